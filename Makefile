@@ -1,0 +1,108 @@
+# `make help` lists the targets.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+
+LIBRARIES := $(BUILD)/lib/calltap
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes $(WERROR)
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated
+
+HASH := \#
+has_header = $(shell echo '$(HASH)include <$(1)>' | $(CC) $(CPPFLAGS) -E -x c - >/dev/null 2>&1 && echo yes)
+REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h
+MISSING_HEADERS := $(strip $(foreach header,$(REQUIRED_HEADERS),$(if $(call has_header,$(header)),,$(header))))
+HAVE_OPENCL := $(call has_header,CL/cl.h)
+HAVE_LIBPFM := $(call has_header,perfmon/pfmlib.h)
+BASE_FLAGS += $(if $(HAVE_LIBPFM),-DHAVE_LIBPFM)
+
+AGENTS := pthread mpi $(if $(HAVE_OPENCL),opencl)
+
+WRITER_SOURCES := $(addprefix formats/trace/,chunk.c entry.c prototype.c)
+RUNTIME_SOURCES := $(wildcard preload/*.c agents/counters/*.c)
+READER_SOURCES := $(wildcard common/*.c formats/*/*.c)
+LAUNCHER_SOURCES := $(wildcard launcher/*.c)
+
+# Code for the traced process is built apart from the rest, so that the rest can be sanitized.
+inside = $(patsubst %.c,$(BUILD)/objects/inside/%.o,$(1))
+outside = $(patsubst %.c,$(BUILD)/objects/outside/%.o,$(1))
+agent_objects = $(call inside,$(wildcard agents/$(1)/*.c))
+
+SHARED_ARCHIVE := $(BUILD)/objects/inside/shared.a
+AGENT_LIBRARIES := $(AGENTS:%=$(LIBRARIES)/libcalltap-%.so)
+ALL_LIBRARIES := $(LIBRARIES)/libcalltap.so $(LIBRARIES)/libcalltap-core.so $(AGENT_LIBRARIES)
+READER_LIBS := -lsqlite3 -ldw -lelf -llz4 -lxlsxwriter -l:libstdc++.so.6 -pthread
+
+INSIDE_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables \
+	-ffunction-sections -fdata-sections -U_FORTIFY_SOURCE
+LINK_INSIDE = $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic \
+	-Wl,--gc-sections,--exclude-libs,ALL,--version-script,preload/exports.map,-O1
+
+.PHONY: all help deps demo test check bench fuzz sanitized format lint docs install clean
+.DELETE_ON_ERROR:
+.SECONDEXPANSION:
+
+all: $(BUILD)/bin/calltap $(ALL_LIBRARIES) $(LIBRARIES)/32/.built ## Build into build/; installs nothing
+	$(if $(HAVE_OPENCL),,@echo "Left out: the OpenCL agent, for want of CL/cl.h (package opencl-c-headers)")
+	$(if $(HAVE_LIBPFM),,@echo "Left out: counters beyond the defaults, for want of libpfm4 (package libpfm4-dev)")
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 11
+
+# Everything is built again when what is installed changes what is built.
+CONFIGURATION := $(BUILD)/objects/configuration-$(subst $(eval) ,-,$(AGENTS) $(HAVE_LIBPFM))
+$(CONFIGURATION): Makefile
+	$(if $(MISSING_HEADERS),$(error Missing headers: $(MISSING_HEADERS). `make deps` installs their packages))
+	@mkdir -p $(@D) && rm -f $(@D)/configuration-* && touch $@
+
+$(BUILD)/objects/inside/%.o: %.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(INSIDE_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/objects/outside/%.o: %.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+# dlsym must be reached by a tail call, whatever CFLAGS say.
+$(call inside,preload/loader.c): INSIDE_FLAGS += -O2 -foptimize-sibling-calls -fno-stack-protector
+
+$(call inside,agents/opencl/constants.c): $(BUILD)/generated/opencl_constants.def
+$(BUILD)/generated/opencl_constants.def: agents/opencl/constants.awk
+	@mkdir -p $(@D)
+	echo '$(HASH)include <CL/cl.h>' | $(CC) $(CPPFLAGS) -DCL_TARGET_OPENCL_VERSION=300 -E -dD -x c - | awk -f $< >$@
+
+$(SHARED_ARCHIVE): $(call inside,$(wildcard common/*.c) $(WRITER_SOURCES))
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+# One library starts faster than several. It has the core's name, so no process gets two runtimes.
+$(LIBRARIES)/libcalltap.so: $(foreach agent,$(AGENTS),$(call agent_objects,$(agent)))
+$(LIBRARIES)/libcalltap.so $(LIBRARIES)/libcalltap-core.so: $(call inside,$(RUNTIME_SOURCES)) $(SHARED_ARCHIVE) preload/exports.map
+	@mkdir -p $(@D)
+	$(LINK_INSIDE) -Wl,-soname,libcalltap-core.so $(filter %.o,$^) $(SHARED_ARCHIVE) -l:liblz4.a
+
+# As an auxiliary filter, the core comes before libc even when only the agent is preloaded.
+$(AGENT_LIBRARIES): $(LIBRARIES)/libcalltap-%.so: $$(call agent_objects,$$*) $(LIBRARIES)/libcalltap-core.so
+	$(LINK_INSIDE) -Wl,-rpath,'$$ORIGIN',--auxiliary,libcalltap-core.so $^ $(SHARED_ARCHIVE)
+
+# Empty libraries of our names keep a 32-bit program's loader from complaining.
+$(LIBRARIES)/32/.built: $(CONFIGURATION)
+	@mkdir -p $(@D)
+	@for name in $(notdir $(ALL_LIBRARIES)); do \
+		$(CC) -m32 -shared -nostdlib -Wl,-z,noexecstack -x c /dev/null -o $(@D)/$$name 2>/dev/null || break; \
+	done; touch $@
+
+$(BUILD)/bin/calltap: $(call outside,$(LAUNCHER_SOURCES) $(READER_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--export-dynamic-symbol=calltap_launcher -o $@ $^ $(READER_LIBS)
+
+install: all ## Install under PREFIX, inside DESTDIR
+	install -D -m 755 $(BUILD)/bin/calltap "$(DESTDIR)$(PREFIX)/bin/calltap"
+	cd $(BUILD) && find lib -name '*.so' -exec install -D -m 644 {} "$(abspath $(DESTDIR)$(PREFIX))/{}" \;
+
+clean: ## Remove build/
+	rm -rf $(BUILD)
+
+-include samples/samples.mk tests/tests.mk
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -1,0 +1,250 @@
+/*
+ * The counters agent. Faults, context switches and CPU time come from getrusage and the CPU clock,
+ * which cost a process nothing to set up and need no permission. All else is a perf event.
+ */
+#include "agents/counters/counters.h"
+
+#include "common/files.h"
+#include "preload/agent.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <linux/perf_event.h>
+
+#define WHOLE_TIME 10000 /* running time is recorded in hundredths of a percent */
+
+struct counter {
+    char name[EVENT_NAME_SIZE];
+    struct event_code code;
+    enum event_source source;
+    int fd; /* 0 when it has none */
+    uint64_t id;
+};
+
+static struct counter counters[MAX_COUNTERS];
+static unsigned counter_count;
+static bool chosen, requested, prepared;
+
+/* The program may have closed the descriptor, and opened a file of its own under that number. */
+static bool is_open(const struct counter *counter)
+{
+    uint64_t id;
+    return counter->fd > 0 && syscall(SYS_ioctl, counter->fd, PERF_EVENT_IOC_ID, &id) == 0 &&
+           id == counter->id;
+}
+
+static int open_counter(struct counter *counter)
+{
+    int fd = event_open(&counter->code);
+    if (fd < 0)
+        return fd;
+    counter->fd = calltap_keep_descriptor(fd);
+    syscall(SYS_ioctl, counter->fd, PERF_EVENT_IOC_ID, &counter->id);
+    return 0;
+}
+
+static bool parse_code(struct span text, struct event_code *code)
+{
+    uint64_t *fields[] = {&code->type, &code->config, &code->config1, &code->config2,
+                          &code->exclusions};
+    struct span field;
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        if (!span_next(&text, ":", &field))
+            return false;
+        *fields[i] = strtoull(field.data, NULL, 16);
+    }
+    return true;
+}
+
+/* The code that the launcher found for this name, which saves each process starting libpfm4. */
+static bool find_code(const char *codes, struct span name, struct event_code *code)
+{
+    struct span list = span_of(codes), item;
+    while (span_next(&list, ",", &item))
+        if (item.size > name.size && item.data[name.size] == '=' &&
+            span_equal((struct span){item.data, name.size}, name))
+            return parse_code((struct span){item.data + name.size + 1, item.size - name.size - 1},
+                              code);
+    return false;
+}
+
+static bool is_chosen(struct span name)
+{
+    for (unsigned i = 0; i < counter_count; i++)
+        if (span_is_keyword(name, counters[i].name))
+            return true;
+    return span_is_keyword(name, "none");
+}
+
+static void choose(const struct settings *settings)
+{
+    struct span list = span_of(settings->count ? settings->count : DEFAULT_EVENTS), name;
+    chosen = true;
+    requested = settings->count != NULL;
+    while (counter_count < MAX_COUNTERS && span_next(&list, ",", &name)) {
+        struct counter *counter = &counters[counter_count];
+        if (name.size >= EVENT_NAME_SIZE || is_chosen(name))
+            continue;
+        *(char *)mempcpy(counter->name, name.data, name.size) = '\0';
+        int error = find_code(settings->count_codes, name, &counter->code)
+                        ? 0
+                        : event_resolve(name, &counter->code);
+        if (error) {
+            calltap_unmeasured(counter->name, requested,
+                               error == -ENOENT
+                                   ? "no event has that name; see `calltap info --events`"
+                                   : event_problem(error));
+            continue;
+        }
+        counter->source = event_source(&counter->code);
+        counter_count++;
+    }
+}
+
+static void start(const struct settings *settings)
+{
+    if (!chosen)
+        choose(settings);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < counter_count; i++) {
+        struct counter *counter = &counters[i];
+        /* In a forked child, it is still the parent's. */
+        if (is_open(counter))
+            file_close(counter->fd);
+        counter->fd = 0;
+        int error = counter->source == SOURCE_PERF ? open_counter(counter) : 0;
+        if (error)
+            calltap_unmeasured(counter->name, requested, event_problem(error));
+        else
+            counters[kept++] = *counter;
+    }
+    counter_count = kept;
+    prepared = false;
+}
+
+/*
+ * The CPU clock lags by up to a tick for other threads that are running. A perf event does not, but
+ * the first on a machine takes milliseconds to open, so only a process that needs one gets one.
+ */
+void calltap_counters_prepare(void)
+{
+    int saved_errno = errno;
+    if (!chosen || __atomic_exchange_n(&prepared, true, __ATOMIC_ACQ_REL))
+        return;
+    for (unsigned i = 0; i < counter_count; i++)
+        if (counters[i].source == SOURCE_CPU_CLOCK)
+            open_counter(&counters[i]);
+    errno = saved_errno;
+}
+
+unsigned calltap_counters_count(void)
+{
+    return counter_count;
+}
+
+const char *calltap_counter_name(unsigned index)
+{
+    return counters[index].name;
+}
+
+static struct counter_reading read_perf(const struct counter *counter)
+{
+    uint64_t words[3];
+    if (!is_open(counter) || syscall(SYS_read, counter->fd, words, sizeof words) != sizeof words)
+        return (struct counter_reading){0};
+    return (struct counter_reading){words[0], words[1], words[2], true};
+}
+
+static uint64_t read_without_perf(enum event_source source, const struct rusage *usage)
+{
+    switch (source) {
+    case SOURCE_FAULTS:
+        return (uint64_t)(usage->ru_minflt + usage->ru_majflt);
+    case SOURCE_MINOR_FAULTS:
+        return (uint64_t)usage->ru_minflt;
+    case SOURCE_MAJOR_FAULTS:
+        return (uint64_t)usage->ru_majflt;
+    case SOURCE_SWITCHES:
+        return (uint64_t)(usage->ru_nvcsw + usage->ru_nivcsw);
+    default:
+        return clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    }
+}
+
+/* For `totals`, an event that was opened late is passed over for the source that has it all. */
+static void read_all(struct counter_readings *readings, bool totals)
+{
+    int saved_errno = errno;
+    struct rusage usage;
+    bool has_usage = false;
+    for (unsigned i = 0; i < counter_count; i++) {
+        const struct counter *counter = &counters[i];
+        if (counter->source == SOURCE_PERF || (counter->fd && !totals)) {
+            readings->counters[i] = read_perf(counter);
+            continue;
+        }
+        if (counter->source != SOURCE_CPU_CLOCK && !has_usage)
+            has_usage = getrusage(RUSAGE_SELF, &usage) == 0;
+        bool known = has_usage || counter->source == SOURCE_CPU_CLOCK;
+        readings->counters[i] = (struct counter_reading){
+            .value = known ? read_without_perf(counter->source, &usage) : 0, .known = known};
+    }
+    errno = saved_errno;
+}
+
+void calltap_counters_read(struct counter_readings *readings)
+{
+    read_all(readings, false);
+}
+
+static uint64_t difference(const struct counter_reading *before,
+                           const struct counter_reading *after)
+{
+    uint64_t enabled = after->enabled_ns - before->enabled_ns;
+    uint64_t running = after->running_ns - before->running_ns;
+    if (!before->known || !after->known || after->value < before->value || (enabled && !running))
+        return 0;
+    uint64_t value = after->value - before->value;
+    return 1 + (running < enabled ? (uint64_t)((double)value * (double)enabled / (double)running)
+                                  : value);
+}
+
+void calltap_counters_between(const struct counter_readings *before,
+                              const struct counter_readings *after, uint64_t *values)
+{
+    for (unsigned i = 0; i < counter_count; i++)
+        values[i] = difference(&before->counters[i], &after->counters[i]);
+}
+
+static void write_counters(struct entry *entry)
+{
+    struct counter_readings readings;
+    read_all(&readings, true);
+    entry_number(entry, counter_count);
+    for (unsigned i = 0; i < counter_count; i++) {
+        const struct counter_reading *reading = &readings.counters[i];
+        entry_text(entry, counters[i].name);
+        entry_number(entry, difference(&(struct counter_reading){.known = true}, reading));
+        entry_number(entry, reading->running_ns < reading->enabled_ns
+                                ? reading->running_ns * WHOLE_TIME / reading->enabled_ns
+                                : WHOLE_TIME);
+        /* The kernel's own sums go on across exec, and the reader takes the earlier part off. */
+        entry_number(entry, counters[i].source != SOURCE_PERF);
+    }
+}
+
+static struct agent agent = {
+    .name = "counters",
+    .start = start,
+    .write_counters = write_counters,
+};
+
+__attribute__((constructor)) static void load(void)
+{
+    calltap_register(&agent);
+}

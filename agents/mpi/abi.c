@@ -1,0 +1,184 @@
+/* The two binary interfaces: Open MPI's, whose handles are pointers, and MPICH's, which are ints.
+ */
+#include "agents/mpi/mpi.h"
+
+#include <stdio.h>
+
+#define MAX_LIBRARY_VERSION 8192
+#define MAX_ERROR_STRING 1024
+#define MAX_NAMED_ERRORS 64
+#define ANY_TAG (-1)
+
+/* A predefined handle: its name after MPI_, its object after ompi_mpi_, and MPICH's number. */
+static const struct {
+    char set[12], name[20], open_mpi[20];
+    uint32_t mpich;
+} handles[] = {
+    {"mpi_comm", "COMM_WORLD", "comm_world", 0x44000000},
+    {"mpi_comm", "COMM_NULL", "comm_null", 0x04000000},
+    {"mpi_comm", "COMM_SELF", "comm_self", 0x44000001},
+    {"mpi_type", "DATATYPE_NULL", "datatype_null", 0x0c000000},
+    {"mpi_type", "CHAR", "char", 0x4c000101},
+    {"mpi_type", "SIGNED_CHAR", "signed_char", 0x4c000118},
+    {"mpi_type", "UNSIGNED_CHAR", "unsigned_char", 0x4c000102},
+    {"mpi_type", "BYTE", "byte", 0x4c00010d},
+    {"mpi_type", "PACKED", "packed", 0x4c00010f},
+    {"mpi_type", "SHORT", "short", 0x4c000203},
+    {"mpi_type", "UNSIGNED_SHORT", "unsigned_short", 0x4c000204},
+    {"mpi_type", "INT", "int", 0x4c000405},
+    {"mpi_type", "UNSIGNED", "unsigned", 0x4c000406},
+    {"mpi_type", "LONG", "long", 0x4c000807},
+    {"mpi_type", "UNSIGNED_LONG", "unsigned_long", 0x4c000808},
+    {"mpi_type", "LONG_LONG", "long_long_int", 0x4c000809},
+    {"mpi_type", "UNSIGNED_LONG_LONG", "unsigned_long_long", 0x4c000819},
+    {"mpi_type", "FLOAT", "float", 0x4c00040a},
+    {"mpi_type", "DOUBLE", "double", 0x4c00080b},
+    {"mpi_type", "LONG_DOUBLE", "long_double", 0x4c00100c},
+    {"mpi_type", "C_BOOL", "c_bool", 0x4c00013f},
+    {"mpi_type", "INT8_T", "int8_t", 0x4c000137},
+    {"mpi_type", "INT16_T", "int16_t", 0x4c000238},
+    {"mpi_type", "INT32_T", "int32_t", 0x4c000439},
+    {"mpi_type", "INT64_T", "int64_t", 0x4c00083a},
+    {"mpi_type", "UINT8_T", "uint8_t", 0x4c00013b},
+    {"mpi_type", "UINT16_T", "uint16_t", 0x4c00023c},
+    {"mpi_type", "UINT32_T", "uint32_t", 0x4c00043d},
+    {"mpi_type", "UINT64_T", "uint64_t", 0x4c00083e},
+    {"mpi_type", "DOUBLE_INT", "double_int", 0x8c000001},
+    {"mpi_type", "2INT", "2int", 0x4c000816},
+    {"mpi_type", "CHARACTER", "character", 0x4c00011a},
+    {"mpi_type", "INTEGER", "integer", 0x4c00041b},
+    {"mpi_type", "REAL", "real", 0x4c00041c},
+    {"mpi_type", "LOGICAL", "logical", 0x4c00041d},
+    {"mpi_type", "COMPLEX", "cplex", 0x4c00081e},
+    {"mpi_type", "DOUBLE_PRECISION", "dblprec", 0x4c00081f},
+    {"mpi_type", "DOUBLE_COMPLEX", "dblcplex", 0x4c001022},
+    {"mpi_op", "MAX", "op_max", 0x58000001},
+    {"mpi_op", "MIN", "op_min", 0x58000002},
+    {"mpi_op", "SUM", "op_sum", 0x58000003},
+    {"mpi_op", "PROD", "op_prod", 0x58000004},
+    {"mpi_op", "LAND", "op_land", 0x58000005},
+    {"mpi_op", "BAND", "op_band", 0x58000006},
+    {"mpi_op", "LOR", "op_lor", 0x58000007},
+    {"mpi_op", "BOR", "op_bor", 0x58000008},
+    {"mpi_op", "LXOR", "op_lxor", 0x58000009},
+    {"mpi_op", "BXOR", "op_bxor", 0x5800000a},
+    {"mpi_op", "MINLOC", "op_minloc", 0x5800000b},
+    {"mpi_op", "MAXLOC", "op_maxloc", 0x5800000c},
+    {"mpi_op", "REPLACE", "op_replace", 0x5800000d},
+    {"mpi_op", "NO_OP", "op_no_op", 0x5800000e},
+};
+
+static struct mpi_abi abi;
+static bool detected;
+
+/* From the very first object, since a C executable holds its own copy. */
+static word open_mpi_object(const char *name)
+{
+    char symbol[48];
+    snprintf(symbol, sizeof symbol, "ompi_%s", name);
+    return (word)calltap_find_next(NULL, symbol, false);
+}
+
+static bool is_mpich(void)
+{
+    static char version[MAX_LIBRARY_VERSION];
+    int length;
+    struct own_work work = own_work_begin(false);
+    int error = OWN(Get_library_version, (word)version, (word)&length);
+    own_work_end(work);
+    return !error && span_matches_any(span_of(version), "*MPICH*,*MVAPICH*,Intel(R) MPI*");
+}
+
+const struct mpi_abi *mpi_abi(void)
+{
+    if (LIKELY(__atomic_load_n(&detected, __ATOMIC_ACQUIRE)))
+        return &abi;
+    word world = open_mpi_object("mpi_comm_world");
+    if (world)
+        abi = (struct mpi_abi){.known = true,
+                               .world = world,
+                               .null_comm = open_mpi_object("mpi_comm_null"),
+                               .null_request = open_mpi_object("request_null"),
+                               .in_place = 1,
+                               .root = -4,
+                               .any_source = -1,
+                               .proc_null = -2};
+    else if (is_mpich())
+        abi = (struct mpi_abi){.known = true,
+                               .narrow = true,
+                               .world = handles[0].mpich,
+                               .null_comm = handles[1].mpich,
+                               .null_request = 0x2c000000,
+                               .in_place = UINT64_MAX,
+                               .root = -3,
+                               .any_source = -2,
+                               .proc_null = -1};
+    else
+        calltap_note("its MPI is neither Open MPI nor an MPICH: no rank or messages are recorded");
+    __atomic_store_n(&detected, true, __ATOMIC_RELEASE);
+    return &abi;
+}
+
+word mpi_handle(word argument)
+{
+    return abi.narrow ? (uint32_t)argument : argument;
+}
+
+word mpi_handle_at(word array, int index)
+{
+    return abi.narrow ? ((const uint32_t *)array)[index] : ((const word *)array)[index];
+}
+
+uint64_t mpi_bytes(uint64_t count, word type)
+{
+    /* With nothing to move, the type may be MPI_DATATYPE_NULL, whose size is an error to ask. */
+    int64_t size = 0;
+    bool known = count == 0 || (!OWN(Type_size_x, type, (word)&size) && size >= 0);
+    return known ? count * (uint64_t)size : UNKNOWN_BYTES;
+}
+
+void mpi_define_constants(void)
+{
+    char name[32];
+    calltap_define_constant("mpi_error", 0, "MPI_SUCCESS");
+    if (!abi.known)
+        return;
+    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)abi.any_source, "MPI_ANY_SOURCE");
+    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)abi.proc_null, "MPI_PROC_NULL");
+    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)abi.root, "MPI_ROOT");
+    calltap_define_constant("mpi_tag", (uint64_t)(int64_t)ANY_TAG, "MPI_ANY_TAG");
+    for (size_t i = 0; i < sizeof handles / sizeof *handles; i++) {
+        snprintf(name, sizeof name, "mpi_%s", handles[i].open_mpi);
+        word handle = abi.narrow ? handles[i].mpich : open_mpi_object(name);
+        snprintf(name, sizeof name, "MPI_%s", handles[i].name);
+        if (handle)
+            calltap_define_constant(handles[i].set, handle, name);
+    }
+}
+
+void mpi_name_error(int error)
+{
+    /* The first classes have the same numbers in both libraries. */
+    static const char classes[][16] = {"",
+                                       "MPI_ERR_BUFFER",
+                                       "MPI_ERR_COUNT",
+                                       "MPI_ERR_TYPE",
+                                       "MPI_ERR_TAG",
+                                       "MPI_ERR_COMM",
+                                       "MPI_ERR_RANK"};
+    static unsigned named;
+    char text[MAX_ERROR_STRING] = "";
+    int error_class = 0, length;
+    if (!abi.known || named++ >= MAX_NAMED_ERRORS)
+        return;
+    struct own_work work = own_work_begin(false);
+    OWN(Error_class, (word)error, (word)&error_class);
+    if (error_class > 0 && error_class < (int)(sizeof classes / sizeof *classes))
+        memcpy(text, classes[error_class], sizeof *classes);
+    else if (error_class > 0)
+        OWN(Error_string, (word)error_class, (word)text, (word)&length);
+    own_work_end(work);
+    text[strcspn(text, ":,\n")] = '\0';
+    if (*text)
+        calltap_define_constant("mpi_error", (uint64_t)(int64_t)error, text);
+}

@@ -1,0 +1,178 @@
+/* Command queues: each gets profiling, and the program is not told. */
+#include "agents/opencl/opencl.h"
+#include "common/map.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DEVICE_NAME_SIZE 256
+
+struct device {
+    char name[DEVICE_NAME_SIZE];
+    unsigned namesakes; /* devices of that name which were used earlier */
+};
+
+/* An entry stays until its handle is used again, so commands and events may outlive a queue. */
+static struct map queues, devices;
+static int lock;
+static uint32_t queue_count;
+static bool any_profiling_added;
+
+struct queue *queue_find(cl_command_queue handle)
+{
+    calltap_lock(&lock);
+    struct queue *queue = map_get(&queues, (uintptr_t)handle);
+    calltap_unlock(&lock);
+    return queue;
+}
+
+static struct queue *add(cl_command_queue handle)
+{
+    calltap_lock(&lock);
+    struct queue *queue = map_get(&queues, (uintptr_t)handle);
+    if (!queue && (queue = malloc(sizeof *queue)) && !map_put(&queues, (uintptr_t)handle, queue)) {
+        free(queue);
+        queue = NULL;
+    }
+    if (queue)
+        *queue = (struct queue){.number = ++queue_count, .given_count = -1};
+    calltap_unlock(&lock);
+    return queue;
+}
+
+/* The number of words before the final 0, or -1 when there are more than a queue keeps. */
+static int list_length(const cl_queue_properties *list)
+{
+    int length = 0;
+    while (list && list[length])
+        if ((length += 2) >= MAX_QUEUE_PROPERTIES)
+            return -1;
+    return length;
+}
+
+void queue_before_create(struct opencl_call *call, cl_queue_properties *list)
+{
+    if (call->index == INDEX_clCreateCommandQueue) {
+        call->passed[2] |= CL_QUEUE_PROFILING_ENABLE;
+        return;
+    }
+    const cl_queue_properties *given = (const cl_queue_properties *)call->given[2];
+    int length = list_length(given), at = 0;
+    if (length < 0)
+        return;
+    for (int i = 0; i < length; i++)
+        list[i] = given[i];
+    while (at < length && list[at] != CL_QUEUE_PROPERTIES)
+        at += 2;
+    if (at == length) {
+        list[length++] = CL_QUEUE_PROPERTIES;
+        list[length++] = 0;
+    }
+    list[length] = 0;
+    if (list[at + 1] & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE))
+        return;
+    list[at + 1] |= CL_QUEUE_PROFILING_ENABLE;
+    call->passed[2] = (word)list;
+}
+
+void queue_created(const struct opencl_call *call, cl_command_queue handle)
+{
+    struct own_work work = own_work_begin(true);
+    struct queue *queue = add(handle);
+    if (queue && call->passed[2] != call->given[2]) {
+        queue->profiling_added = any_profiling_added = true;
+        if (call->index == INDEX_clCreateCommandQueueWithProperties) {
+            const cl_queue_properties *given = (const cl_queue_properties *)call->given[2];
+            queue->given_count = given ? list_length(given) + 1 : 0;
+            for (int i = 0; i < queue->given_count; i++)
+                queue->given[i] = given[i];
+        }
+    }
+    own_work_end(work);
+}
+
+/* Two devices of one model are told apart as "NAME" and "NAME #2". */
+static uint32_t name_device(cl_device_id handle)
+{
+    struct device found = {0};
+    char name[DEVICE_NAME_SIZE + 16];
+    if (OWN(clGetDeviceInfo)(handle, CL_DEVICE_NAME, sizeof found.name, found.name, NULL))
+        return UNKNOWN_BLOB;
+    calltap_lock(&lock);
+    struct device *device = map_get(&devices, (uintptr_t)handle);
+    for (size_t i = 0; !device && i < devices.capacity; i++) {
+        const struct device *other = devices.places[i].value;
+        found.namesakes += other && strcmp(other->name, found.name) == 0;
+    }
+    if (device) {
+        found.namesakes = device->namesakes;
+    } else if ((device = malloc(sizeof *device))) {
+        *device = found;
+        if (!map_put(&devices, (uintptr_t)handle, device))
+            free(device);
+    }
+    calltap_unlock(&lock);
+    snprintf(name, sizeof name, "%s #%u", found.name, found.namesakes + 1);
+    return calltap_text(found.namesakes ? name : found.name);
+}
+
+struct queue *queue_for_command(cl_command_queue handle)
+{
+    struct queue *queue = queue_find(handle);
+    if (LIKELY(queue && __atomic_load_n(&queue->device_name, __ATOMIC_ACQUIRE)))
+        return queue;
+    cl_device_id device;
+    cl_command_queue_properties properties = 0;
+    if (OWN(clGetCommandQueueInfo)(handle, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL) ||
+        (!queue && !(queue = add(handle))))
+        return NULL;
+    OWN(clGetCommandQueueInfo)(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    OWN(clGetDeviceInfo)(device, CL_DEVICE_TYPE, sizeof(cl_device_type), &queue->device_type, NULL);
+    queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    __atomic_store_n(&queue->device_name, name_device(device), __ATOMIC_RELEASE);
+    return queue;
+}
+
+static cl_int given_properties(const struct opencl_call *call, const struct queue *queue)
+{
+    const word *given = call->given;
+    size_t size = (size_t)queue->given_count * sizeof *queue->given, unwanted;
+    /* The library still says whether it knows the query at all. */
+    cl_int error =
+        (cl_int)invoke(call->next, (word[6]){given[0], given[1], 0, 0, (word)&unwanted}, 5);
+    if (error)
+        return error;
+    if (given[3] && given[2] < size)
+        return CL_INVALID_VALUE;
+    if (given[3])
+        memcpy((void *)given[3], queue->given, size);
+    if (given[4])
+        *(size_t *)given[4] = size;
+    return CL_SUCCESS;
+}
+
+cl_int queue_info(const struct opencl_call *call)
+{
+    const struct queue *queue = queue_find((cl_command_queue)call->given[0]);
+    cl_uint name = queue && queue->profiling_added ? (cl_uint)call->given[1] : 0;
+    if (name == CL_QUEUE_PROPERTIES_ARRAY && queue->given_count >= 0)
+        return given_properties(call, queue);
+    cl_int error = (cl_int)invoke(call->next, call->passed, 5);
+    if (!error && name == CL_QUEUE_PROPERTIES && call->given[3])
+        *(cl_command_queue_properties *)call->given[3] &= ~(cl_ulong)CL_QUEUE_PROFILING_ENABLE;
+    return error;
+}
+
+cl_int queue_event_times(const struct opencl_call *call)
+{
+    cl_command_queue handle = NULL;
+    if (any_profiling_added) {
+        struct own_work work = own_work_begin(false);
+        OWN(clGetEventInfo)
+        ((cl_event)call->given[0], CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &handle, NULL);
+        own_work_end(work);
+    }
+    const struct queue *queue = handle ? queue_find(handle) : NULL;
+    return queue && queue->profiling_added ? CL_PROFILING_INFO_NOT_AVAILABLE
+                                           : (cl_int)invoke(call->next, call->passed, 5);
+}

@@ -1,0 +1,183 @@
+#include "common/events.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <linux/perf_event.h>
+
+#ifdef HAVE_LIBPFM
+#include <perfmon/pfmlib.h>
+
+/* As in pfmlib_perf_event.h, whose own copy of perf_event_attr clashes with the kernel's. */
+struct pfm_perf_encoding {
+    struct perf_event_attr *attributes;
+    char **full_name;
+    size_t size;
+    int index, cpu, flags, padding;
+};
+
+static struct {
+    __typeof__(pfm_get_os_event_encoding) *encode;
+    __typeof__(pfm_get_pmu_info) *unit_info;
+    __typeof__(pfm_get_event_info) *event_info;
+    __typeof__(pfm_get_event_next) *next_event;
+} pfm;
+
+/* Loaded on demand: it takes a millisecond to start, and the default names do not need it. */
+static bool load_libpfm(void)
+{
+    if (pfm.encode)
+        return true;
+    void *library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
+    __typeof__(pfm_initialize) *initialize = library ? dlsym(library, "pfm_initialize") : NULL;
+    if (!initialize || initialize() != PFM_SUCCESS)
+        return false;
+    pfm.unit_info = dlsym(library, "pfm_get_pmu_info");
+    pfm.event_info = dlsym(library, "pfm_get_event_info");
+    pfm.next_event = dlsym(library, "pfm_get_event_next");
+    pfm.encode = dlsym(library, "pfm_get_os_event_encoding");
+    return pfm.encode != NULL;
+}
+
+static int resolve_by_libpfm(struct span name, struct event_code *code)
+{
+    char text[EVENT_NAME_SIZE];
+    struct perf_event_attr attributes = {.size = sizeof attributes};
+    struct pfm_perf_encoding encoding = {.attributes = &attributes, .size = sizeof encoding};
+    if (!load_libpfm())
+        return -ELIBACC;
+    if ((size_t)snprintf(text, sizeof text, "%.*s", (int)name.size, name.data) >= sizeof text ||
+        pfm.encode(text, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &encoding) != PFM_SUCCESS)
+        return -ENOENT;
+    *code = (struct event_code){attributes.type, attributes.config, attributes.config1,
+                                attributes.config2,
+                                (attributes.exclude_user ? EXCLUDE_USER : 0) |
+                                    (attributes.exclude_kernel ? EXCLUDE_KERNEL : 0)};
+    return 0;
+}
+
+bool events_list(void (*visit)(const char *, const char *, const char *, void *), void *context)
+{
+    if (!load_libpfm())
+        return false;
+    for (int unit = PFM_PMU_NONE; unit < PFM_PMU_MAX; unit++) {
+        pfm_pmu_info_t info = {.size = sizeof info};
+        if (pfm.unit_info((pfm_pmu_t)unit, &info) != PFM_SUCCESS || !info.is_present)
+            continue;
+        for (int index = info.first_event; index != -1; index = pfm.next_event(index)) {
+            pfm_event_info_t event = {.size = sizeof event};
+            if (pfm.event_info(index, PFM_OS_PERF_EVENT, &event) == PFM_SUCCESS)
+                visit(info.name, event.name, event.desc, context);
+        }
+    }
+    return true;
+}
+#else
+static int resolve_by_libpfm(struct span name, struct event_code *code)
+{
+    (void)name, (void)code;
+    return -ELIBACC;
+}
+
+bool events_list(void (*visit)(const char *, const char *, const char *, void *), void *context)
+{
+    (void)visit, (void)context;
+    return false;
+}
+#endif
+
+int event_resolve(struct span name, struct event_code *code)
+{
+    static const struct {
+        char name[20];
+        uint16_t type, config;
+    } defaults[] = {
+        {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+        {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+        {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
+        {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+        {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+        {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+        {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+    };
+    for (size_t i = 0; i < sizeof defaults / sizeof *defaults; i++) {
+        if (span_is_keyword(name, defaults[i].name)) {
+            *code = (struct event_code){.type = defaults[i].type, .config = defaults[i].config};
+            return 0;
+        }
+    }
+    return resolve_by_libpfm(name, code);
+}
+
+enum event_source event_source(const struct event_code *code)
+{
+    if (code->type != PERF_TYPE_SOFTWARE || code->exclusions)
+        return SOURCE_PERF;
+    switch (code->config) {
+    case PERF_COUNT_SW_TASK_CLOCK:
+    case PERF_COUNT_SW_CPU_CLOCK:
+        return SOURCE_CPU_CLOCK;
+    case PERF_COUNT_SW_PAGE_FAULTS:
+        return SOURCE_FAULTS;
+    case PERF_COUNT_SW_PAGE_FAULTS_MIN:
+        return SOURCE_MINOR_FAULTS;
+    case PERF_COUNT_SW_PAGE_FAULTS_MAJ:
+        return SOURCE_MAJOR_FAULTS;
+    case PERF_COUNT_SW_CONTEXT_SWITCHES:
+        return SOURCE_SWITCHES;
+    default:
+        return SOURCE_PERF;
+    }
+}
+
+int event_open(const struct event_code *code)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = (uint32_t)code->type,
+        .config = code->config,
+        .config1 = code->config1,
+        .config2 = code->config2,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .inherit = 1,
+        .inherit_thread = 1,
+        .exclude_user = (code->exclusions & EXCLUDE_USER) != 0,
+        .exclude_kernel = (code->exclusions & EXCLUDE_KERNEL) != 0,
+        .exclude_hv = 1,
+    };
+    long fd = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    /* A plain user may count user level only. What happens only in the kernel would read 0. */
+    bool kernel_only = attributes.exclude_user || code->type == PERF_TYPE_TRACEPOINT ||
+                       (code->type == PERF_TYPE_SOFTWARE && event_source(code) == SOURCE_PERF);
+    if (fd < 0 && errno == EACCES && !kernel_only) {
+        attributes.exclude_kernel = 1;
+        fd = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    }
+    return fd < 0 ? -errno : (int)fd;
+}
+
+const char *event_problem(int error)
+{
+    switch (-error) {
+    case EACCES:
+    case EPERM:
+        return "perf events are forbidden; allow them with `sysctl kernel.perf_event_paranoid=1`, "
+               "or CAP_PERFMON in a container";
+    case ENOENT:
+    case ENODEV:
+    case EOPNOTSUPP:
+        return "this CPU or virtual machine has no such counter";
+    case ELIBACC:
+        return "the name needs libpfm4; install libpfm4-dev, and build calltap again";
+    case EMFILE:
+    case EBADF:
+        return "the program left no descriptor for it";
+    case ENOSYS:
+        return "this kernel has no perf events";
+    default:
+        return "the kernel refused it; counters need Linux 5.13 or later";
+    }
+}

@@ -1,0 +1,47 @@
+/* Counter names, and the perf events that they stand for. */
+#ifndef CALLTAP_COMMON_EVENTS_H
+#define CALLTAP_COMMON_EVENTS_H
+
+#include "common/span.h"
+
+#include <stdint.h>
+
+#define MAX_COUNTERS 12
+#define EVENT_NAME_SIZE 96
+#define DEFAULT_EVENTS \
+    "task-clock,page-faults,context-switches,cycles,instructions,cache-misses,branch-misses"
+
+enum event_exclusion { EXCLUDE_USER = 1, EXCLUDE_KERNEL = 2 };
+
+/* CALLTAP_COUNT_CODES holds these five numbers for each name, in hexadecimal, joined by colons. */
+struct event_code {
+    uint64_t type, config, config1, config2, exclusions;
+};
+
+/* Where an event's value can be had without perf, and so without any permission. */
+enum event_source {
+    SOURCE_PERF,
+    SOURCE_CPU_CLOCK,
+    SOURCE_FAULTS,
+    SOURCE_MINOR_FAULTS,
+    SOURCE_MAJOR_FAULTS,
+    SOURCE_SWITCHES,
+};
+
+/* 0, -ENOENT for an unknown name, or -ELIBACC where it takes libpfm4 and that is missing. */
+int event_resolve(struct span name, struct event_code *code);
+
+/* Calls `visit` for every event that libpfm4 knows on this machine. False without libpfm4. */
+bool events_list(void (*visit)(const char *unit, const char *name, const char *description,
+                               void *context),
+                 void *context);
+
+enum event_source event_source(const struct event_code *code);
+
+/* Counts for this thread and the threads that it starts. A descriptor, or a negative errno. */
+int event_open(const struct event_code *code);
+
+/* Why an event could not be resolved or opened, and what to do. */
+const char *event_problem(int error);
+
+#endif

@@ -1,0 +1,100 @@
+#include "common/target.h"
+
+#include "common/files.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_INTERPRETERS 4
+
+union file_start {
+    char text[512];
+    Elf64_Ehdr elf;
+};
+
+static bool changes_identity(const struct stat *status)
+{
+    return ((status->st_mode & S_ISUID) && status->st_uid != getuid()) ||
+           ((status->st_mode & S_ISGID) && status->st_gid != getgid());
+}
+
+static enum target_kind inspect_elf(int fd, const union file_start *start)
+{
+    struct stat status;
+    if (file_status(fd, &status) == 0 && changes_identity(&status))
+        return TARGET_SETUID;
+    if (start->elf.e_ident[EI_CLASS] != ELFCLASS64)
+        return TARGET_32_BIT;
+    for (unsigned i = 0; i < start->elf.e_phnum; i++) {
+        Elf64_Phdr segment;
+        uint64_t offset = start->elf.e_phoff + i * sizeof segment;
+        if (offset < sizeof *start - sizeof segment)
+            memcpy(&segment, start->text + offset, sizeof segment);
+        else if (file_read_at(fd, &segment, sizeof segment, offset) != sizeof segment)
+            break;
+        if (segment.p_type == PT_INTERP)
+            return TARGET_DYNAMIC;
+    }
+    return TARGET_STATIC;
+}
+
+enum target_kind target_inspect(const char *path)
+{
+    union file_start start;
+    for (int level = 0; level <= MAX_INTERPRETERS; level++) {
+        int fd = file_open(path, O_RDONLY);
+        if (fd < 0)
+            return fd == -ENOENT || fd == -ENOTDIR ? TARGET_MISSING : TARGET_DYNAMIC;
+        memset(&start, 0, sizeof start);
+        file_read_at(fd, &start, sizeof start - 1, 0);
+        enum target_kind kind =
+            memcmp(start.text, ELFMAG, SELFMAG) == 0 ? inspect_elf(fd, &start) : TARGET_DYNAMIC;
+        file_close(fd);
+        if (memcmp(start.text, "#!", 2) != 0)
+            return kind;
+        char *interpreter = start.text + 2 + strspn(start.text + 2, " \t");
+        interpreter[strcspn(interpreter, " \t\n")] = '\0';
+        if (!*interpreter)
+            break;
+        path = interpreter;
+    }
+    return TARGET_DYNAMIC;
+}
+
+const char *target_note(enum target_kind kind)
+{
+    switch (kind) {
+    case TARGET_STATIC:
+        return "not traced: a static program takes no agent";
+    case TARGET_SETUID:
+        return "not traced: a setuid program takes no agent";
+    case TARGET_32_BIT:
+        return "not traced: a 32-bit program takes no agent";
+    case TARGET_OUT_OF_REACH:
+        return "not traced: it cannot read calltap's libraries, or write to the run";
+    default:
+        return NULL;
+    }
+}
+
+bool target_search(const char *name, const char *search_path, char *path, size_t size)
+{
+    if (strchr(name, '/'))
+        return (size_t)snprintf(path, size, "%s", name) < size;
+    for (const char *at = search_path ? search_path : "/bin:/usr/bin";; at++) {
+        struct stat status;
+        int length = (int)strcspn(at, ":");
+        if ((size_t)snprintf(path, size, "%.*s%s%s", length, at, length ? "/" : "", name) < size &&
+            syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+            file_accessible(path, X_OK))
+            return true;
+        at += length;
+        if (!*at)
+            return false;
+    }
+}

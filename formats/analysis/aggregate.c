@@ -1,0 +1,307 @@
+#include "formats/analysis/aggregate.h"
+
+#include "formats/analysis/histogram.h"
+#include "formats/support/messages.h"
+
+#include <pthread.h>
+
+/* Small enough that threads finish together, also when one traced thread made all the calls. */
+#define CHUNKS_IN_BATCH 16
+#define MAX_TRAFFIC_PARTS 16384
+#define MAX_CELL_COUNT (1U << 30)
+#define UNUSUAL (RECORD_FAILED | RECORD_UNWOUND | RECORD_POLLS | RECORD_INNER)
+
+/* The sums for one site. A call that starts in `width` from `from_ns` needs no other check. */
+struct cell {
+    int64_t from_ns;
+    uint64_t width;
+    uint64_t count, total_ns, min_ns, max_ns;
+    uint32_t *histogram;
+    uint64_t errors, inner_ns, merged_polls;
+    int64_t interval;
+    bool in_use;
+    struct fact_layout layout;
+};
+
+struct batch {
+    const struct process *process;
+    const struct chunk *first;
+    size_t count;
+};
+
+struct shared {
+    const struct aggregation *aggregation;
+    VECTOR(struct batch) batches;
+    size_t next_batch;
+    pthread_mutex_t lock;
+    struct map unreadable; /* a count for each process */
+};
+
+struct worker {
+    struct shared *shared;
+    const struct aggregation *aggregation;
+    struct chunk_reader *reader;
+    struct thread_place place;
+    uint32_t traced_thread;
+    VECTOR(struct cell) cells; /* by site */
+    VECTOR(uint32_t) in_use;
+    struct map traffic;
+    struct text packed;
+};
+
+static void emit_cell(struct worker *worker, uint32_t site)
+{
+    struct cell *cell = &worker->cells.items[site];
+    bool timed = cell->min_ns <= cell->max_ns;
+    worker->packed.size = 0;
+    if (timed)
+        histogram_pack(cell->histogram, histogram_bucket(cell->min_ns),
+                       histogram_bucket(cell->max_ns), &worker->packed);
+    struct call_part part = {
+        .site = site,
+        .interval = cell->interval,
+        .count = (int64_t)cell->count,
+        .errors = (int64_t)cell->errors,
+        .total_ns = timed ? (int64_t)cell->total_ns : UNKNOWN,
+        .min_ns = timed ? (int64_t)cell->min_ns : UNKNOWN,
+        .max_ns = timed ? (int64_t)cell->max_ns : UNKNOWN,
+        .inner_ns = (int64_t)cell->inner_ns,
+        .records = (int64_t)(cell->count - cell->merged_polls),
+        .histogram = {(const uint8_t *)text_string(&worker->packed), worker->packed.size},
+    };
+    if (cell->count > 0) {
+        pthread_mutex_lock(&worker->shared->lock);
+        worker->aggregation->calls(worker->aggregation->context, &worker->place, &part);
+        pthread_mutex_unlock(&worker->shared->lock);
+    }
+    cell->count = cell->errors = cell->total_ns = cell->inner_ns = cell->max_ns = cell->width = 0;
+    cell->merged_polls = 0;
+    cell->min_ns = UINT64_MAX;
+}
+
+static void emit_traffic(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->shared->lock);
+    for (size_t i = 0; i < worker->traffic.capacity; i++)
+        if (worker->traffic.places[i].value)
+            worker->aggregation->traffic(worker->aggregation->context, &worker->place,
+                                         worker->traffic.places[i].value);
+    pthread_mutex_unlock(&worker->shared->lock);
+    map_clear(&worker->traffic, free);
+}
+
+static void emit_all(struct worker *worker)
+{
+    EACH (site, worker->in_use) {
+        emit_cell(worker, *site);
+        worker->cells.items[*site].in_use = false;
+    }
+    worker->in_use.count = 0;
+    emit_traffic(worker);
+}
+
+static int64_t interval_of(const struct aggregation *aggregation, int64_t time_ns)
+{
+    return aggregation->interval_ns && time_ns > 0 ? time_ns / aggregation->interval_ns : 0;
+}
+
+static void add_fact(struct worker *worker, const struct fact_layout *layout,
+                     const struct event *event)
+{
+    const struct aggregation *aggregation = worker->aggregation;
+    const struct selection *selection = aggregation->selection;
+    if (layout->kind == FACT_SENT || layout->kind == FACT_COLLECTIVE) {
+        if ((selection->categories & CATEGORY_MPI) &&
+            selection_has_time(selection, event->start_ns))
+            traffic_add(&worker->traffic, selection, worker->place.process, layout, event,
+                        interval_of(aggregation, event->start_ns));
+        if (worker->traffic.count >= MAX_TRAFFIC_PARTS)
+            emit_traffic(worker);
+    } else if (layout->kind != FACT_UNKNOWN &&
+               selection->categories & (event->site->function->category | CATEGORY_GPU_PROFILE)) {
+        pthread_mutex_lock(&worker->shared->lock);
+        aggregation->command(aggregation->context, &worker->place, layout, event);
+        pthread_mutex_unlock(&worker->shared->lock);
+    }
+}
+
+static inline void add_duration(struct cell *cell, uint64_t duration_ns)
+{
+    cell->count++;
+    cell->total_ns += duration_ns;
+    cell->min_ns = duration_ns < cell->min_ns ? duration_ns : cell->min_ns;
+    cell->max_ns = duration_ns > cell->max_ns ? duration_ns : cell->max_ns;
+    cell->histogram[histogram_bucket(duration_ns)]++;
+}
+
+/* For the percentiles, each poll of a run counts as the run's mean. */
+static uint64_t add_polls(struct cell *cell, const struct timebase *timebase,
+                          const struct poll_run *run)
+{
+    uint64_t count = run->count ? run->count : 1;
+    uint64_t total_ns = (uint64_t)timebase_duration(timebase, run->total), mean = total_ns / count;
+    uint64_t shortest = (uint64_t)timebase_duration(timebase, run->shortest);
+    uint64_t longest = (uint64_t)timebase_duration(timebase, run->longest);
+    shortest = shortest < mean ? shortest : mean;
+    longest = longest > mean ? longest : mean;
+    cell->count += count;
+    cell->merged_polls += count - 1;
+    cell->total_ns += total_ns;
+    cell->min_ns = shortest < cell->min_ns ? shortest : cell->min_ns;
+    cell->max_ns = longest > cell->max_ns ? longest : cell->max_ns;
+    cell->histogram[histogram_bucket(mean)] += (uint32_t)count;
+    return total_ns;
+}
+
+/* Makes the cell that of the call's interval, and opens the short way for the calls after it. */
+static void move_cell(struct worker *worker, struct cell *cell, const struct event *event)
+{
+    const struct aggregation *aggregation = worker->aggregation;
+    const struct selection *selection = aggregation->selection;
+    int64_t interval = interval_of(aggregation, event->start_ns);
+    if (cell->interval != interval || cell->count >= MAX_CELL_COUNT)
+        emit_cell(worker, event->site_id);
+    cell->interval = interval;
+    int64_t from = interval * aggregation->interval_ns;
+    int64_t until = aggregation->interval_ns ? from + aggregation->interval_ns : INT64_MAX;
+    cell->from_ns = from > selection->from_ns ? from : selection->from_ns;
+    until = until < selection->until_ns ? until : selection->until_ns;
+    if (!filter_restricts(selection->filter, FILTER_CALLS) && until > cell->from_ns)
+        cell->width = (uint64_t)(until - cell->from_ns);
+}
+
+__attribute__((noinline)) static void add_unusual(struct worker *worker, struct event event)
+{
+    const struct process *process = worker->place.process;
+    struct cell *cell = &worker->cells.items[event.site_id];
+    if (!cell->in_use) {
+        *PUSH(worker->in_use) = event.site_id;
+        *cell = (struct cell){.min_ns = UINT64_MAX,
+                              .histogram = cell->histogram,
+                              .in_use = true,
+                              .layout = fact_layout_of(event.site->function)};
+    }
+    if (event.site->function->fact)
+        add_fact(worker, &cell->layout, &event);
+    if (!selection_has_call(worker->aggregation->selection, process, &event))
+        return;
+    if (!cell->histogram)
+        cell->histogram = allocate(HISTOGRAM_BUCKETS * sizeof *cell->histogram);
+    if ((uint64_t)(event.start_ns - cell->from_ns) >= cell->width || cell->count >= MAX_CELL_COUNT)
+        move_cell(worker, cell, &event);
+    uint64_t spent = (uint64_t)event.duration_ns;
+    if (event.flags & RECORD_UNWOUND)
+        cell->count++;
+    else if (event.flags & RECORD_POLLS)
+        spent = add_polls(cell, &process->timebase, &event.polls);
+    else
+        add_duration(cell, spent);
+    cell->errors += (event.flags & RECORD_FAILED) != 0;
+    cell->inner_ns += event.flags & RECORD_INNER ? spent : 0;
+}
+
+static bool fold_chunk(struct worker *worker, const struct chunk *chunk)
+{
+    const struct process *process = worker->place.process;
+    struct record_history history;
+    struct event event = {0};
+    if (chunk_reader_load(worker->reader, process, chunk) != 0)
+        return false;
+    struct decoder decoder = decoder_begin(worker->reader, &history, process, chunk);
+    struct cell *cells = worker->cells.items;
+    while (decoder_next(&decoder, &event, false)) {
+        struct cell *cell = &cells[event.site_id];
+        if (__builtin_expect((uint64_t)(event.start_ns - cell->from_ns) < cell->width &&
+                                 !(event.flags & UNUSUAL),
+                             1))
+            add_duration(cell, (uint64_t)event.duration_ns);
+        else
+            add_unusual(worker, event);
+    }
+    return decoder_succeeded(&decoder);
+}
+
+static void fold_batch(struct worker *worker, const struct batch *batch)
+{
+    struct shared *shared = worker->shared;
+    uint32_t thread = batch->first->header.thread;
+    uintptr_t unreadable = 0;
+    if (batch->process != worker->place.process || thread != worker->traced_thread) {
+        emit_all(worker);
+        worker->place = (struct thread_place){batch->process, process_tid(batch->process, thread)};
+        worker->traced_thread = thread;
+        VECTOR_REACH(worker->cells, batch->process->sites.count);
+    }
+    for (const struct chunk *chunk = batch->first; chunk < batch->first + batch->count; chunk++)
+        if (selection_has_chunk(worker->aggregation->selection, batch->process, chunk))
+            unreadable += !fold_chunk(worker, chunk);
+    /* A bucket has 32 bits. */
+    EACH (site, worker->in_use)
+        if (worker->cells.items[*site].count >= MAX_CELL_COUNT)
+            emit_cell(worker, *site);
+    if (unreadable) {
+        pthread_mutex_lock(&shared->lock);
+        unreadable += (uintptr_t)map_get(&shared->unreadable, batch->process->number);
+        map_set(&shared->unreadable, batch->process->number, (void *)unreadable);
+        pthread_mutex_unlock(&shared->lock);
+    }
+}
+
+static void *work(void *argument)
+{
+    struct shared *shared = argument;
+    struct worker worker = {
+        .shared = shared, .aggregation = shared->aggregation, .reader = chunk_reader_new()};
+    for (size_t index; (index = __atomic_fetch_add(&shared->next_batch, 1, __ATOMIC_RELAXED)) <
+                       shared->batches.count;) {
+        fold_batch(&worker, &shared->batches.items[index]);
+        progress_update(index, shared->batches.count);
+    }
+    emit_all(&worker);
+    EACH (cell, worker.cells)
+        free(cell->histogram);
+    free(worker.cells.items);
+    free(worker.in_use.items);
+    text_free(&worker.packed);
+    chunk_reader_free(worker.reader);
+    return NULL;
+}
+
+static void plan_batches(struct shared *shared, const struct process *process)
+{
+    struct batch *batch = NULL;
+    EACH (chunk, process->chunks) {
+        if (!batch || batch->count == CHUNKS_IN_BATCH ||
+            batch->first->header.thread != chunk->header.thread)
+            *(batch = PUSH(shared->batches)) = (struct batch){process, chunk, 0};
+        batch->count++;
+    }
+}
+
+void aggregate(struct run *run, const struct aggregation *aggregation)
+{
+    struct shared shared = {.aggregation = aggregation, .lock = PTHREAD_MUTEX_INITIALIZER};
+    EACH (process, run->processes)
+        if (selection_has_process(aggregation->selection, *process))
+            plan_batches(&shared, *process);
+
+    VECTOR(pthread_t) helpers = {0};
+    pthread_t helper;
+    while (helpers.count + 1 < aggregation->jobs && helpers.count + 1 < shared.batches.count &&
+           pthread_create(&helper, NULL, work, &shared) == 0)
+        *PUSH(helpers) = helper;
+    log_line("folding %zu batches of chunks on %zu threads", shared.batches.count,
+             helpers.count + 1);
+    work(&shared);
+    EACH (thread, helpers)
+        pthread_join(*thread, NULL);
+
+    EACH (process, run->processes) {
+        uintptr_t unreadable = (uintptr_t)map_get(&shared.unreadable, (*process)->number);
+        if (unreadable)
+            run_add_unreadable(run, *process, unreadable);
+    }
+    map_clear(&shared.unreadable, NULL);
+    free(helpers.items);
+    free(shared.batches.items);
+}

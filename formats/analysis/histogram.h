@@ -1,0 +1,30 @@
+/* Durations in logarithmic buckets, 32 to each doubling: a percentile is right within 1.6%. */
+#ifndef CALLTAP_ANALYSIS_HISTOGRAM_H
+#define CALLTAP_ANALYSIS_HISTOGRAM_H
+
+#include "formats/support/text.h"
+#include "formats/trace/entry.h"
+
+#define HISTOGRAM_BITS 5
+#define HISTOGRAM_BUCKETS ((64 - HISTOGRAM_BITS + 1) << HISTOGRAM_BITS)
+
+static inline unsigned histogram_bucket(uint64_t value)
+{
+    unsigned shift = 63 - HISTOGRAM_BITS - (unsigned)__builtin_clzll(value | 1 << HISTOGRAM_BITS);
+    return (shift << HISTOGRAM_BITS) + (unsigned)(value >> shift);
+}
+
+/* The middle of a bucket. */
+uint64_t histogram_value(unsigned bucket);
+
+/* Packs the buckets from `first` to `last` as varint pairs of a step and a count, and clears them.
+ */
+void histogram_pack(uint32_t *counts, unsigned first, unsigned last, struct text *packed);
+
+/* Takes the next pair off a packed histogram. `bucket` starts at 0. */
+bool histogram_next(struct cursor *packed, unsigned *bucket, uint64_t *count);
+
+/* The value at or under which that share of the counts lies. There must be a count. */
+uint64_t histogram_percentile(const uint64_t counts[HISTOGRAM_BUCKETS], double percent);
+
+#endif

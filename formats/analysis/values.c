@@ -1,0 +1,119 @@
+#include "formats/analysis/values.h"
+
+static void add_number(struct text *text, char *(*write)(char *, uint64_t), uint64_t value)
+{
+    char *at = text_room(text, NUMBER_SIZE);
+    text->size += (size_t)(write(at, value) - at);
+}
+
+static void add_signed(struct text *text, int64_t value)
+{
+    char *at = text_room(text, NUMBER_SIZE);
+    text->size += (size_t)(write_signed(at, value) - at);
+}
+
+static const char *name_of(const struct constant_set *names, uint64_t value)
+{
+    return names ? map_get(&names->by_value, value) : NULL;
+}
+
+static void add_flags(struct text *text, const struct constant_set *names, uint64_t value)
+{
+    uint64_t unnamed = 0;
+    size_t start = text->size;
+    for (uint64_t left = value; left; left &= left - 1) {
+        const char *name = name_of(names, left & -left);
+        unnamed |= name ? 0 : left & -left;
+        if (name && text->size > start)
+            text_add_char(text, '|');
+        text_add(text, name);
+    }
+    if (unnamed && text->size > start)
+        text_add_char(text, '|');
+    if (unnamed || !value)
+        add_number(text, value ? write_hex : write_unsigned, unnamed);
+}
+
+static void add_blob(struct text *text, const struct blob *blob, enum value_type type)
+{
+    if (!blob)
+        return;
+    if (type == TYPE_SIZES) {
+        for (size_t at = 0; at + sizeof(uint64_t) <= blob->raw.size; at += sizeof(uint64_t)) {
+            uint64_t size;
+            memcpy(&size, blob->raw.data + at, sizeof size);
+            if (at > 0)
+                text_add_char(text, 'x');
+            add_number(text, write_unsigned, size);
+        }
+        return;
+    }
+    text_add_char(text, '"');
+    for (const char *letter = blob->text; *letter; letter++) {
+        if (*letter == '"')
+            text_add_char(text, '\\');
+        text_add_char(text, *letter);
+    }
+    text_add_char(text, '"');
+}
+
+static void add_value(struct text *text, const struct process *process, enum value_type type,
+                      const struct constant_set *names, uint64_t value)
+{
+    /* A register may hold anything above a 32-bit argument. */
+    if (type == TYPE_INT || type == TYPE_ENUM)
+        value = (uint64_t)(int64_t)(int32_t)value;
+    else if (type == TYPE_UINT)
+        value = (uint32_t)value;
+    const char *name = name_of(names, value);
+    if (name)
+        text_add(text, name);
+    else if (type == TYPE_INT || type == TYPE_ENUM || type == TYPE_LONG)
+        add_signed(text, (int64_t)value);
+    else if (type == TYPE_UINT || type == TYPE_SIZE)
+        add_number(text, write_unsigned, value);
+    else if (type == TYPE_FLAGS)
+        add_flags(text, names, value);
+    else if (value == 0 && type != TYPE_VOID)
+        text_add(text, "NULL");
+    else if (type == TYPE_TEXT || type == TYPE_SIZES)
+        add_blob(text, map_get(&process->blobs, value), type);
+    else if (type != TYPE_VOID)
+        add_number(text, write_hex, value);
+}
+
+void text_add_parameter(struct text *text, const struct process *process,
+                        const struct function *function, unsigned index, uint64_t value)
+{
+    const struct declaration *parameter = &function->prototype.parameters[index];
+    if (!parameter->out || value)
+        add_value(text, process, parameter->type, function->parameter_names[index],
+                  value - parameter->out);
+}
+
+void text_add_arguments(struct text *text, const struct process *process,
+                        const struct function *function, const uint64_t *values, bool returned)
+{
+    for (unsigned i = 0; i < function->prototype.count; i++) {
+        const struct declaration *parameter = &function->prototype.parameters[i];
+        if (parameter->out && !(returned && values[i]))
+            continue;
+        if (text->size > 0)
+            text_add_char(text, ' ');
+        text_add_span(text, parameter->name);
+        text_add_char(text, '=');
+        text_add_parameter(text, process, function, i, values[i]);
+    }
+}
+
+void text_add_result(struct text *text, const struct process *process,
+                     const struct function *function, uint64_t result)
+{
+    add_value(text, process, function->prototype.result.type, function->result_names, result);
+}
+
+const char *blob_text(const struct process *process, uint64_t id)
+{
+    const struct blob *blob = map_get(&process->blobs, id);
+    return blob ? blob->text : NULL;
+}

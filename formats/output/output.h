@@ -1,0 +1,23 @@
+/* The formats that any table can be written in. None of them knows an API. */
+#ifndef CALLTAP_OUTPUT_H
+#define CALLTAP_OUTPUT_H
+
+#include "formats/support/text.h"
+#include "formats/tables/sink.h"
+
+#define SPREADSHEET_ROWS 1048575 /* beside the header */
+
+struct csv_style {
+    char separator;
+    bool decimal_comma, byte_order_mark;
+};
+
+/* None of these closes `fd`. */
+struct sink *csv_sink(int fd, const struct csv_style *style);
+struct sink *json_sink(int fd);
+struct sink *text_sink(int fd);
+
+/* A sheet for each table. The file appears when the sink is finished. */
+struct sink *xlsx_sink(const char *path);
+
+#endif

@@ -1,0 +1,36 @@
+#include "formats/support/places.h"
+
+#include "formats/support/messages.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *temporary_directory(void)
+{
+    const char *directory = getenv("TMPDIR");
+    return directory && *directory ? directory : "/tmp";
+}
+
+const char *user_name(void)
+{
+    const char *name = getenv("USER");
+    if (name && *name && !strchr(name, '/'))
+        return name;
+    const struct passwd *entry = getpwuid(geteuid());
+    return entry ? entry->pw_name : "unknown";
+}
+
+char *private_directory(const char *suffix, mode_t mode)
+{
+    char *path OWNED = format("%s/calltap-%u%s", temporary_directory(), geteuid(), suffix);
+    struct stat status;
+    if ((mkdir(path, mode) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
+        say("cannot create %s: %s (name another place in TMPDIR)", path, strerror(errno));
+    else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || chmod(path, mode) != 0)
+        say("cannot use %s: it is not this user's directory (name another place in TMPDIR)", path);
+    else
+        return realpath(path, NULL);
+    return NULL;
+}

@@ -1,0 +1,13 @@
+/* Where calltap keeps files that belong to no run. */
+#ifndef CALLTAP_SUPPORT_PLACES_H
+#define CALLTAP_SUPPORT_PLACES_H
+
+#include <sys/types.h>
+
+const char *temporary_directory(void);
+const char *user_name(void);
+
+/* The real path of this user's own calltap-UID`suffix` there, to be freed. NULL after a message. */
+char *private_directory(const char *suffix, mode_t mode);
+
+#endif

@@ -1,0 +1,25 @@
+/* Addresses to functions, files and lines, through libdw. Each distinct one is resolved once. */
+#ifndef CALLTAP_SYMBOLS_H
+#define CALLTAP_SYMBOLS_H
+
+#include "formats/trace/run.h"
+
+struct symbol_options {
+    const char *binary_paths, *symbol_paths; /* comma-separated directories, or NULL */
+    bool show_inlining;
+};
+
+struct symbols;
+
+/* Remarks on binaries that are missing or were rebuilt go to the run's notes. */
+struct symbols *symbols_new(struct run *run, const struct symbol_options *options);
+void symbols_free(struct symbols *symbols);
+
+/* "function (file:line)", else "symbol+offset (module)". NULL for a site with no address. */
+const char *symbols_site(struct symbols *symbols, const struct site *site);
+
+/* The name of the variable at a process's address, or NULL. */
+const char *symbols_variable(struct symbols *symbols, const struct process *process,
+                             uint64_t address);
+
+#endif

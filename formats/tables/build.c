@@ -1,0 +1,157 @@
+/* Filling the database: the parts that sums are made of, and then every table. */
+#include "formats/support/messages.h"
+#include "formats/tables/building.h"
+
+#define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join"
+#define LOCK_FUNCTIONS "pthread_*lock,mtx_*lock,pthread_barrier_wait"
+
+static const char schema[] =
+    "CREATE TABLE sites (process INTEGER, site_id INTEGER, api TEXT, function TEXT, site TEXT,"
+    " activity TEXT, PRIMARY KEY (process, site_id)) WITHOUT ROWID;"
+    "CREATE TABLE call_parts (process INTEGER, tid INTEGER, site_id INTEGER, interval INTEGER,"
+    " count INTEGER, errors INTEGER, total_ns INTEGER, min_ns INTEGER, max_ns INTEGER,"
+    " inner_ns INTEGER, records INTEGER, histogram BLOB);"
+    "CREATE TABLE traffic_parts (process INTEGER, tid INTEGER, site_id INTEGER, interval INTEGER,"
+    " collective TEXT, communicator_number INTEGER, receiver INTEGER, tag INTEGER, count INTEGER,"
+    " bytes_sent INTEGER, bytes_received INTEGER, total_ns INTEGER);";
+
+/* What the summary reads, so that its time does not grow with the run's length. */
+static const char activities[] =
+    "CREATE TABLE thread_time AS SELECT process, tid, activity, function, sum(count) AS count,"
+    " sum(CASE activity WHEN 'locks' THEN iif(inner_ns, 0, time_above(histogram, 2000))"
+    " ELSE total_ns - inner_ns END) AS time_ns"
+    " FROM call_parts JOIN sites USING (process, site_id) GROUP BY 1, 2, 3, 4;";
+
+struct builder {
+    struct answer *answer;
+    struct database *database;
+    sqlite3_stmt *sites, *call_parts, *traffic_parts;
+    struct commands *commands;
+};
+
+static void add_calls(void *context, const struct thread_place *place, const struct call_part *part)
+{
+    struct builder *builder = context;
+    struct cell histogram = {.type = part->histogram.data ? CELL_BYTES : CELL_EMPTY,
+                             .text = {(const char *)part->histogram.data, part->histogram.size}};
+    INSERT(builder->database, builder->call_parts, integer_cell(place->process->number),
+           integer_cell(place->tid), integer_cell(part->site), integer_cell(part->interval),
+           integer_cell(part->count), integer_cell(part->errors), integer_cell(part->total_ns),
+           integer_cell(part->min_ns), integer_cell(part->max_ns), integer_cell(part->inner_ns),
+           integer_cell(part->records), histogram);
+}
+
+static void add_traffic(void *context, const struct thread_place *place,
+                        const struct traffic_part *part)
+{
+    struct builder *builder = context;
+    const struct traffic_key *key = &part->key;
+    INSERT(builder->database, builder->traffic_parts, integer_cell(place->process->number),
+           integer_cell(place->tid), integer_cell(key->site), integer_cell(key->interval),
+           text_cell(key->collective && !*key->collective ? "?" : key->collective),
+           integer_cell(key->communicator), integer_cell(key->collective ? UNKNOWN : key->peer),
+           integer_cell(key->collective ? UNKNOWN : key->tag), integer_cell(part->count),
+           integer_cell(part->bytes_sent), integer_cell(part->bytes_received),
+           integer_cell(part->total_ns));
+}
+
+static void add_command(void *context, const struct thread_place *place,
+                        const struct fact_layout *layout, const struct event *event)
+{
+    commands_add(((struct builder *)context)->commands, place, layout, event);
+}
+
+/* What a thread does while it is in the function. The rest of pthread counts as its own code. */
+static const char *activity_of(const struct function *function)
+{
+    struct span name = span_of(function->name);
+    if (strcmp(function->api, "pthread") != 0)
+        return function->api;
+    if (span_matches_any(name, "*unlock,*try*"))
+        return NULL;
+    return span_matches_any(name, IDLE_FUNCTIONS)   ? "idle"
+           : span_matches_any(name, LOCK_FUNCTIONS) ? "locks"
+                                                    : NULL;
+}
+
+/* Tallies have no times, threads or sites, so they are in only what asks for none. */
+static void add_tallies(struct builder *builder, const struct process *process,
+                        const struct site *site)
+{
+    const struct selection *selection = &builder->answer->translation.selection;
+    const struct timebase *timebase = &process->timebase;
+    if (site->address || !selection_has_all_time(selection) ||
+        filter_restricts(selection->filter, FILTER_CALLS))
+        return;
+    EACH (tally, process->tallies) {
+        bool timed = tally->shortest <= tally->longest;
+        if (tally->function == site->function)
+            add_calls(builder, &(struct thread_place){process, UNKNOWN},
+                      &(struct call_part){
+                          .site = (uint32_t)(site - process->sites.items),
+                          .interval = UNKNOWN,
+                          .count = (int64_t)tally->count,
+                          .errors = (int64_t)tally->errors,
+                          .total_ns =
+                              timed ? timebase_duration(timebase, (int64_t)tally->total) : UNKNOWN,
+                          .min_ns = timed ? timebase_duration(timebase, (int64_t)tally->shortest)
+                                          : UNKNOWN,
+                          .max_ns = timed ? timebase_duration(timebase, (int64_t)tally->longest)
+                                          : UNKNOWN,
+                      });
+    }
+}
+
+static void add_sites(struct builder *builder, const struct process *process)
+{
+    uint32_t categories = builder->answer->translation.selection.categories;
+    EACH (site, process->sites) {
+        const struct function *function = site->function;
+        if (!function || !(function->fact || function->category & categories))
+            continue;
+        INSERT(builder->database, builder->sites, integer_cell(process->number),
+               integer_cell(site - process->sites.items), text_cell(function->api),
+               text_cell(function->name), text_cell(symbols_site(builder->answer->symbols, site)),
+               text_cell(activity_of(function)));
+        add_tallies(builder, process, site);
+    }
+}
+
+static void create_tables(struct database *database, bool sums)
+{
+    for (const struct table *table = tables; table < tables + table_count; table++)
+        if (!table->streamed && sums == (table->source != NULL))
+            table_create(table, database);
+}
+
+void answer_build(struct answer *answer)
+{
+    struct database *database = &answer->database;
+    database_run(database, "%s", schema);
+    struct builder builder = {answer,
+                              database,
+                              database_inserter(database, "sites"),
+                              database_inserter(database, "call_parts"),
+                              database_inserter(database, "traffic_parts"),
+                              commands_begin(answer)};
+    create_tables(database, false);
+    progress_begin("translating");
+    aggregate(&answer->run,
+              &(struct aggregation){&answer->translation.selection, answer->translation.interval_ns,
+                                    answer->translation.jobs, &builder, add_calls, add_traffic,
+                                    add_command});
+    log_line("resolving symbols");
+    EACH_SELECTED (process, answer)
+        add_sites(&builder, *process);
+    add_process_rows(answer);
+    log_line("joining device commands");
+    commands_finish(builder.commands);
+    log_line("summing tables");
+    create_tables(database, true);
+    database_run(database, "%s", activities);
+    add_notes(answer);
+    progress_end();
+    sqlite3_finalize(builder.sites);
+    sqlite3_finalize(builder.call_parts);
+    sqlite3_finalize(builder.traffic_parts);
+}

@@ -1,0 +1,326 @@
+/*
+ * The database as a cache. It is written under a temporary name and renamed, by one process at a
+ * time, and built again when it is stale or damaged.
+ */
+#include "common/files.h"
+#include "formats/support/messages.h"
+#include "formats/support/places.h"
+#include "formats/tables/translation.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define LARGEST_CHECKED_DATABASE (32 << 20)
+
+static const char *keep(struct answer *answer, char *text)
+{
+    return text ? pool_adopt(&answer->pool, text) : NULL;
+}
+
+static void add_option(struct text *text, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    text_separate(text, " ");
+    text_printf(text, "%s ", name);
+    text_add_shell_word(text, span_of(value));
+}
+
+/* The options that leave something out, as they would be typed. */
+static const char *selection_text(struct answer *answer)
+{
+    const struct selection *selection = &answer->translation.selection;
+    struct text text = {0}, part = {0};
+    add_option(&text, "--host", selection->host);
+    for (const struct category_name *category = category_names; category->name; category++) {
+        if (selection->categories & category->bit) {
+            text_separate(&part, ",");
+            text_add(&part, category->name);
+        }
+    }
+    if (selection->categories != CATEGORY_ALL)
+        add_option(&text, "--category", text_string(&part));
+    part.size = 0;
+    if (selection->from_ns != INT64_MIN)
+        text_printf(&part, "%.12g", (double)selection->from_ns / 1e9);
+    text_add(&part, ":");
+    if (selection->until_ns != INT64_MAX)
+        text_printf(&part, "%.12g", (double)selection->until_ns / 1e9);
+    if (!selection_has_all_time(selection))
+        add_option(&text, "--time-filter", text_string(&part));
+    add_option(&text, "--filter", selection->filter_text);
+    text_free(&part);
+    return keep(answer, text_take(&text));
+}
+
+static int64_t interval_of(const struct translation *translation)
+{
+    return translation->interval_ns == UNKNOWN ? DEFAULT_INTERVAL_NS : translation->interval_ns;
+}
+
+/* The options that change how it is told. */
+static const char *detail_text(struct answer *answer)
+{
+    const struct translation *translation = &answer->translation;
+    struct text text = {0};
+    if (interval_of(translation) != DEFAULT_INTERVAL_NS)
+        text_printf(&text, "--agg-interval %.12g", (double)interval_of(translation) / 1e6);
+    if (translation->symbols.show_inlining)
+        text_add(&text, text.size ? " --inline" : "--inline");
+    add_option(&text, "--bin-path", translation->symbols.binary_paths);
+    add_option(&text, "--symbol-path", translation->symbols.symbol_paths);
+    add_option(&text, "--kallsyms-path", translation->kallsyms_path);
+    add_option(&text, "--vmlinux-path", translation->vmlinux_path);
+    return keep(answer, text_take(&text));
+}
+
+static const char *stored(struct answer *answer, const char *key)
+{
+    return keep(answer,
+                database_text(&answer->database, "SELECT value FROM meta WHERE key = %Q", key));
+}
+
+static bool stored_is(struct answer *answer, const char *key, const char *value)
+{
+    return span_is(span_of(stored(answer, key)), value) && !answer->database.error;
+}
+
+static void inherit_text(struct answer *answer, const char *key, const char **value)
+{
+    if (!*value)
+        *value = stored(answer, key);
+}
+
+/* A report keeps the paths and the interval that translate was given. */
+static void inherit_details(struct answer *answer)
+{
+    struct translation *translation = &answer->translation;
+    const char *interval = stored(answer, "interval_ns");
+    if (translation->interval_ns == UNKNOWN && interval)
+        translation->interval_ns = strtoll(interval, NULL, 10);
+    translation->symbols.show_inlining |= stored_is(answer, "inline", "1");
+    inherit_text(answer, "bin_path", &translation->symbols.binary_paths);
+    inherit_text(answer, "symbol_path", &translation->symbols.symbol_paths);
+    inherit_text(answer, "kallsyms_path", &translation->kallsyms_path);
+    inherit_text(answer, "vmlinux_path", &translation->vmlinux_path);
+}
+
+static void write_meta(struct answer *answer, const char *fingerprint)
+{
+    const struct translation *translation = &answer->translation;
+    database_run(&answer->database,
+                 "CREATE TABLE meta (key TEXT PRIMARY KEY, value);"
+                 "INSERT INTO meta VALUES ('fingerprint', %Q), ('selection', %Q), ('details', %Q),"
+                 "('interval_ns', %lld), ('inline', %d), ('bin_path', %Q), ('symbol_path', %Q),"
+                 "('kallsyms_path', %Q), ('vmlinux_path', %Q), ('host', %Q);"
+                 "PRAGMA user_version = %d",
+                 /* Stores into a mapping change no file's size or time. */
+                 answer->run.running ? "running" : fingerprint, selection_text(answer),
+                 detail_text(answer), (long long)translation->interval_ns,
+                 translation->symbols.show_inlining, translation->symbols.binary_paths,
+                 translation->symbols.symbol_paths, translation->kallsyms_path,
+                 translation->vmlinux_path, translation->selection.host, DATABASE_SCHEMA);
+}
+
+int answer_open_run(struct answer *answer)
+{
+    if (answer->symbols)
+        return 0;
+    if (run_open(&answer->run, answer->directory))
+        return -1;
+    log_line("%s: %zu processes", answer->directory, answer->run.processes.count);
+    answer->symbols = symbols_new(&answer->run, &answer->translation.symbols);
+    return 0;
+}
+
+static void build(struct answer *answer, const char *path, const char *fingerprint)
+{
+    struct run *run = &answer->run;
+    size_t damage = run->damage.count;
+    database_close(&answer->database);
+    database_open(&answer->database, path, true);
+    answer->translation.interval_ns = interval_of(&answer->translation);
+    log_line("translating %s into %s, with options: %s %s", answer->directory,
+             *path ? path : "a temporary file", selection_text(answer), detail_text(answer));
+    if (strcmp(path, ":memory:") == 0)
+        database_run(&answer->database, "PRAGMA temp_store = MEMORY");
+    database_run(&answer->database, "BEGIN");
+    write_meta(answer, fingerprint);
+    answer_build(answer);
+    database_run(&answer->database, "COMMIT");
+    log_line("translation %s", answer->database.error ? answer->database.error : "done");
+    /* The database has what was found, and another pass over the chunks would find it again. */
+    run->damage.count = damage;
+}
+
+/* Returns NULL, or why the database could not be stored. */
+static const char *build_stored(struct answer *answer, const char *fingerprint)
+{
+    char *temporary OWNED = format("%s.tmp", answer->path);
+    unlink(temporary);
+    int fd = file_open_private(temporary, O_RDWR | O_CREAT | O_EXCL);
+    if (fd < 0)
+        return strerror(-fd);
+    build(answer, temporary, fingerprint);
+    const char *problem =
+        answer->database.error ? keep(answer, format("%s", answer->database.error)) : NULL;
+    database_close(&answer->database);
+    if (!problem && (fdatasync(fd) != 0 || rename(temporary, answer->path) != 0))
+        problem = strerror(errno);
+    close(fd);
+    if (problem)
+        unlink(temporary);
+    else
+        database_open(&answer->database, answer->path, false);
+    return problem;
+}
+
+/* Whether there is a stored database of this version, and it is not damaged. */
+static bool open_stored(struct answer *answer, const char *path)
+{
+    struct stat status;
+    database_close(&answer->database);
+    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    database_open(&answer->database, path, false);
+    return database_integer(&answer->database, "PRAGMA user_version") == DATABASE_SCHEMA &&
+           (status.st_size > LARGEST_CHECKED_DATABASE ||
+            database_integer(&answer->database,
+                             "SELECT quick_check = 'ok' FROM pragma_quick_check") == 1) &&
+           stored(answer, "fingerprint");
+}
+
+enum fitness { MISSING, STALE, OTHER_OPTIONS, FIT };
+
+static enum fitness judge(struct answer *answer, const char *path, const char *fingerprint,
+                          bool inherit)
+{
+    if (!open_stored(answer, path))
+        return MISSING;
+    if (inherit)
+        inherit_details(answer);
+    if (!stored_is(answer, "fingerprint", fingerprint))
+        return STALE;
+    if (answer->translation.more_hosts_will_do && !stored(answer, "host")) {
+        const char *host = answer->translation.selection.host;
+        answer->translation.selection.host = NULL;
+        if (!stored_is(answer, "selection", selection_text(answer)))
+            answer->translation.selection.host = host;
+    }
+    return stored_is(answer, "selection", selection_text(answer)) &&
+                   stored_is(answer, "details", detail_text(answer))
+               ? FIT
+               : OTHER_OPTIONS;
+}
+
+static int refuse_other_options(struct answer *answer)
+{
+    const char *selection = stored(answer, "selection"), *details = stored(answer, "details");
+    bool has_selection = selection && *selection, has_details = details && *details;
+    return fail("%s was made with %s%s%s, and is left as it is (add --retranslate to replace it)",
+                answer->path,
+                has_selection ? selection
+                : has_details ? ""
+                              : "the default options",
+                has_selection && has_details ? " " : "", has_details ? details : "");
+}
+
+/* Sets `path`, and returns the directory whose lock guards it, or NULL. */
+static const char *choose_place(struct answer *answer, const char *real, const char *fingerprint,
+                                bool storing)
+{
+    answer->path = format("%s/" DATABASE_FILE, real);
+    if (access(real, W_OK) == 0)
+        return real;
+    /* A read-only run may have come with its database. */
+    if (!answer->translation.again && judge(answer, answer->path, fingerprint, !storing) == FIT)
+        return real;
+    const char *directory = keep(answer, private_directory("", 0700));
+    free(answer->path);
+    answer->path = directory ? format("%s/%016llx.db", directory,
+                                      (unsigned long long)trace_hash(real, strlen(real)))
+                             : NULL;
+    return directory;
+}
+
+static int settle(struct answer *answer, const char *fingerprint, bool storing, bool *translated)
+{
+    bool again = answer->translation.again;
+    enum fitness fitness =
+        answer->path && !again ? judge(answer, answer->path, fingerprint, !storing) : MISSING;
+    if (fitness == FIT)
+        return 0;
+    if (storing && fitness == OTHER_OPTIONS)
+        return refuse_other_options(answer);
+    if (answer_open_run(answer))
+        return -1;
+    *translated = true;
+    /* A report on a part of the run, or with other options, leaves the stored database alone. */
+    if (answer->path && (storing || (fitness != OTHER_OPTIONS && !*selection_text(answer)))) {
+        const char *problem = build_stored(answer, fingerprint);
+        if (!problem)
+            return 0;
+        say("cannot write %s: %s (make room there, or copy the run elsewhere)", answer->path,
+            problem);
+    }
+    if (storing)
+        return -1;
+    free(answer->path);
+    answer->path = NULL;
+    build(answer, "", fingerprint);
+    if (answer->database.error)
+        build(answer, ":memory:", fingerprint);
+    return 0;
+}
+
+static int open_answer(struct answer *answer, const char *directory,
+                       const struct translation *translation, bool storing, bool *translated)
+{
+    *answer = (struct answer){.directory = directory, .translation = *translation};
+    const char *real = keep(answer, realpath(directory, NULL));
+    if (!real)
+        return fail("cannot read %s: %s", directory, strerror(errno));
+    const char *fingerprint =
+        keep(answer, format("%016llx", (unsigned long long)run_fingerprint(directory)));
+    const char *place = choose_place(answer, real, fingerprint, storing);
+    int lock = place ? file_open(place, O_RDONLY | O_DIRECTORY) : -1;
+    if (lock >= 0)
+        flock(lock, LOCK_EX);
+    int result = settle(answer, fingerprint, storing, translated);
+    file_close(lock);
+    return result ? result : answer_check(answer);
+}
+
+int answer_open(struct answer *answer, const char *directory, const struct translation *translation)
+{
+    return open_answer(answer, directory, translation, false, &(bool){false});
+}
+
+int answer_store(struct answer *answer, const char *directory,
+                 const struct translation *translation, bool *translated)
+{
+    *translated = false;
+    return open_answer(answer, directory, translation, true, translated);
+}
+
+int answer_check(const struct answer *answer)
+{
+    return answer->database.error
+               ? fail("cannot query the database of %s: %s (try again with --retranslate)",
+                      answer->directory, answer->database.error)
+               : 0;
+}
+
+void answer_close(struct answer *answer)
+{
+    database_close(&answer->database);
+    if (answer->symbols)
+        symbols_free(answer->symbols);
+    run_close(&answer->run);
+    pool_free(&answer->pool);
+    free(answer->path);
+    *answer = (struct answer){0};
+}

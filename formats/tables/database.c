@@ -1,0 +1,279 @@
+#include "formats/tables/database.h"
+
+#define CACHE_KIB 4096
+
+static bool check(struct database *database, int result)
+{
+    if (result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE && !database->error)
+        database->error = format("%s", database->connection ? sqlite3_errmsg(database->connection)
+                                                            : sqlite3_errstr(result));
+    return !database->error;
+}
+
+void database_open(struct database *database, const char *path, bool writable)
+{
+    *database = (struct database){0};
+    int mode = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+    if (!check(database, sqlite3_open_v2(path, &database->connection,
+                                         mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW, NULL)))
+        return;
+    /* A misspelt name in double quotes would otherwise be taken for a string. */
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+    database_add_functions(database);
+    /* It is a cache, written once under a temporary name, and so needs no journal. */
+    if (writable)
+        database_run(database,
+                     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -%d;"
+                     "PRAGMA temp.journal_mode = OFF",
+                     CACHE_KIB);
+}
+
+void database_close(struct database *database)
+{
+    for (sqlite3_stmt *open;
+         database->connection && (open = sqlite3_next_stmt(database->connection, NULL));)
+        sqlite3_finalize(open);
+    sqlite3_close(database->connection);
+    free(database->error);
+    *database = (struct database){0};
+}
+
+void database_run(struct database *database, const char *sql, ...)
+{
+    va_list arguments;
+    va_start(arguments, sql);
+    char *text = must(sqlite3_vmprintf(sql, arguments));
+    va_end(arguments);
+    if (!database->error)
+        check(database, sqlite3_exec(database->connection, text, NULL, NULL, NULL));
+    sqlite3_free(text);
+}
+
+static sqlite3_stmt *prepare(struct database *database, const char *sql, va_list arguments)
+{
+    sqlite3_stmt *statement = NULL;
+    char *text = must(sqlite3_vmprintf(sql, arguments));
+    if (!database->error)
+        check(database, sqlite3_prepare_v2(database->connection, text, -1, &statement, NULL));
+    sqlite3_free(text);
+    return statement;
+}
+
+sqlite3_stmt *database_prepare(struct database *database, const char *sql, ...)
+{
+    va_list arguments;
+    va_start(arguments, sql);
+    sqlite3_stmt *statement = prepare(database, sql, arguments);
+    va_end(arguments);
+    return statement;
+}
+
+bool database_next(struct database *database, sqlite3_stmt *statement)
+{
+    int result = statement && !database->error ? sqlite3_step(statement) : SQLITE_DONE;
+    if (result == SQLITE_ROW)
+        return true;
+    check(database, result);
+    sqlite3_finalize(statement);
+    return false;
+}
+
+int64_t row_integer(sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? INT64_MIN
+                                                           : sqlite3_column_int64(row, column);
+}
+
+const char *row_text(sqlite3_stmt *row, int column)
+{
+    return (const char *)sqlite3_column_text(row, column);
+}
+
+int64_t database_integer(struct database *database, const char *sql, ...)
+{
+    va_list arguments;
+    va_start(arguments, sql);
+    sqlite3_stmt *row = prepare(database, sql, arguments);
+    va_end(arguments);
+    if (!database_next(database, row))
+        return INT64_MIN;
+    int64_t value = row_integer(row, 0);
+    sqlite3_finalize(row);
+    return value;
+}
+
+char *database_text(struct database *database, const char *sql, ...)
+{
+    va_list arguments;
+    va_start(arguments, sql);
+    sqlite3_stmt *row = prepare(database, sql, arguments);
+    va_end(arguments);
+    if (!database_next(database, row))
+        return NULL;
+    char *value = row_text(row, 0) ? format("%s", row_text(row, 0)) : NULL;
+    sqlite3_finalize(row);
+    return value;
+}
+
+void text_add_name(struct text *sql, const char *name)
+{
+    char *quoted = must(sqlite3_mprintf("\"%w\"", name));
+    text_add(sql, quoted);
+    sqlite3_free(quoted);
+}
+
+static void add_places(struct text *sql, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        text_add(sql, i ? ", ?" : "?");
+}
+
+sqlite3_stmt *database_inserter(struct database *database, const char *table)
+{
+    struct text places = {0};
+    int64_t count = database_integer(database, "SELECT count(*) FROM pragma_table_info(%Q)", table);
+    add_places(&places, count > 0 ? (size_t)count : 0);
+    sqlite3_stmt *statement = database_prepare(
+        database, "INSERT OR REPLACE INTO \"%w\" VALUES (%s)", table, text_string(&places));
+    text_free(&places);
+    return statement;
+}
+
+void database_insert(struct database *database, sqlite3_stmt *inserter, const struct cell *cells,
+                     size_t count)
+{
+    if (database->error)
+        return;
+    for (int place = 1; place <= sqlite3_bind_parameter_count(inserter); place++) {
+        const struct cell *cell = (size_t)place <= count ? &cells[place - 1] : &(struct cell){0};
+        if (cell->type == CELL_INTEGER)
+            sqlite3_bind_int64(inserter, place, cell->integer);
+        else if (cell->type == CELL_REAL)
+            sqlite3_bind_double(inserter, place, cell->real);
+        else if (cell->type == CELL_TEXT)
+            sqlite3_bind_text(inserter, place, cell->text.data, (int)cell->text.size,
+                              SQLITE_STATIC);
+        else if (cell->type == CELL_BYTES)
+            sqlite3_bind_blob(inserter, place, cell->text.data, (int)cell->text.size,
+                              SQLITE_STATIC);
+        else
+            sqlite3_bind_null(inserter, place);
+    }
+    check(database, sqlite3_step(inserter));
+    sqlite3_reset(inserter);
+}
+
+/* A query can make text that is not UTF-8, so all but plain text is checked, into `valid`. */
+static struct cell column_cell(sqlite3_stmt *row, int column, struct text *valid)
+{
+    int type = sqlite3_column_type(row, column);
+    if (type == SQLITE_INTEGER)
+        return integer_cell(sqlite3_column_int64(row, column));
+    if (type == SQLITE_FLOAT)
+        return real_cell(sqlite3_column_double(row, column));
+    struct span text = {row_text(row, column), 0};
+    text.size = (size_t)sqlite3_column_bytes(row, column);
+    struct cell cell = span_cell(text);
+    cell.plain = text_is_plain(text);
+    if (cell.plain)
+        return cell;
+    valid->size = 0;
+    text_add_valid(valid, text);
+    return span_cell((struct span){valid->data, valid->size});
+}
+
+void database_pour(struct database *database, sqlite3_stmt *statement, const char *table,
+                   struct sink *sink)
+{
+    if (!statement)
+        return;
+    size_t count = (size_t)sqlite3_column_count(statement);
+    char **names OWNED = allocate(count * sizeof *names);
+    struct cell *cells OWNED = allocate(count * sizeof *cells);
+    struct text *texts OWNED = allocate(count * sizeof *texts);
+    for (size_t i = 0; i < count; i++) {
+        text_add_valid(&texts[i], span_of(sqlite3_column_name(statement, (int)i)));
+        names[i] = text_take(&texts[i]);
+    }
+    sink->begin_table(sink, table, (const char *const *)names, count);
+    while (database_next(database, statement)) {
+        for (size_t i = 0; i < count; i++)
+            cells[i] = column_cell(statement, (int)i, &texts[i]);
+        sink->row(sink, cells);
+        if (sink->full) {
+            sqlite3_finalize(statement);
+            break;
+        }
+    }
+    sink->end_table(sink);
+    for (size_t i = 0; i < count; i++) {
+        free(names[i]);
+        text_free(&texts[i]);
+    }
+}
+
+struct table_sink {
+    struct sink sink;
+    struct database *database;
+    const char *table;
+    bool created;
+    sqlite3_stmt *inserter;
+    size_t count;
+};
+
+static void sink_begin(struct sink *base, const char *table, const char *const *columns,
+                       size_t count)
+{
+    (void)table;
+    struct table_sink *sink = (struct table_sink *)base;
+    struct text names = {0}, places = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!sink->created)
+            database_run(sink->database, "CREATE TEMP TABLE \"%w\" (\"%w\")", sink->table,
+                         columns[i]);
+        else if (!database_integer(
+                     sink->database,
+                     "SELECT count(*) FROM pragma_table_info(%Q) WHERE name = %Q COLLATE NOCASE",
+                     sink->table, columns[i]))
+            database_run(sink->database, "ALTER TABLE temp.\"%w\" ADD \"%w\"", sink->table,
+                         columns[i]);
+        sink->created = true;
+        text_separate(&names, ", ");
+        text_add_name(&names, columns[i]);
+    }
+    add_places(&places, count);
+    database_run(sink->database, "BEGIN");
+    sink->inserter = database_prepare(sink->database, "INSERT INTO temp.\"%w\" (%s) VALUES (%s)",
+                                      sink->table, text_string(&names), text_string(&places));
+    sink->count = count;
+    text_free(&names);
+    text_free(&places);
+}
+
+static void sink_row(struct sink *base, const struct cell *cells)
+{
+    struct table_sink *sink = (struct table_sink *)base;
+    database_insert(sink->database, sink->inserter, cells, sink->count);
+    base->full = sink->database->error != NULL;
+}
+
+static void sink_end(struct sink *base)
+{
+    struct table_sink *sink = (struct table_sink *)base;
+    sqlite3_finalize(sink->inserter);
+    database_run(sink->database, "COMMIT");
+}
+
+static int sink_finish(struct sink *base)
+{
+    free(base);
+    return 0;
+}
+
+struct sink *database_sink(struct database *database, const char *table)
+{
+    struct table_sink *sink = allocate(sizeof *sink);
+    *sink = (struct table_sink){
+        {sink_begin, sink_row, sink_end, sink_finish, false}, .database = database, .table = table};
+    return &sink->sink;
+}

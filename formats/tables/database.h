@@ -1,0 +1,61 @@
+/* SQLite, with one rule for errors: the first is kept, and everything after it does nothing. */
+#ifndef CALLTAP_TABLES_DATABASE_H
+#define CALLTAP_TABLES_DATABASE_H
+
+#include "formats/support/text.h"
+#include "formats/tables/sink.h"
+
+#include <sqlite3.h>
+
+struct database {
+    sqlite3 *connection;
+    char *error; /* NULL until something fails */
+};
+
+/* An empty path is a temporary database. */
+void database_open(struct database *database, const char *path, bool writable);
+void database_close(struct database *database);
+
+/* The SQL is formatted by sqlite3_mprintf: %Q for text, and "%w" for a name. */
+void database_run(struct database *database, const char *sql, ...);
+sqlite3_stmt *database_prepare(struct database *database, const char *sql, ...);
+
+/* Moves to the next row. After the last, it finalises the statement. */
+bool database_next(struct database *database, sqlite3_stmt *statement);
+
+#define EACH_ROW(row, database, ...) \
+    for (sqlite3_stmt *row = database_prepare(database, __VA_ARGS__); database_next(database, row);)
+
+/* The first value of a query: INT64_MIN or NULL when there is none. The caller frees the text. */
+int64_t database_integer(struct database *database, const char *sql, ...);
+char *database_text(struct database *database, const char *sql, ...);
+
+/* A row's values: INT64_MIN and NULL stand for SQL's NULL. */
+int64_t row_integer(sqlite3_stmt *row, int column);
+const char *row_text(sqlite3_stmt *row, int column);
+
+/* A statement that adds a row to a table, and its use. */
+sqlite3_stmt *database_inserter(struct database *database, const char *table);
+void database_insert(struct database *database, sqlite3_stmt *inserter, const struct cell *cells,
+                     size_t count);
+
+#define INSERT(database, inserter, ...) \
+    database_insert(database, inserter, (const struct cell[]){__VA_ARGS__}, \
+                    LENGTH(((const struct cell[]){__VA_ARGS__})))
+
+/* Gives a statement's rows to a sink as a table, and finalises it. */
+void database_pour(struct database *database, sqlite3_stmt *statement, const char *table,
+                   struct sink *sink);
+
+/* A sink that adds every table it gets to one temporary table, which gains columns as needed. */
+struct sink *database_sink(struct database *database, const char *table);
+
+/* Adds a name to SQL, quoted. */
+void text_add_name(struct text *sql, const char *name);
+
+/* ---- sql_functions.c ---- */
+
+/* percentile(histogram or duration, percent) and time_above(histogram, nanoseconds). */
+void database_add_functions(struct database *database);
+
+#endif

@@ -1,0 +1,135 @@
+/* What the tables lack, and why; and the few facts on the run as a whole. */
+#include "formats/tables/building.h"
+
+#include <sys/wait.h>
+
+static const char *const causes[OMISSION_COUNT] = {
+    [OMITTED_MAX_SIZE] = "calls past --max-size were counted but not stored",
+    [OMITTED_WRITE] = "calls were counted but could not be stored",
+    [OMITTED_SIGNAL] = "calls from signal handlers were counted but not stored",
+    [OMITTED_UNCOUNTED] = "calls could not be recorded at all",
+    [OMITTED_FACT] = "records of messages or device commands were dropped",
+};
+
+static void add_cause(struct text *text, int why, uint64_t count, int write_error)
+{
+    text_printf(text, "%s %s", brief_count((int64_t)(count & INT64_MAX)).text, causes[why]);
+    if (write_error && why != OMITTED_MAX_SIZE && why != OMITTED_SIGNAL)
+        text_printf(text, " (%s)", strerror(write_error));
+}
+
+int64_t describe_losses(const struct process *process, struct text *text)
+{
+    uint64_t lost = 0;
+    for (int why = 0; why < OMISSION_COUNT; why++) {
+        if (!causes[why] || !process->omitted[why])
+            continue;
+        lost += process->omitted[why];
+        text_separate(text, "; ");
+        add_cause(text, why, process->omitted[why], process->write_error);
+    }
+    return (int64_t)(lost & INT64_MAX);
+}
+
+struct notes {
+    struct database *database;
+    sqlite3_stmt *inserter;
+};
+
+/* `gaps` says which tables a note is about. */
+static void PRINTF(4, 5)
+    note(struct notes *notes, const char *kind, unsigned gaps, const char *pattern, ...)
+{
+    struct text text = {0};
+    va_list arguments;
+    va_start(arguments, pattern);
+    text_vprintf(&text, pattern, arguments);
+    va_end(arguments);
+    INSERT(notes->database, notes->inserter, text_cell(kind), integer_cell(gaps),
+           text_cell(text_string(&text)));
+    text_free(&text);
+}
+
+static void add_omissions(struct notes *notes, const struct answer *answer)
+{
+    const struct selection *selection = &answer->translation.selection;
+    const struct control *control = &answer->run.control;
+    uint64_t omitted[OMISSION_COUNT] = {[OMITTED_UNCOUNTED] = control->unwritten_calls};
+    int write_error = 0;
+    EACH_SELECTED (process, answer) {
+        for (int why = 0; why < OMISSION_COUNT; why++)
+            omitted[why] += (*process)->omitted[why];
+        write_error = write_error ? write_error : (*process)->write_error;
+    }
+    bool whole =
+        selection_has_all_time(selection) && !filter_restricts(selection->filter, FILTER_CALLS);
+    unsigned tallied = GAP_EVENTS | (whole ? 0 : GAP_CALLS);
+    if (omitted[OMITTED_THRESHOLD])
+        note(notes, "partial", tallied, "%s calls under --threshold were counted but not stored",
+             brief_count((int64_t)omitted[OMITTED_THRESHOLD]).text);
+    for (int why = 0; why < OMISSION_COUNT; why++) {
+        struct text text = {0};
+        if (!causes[why] || !omitted[why])
+            continue;
+        add_cause(&text, why, omitted[why], write_error);
+        note(notes, "lost",
+             why == OMITTED_FACT        ? GAP_FACTS
+             : why == OMITTED_UNCOUNTED ? GAP_CALLS | GAP_EVENTS | GAP_FACTS
+                                        : tallied,
+             "%s", text_string(&text));
+        text_free(&text);
+    }
+    if (control->unwritten_entries)
+        note(notes, "lost", 0, "%s records of processes' starts and ends could not be written",
+             brief_count((int64_t)control->unwritten_entries).text);
+    if (control->was_restricted)
+        note(notes, "note", 0, "recording was off for part of the run");
+}
+
+/* One note for each reason, with the counters that it holds for. */
+static void add_unmeasured(struct notes *notes, const struct run *run)
+{
+    database_run(notes->database, "CREATE TEMP TABLE unmeasured (event UNIQUE, reason)");
+    EACH (missing, run->unmeasured)
+        database_run(notes->database, "INSERT OR IGNORE INTO unmeasured VALUES (%Q, %Q)",
+                     missing->event, missing->reason);
+    database_run(notes->database, "INSERT INTO notes SELECT 'unmeasured', 0, group_concat(event, "
+                                  "', ') || ' (' || reason || ')'"
+                                  " FROM unmeasured GROUP BY reason; DROP TABLE unmeasured");
+}
+
+/* The launcher's word on the run, or else the first process's. */
+static void add_headline(struct database *database, const struct run *run)
+{
+    const struct launch *launch = run->launches.count ? &run->launches.items[0] : NULL;
+    char *status OWNED = NULL;
+    if (launch && launch->status != -1)
+        status = WIFSIGNALED(launch->status) ? format("signal %d", WTERMSIG(launch->status))
+                                             : format("exit %d", WEXITSTATUS(launch->status));
+    database_run(
+        database,
+        "INSERT INTO meta VALUES ('wall_ns', %lld),"
+        "('command', coalesce(%Q, (SELECT coalesce(command, program) FROM processes LIMIT 1))),"
+        "('status', coalesce(%Q, (SELECT status FROM processes WHERE (host, pid) = (SELECT host, "
+        "pid"
+        " FROM processes LIMIT 1) AND status != 'exec' LIMIT 1), 'unknown'))",
+        (long long)run->end_ns, launch ? launch->command : NULL, status);
+}
+
+void add_notes(struct answer *answer)
+{
+    struct database *database = &answer->database;
+    const struct run *run = &answer->run;
+    database_run(database, "CREATE TABLE notes (kind TEXT, gaps INTEGER, text TEXT)");
+    struct notes notes = {database, database_inserter(database, "notes")};
+    EACH (text, run->damage)
+        note(&notes, "damage", 0, "%s", *text);
+    EACH (text, run->losses)
+        note(&notes, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS, "%s", *text);
+    add_omissions(&notes, answer);
+    EACH (text, run->notes)
+        note(&notes, "note", 0, "%s", *text);
+    add_unmeasured(&notes, run);
+    add_headline(database, run);
+    sqlite3_finalize(notes.inserter);
+}

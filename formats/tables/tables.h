@@ -1,0 +1,67 @@
+/* The tables. Their database schema, every output format and their reference follow from these. */
+#ifndef CALLTAP_TABLES_TABLES_H
+#define CALLTAP_TABLES_TABLES_H
+
+#include "formats/tables/database.h"
+
+enum column_role {
+    PROCESS_KEY,      /* says which process: kept, unless the grouping names other such columns */
+    OPTIONAL_PROCESS, /* the same, and shown only when grouped by */
+    KEY,              /* says what the row is about */
+    OPTIONAL_KEY,     /* shown only when grouped by */
+    MEASURE,          /* merged when rows are grouped */
+    DETAIL,           /* dropped when rows are grouped, unless they are grouped by it */
+};
+
+struct column {
+    const char *name;
+    enum cell_type type;
+    enum column_role role;
+    const char *help;
+    const char *merge; /* of a MEASURE: an SQL aggregate; NULL for the sum of the known values */
+};
+
+/* Why a table may lack rows. */
+enum table_gap { GAP_CALLS = 1, GAP_EVENTS = 2, GAP_FACTS = 4 };
+
+struct table {
+    const char *name, *help;
+    const struct column *columns; /* until one with no name */
+    /* For a table of sums: the rows that it sums, and its order. Others are filled row by row. */
+    const char *source, *order;
+    bool has_counters; /* a column for each follows */
+    bool streamed;     /* it is not in the database */
+    unsigned gaps;
+};
+
+extern const struct table tables[];
+extern const size_t table_count;
+
+/* NULL, after a message, for a name that is no table's. */
+const struct table *table_named(const char *name);
+
+typedef VECTOR(struct column) column_list;
+
+/* Its columns in this database, the counters' included. `pool` keeps their names. */
+column_list table_columns(const struct table *table, struct database *database, struct pool *pool);
+
+static inline bool column_is_optional(const struct column *column)
+{
+    return column->role == OPTIONAL_KEY || column->role == OPTIONAL_PROCESS;
+}
+
+bool table_has_rows(const struct table *table, struct database *database);
+
+/* Creates the table. One of sums is also filled. */
+void table_create(const struct table *table, struct database *database);
+
+/*
+ * The SELECT that gives the table grouped by these comma-separated columns, or for NULL by its own
+ * keys. The caller frees it. NULL after a message.
+ */
+char *table_grouping(const struct table *table, struct database *database, const char *group_by);
+
+/* The reference, in Markdown. */
+void tables_describe(struct text *text);
+
+#endif

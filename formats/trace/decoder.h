@@ -1,0 +1,129 @@
+/* Reading the records of a chunk. Inline, because translation is one loop over this. */
+#ifndef CALLTAP_TRACE_DECODER_H
+#define CALLTAP_TRACE_DECODER_H
+
+#include "formats/trace/chunk.h"
+#include "formats/trace/record.h"
+#include "formats/trace/run.h"
+
+/* One for each thread that reads. */
+struct chunk_reader {
+    const struct process *process; /* whose file is open */
+    int fd;
+    uint8_t payload[CHUNK_PAYLOAD_MAX], times[CHUNK_BLOCK_MAX], body[CHUNK_BLOCK_MAX];
+};
+
+struct chunk_reader *chunk_reader_new(void);
+void chunk_reader_free(struct chunk_reader *reader);
+
+/* Fills `times` and `body`. 0 or a negative errno. */
+int chunk_reader_load(struct chunk_reader *reader, const struct process *process,
+                      const struct chunk *chunk);
+
+struct event {
+    uint32_t site_id, flags, depth;
+    const struct site *site;
+    int64_t start_ns, duration_ns; /* of a run of polls: from the first to the last */
+    uint64_t result;
+    const uint64_t *values;
+    struct poll_run polls; /* in raw times, with RECORD_POLLS */
+};
+
+struct decoder {
+    struct cursor times, body;
+    const struct site *sites;
+    size_t site_count;
+    struct timebase timebase;
+    uint64_t start, end;
+    uint64_t (*values)[RECORD_MAX_VALUES];
+};
+
+static inline struct decoder decoder_begin(struct chunk_reader *reader,
+                                           struct record_history *history,
+                                           const struct process *process, const struct chunk *chunk)
+{
+    *history = (struct record_history){0};
+    return (struct decoder){
+        .times = {.at = reader->times, .end = reader->times + chunk->header.times_size},
+        .body = {.at = reader->body, .end = reader->body + chunk->header.body_size},
+        .sites = process->sites.items,
+        .site_count = process->sites.count,
+        .timebase = process->timebase,
+        .end = chunk->header.base,
+        .values = history->values,
+    };
+}
+
+/* After the last record: whether the chunk ended where it should. */
+static inline bool decoder_succeeded(const struct decoder *decoder)
+{
+    return !decoder->body.overrun && !decoder->times.overrun;
+}
+
+static inline __attribute__((always_inline)) void decode_flagged(struct decoder *decoder,
+                                                                 struct event *event)
+{
+    uint64_t flags = varint_get(&decoder->body);
+    event->flags = (uint32_t)flags;
+    for (uint64_t left = flags & -(uint64_t)RECORD_RESULT; left; left &= left - 1) {
+        uint64_t value = varint_get(&decoder->body);
+        if ((left & -left) == RECORD_RESULT)
+            event->result = unzigzag(value);
+        else if ((left & -left) == RECORD_DEPTH)
+            event->depth = (uint32_t)value;
+    }
+}
+
+/* False at the chunk's end. Without `call_values`, only facts have their values. */
+static inline __attribute__((always_inline)) bool
+decoder_next(struct decoder *decoder, struct event *event, bool call_values)
+{
+    if (decoder->body.at == decoder->body.end)
+        return false;
+    uint64_t head = varint_get(&decoder->body), id = head >> 1;
+    if (id >= decoder->site_count || !decoder->sites[id].function) {
+        decoder->body.overrun = true;
+        return false;
+    }
+    const struct function *function = decoder->sites[id].function;
+    event->site_id = (uint32_t)id;
+    event->site = &decoder->sites[id];
+    event->flags = event->depth = 0;
+    event->result = 0;
+    if (head & 1)
+        decode_flagged(decoder, event);
+    if (!(event->flags & RECORD_SAME_TIME)) {
+        uint64_t gap = varint_get(&decoder->times);
+        decoder->start = decoder->end + (event->flags & RECORD_BACKWARD ? -gap : gap);
+        decoder->end = decoder->start + varint_get(&decoder->times);
+    }
+    uint64_t *values = decoder->values[function->fact];
+    event->values = values;
+    if (call_values || function->fact)
+        for (unsigned i = 0; i < function->prototype.count; i++)
+            values[i] += unzigzag(varint_get(&decoder->body));
+    else
+        for (unsigned i = 0; i < function->prototype.count; i++)
+            varint_get(&decoder->body);
+    if (__builtin_expect(event->flags & RECORD_POLLS, 0)) {
+        if ((size_t)(decoder->body.end - decoder->body.at) < sizeof event->polls) {
+            decoder->body.overrun = true;
+            return false;
+        }
+        memcpy(&event->polls, decoder->body.at, sizeof event->polls);
+        decoder->body.at += sizeof event->polls;
+        decoder->end = decoder->start + event->polls.span;
+    }
+    event->start_ns = timebase_ns(&decoder->timebase, decoder->start);
+    int64_t end_ns = timebase_ns(&decoder->timebase, decoder->end);
+    event->duration_ns = end_ns > event->start_ns ? end_ns - event->start_ns : 0;
+    return decoder_succeeded(decoder);
+}
+
+/* The value of an `out` parameter, or UNKNOWN. */
+static inline int64_t out_value(uint64_t value)
+{
+    return value && value <= INT64_MAX ? (int64_t)value - 1 : UNKNOWN;
+}
+
+#endif

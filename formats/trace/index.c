@@ -1,0 +1,240 @@
+/* Finding a process's chunks, and loading those that describe it. */
+#include "common/files.h"
+#include "formats/support/messages.h"
+#include "formats/trace/decoder.h"
+#include "formats/trace/loading.h"
+
+#include <errno.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define MAX_HEADER_SIZE 256
+#define SEARCH_WINDOW 65536
+
+struct source {
+    int fd;
+    const uint8_t *memory;
+    uint64_t size;
+};
+
+static size_t source_read(const struct source *source, uint8_t *buffer, size_t size,
+                          uint64_t offset)
+{
+    size = size < source->size - offset ? size : (size_t)(source->size - offset);
+    if (source->fd < 0) {
+        memcpy(buffer, source->memory + offset, size);
+        return size;
+    }
+    ssize_t got = file_read_at(source->fd, buffer, size, offset);
+    return got > 0 ? (size_t)got : 0;
+}
+
+/* Where the next good header is, or the end. */
+static uint64_t search_header(const struct source *source, uint64_t from)
+{
+    const uint32_t magic = CHUNK_FRAME_MAGIC;
+    uint8_t *window OWNED = allocate(SEARCH_WINDOW + MAX_HEADER_SIZE);
+    for (; from < source->size; from += SEARCH_WINDOW) {
+        size_t size = source_read(source, window, SEARCH_WINDOW + MAX_HEADER_SIZE, from);
+        struct chunk_header header;
+        for (const uint8_t *at = window, *end = window + size;
+             (at = memmem(at, (size_t)(end - at), &magic, sizeof magic)); at++) {
+            size_t left = (size_t)(end - at);
+            if (chunk_parse_header(at, left < MAX_HEADER_SIZE ? left : MAX_HEADER_SIZE, &header) !=
+                -EBADMSG)
+                return from + (uint64_t)(at - window);
+        }
+        if (size == 0)
+            break;
+    }
+    return source->size;
+}
+
+void chunks_scan(struct chunk_list *list, int fd, const uint8_t *memory, uint64_t size)
+{
+    const struct source source = {fd, memory, size};
+    uint64_t whole = 0, last_payload = 0;
+    for (uint64_t at = 0; at < size;) {
+        uint8_t bytes[MAX_HEADER_SIZE];
+        struct chunk chunk = {.in_snapshot = fd < 0};
+        int header_size =
+            chunk_parse_header(bytes, source_read(&source, bytes, sizeof bytes, at), &chunk.header);
+        if (header_size == -EPROTO) {
+            list->newer_version = chunk.header.version;
+            return;
+        }
+        chunk.offset = at + (uint64_t)header_size;
+        if (header_size < 0 || chunk.header.payload_size > size - chunk.offset) {
+            /* With bytes missing from the last payload, the next header is inside what it claims.
+             */
+            at = search_header(&source, last_payload ? last_payload : at + 1);
+            last_payload = 0;
+            continue;
+        }
+        *PUSH(list->chunks) = chunk;
+        list->skipped_bytes += at > whole ? at - whole : 0;
+        last_payload = chunk.offset;
+        at = whole = chunk.offset + chunk.header.payload_size;
+    }
+    list->whole_size = whole;
+}
+
+/* Definitions, then state, then events. Of twins, the one from the .trace file comes first. */
+static int compare_in_streams(const void *left, const void *right)
+{
+    const struct chunk *a = left, *b = right;
+    if (a->header.stream != b->header.stream)
+        return COMPARE(b->header.stream, a->header.stream);
+    if (a->header.sequence != b->header.sequence)
+        return COMPARE(a->header.sequence, b->header.sequence);
+    return COMPARE(a->in_snapshot, b->in_snapshot);
+}
+
+static int compare_in_threads(const void *left, const void *right)
+{
+    const struct chunk *a = left, *b = right;
+    return a->header.thread != b->header.thread ? COMPARE(a->header.thread, b->header.thread)
+                                                : compare_in_streams(a, b);
+}
+
+struct loader {
+    struct run *run;
+    struct process *process;
+    struct chunk_list list;
+    struct chunk_reader *reader;
+    bool has_snapshot;
+    uint64_t missing, unreadable;
+};
+
+/* A running thread's later chunks could use definitions that the snapshot does not have. */
+static void cut_at_snapshot(struct loader *loader)
+{
+    struct map last = {0};
+    size_t kept = 0;
+    EACH (chunk, loader->list.chunks)
+        if (chunk->in_snapshot)
+            map_set(&last, chunk->header.stream, (void *)((uintptr_t)chunk->header.sequence + 1));
+    EACH (chunk, loader->list.chunks)
+        if (chunk->in_snapshot ||
+            chunk->header.sequence + 1ULL < (uintptr_t)map_get(&last, chunk->header.stream))
+            loader->list.chunks.items[kept++] = *chunk;
+    loader->list.chunks.count = kept;
+    map_clear(&last, NULL);
+}
+
+static void take_chunk(struct loader *loader, const struct chunk *chunk)
+{
+    struct process *process = loader->process;
+    const struct chunk_header *header = &chunk->header;
+    if (header->anchor.monotonic_ns > process->last_anchor.monotonic_ns)
+        process->last_anchor = header->anchor;
+    if (header->kind == CHUNK_EVENTS && header->body_size > 0)
+        *PUSH(process->chunks) = *chunk;
+    bool describes = header->stream >= STREAM_STATE &&
+                     (header->kind == CHUNK_DEFINITIONS || header->kind == CHUNK_STATE);
+    if (describes && (chunk_reader_load(loader->reader, process, chunk) != 0 ||
+                      !definitions_parse(loader->run, process,
+                                         (struct bytes){loader->reader->body, header->body_size})))
+        loader->unreadable++;
+}
+
+static void take_chunks(struct loader *loader)
+{
+    const struct chunk_header *previous = NULL;
+    SORT(loader->list.chunks, compare_in_streams);
+    EACH (chunk, loader->list.chunks) {
+        const struct chunk_header *header = &chunk->header;
+        uint64_t expected =
+            previous && previous->stream == header->stream ? previous->sequence + 1ULL : 0;
+        /* A kill between the append and the emptying of a buffer leaves its records twice. */
+        if (header->sequence < expected)
+            continue;
+        loader->missing += header->sequence - expected;
+        take_chunk(loader, chunk);
+        previous = header;
+    }
+    SORT(loader->process->chunks, compare_in_threads);
+}
+
+static int load_live(struct loader *loader, const char *path)
+{
+    struct process *process = loader->process;
+    uint64_t size;
+    int fd = open_raw_file(path, &size), error = fd;
+    if (fd >= 0) {
+        process->has_writer = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+        flock(fd, LOCK_UN);
+        /* Only outside the run can the name have passed to another run's process. */
+        error = live_snapshot(fd, process->live_path ? process->birth.realtime_ns : 0,
+                              &process->snapshot);
+        if (error == -EPROTO) {
+            struct live_header header = {0};
+            file_read_at(fd, &header, sizeof header, 0);
+            run_add_damage(loader->run, "%s: skipped, as it claims format version %u", path,
+                           header.version);
+        }
+        close(fd);
+    }
+    if (error && error != -ENOENT && error != -EPROTO)
+        run_add_damage(loader->run, "%s: %s, so its last calls may be missing", path,
+                       error == -EBADMSG ? "damaged" : strerror(-error));
+    loader->has_snapshot = error == 0;
+    chunks_scan(&loader->list, -1, (const uint8_t *)process->snapshot.data, process->snapshot.size);
+    return error;
+}
+
+static void report_damage(struct loader *loader, uint64_t size, int live_error)
+{
+    struct run *run = loader->run;
+    const struct process *process = loader->process;
+    const char *path = process->trace_path;
+    /* A torn last append is no loss while the buffer that it came from is there. */
+    uint64_t skipped =
+        loader->list.skipped_bytes + (loader->has_snapshot ? 0 : size - loader->list.whole_size);
+    if (skipped || loader->missing || loader->unreadable)
+        run_add_damage(run, "%s: skipped %llu damaged bytes; %llu chunks are missing or unreadable",
+                       path, (unsigned long long)skipped,
+                       (unsigned long long)loader->missing + loader->unreadable);
+    else if (!process->has_state && live_error == -ENOENT && process->live_path)
+        run_add_damage(run,
+                       "%s: its buffers were in %s, which is gone, so its last calls are missing",
+                       path, process->live_path);
+    else if (!process->has_state && live_error == -ENOENT && (size > 0 || process->host))
+        run_add_damage(
+            run, "%s: cut short, or its .live file is gone, so its last calls are missing", path);
+}
+
+int process_load(struct run *run, struct process *process, const char *trace_path,
+                 const char *live_path)
+{
+    char *beside OWNED = live_path_beside(trace_path);
+    struct loader loader = {
+        .run = run,
+        .process = process ? process : run_add_process(run, NULL, &(struct journal_subject){0})};
+    loader.process->trace_path = trace_path;
+    /* The .live file first: whatever leaves it afterwards is in the .trace file by then. */
+    int live_error =
+        load_live(&loader, live_path && access(beside, F_OK) != 0 ? live_path : beside);
+
+    uint64_t size = 0;
+    int fd = open_raw_file(trace_path, &size), result = 0;
+    loader.list.whole_size = 0;
+    if (fd >= 0)
+        chunks_scan(&loader.list, fd, NULL, size);
+    else if (process || fd != -ENOENT)
+        run_add_damage(run, "%s: %s", trace_path, strerror(-fd));
+    file_close(fd);
+    if (loader.list.newer_version) {
+        result = run_refuse_version(trace_path, loader.list.newer_version);
+    } else {
+        if (loader.process->has_writer && loader.has_snapshot)
+            cut_at_snapshot(&loader);
+        loader.reader = chunk_reader_new();
+        take_chunks(&loader);
+        chunk_reader_free(loader.reader);
+        if (fd >= 0)
+            report_damage(&loader, size, live_error);
+    }
+    free(loader.list.chunks.items);
+    return result;
+}

@@ -1,0 +1,387 @@
+/* Reading each host's journal into rows of processes. */
+#include "common/files.h"
+#include "formats/support/messages.h"
+#include "formats/trace/loading.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Checksums of bytes that only look like an entry take time, so a file gets only so many. */
+#define MAX_FALSE_ENTRIES 4096
+
+struct journal {
+    struct run *run;
+    const char *host;
+    struct map latest; /* the last row of each pid */
+    struct journal_subject subject;
+    struct cursor fields;
+};
+
+static uint64_t key_of(uint64_t pid, uint64_t pid_namespace)
+{
+    return pid_namespace << 32 ^ pid;
+}
+
+static struct process *subject_row(const struct journal *journal)
+{
+    return map_get(&journal->latest, key_of(journal->subject.pid, journal->subject.pid_namespace));
+}
+
+static const char *get_command(struct journal *journal)
+{
+    struct bytes words = entry_get_bytes(&journal->fields);
+    struct text quoted = {0}, valid = {0};
+    for (size_t at = 0; at < words.size;) {
+        struct span word = {(const char *)words.data + at, 0};
+        word.size = strnlen(word.data, words.size - at);
+        text_separate(&quoted, " ");
+        text_add_shell_word(&quoted, word);
+        at += word.size + 1;
+    }
+    if (words.size > 0 && words.data[words.size - 1] != '\0')
+        text_add(&quoted, "...");
+    text_add_valid(&valid, (struct span){quoted.data, quoted.size});
+    text_free(&quoted);
+    return valid.size ? pool_adopt(&journal->run->pool, text_take(&valid)) : NULL;
+}
+
+static struct process *add_row(struct journal *journal, int64_t ppid, bool by_exec)
+{
+    struct process *before = subject_row(journal);
+    struct process *row = run_add_process(journal->run, journal->host, &journal->subject);
+    row->ppid = ppid;
+    /* A program with no agent cannot say that it called exec, but its successor shows it. */
+    if (by_exec && before && !before->reaped &&
+        (before->status == STATUS_EXEC ||
+         (before->status == STATUS_UNKNOWN && before->ppid == ppid))) {
+        if (before->status == STATUS_UNKNOWN)
+            before->death = row->birth;
+        before->status = STATUS_EXEC;
+        row->replaced = before;
+    }
+    map_set(&journal->latest, key_of(row->pid, row->pid_namespace), row);
+    return row;
+}
+
+static void add_note(struct process *row, const char *note)
+{
+    if (row && note) {
+        text_separate(&row->note, "; ");
+        text_add(&row->note, note);
+    }
+}
+
+static void read_start(struct journal *journal, bool untraced)
+{
+    struct process *row = add_row(journal, (int64_t)varint_get(&journal->fields), true);
+    row->untraced = untraced;
+    if (untraced)
+        add_note(row, run_get_text(journal->run, &journal->fields));
+    row->program = run_get_base_name(journal->run, &journal->fields);
+    row->command = get_command(journal);
+}
+
+static void read_fork(struct journal *journal)
+{
+    uint64_t pid = varint_get(&journal->fields), pid_namespace = varint_get(&journal->fields);
+    uint64_t birth_ns = varint_get(&journal->fields);
+    const struct process *parent = map_get(&journal->latest, key_of(pid, pid_namespace));
+    /* The parent may have called exec before the child could write. */
+    while (parent && parent->replaced && parent->birth.realtime_ns != birth_ns)
+        parent = parent->replaced;
+    struct process *row = add_row(journal, (int64_t)pid, false);
+    row->program = parent ? parent->program : NULL;
+    row->command = parent ? parent->command : NULL;
+}
+
+static int64_t get_optional(struct cursor *fields)
+{
+    uint64_t value = varint_get(fields);
+    return value && value <= INT64_MAX ? (int64_t)value - 1 : UNKNOWN;
+}
+
+static void read_counter(struct journal *journal, struct process *row)
+{
+    struct counter_total counter = {.event = run_get_text(journal->run, &journal->fields)};
+    counter.value = counter.since_pid_started = get_optional(&journal->fields);
+    counter.running_percent = (double)varint_get(&journal->fields) / 100;
+    if (!counter.event)
+        return;
+    if (varint_get(&journal->fields) && row->replaced && counter.value != UNKNOWN) {
+        counter.value = UNKNOWN;
+        EACH (earlier, row->replaced->counters)
+            if (strcmp(earlier->event, counter.event) == 0 && earlier->since_pid_started >= 0 &&
+                earlier->since_pid_started <= counter.since_pid_started)
+                counter.value = counter.since_pid_started - earlier->since_pid_started;
+    }
+    *PUSH(row->counters) = counter;
+}
+
+static void read_end(struct journal *journal, enum process_status status)
+{
+    struct process *row = subject_row(journal);
+    if (!row || row->reaped)
+        return;
+    row->status = status;
+    row->death = journal->subject.when;
+    row->code = (int)(varint_get(&journal->fields) & 0xFF);
+    row->omitted[OMITTED_UNCOUNTED] += varint_get(&journal->fields);
+    row->main_thread_name = run_get_text(journal->run, &journal->fields);
+    int64_t cpu_ns = (int64_t)varint_get(&journal->fields);
+    row->main_thread_cpu_ns = cpu_ns > 0 ? cpu_ns : UNKNOWN;
+    row->counters.count = 0;
+    for (uint64_t left = varint_get(&journal->fields); left > 0 && !journal->fields.overrun; left--)
+        read_counter(journal, row);
+}
+
+static void read_exec_failed(struct journal *journal)
+{
+    struct process *row = subject_row(journal);
+    if (row && row->untraced && row->status == STATUS_UNKNOWN) {
+        row->cancelled = true;
+        uint64_t key = key_of(row->pid, row->pid_namespace);
+        map_take(&journal->latest, key);
+        row = row->replaced;
+        if (row)
+            map_set(&journal->latest, key, row);
+    }
+    if (row && row->status == STATUS_EXEC) {
+        row->status = STATUS_UNKNOWN;
+        row->death = (struct anchor){0};
+        row->counters.count = 0;
+        row->main_thread_cpu_ns = UNKNOWN;
+    }
+}
+
+static struct launch *subject_launch(const struct journal *journal)
+{
+    struct launch *found = NULL;
+    EACH (launch, journal->run->launches)
+        if (launch->host == journal->host && launch->pid == journal->subject.pid &&
+            launch->pid_namespace == journal->subject.pid_namespace)
+            found = launch;
+    return found;
+}
+
+static void read_reaped(struct journal *journal)
+{
+    struct process *row = subject_row(journal);
+    const struct launch *launch = row ? NULL : subject_launch(journal);
+    int status = (int)varint_get(&journal->fields);
+    if (launch || (row && row->status == STATUS_EXEC)) {
+        struct anchor birth = launch ? launch->start : row->death;
+        row = add_row(journal, row ? row->ppid : UNKNOWN, true);
+        row->birth = birth;
+        row->program = launch ? launch->program : NULL;
+        row->command = launch ? launch->command : NULL;
+        row->untraced = true;
+        add_note(row, "not traced: no agent started in it");
+    }
+    if (!row || row->reaped)
+        return;
+    row->reaped = true;
+    row->death_by_parent = !row->death.realtime_ns;
+    if (row->death_by_parent)
+        row->death = journal->subject.when;
+    row->status = WIFSIGNALED(status) ? STATUS_SIGNAL : STATUS_EXIT;
+    row->code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void read_launch(struct journal *journal)
+{
+    struct launch launch = {.host = journal->host,
+                            .pid = journal->subject.pid,
+                            .pid_namespace = journal->subject.pid_namespace,
+                            .start = journal->subject.when,
+                            .status = -1};
+    launch.program = run_get_base_name(journal->run, &journal->fields);
+    launch.command = get_command(journal);
+    *PUSH(journal->run->launches) = launch;
+}
+
+static void read_finish(struct journal *journal)
+{
+    struct launch *launch = subject_launch(journal);
+    if (launch) {
+        launch->end = journal->subject.when;
+        launch->status = (int)(uint32_t)(varint_get(&journal->fields) - 1);
+    }
+}
+
+static void read_unmeasured(struct journal *journal)
+{
+    struct unmeasured missing = {.event = run_get_text(journal->run, &journal->fields)};
+    missing.requested = varint_get(&journal->fields);
+    missing.reason = run_get_text(journal->run, &journal->fields);
+    if (missing.event && missing.reason)
+        *PUSH(journal->run->unmeasured) = missing;
+}
+
+static void read_files(struct journal *journal)
+{
+    struct run *run = journal->run;
+    struct process *row = subject_row(journal);
+    const char *name = run_get_path(run, &journal->fields);
+    if (!row || !name || strchr(name, '/') || !span_matches_any(span_of(name), "*" TRACE_SUFFIX))
+        return;
+    row->trace_path = pool_adopt(&run->pool, format("%s/%s", run->directory, name));
+    row->live_path = run_get_path(run, &journal->fields);
+}
+
+static void read_loss(struct journal *journal)
+{
+    const char *note = run_get_text(journal->run, &journal->fields);
+    if (note)
+        *PUSH(journal->run->losses) = note;
+}
+
+static void read_entry(struct journal *journal, unsigned kind)
+{
+    journal->subject.pid = varint_get(&journal->fields);
+    journal->subject.pid_namespace = varint_get(&journal->fields);
+    journal->subject.when = entry_get_anchor(&journal->fields);
+    switch (kind) {
+    case JOURNAL_LAUNCH:
+        read_launch(journal);
+        break;
+    case JOURNAL_FINISH:
+        read_finish(journal);
+        break;
+    case JOURNAL_START:
+    case JOURNAL_START_UNTRACED:
+        read_start(journal, kind == JOURNAL_START_UNTRACED);
+        break;
+    case JOURNAL_FORK:
+        read_fork(journal);
+        break;
+    case JOURNAL_EXIT:
+    case JOURNAL_EXEC:
+        read_end(journal, kind == JOURNAL_EXIT ? STATUS_EXIT : STATUS_EXEC);
+        break;
+    case JOURNAL_EXEC_FAILED:
+        read_exec_failed(journal);
+        break;
+    case JOURNAL_REAPED:
+        read_reaped(journal);
+        break;
+    case JOURNAL_NOTE:
+        add_note(subject_row(journal), run_get_text(journal->run, &journal->fields));
+        break;
+    case JOURNAL_LOSS:
+        read_loss(journal);
+        break;
+    case JOURNAL_UNMEASURED:
+        read_unmeasured(journal);
+        break;
+    case JOURNAL_FILES:
+        read_files(journal);
+        break;
+    default:
+        break;
+    }
+}
+
+int journal_parse(struct run *run, const char *host, const char *path, struct bytes contents)
+{
+    struct journal journal = {.run = run, .host = host};
+    struct journal_header header;
+    size_t used = 0, false_entries = 0;
+    unsigned version = 0, kind;
+    for (size_t at = 0; at + sizeof header < contents.size && false_entries < MAX_FALSE_ENTRIES;) {
+        memcpy(&header, contents.data + at, sizeof header);
+        const uint8_t *start = contents.data + at + sizeof header;
+        struct cursor rest = {.at = start, .end = contents.data + contents.size};
+        bool marked = (header.magic & 0xFFFFFF) == JOURNAL_MAGIC;
+        if (!marked || !entry_next(&rest, &kind, &journal.fields) ||
+            header.checksum != trace_checksum(start, (size_t)(rest.at - start))) {
+            false_entries += marked;
+            at++;
+            continue;
+        }
+        size_t size = (size_t)(rest.at - contents.data) - at;
+        at += size;
+        if (header.magic >> 24 > TRACE_VERSION) {
+            version = header.magic >> 24;
+            continue;
+        }
+        used += size;
+        read_entry(&journal, kind);
+    }
+    map_clear(&journal.latest, NULL);
+    /* The version is outside the checksum, so one newer entry among ours is damage. */
+    if (version && used == 0)
+        return run_refuse_version(path, version);
+    if (used < contents.size || used == 0)
+        run_add_damage(run, "%s: skipped %zu of its %zu bytes, so processes may be missing", path,
+                       contents.size - used, contents.size);
+    return 0;
+}
+
+static const char *host_of(const char *journal_name, struct pool *pool)
+{
+    struct text host = {0};
+    text_add_valid(&host,
+                   (struct span){journal_name, strlen(journal_name) - strlen(JOURNAL_SUFFIX)});
+    return pool_adopt(pool, text_take(&host));
+}
+
+static int load_journal(struct run *run, const char *name)
+{
+    char *path OWNED = format("%s/%s", run->directory, name);
+    uint64_t size;
+    int fd = open_raw_file(path, &size);
+    void *contents = fd < 0 || size == 0 ? NULL : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    int error = contents == MAP_FAILED ? errno : fd < 0 ? -fd : 0;
+    file_close(fd);
+    if (error) {
+        run_add_damage(run, "%s: %s", path, strerror(error));
+        return 0;
+    }
+    int result =
+        journal_parse(run, host_of(name, &run->pool), path, (struct bytes){contents, size});
+    if (contents)
+        munmap(contents, size);
+    return result;
+}
+
+static int is_journal(const struct dirent *file)
+{
+    return span_matches_any(span_of(file->d_name), "*" JOURNAL_SUFFIX);
+}
+
+int journals_load(struct run *run)
+{
+    struct dirent **files;
+    int count = scandir(run->directory, &files, is_journal, alphasort), result = 0;
+    if (count < 0)
+        return fail("cannot read %s: %s", run->directory, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        if (result == 0)
+            result = load_journal(run, files[i]->d_name);
+        free(files[i]);
+    }
+    free(files);
+    return result;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+const char *const *run_hosts(const char *directory, struct pool *pool)
+{
+    VECTOR(const char *) hosts = {0};
+    DIR *listing = opendir(directory);
+    for (struct dirent *file; listing && (file = readdir(listing));)
+        if (is_journal(file))
+            *PUSH(hosts) = host_of(file->d_name, pool);
+    if (listing)
+        closedir(listing);
+    SORT(hosts, compare_names);
+    *PUSH(hosts) = NULL;
+    return pool_adopt(pool, hosts.items);
+}

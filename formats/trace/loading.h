@@ -1,0 +1,68 @@
+/* The steps by which run.c loads a run. Each trusts nothing in the files. */
+#ifndef CALLTAP_TRACE_LOADING_H
+#define CALLTAP_TRACE_LOADING_H
+
+#include "formats/trace/run.h"
+
+/* ---- run.c ---- */
+
+struct process *run_add_process(struct run *run, const char *host,
+                                const struct journal_subject *birth);
+
+/* The next field, kept for as long as the run. Empty text is NULL. */
+const char *run_get_text(struct run *run, struct cursor *fields);
+const char *run_get_path(struct run *run, struct cursor *fields);
+const char *run_get_base_name(struct run *run, struct cursor *fields);
+
+/* The .live file beside a .trace file. The caller frees it. */
+char *live_path_beside(const char *trace_path);
+
+int run_refuse_version(const char *path, unsigned version);
+
+/* Opens a regular file for reading. A descriptor, or a negative errno. */
+int open_raw_file(const char *path, uint64_t *size);
+
+/* ---- journal_reader.c ---- */
+
+/* Each returns 0, or -1 after a message. */
+int journals_load(struct run *run);
+int journal_parse(struct run *run, const char *host, const char *path, struct bytes contents);
+
+/* ---- live.c ---- */
+
+/*
+ * Adds the contents of a .live file to `chunks`, as the chunks that it would have become. With
+ * `birth_ns`, only if it is that process's. 0, -ENOENT, -EPROTO, -EBADMSG or another errno.
+ */
+int live_snapshot(int fd, uint64_t birth_ns, struct text *chunks);
+
+/* ---- index.c ---- */
+
+struct chunk_list {
+    VECTOR(struct chunk) chunks;
+    uint64_t skipped_bytes; /* between whole chunks */
+    uint64_t whole_size;    /* up to the end of the last whole chunk */
+    unsigned newer_version;
+};
+
+/* Adds the chunks of a file, or with `fd` -1 those of `memory`. */
+void chunks_scan(struct chunk_list *list, int fd, const uint8_t *memory, uint64_t size);
+
+/* Loads a process's files into `process`, or into a new one for NULL. 0, or -1 after a message. */
+int process_load(struct run *run, struct process *process, const char *trace_path,
+                 const char *live_path);
+
+/* ---- definitions_reader.c ---- */
+
+/* Takes in the entries of a chunk of definitions or state. False when any was malformed. */
+bool definitions_parse(struct run *run, struct process *process, struct bytes entries);
+
+/* ---- timeline.c ---- */
+
+/* Numbers the processes and their jobs, and puts all their clocks on one timeline. */
+void timeline_build(struct run *run);
+
+/* Whether the process of that row is running, on this host. */
+bool process_is_alive(const struct process *process);
+
+#endif

@@ -1,0 +1,91 @@
+/* Appending records to a live buffer. Inline, because every traced call comes through here. */
+#ifndef CALLTAP_TRACE_RECORD_H
+#define CALLTAP_TRACE_RECORD_H
+
+#include "formats/trace/format.h"
+#include "formats/trace/varint.h"
+
+#include <string.h>
+
+#define RECORD_TIMES_MAX (2 * VARINT_MAX)
+#define RECORD_BODY_MAX ((4 + RECORD_MAX_VALUES) * VARINT_MAX + sizeof(struct poll_run))
+
+struct record {
+    uint32_t site;
+    uint32_t flags; /* those that the other fields do not imply */
+    uint32_t depth;
+    bool fact;
+    uint64_t start, end;
+    uint64_t result;
+    const uint64_t *values;
+    unsigned count;
+};
+
+/* What the next record's differences refer to. Zeroed for each chunk. */
+struct record_history {
+    uint64_t start;
+    uint64_t values[2][RECORD_MAX_VALUES]; /* of calls, and of facts */
+};
+
+static inline bool record_fits(const struct live_buffer *buffer)
+{
+    return published_times(buffer->published) + RECORD_TIMES_MAX <= buffer->times_capacity &&
+           published_body(buffer->published) + RECORD_BODY_MAX <= buffer->body_capacity;
+}
+
+/* Appends and publishes a record, which must fit. Returns the end of its body. */
+static inline __attribute__((always_inline)) uint8_t *record_append(struct live_buffer *buffer,
+                                                                    uint8_t *data,
+                                                                    struct record_history *history,
+                                                                    const struct record *record)
+{
+    uint64_t published = buffer->published, latest = buffer->latest;
+    uint8_t *body_start = data + buffer->times_capacity;
+    uint8_t *times = data + published_times(published);
+    uint8_t *body = body_start + published_body(published);
+    uint64_t duration = record->end > record->start ? record->end - record->start : 0;
+    uint64_t gap = record->start - latest;
+    uint32_t flags =
+        record->flags | (record->result ? RECORD_RESULT : 0) | (record->depth ? RECORD_DEPTH : 0);
+
+    if (record->fact && record->start == history->start && record->end == latest) {
+        flags |= RECORD_SAME_TIME;
+    } else {
+        if (__builtin_expect(record->start < latest, 0)) {
+            flags |= RECORD_BACKWARD;
+            gap = -gap;
+            if (record->start < buffer->earliest)
+                buffer->earliest = record->start;
+        }
+        times = varint_put(varint_put(times, gap), duration);
+        history->start = record->start;
+        buffer->latest = record->start + duration;
+    }
+
+    body = varint_put(body, record->site << 1 | (flags != 0));
+    if (__builtin_expect(flags != 0, 0)) {
+        body = varint_put(body, flags);
+        if (flags & RECORD_RESULT)
+            body = varint_put(body, zigzag(record->result));
+        if (flags & RECORD_DEPTH)
+            body = varint_put(body, record->depth);
+    }
+    uint64_t *previous = history->values[record->fact];
+    for (unsigned i = 0; i < record->count; i++) {
+        uint64_t value = record->values[i], difference = value - previous[i];
+        previous[i] = value;
+        body = varint_put(body, zigzag(difference));
+    }
+    if (record->flags & RECORD_POLLS) {
+        uint32_t first = (uint32_t)duration;
+        struct poll_run run = {1, first, first, first, first};
+        body = mempcpy(body, &run, sizeof run);
+    }
+    __atomic_store_n(&buffer->published,
+                     published_pack(published_sequence(published), (uint32_t)(times - data),
+                                    (uint32_t)(body - body_start)),
+                     __ATOMIC_RELEASE);
+    return body;
+}
+
+#endif

@@ -1,0 +1,229 @@
+/*
+ * A run as readers see it: its processes, their definitions, and where their chunks are. Reading
+ * never changes a raw file, and works on a program that is running. All text is valid UTF-8, except
+ * for paths.
+ */
+#ifndef CALLTAP_TRACE_RUN_H
+#define CALLTAP_TRACE_RUN_H
+
+#include "formats/support/text.h"
+#include "formats/trace/entry.h"
+#include "formats/trace/prototype.h"
+
+#define UNKNOWN INT64_MIN
+
+struct constant_set {
+    const char *name;
+    struct map by_value; /* of names */
+};
+
+struct function {
+    const char *api, *name;
+    bool fact;
+    uint32_t category;
+    struct prototype prototype;
+    const struct constant_set *result_names, *parameter_names[RECORD_MAX_VALUES];
+};
+
+struct module {
+    const char *path;
+    struct bytes build_id;
+    uint64_t bias, start, end;
+};
+
+struct site {
+    const struct function *function; /* NULL for an id that is not defined */
+    const struct module *module;     /* or NULL */
+    uint64_t address;                /* a return address, or 0 */
+};
+
+struct blob {
+    struct bytes raw;
+    const char *text; /* the same, as text */
+};
+
+struct communicator {
+    uint64_t identity;
+    int64_t number; /* the same in all its members; MPI_COMM_WORLD is 0 */
+};
+
+struct thread {
+    uint32_t number;
+    int64_t tid, cpu_ns;
+    const char *name;
+    uint64_t start, end; /* raw; `end` is 0 unless it ended before its process */
+};
+
+struct pending_call {
+    uint32_t thread, depth;
+    const struct site *site;
+    uint64_t start, waits_for;
+    uint64_t values[RECORD_MAX_VALUES];
+};
+
+struct held_lock {
+    uint32_t thread;
+    uint64_t address;
+};
+
+struct function_tally {
+    const struct function *function;
+    uint64_t count, errors, total, shortest, longest; /* raw times */
+};
+
+struct counter_total {
+    const char *event;
+    int64_t value, since_pid_started;
+    double running_percent;
+};
+
+struct chunk {
+    uint64_t offset; /* of its payload */
+    bool in_snapshot;
+    struct chunk_header header;
+};
+
+enum process_status { STATUS_UNKNOWN, STATUS_RUNNING, STATUS_EXIT, STATUS_SIGNAL, STATUS_EXEC };
+
+/* Raw times to nanoseconds from the run's start. */
+struct timebase {
+    uint64_t origin;
+    int64_t origin_ns;
+    double scale;
+};
+
+struct process {
+    unsigned number;
+    const char *host, *program, *command;
+    uint64_t pid, pid_namespace;
+    int64_t ppid;
+    struct anchor birth, death; /* `death` is zeroed when it is not known */
+    int64_t start_ns, end_ns, last_known_ns;
+    enum process_status status;
+    int code;
+    bool reaped, untraced, cancelled;
+    bool death_by_parent;     /* whose clock may be in another namespace */
+    struct process *replaced; /* the program that this one replaced by exec */
+    struct text note;
+
+    const char *main_thread_name;
+    int64_t main_thread_cpu_ns; /* since the pid started */
+    VECTOR(struct counter_total) counters;
+
+    int64_t rank, world_size, job;
+    const char *job_name;
+    bool run_has_ranks;
+
+    const char *trace_path, *live_path;
+    bool has_writer;             /* its .live file was locked by it or by a child */
+    struct text snapshot;        /* the .live file, as chunks */
+    VECTOR(struct chunk) chunks; /* of events, by thread and then in order */
+
+    enum trace_clock clock;
+    const char *clock_domain; /* NULL for a process with no trace */
+    struct anchor last_anchor;
+    struct timebase timebase;
+    double call_cost; /* raw time */
+
+    VECTOR(struct function *) functions; /* these three by id */
+    VECTOR(struct module *) modules;
+    VECTOR(struct site) sites;
+    struct map blobs, threads, threads_by_tid, threads_by_handle, communicators;
+    VECTOR(struct communicator *) communicator_list;
+    VECTOR(struct thread *) thread_list;
+    VECTOR(struct constant_set *) constant_sets;
+
+    bool has_state;
+    VECTOR(struct function_tally) tallies;
+    VECTOR(struct pending_call) pending;
+    VECTOR(struct held_lock) held;
+    uint64_t omitted[OMISSION_COUNT], overhead;
+    int write_error;
+};
+
+struct launch {
+    const char *host, *command, *program;
+    uint64_t pid, pid_namespace;
+    struct anchor start, end; /* `end` is zeroed until it has finished */
+    int status;               /* as wait gives it, or -1 for a program that runs on */
+};
+
+struct unmeasured {
+    const char *event, *reason;
+    bool requested;
+};
+
+struct run {
+    const char *directory;
+    struct pool pool;
+    VECTOR(struct process *) processes; /* by their start */
+    size_t discarded;                   /* rows beyond those, that turned out to be no process */
+    VECTOR(struct launch) launches;
+    VECTOR(struct unmeasured) unmeasured;
+    VECTOR(const char *) losses; /* that the launcher saw */
+    VECTOR(const char *) notes;  /* of readers, on what they could not name */
+    VECTOR(const char *) damage; /* what could not be read */
+    struct control control;
+    uint64_t start_realtime_ns;
+    int64_t end_ns; /* the last time that anything is known of */
+    bool running;
+};
+
+/* Returns 0, or -1 after a message. The run is closed either way with run_close. */
+int run_open(struct run *run, const char *directory);
+void run_close(struct run *run);
+
+/* Whether the directory holds a run, whole or not. */
+bool run_exists(const char *directory);
+
+/* Whether its journals tell of a process that is running, or may be on another host. */
+bool run_is_running(const char *directory);
+
+/* Its hosts in lexicographic order, then NULL. */
+const char *const *run_hosts(const char *directory, struct pool *pool);
+
+/* Whether a file in a run is one that recording wrote. */
+bool run_is_raw_file(const char *directory, const char *name);
+
+/* A number that changes when a raw file does. */
+uint64_t run_fingerprint(const char *directory);
+
+void run_add_note(struct run *run, const char *format, ...) PRINTF(2, 3);
+void run_add_damage(struct run *run, const char *format, ...) PRINTF(2, 3);
+void run_add_unreadable(struct run *run, const struct process *process, size_t chunks);
+
+/* Moves what ended processes of this host left in .live files into their .trace files. */
+void run_fold(const char *directory);
+
+/* A time on the wall clock, from the run's start. */
+int64_t run_time_ns(const struct run *run, uint64_t realtime_ns);
+
+/* Far beyond any run, and safe to add and subtract: a damaged time is cut to it. */
+#define MAX_TIME_NS 0x1p59
+
+static inline int64_t timebase_duration(const struct timebase *timebase, int64_t raw)
+{
+    double nanoseconds = (double)raw * timebase->scale;
+    nanoseconds = nanoseconds < MAX_TIME_NS ? nanoseconds : MAX_TIME_NS;
+    return (int64_t)(nanoseconds > -MAX_TIME_NS ? nanoseconds : -MAX_TIME_NS);
+}
+
+static inline int64_t timebase_ns(const struct timebase *timebase, uint64_t raw)
+{
+    return timebase->origin_ns + timebase_duration(timebase, (int64_t)(raw - timebase->origin));
+}
+
+static inline const struct thread *process_thread(const struct process *process, uint32_t number)
+{
+    return map_get(&process->threads, number);
+}
+
+static inline int64_t process_tid(const struct process *process, uint32_t thread)
+{
+    return process_thread(process, thread) ? process_thread(process, thread)->tid : UNKNOWN;
+}
+
+/* The place of a parameter, or -1. */
+int function_parameter(const struct function *function, const char *name);
+
+#endif

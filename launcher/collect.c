@@ -1,0 +1,229 @@
+/* calltap collect */
+#include "launcher/collect.h"
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "formats/trace/loading.h"
+#include "launcher/recording.h"
+#include "launcher/runs.h"
+#include "launcher/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+struct collector {
+    const char *run, *path;
+    char **arguments;
+    enum target_kind target;
+    struct control *control;
+    struct journal_subject launch;
+    struct entry entry;
+    uint8_t memory[20000];
+};
+
+static struct entry *begin(struct collector *collector, enum entry_kind kind, pid_t pid)
+{
+    struct journal_subject subject = {(uint64_t)pid, collector->launch.pid_namespace,
+                                      kind == JOURNAL_LAUNCH ? collector->launch.when
+                                                             : clock_anchor()};
+    journal_begin(&collector->entry, collector->memory, sizeof collector->memory, kind, &subject);
+    return &collector->entry;
+}
+
+static void write_entry(struct collector *collector)
+{
+    char host[HOST_NAME_SIZE];
+    struct stat status;
+    host_name(host);
+    char *path OWNED = format("%s/%s" JOURNAL_SUFFIX, collector->run, host);
+    size_t size = journal_end(&collector->entry);
+    int fd = file_open_private(path, O_WRONLY | O_APPEND | O_CREAT);
+    if (fd < 0 || file_status(fd, &status) || status.st_nlink != 1 ||
+        file_append(fd, (uint64_t)status.st_size, collector->memory, size))
+        __atomic_fetch_add(&collector->control->unwritten_entries, 1, __ATOMIC_RELAXED);
+    file_close(fd);
+}
+
+static void write_launch(struct collector *collector)
+{
+    struct entry *entry = begin(collector, JOURNAL_LAUNCH, (pid_t)collector->launch.pid);
+    entry_text(entry, collector->path);
+    entry_words(entry, collector->arguments);
+    write_entry(collector);
+}
+
+static void on_start(void *context, pid_t pid)
+{
+    struct collector *collector = context;
+    collector->launch =
+        (struct journal_subject){(uint64_t)pid, namespace_id("/proc/self/ns/pid"), clock_anchor()};
+    write_launch(collector);
+    if (!target_note(collector->target))
+        return;
+    struct entry *entry = begin(collector, JOURNAL_START_UNTRACED, pid);
+    entry_number(entry, (uint64_t)getpid());
+    entry_text(entry, target_note(collector->target));
+    entry_text(entry, collector->path);
+    entry_words(entry, collector->arguments);
+    write_entry(collector);
+}
+
+static void on_reaped(void *context, pid_t pid, int status)
+{
+    entry_number(begin(context, JOURNAL_REAPED, pid), (uint64_t)status);
+    write_entry(context);
+}
+
+static int refuse_program(const char *name, const char *reason, int status)
+{
+    fail("cannot run %s: %s", name, reason);
+    return status;
+}
+
+/* Before anything is written, so that a mistyped program costs no earlier run. 0 or an exit status.
+ */
+static int find_program(struct collector *collector, char path[PATH_MAX])
+{
+    const char *name = collector->arguments[0];
+    struct stat status;
+    char found[PATH_MAX - 2], first_line[256];
+    if (!target_search(name, getenv("PATH"), found, sizeof found) &&
+        !target_search(name, "", found, sizeof found) &&
+        (size_t)snprintf(found, sizeof found, "%s", name) >= sizeof found)
+        return refuse_program("the program", strerror(ENAMETOOLONG), EXIT_NOT_FOUND);
+    stpcpy(stpcpy(path, strchr(found, '/') ? "" : "./"), found);
+    if (!*name || stat(path, &status) != 0)
+        return refuse_program(
+            name,
+            strchr(name, '/')
+                ? errno == EACCES ? strerror(errno) : "no such file (check the path)"
+                : "not found on PATH or in this directory (check the name, or give its path)",
+            errno == EACCES ? EXIT_NOT_EXECUTABLE : EXIT_NOT_FOUND);
+    if (!S_ISREG(status.st_mode))
+        return refuse_program(name, "it is not a file (name a program or a script)",
+                              EXIT_NOT_EXECUTABLE);
+    if (access(path, X_OK) != 0)
+        return refuse_program(name, "it is not executable (try `chmod +x`)", EXIT_NOT_EXECUTABLE);
+    collector->path = path;
+    collector->target = target_inspect(path);
+    if (collector->target != TARGET_MISSING)
+        return 0;
+    file_read_line(path, first_line, sizeof first_line);
+    return refuse_program(
+        name,
+        strchr(first_line, '\r')
+            ? "its #! line ends in a carriage return (save it with Unix line endings)"
+            : "the interpreter on its #! line does not exist (install it, or correct the line)",
+        EXIT_NOT_FOUND);
+}
+
+/* What was recorded went with the directory. A new one can at least say so. */
+static void notice_removal(struct collector *collector, int control_fd, int program_status)
+{
+    struct stat status;
+    if (file_status(control_fd, &status) != 0 || status.st_nlink > 0)
+        return;
+    char *path OWNED = format("%s/" CONTROL_FILE, collector->run);
+    if (make_directory(collector->run, "the run was removed while the program ran") ||
+        control_map(path, &(struct settings){0}, collector->control->job, &collector->control) < 0)
+        return;
+    write_launch(collector);
+    entry_text(begin(collector, JOURNAL_LOSS, 0),
+               "the run's directory was removed while the program ran, with all that was recorded "
+               "by then");
+    write_entry(collector);
+    entry_number(begin(collector, JOURNAL_REAPED, (pid_t)collector->launch.pid),
+                 (uint64_t)program_status);
+    if (program_status != STILL_RUNNING)
+        write_entry(collector);
+}
+
+int collect(struct arguments *arguments, struct collected *collected)
+{
+    struct collector collector = {.arguments = arguments->operands};
+    struct recording recording;
+    char path[PATH_MAX];
+    if (arguments->operand_count == 0) {
+        fail("no program is named (write `calltap profile PROGRAM [ARGS]`)");
+        return EXIT_OWN_FAILURE;
+    }
+    int status = recording_prepare(&recording, arguments) ? EXIT_OWN_FAILURE
+                                                          : find_program(&collector, path);
+    if (status)
+        return status;
+    const struct settings *settings = &recording.settings;
+    if ((settings->buffer_directory &&
+         make_directory(settings->buffer_directory, "choose another --buffer-dir")) ||
+        !(collector.run = run_create(arguments, settings, &collector.control)))
+        return EXIT_OWN_FAILURE;
+    char *control_path OWNED = format("%s/" CONTROL_FILE, collector.run);
+    int control_fd = file_open(control_path, O_RDONLY);
+    flock(control_fd, LOCK_SH);
+
+    struct supervision supervision = {
+        .path = path,
+        .arguments = arguments->operands,
+        .environment =
+            recording_environment(&recording, arguments, collector.run, environ, collector.target),
+        .waits_for_descendants = !arguments->values[OPTION_NO_WAIT],
+        .quiet = arguments->values[OPTION_QUIET],
+        .deadline_ns = settings->duration_ns ? collector.control->until_ns : 0,
+        .context = &collector,
+        .started = on_start,
+        .reaped = on_reaped,
+    };
+    if (supervise(&supervision))
+        return EXIT_OWN_FAILURE;
+    if (supervision.exec_error)
+        return refuse_program(
+            path,
+            supervision.exec_error == ENOENT ? "the loader that it names does not exist"
+                                             : strerror(supervision.exec_error),
+            supervision.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+    notice_removal(&collector, control_fd, supervision.status);
+    entry_number(begin(&collector, JOURNAL_FINISH, (pid_t)collector.launch.pid),
+                 (uint32_t)supervision.status + 1U);
+    write_entry(&collector);
+    run_fold(collector.run);
+    if (supervision.status == STILL_RUNNING && !supervision.quiet)
+        say("recording has ended; the program runs on as pid %llu",
+            (unsigned long long)collector.launch.pid);
+    /* The last launcher out keeps the lock until it exits. */
+    flock(control_fd, LOCK_UN);
+    *collected =
+        (struct collected){collector.run, supervision.status,
+                           flock(control_fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK};
+    return 0;
+}
+
+void say_unmeasured(const char *directory)
+{
+    struct run run = {.directory = directory};
+    if (journals_load(&run) == 0)
+        EACH (missing, run.unmeasured) {
+            const struct unmeasured *first = run.unmeasured.items;
+            while (strcmp(first->event, missing->event) != 0)
+                first++;
+            if (missing->requested && first == missing)
+                say("%s was not counted: %s", missing->event, missing->reason);
+        }
+    run_close(&run);
+}
+
+int run_collect(struct arguments *arguments)
+{
+    struct collected collected;
+    int status = collect(arguments, &collected);
+    if (status)
+        return status;
+    if (collected.is_last && arguments->values[OPTION_COUNT])
+        say_unmeasured(collected.run);
+    if (collected.is_last && !arguments->values[OPTION_QUIET] &&
+        !arguments->values[OPTION_RUN_OUTPUT])
+        say("recorded in %s (read it with `calltap report`)", collected.run);
+    return end_like(collected.status);
+}

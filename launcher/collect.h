@@ -1,0 +1,19 @@
+/* Recording one program, for `collect` and `profile`. */
+#ifndef CALLTAP_LAUNCHER_COLLECT_H
+#define CALLTAP_LAUNCHER_COLLECT_H
+
+#include "launcher/options.h"
+
+struct collected {
+    const char *run;
+    int status;   /* for end_like */
+    bool is_last; /* of the launchers that share the run */
+};
+
+/* Returns 0 once the program has run, and else calltap's own exit status. */
+int collect(struct arguments *arguments, struct collected *collected);
+
+/* Says which of the counters that were asked for by name could not be had. */
+void say_unmeasured(const char *run);
+
+#endif

@@ -1,0 +1,97 @@
+/* Commands and their options. Parsing and help both follow from the declarations. */
+#ifndef CALLTAP_LAUNCHER_OPTIONS_H
+#define CALLTAP_LAUNCHER_OPTIONS_H
+
+#include "formats/support/messages.h"
+
+enum exit_status {
+    EXIT_USAGE = 2,
+    EXIT_OWN_FAILURE = 125, /* of the commands that end as their program did */
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+enum option_group {
+    RECORDING = 1 << 0, /* each of these has a CALLTAP_ variable, */
+    LAUNCHING = 1 << 1, /* and so has each of these */
+    EXPORTING = 1 << 2,
+    NAMING = 1 << 3,
+    RESUMING = 1 << 4,
+    SELECTING = 1 << 5,
+    DETAILING = 1 << 6,
+    TRANSLATING = 1 << 7,
+    REPORTING = 1 << 8,
+    STYLING = 1 << 9,
+    INFORMING = 1 << 10,
+    ANY_COMMAND = (1 << 11) - 1,
+};
+
+enum option_id {
+#define OPTION(id, ...) OPTION_##id,
+#include "launcher/options.def"
+#undef OPTION
+    OPTION_TOTAL
+};
+
+struct option {
+    unsigned groups;
+    const char *name;
+    char letter;
+    const char *argument;
+    bool is_list;
+    const char *help;
+};
+
+extern const struct option options[OPTION_TOTAL];
+
+struct arguments {
+    /* NULL when not given. A switch is "1", and the repeats of a list are joined by commas. */
+    const char *values[OPTION_TOTAL];
+    char **operands; /* NULL-terminated */
+    size_t operand_count;
+    struct pool pool;
+};
+
+struct command {
+    const char *name, *operands, *summary, *examples;
+    unsigned groups;
+    int (*run)(struct arguments *arguments);
+};
+
+extern const struct command commands[];
+extern const size_t command_count;
+
+/* A command that is LAUNCHING takes options only before its first operand. 0, or -1 after a
+ * message. */
+int arguments_parse(struct arguments *arguments, const struct command *command, char **words);
+
+/* The option's variable, such as CALLTAP_MAX_SIZE. The caller frees it. */
+char *option_variable(enum option_id id);
+
+/* These leave the result alone when the option is not given. 0, or -1 after a message. */
+int option_duration(const struct arguments *arguments, enum option_id id, uint64_t *nanoseconds);
+int option_number(const struct arguments *arguments, enum option_id id, int64_t lowest,
+                  int64_t *number);
+
+/* The place of `word` among the NULL-terminated keywords, or -1 after a message. */
+int keyword_place(const char *what, struct span word, const char *const *keywords);
+
+void command_help(const struct command *command, struct text *text);
+
+/* Every command's help, in Markdown. */
+void commands_describe(struct text *text);
+
+/* Writes the text to stdout and frees it. Returns an exit status. */
+int print_text(struct text *text);
+
+int run_profile(struct arguments *arguments);
+int run_collect(struct arguments *arguments);
+int run_translate(struct arguments *arguments);
+int run_report(struct arguments *arguments);
+int run_view(struct arguments *arguments);
+int run_pause(struct arguments *arguments);
+int run_resume(struct arguments *arguments);
+int run_info(struct arguments *arguments);
+int run_env(struct arguments *arguments);
+
+#endif

@@ -1,0 +1,101 @@
+/* calltap profile */
+#include "common/files.h"
+#include "formats/output/stream.h"
+#include "formats/tables/tables.h"
+#include "launcher/collect.h"
+#include "launcher/reading.h"
+#include "launcher/runs.h"
+#include "launcher/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A table appears whole or not at all. 0 or a negative errno. */
+static int write_table(struct answer *answer, const struct table *table, int directory,
+                       const struct csv_style *style)
+{
+    char *name OWNED = format("%s.csv", table->name);
+    char *temporary OWNED = format("%s.csv.%d.tmp", table->name, getpid());
+    int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    struct sink *sink = csv_sink(fd, style);
+    if (table->streamed)
+        answer_events(answer, sink);
+    else
+        database_pour(&answer->database,
+                      database_prepare(&answer->database, "SELECT * FROM %s", table->name),
+                      table->name, sink);
+    int error = sink->finish(sink);
+    if ((close(fd) != 0 || (!error && renameat(directory, temporary, directory, name) != 0)) &&
+        !error)
+        error = -errno;
+    if (error)
+        unlinkat(directory, temporary, 0);
+    return error;
+}
+
+/* Returns how many rows `events` has, where that is too many to write, and else 0. */
+static int64_t write_tables(struct answer *answer, const struct csv_style *style)
+{
+    char *path OWNED = format("%s/" CSV_DIRECTORY, answer->directory);
+    int64_t events = answer_count_events(answer);
+    int directory = mkdir(path, 0700) != 0 && errno != EEXIST
+                        ? -errno
+                        : file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    int error = directory < 0 ? directory : 0;
+    for (const struct table *table = tables; !error && table < tables + table_count; table++)
+        if (table->streamed ? events > 0 && events <= SPREADSHEET_ROWS
+                            : table_has_rows(table, &answer->database))
+            error = write_table(answer, table, directory, style);
+    file_close(directory);
+    if (error)
+        say("cannot write the tables in %s: %s (`calltap report` can write them elsewhere)", path,
+            strerror(-error));
+    return error ? error : events > SPREADSHEET_ROWS ? events : 0;
+}
+
+static void report(struct answer *answer, const struct csv_style *style, bool quiet)
+{
+    struct text text = {0}, run = {0};
+    int64_t unwritten = write_tables(answer, style);
+    text_add_shell_word(&text, span_of(answer->directory));
+    text_add_printable(&run, span_of(text_string(&text)));
+    text.size = 0;
+    if (!quiet)
+        answer_summary(answer, &text);
+    if (!quiet && unwritten >= 0)
+        text_printf(&text, "Files: %s/" CSV_DIRECTORY "/\n", text_string(&run));
+    if (!quiet && unwritten > 0)
+        text_printf(&text,
+                    "       %s events are too many for a spreadsheet: calltap report %s -t events "
+                    "-o events.csv\n",
+                    brief_count(unwritten).text, text_string(&run));
+    if (answer_check(answer) == 0)
+        write_all(STDERR_FILENO, (struct span){text.data, text.size});
+    text_free(&text);
+    text_free(&run);
+}
+
+int run_profile(struct arguments *arguments)
+{
+    struct translation translation;
+    struct csv_style style;
+    struct collected collected;
+    struct answer answer = {0};
+    if (translation_read(arguments, &translation) || csv_style_read(arguments, &style))
+        return EXIT_OWN_FAILURE;
+    int status = collect(arguments, &collected);
+    if (status)
+        return status;
+    bool quiet = arguments->values[OPTION_QUIET];
+    if (collected.is_last && quiet && arguments->values[OPTION_COUNT])
+        say_unmeasured(collected.run);
+    if (collected.is_last && answer_open(&answer, collected.run, &translation) == 0)
+        report(&answer, &style, quiet);
+    answer_close(&answer);
+    return end_like(collected.status);
+}

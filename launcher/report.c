@@ -1,0 +1,280 @@
+/* calltap report, and calltap view --cli */
+#include "common/files.h"
+#include "formats/output/stream.h"
+#include "launcher/query.h"
+#include "launcher/reading.h"
+#include "launcher/runs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define DEFAULT_TEXT_LIMIT 100
+
+enum { AS_TEXT, AS_CSV, AS_JSON, AS_XLSX };
+static const char *const formats[] = {"text", "csv", "json", "xlsx", NULL};
+
+struct report {
+    struct arguments *arguments;
+    VECTOR(const struct table *) tables;
+    struct query query;
+    int format;
+    struct csv_style style;
+    const char *path; /* or NULL for stdout */
+    char *temporary;  /* where the file is written until it is whole, or NULL */
+    int fd;
+    struct answer *answers;
+    size_t count;
+};
+
+static int choose_tables(struct report *report)
+{
+    const char *const *values = report->arguments->values;
+    char *names OWNED = format("%s,%s,%s,%s", values[OPTION_TABLE] ? values[OPTION_TABLE] : "",
+                               values[OPTION_FUNCTION_PROFILE] ? "calls" : "",
+                               values[OPTION_MESSAGE_PROFILE] ? "messages" : "",
+                               values[OPTION_COLLECTIVE_PROFILE] ? "collectives" : "");
+    struct span list = span_of(names), item;
+    while (span_next(&list, ",", &item)) {
+        char *name OWNED = must(strndup(item.data, item.size));
+        const struct table *table = table_named(name);
+        bool repeated = false;
+        if (!table)
+            return -1;
+        EACH (earlier, report->tables)
+            repeated |= *earlier == table;
+        if (!repeated)
+            *PUSH(report->tables) = table;
+    }
+    return 0;
+}
+
+static int choose_format(struct report *report)
+{
+    const char *const *values = report->arguments->values;
+    const char *suffix = report->path ? strrchr(report->path, '.') : NULL;
+    if (values[OPTION_FORMAT])
+        return report->format = keyword_place("format", span_of(values[OPTION_FORMAT]), formats);
+    bool styled = values[OPTION_SEPARATOR] || values[OPTION_DECIMAL_COMMA] || values[OPTION_BOM];
+    report->format = styled ? AS_CSV : AS_TEXT;
+    for (int i = 0; suffix && formats[i]; i++)
+        if (span_is_keyword(span_of(suffix + 1), formats[i]))
+            report->format = i;
+    return 0;
+}
+
+static int read_request(struct report *report)
+{
+    const char *const *values = report->arguments->values;
+    struct query *query = &report->query;
+    *query = (struct query){.sql = values[OPTION_SQL],
+                            .group_by = values[OPTION_GROUP_BY],
+                            .sort = values[OPTION_SORT]};
+    report->path = values[OPTION_FILE_OUTPUT] ? values[OPTION_FILE_OUTPUT] : values[OPTION_DUMP];
+    if (span_is(span_of(report->path), "-"))
+        report->path = NULL;
+    if (choose_tables(report) || choose_format(report) < 0 ||
+        csv_style_read(report->arguments, &report->style) ||
+        option_number(report->arguments, OPTION_CACHE, 0, &(int64_t){0}))
+        return -1;
+    query->limit = report->format == AS_TEXT && !report->path ? DEFAULT_TEXT_LIMIT : 0;
+    if (option_number(report->arguments, OPTION_LIMIT, 0, &query->limit))
+        return -1;
+    if (query->limit == INT64_MAX)
+        query->limit = 0;
+    size_t asked = report->tables.count + !!query->sql;
+    if (query->sql && (report->tables.count > 0 || query->group_by))
+        return fail("--sql chooses and groups the rows itself (drop --table and --group-by)");
+    if (asked != 1 && (report->format == AS_CSV || report->format == AS_JSON))
+        return fail(
+            "%s holds one table (choose it with --table, or write them all with -o FILE.xlsx)",
+            report->format == AS_CSV ? "CSV" : "JSON");
+    if (asked == 0 && (query->group_by || query->sort))
+        return fail("--group-by and --sort need a table (choose one with --table)");
+    if (report->format == AS_XLSX && !report->path)
+        return fail("a workbook needs a file (name one with -o FILE.xlsx)");
+    return 0;
+}
+
+/* A failure leaves an earlier file as it was. Devices and pipes are written as they are. */
+static int open_output(struct report *report)
+{
+    struct stat status;
+    report->fd = STDOUT_FILENO;
+    if (!report->path)
+        return 0;
+    char *directory OWNED = format("%s", report->path);
+    if (run_is_raw_file(dirname(directory), span_base_name(span_of(report->path)).data))
+        return fail("%s is a run's own file (choose another name)", report->path);
+    bool exists = lstat(report->path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+        report->fd = open(report->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    } else {
+        report->temporary = format("%s.%d.tmp", report->path, getpid());
+        report->fd = open(report->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                          exists ? status.st_mode & 0777 : 0666);
+    }
+    return report->fd < 0
+               ? fail("cannot write %s: %s (choose another place)", report->path, strerror(errno))
+               : 0;
+}
+
+/* `error` is how the writing went. Returns an exit status. */
+static int close_output(struct report *report, int status, int error)
+{
+    if (report->path && close(report->fd) != 0 && !error)
+        error = -errno;
+    if (report->temporary && !status && !error && rename(report->temporary, report->path) != 0)
+        error = -errno;
+    if (report->temporary && (status || error))
+        unlink(report->temporary);
+    if (status || !error || error == -EPIPE)
+        return status;
+    fail("cannot write %s: %s", report->path ? report->path : "to stdout", strerror(-error));
+    return EXIT_FAILURE;
+}
+
+static int add_summaries(struct report *report, struct text *text)
+{
+    for (size_t i = 0; i < report->count; i++) {
+        text_separate(text, "\n");
+        answer_summary(&report->answers[i], text);
+        if (answer_check(&report->answers[i]))
+            return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
+
+static void pour_lines(struct text *text, struct sink *sink)
+{
+    static const char *const name = "summary";
+    sink->begin_table(sink, name, &name, 1);
+    for (const char *line = text_string(text), *end; (end = strchr(line, '\n')); line = end + 1) {
+        struct cell cell = span_cell((struct span){line, (size_t)(end - line)});
+        sink->row(sink, &cell);
+    }
+    sink->end_table(sink);
+}
+
+static void choose_tables_with_rows(struct report *report)
+{
+    int64_t events = 0;
+    for (size_t i = 0; i < report->count; i++)
+        events += answer_count_events(&report->answers[i]);
+    if (events > SPREADSHEET_ROWS)
+        say("`events` is left out, as its %s rows are more than a sheet holds (ask for it with "
+            "--table events)",
+            brief_count(events).text);
+    for (const struct table *table = tables; table < tables + table_count; table++) {
+        bool has_rows = table->streamed && events > 0 && events <= SPREADSHEET_ROWS;
+        for (size_t i = 0; i < report->count && !table->streamed; i++)
+            has_rows |= table_has_rows(table, &report->answers[i].database);
+        if (has_rows)
+            *PUSH(report->tables) = table;
+    }
+}
+
+static int pour(struct report *report, const struct table *table, struct sink *sink)
+{
+    report->query.table = table;
+    enum query_result result = query_pour(&report->query, report->answers, report->count, sink);
+    if (result == QUERY_CUT_SHORT && !report->arguments->values[OPTION_LIMIT])
+        say("only the first %d rows are shown (--limit 0 shows all)", DEFAULT_TEXT_LIMIT);
+    return result == QUERY_WRONG    ? EXIT_USAGE
+           : result == QUERY_FAILED ? EXIT_FAILURE
+                                    : EXIT_SUCCESS;
+}
+
+static struct sink *open_sink(const struct report *report)
+{
+    switch (report->format) {
+    case AS_CSV:
+        return csv_sink(report->fd, &report->style);
+    case AS_JSON:
+        return json_sink(report->fd);
+    case AS_XLSX:
+        return xlsx_sink(report->temporary ? report->temporary : report->path);
+    default:
+        return text_sink(report->fd);
+    }
+}
+
+static int write_report(struct report *report)
+{
+    struct text summary = {0};
+    bool whole = report->tables.count == 0 && !report->query.sql;
+    if (open_output(report))
+        return EXIT_FAILURE;
+    int status = whole ? add_summaries(report, &summary) : EXIT_SUCCESS, error = 0;
+    if (whole && report->format == AS_TEXT) {
+        error = status ? 0 : write_all(report->fd, (struct span){summary.data, summary.size});
+    } else {
+        struct sink *sink = open_sink(report);
+        if (whole) {
+            pour_lines(&summary, sink);
+            choose_tables_with_rows(report);
+        }
+        if (report->path || !isatty(STDOUT_FILENO))
+            progress_begin("writing");
+        if (report->query.sql)
+            status = pour(report, NULL, sink);
+        for (size_t i = 0; i < report->tables.count && !status; i++)
+            status = pour(report, report->tables.items[i], sink);
+        error = sink->finish(sink);
+        progress_end();
+    }
+    text_free(&summary);
+    return close_output(report, status, error);
+}
+
+static int open_answers(struct report *report, const struct translation *translation)
+{
+    name_list runs = {0};
+    if (runs_find(report->arguments, &runs))
+        return EXIT_FAILURE;
+    report->answers = allocate(runs.count * sizeof *report->answers);
+    EACH (run, runs) {
+        struct translation own = *translation;
+        if (translation_choose_host(report->arguments, *run, false, &own))
+            return EXIT_USAGE;
+        if (answer_open(&report->answers[report->count++], *run, &own))
+            return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
+
+int run_report(struct arguments *arguments)
+{
+    struct report report = {.arguments = arguments};
+    struct translation translation = {0};
+    int status = read_request(&report) || translation_read(arguments, &translation)
+                     ? EXIT_USAGE
+                     : open_answers(&report, &translation);
+    bool asked_table = report.tables.count > 0 || report.query.sql, damaged = false;
+    bool only_cache =
+        !asked_table && (arguments->values[OPTION_WRITE_CACHE] || arguments->values[OPTION_CACHE]);
+    if (!status && !only_cache)
+        status = write_report(&report);
+    unsigned gaps = report.query.sql ? ~0U : 0;
+    EACH (table, report.tables)
+        gaps |= (*table)->gaps;
+    for (size_t i = 0; i < report.count; i++) {
+        damaged |= !status && say_gaps(&report.answers[i], gaps);
+        answer_close(&report.answers[i]);
+    }
+    filter_free(translation.selection.filter);
+    free(report.answers);
+    free(report.tables.items);
+    free(report.temporary);
+    return damaged && arguments->values[OPTION_STRICT] ? EXIT_FAILURE : status;
+}
+
+int run_view(struct arguments *arguments)
+{
+    if (arguments->values[OPTION_CLI])
+        return run_report(arguments);
+    fail("view has only its text mode (add --cli, or use `calltap report`)");
+    return EXIT_USAGE;
+}

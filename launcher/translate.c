@@ -1,0 +1,51 @@
+/* calltap translate */
+#include "launcher/reading.h"
+#include "launcher/runs.h"
+
+static void say_hosts_left_out(struct arguments *arguments, const struct answer *answer)
+{
+    const char *chosen = answer->translation.selection.host;
+    struct text others = {0};
+    if (!chosen || arguments->values[OPTION_HOST])
+        return;
+    for (const char *const *host = run_hosts(answer->directory, &arguments->pool); *host; host++)
+        if (strcmp(*host, chosen) != 0)
+            text_printf(&others, "%s%s", others.size ? ", " : "", *host);
+    say("this is host %s only; left out: %s (take them too with --host all)", chosen,
+        text_string(&others));
+    text_free(&others);
+}
+
+static int translate(struct arguments *arguments, const char *run, struct translation *translation)
+{
+    struct answer answer = {0};
+    bool translated;
+    if (translation_choose_host(arguments, run, true, translation))
+        return EXIT_USAGE;
+    translation->more_hosts_will_do = !arguments->values[OPTION_HOST];
+    int status = answer_store(&answer, run, translation, &translated) ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (status == EXIT_SUCCESS) {
+        say_hosts_left_out(arguments, &answer);
+        if (translation->kallsyms_path || translation->vmlinux_path)
+            say("%s has no CPU samples, so the kernel's symbols are not used", run);
+        EACH_ROW (row, &answer.database, "SELECT text FROM notes WHERE kind = 'note' AND %d",
+                  translated)
+            say("%s", row_text(row, 0));
+        if (say_gaps(&answer, 0) && arguments->values[OPTION_STRICT])
+            status = EXIT_FAILURE;
+        if (!arguments->values[OPTION_QUIET])
+            say(translated ? "wrote %s" : "%s is up to date", answer.path);
+    }
+    answer_close(&answer);
+    return status;
+}
+
+int run_translate(struct arguments *arguments)
+{
+    struct translation translation;
+    const char *run;
+    if (translation_read(arguments, &translation))
+        return EXIT_USAGE;
+    int status = run_find_one(arguments, &run);
+    return status ? status : translate(arguments, run, &translation);
+}

@@ -1,0 +1,142 @@
+/*
+ * All that an agent needs from the runtime. Nothing here allocates, changes errno or is a
+ * cancellation point, and all of it may be used from a signal handler.
+ */
+#ifndef CALLTAP_PRELOAD_AGENT_H
+#define CALLTAP_PRELOAD_AGENT_H
+
+#include "common/settings.h"
+#include "formats/trace/entry.h"
+#include "preload/recorder.h"
+#include "preload/wrapper.h"
+
+#include <errno.h>
+
+#pragma GCC visibility push(default)
+
+struct agent {
+    const char *name; /* the `api` column */
+    uint32_t category;
+    /* The calls that its library makes inside a traced call are hidden. */
+    bool opaque;
+    /* Names for which dlsym gives the agent's wrapper, or nothing where the library is absent. */
+    const char *symbol_patterns;
+    /* All hooks are optional. */
+    void (*start)(const struct settings *settings); /* also in a forked child */
+    void (*before_threads)(void);                   /* before the process gets a second thread */
+    void (*write_counters)(struct entry *entry);    /* at exit and exec */
+    struct agent *next;
+};
+
+/* From a constructor. Wrappers work before it has run. */
+void calltap_register(struct agent *agent);
+
+/* ---- Functions ---- */
+
+/* Completes a zeroed `function`. A prototype is described in formats/trace/prototype.h. */
+void calltap_describe(struct function *function, const struct agent *agent, const char *prototype);
+
+/* The place of the first parameter that matches one of the comma-separated patterns, or -1. */
+int calltap_parameter(const char *prototype, const char *patterns);
+
+/*
+ * The definition that comes after the object which holds `inside`, or the very first for NULL.
+ * `previous_version` asks for the one that old binaries bind to. NULL when there is none.
+ */
+void *calltap_find_next(const void *inside, const char *name, bool previous_version);
+
+/*
+ * Describes `function`, and sets its `real` until that library is unloaded. The symbol is `prefix`
+ * and the prototype's name. NULL when no loaded library has it.
+ */
+void *calltap_resolve(struct function *function, const struct agent *agent, const char *prototype,
+                      const char *prefix, bool previous_version);
+
+static inline void *function_real(const struct function *function)
+{
+    return __atomic_load_n(&function->real, __ATOMIC_ACQUIRE);
+}
+
+/* ---- Calls ---- */
+
+/*
+ * As call_enter and call_leave of recorder.h, for any prototype: they turn `arguments` into
+ * `values`, by storing texts and sizes before the call, and reading `out` parameters after it.
+ */
+void calltap_enter(struct call *call, struct function *function, struct origin origin,
+                   const word *arguments, uint64_t *values);
+void calltap_leave(struct call *call, const word *arguments, uint64_t *values, uint64_t result,
+                   uint32_t flags);
+
+static inline bool call_is_counted(const struct call *call)
+{
+    return call->mode == CALL_RECORDED || call->mode == CALL_TALLIED;
+}
+
+/* Says what the open call is blocked on, for `pending`. */
+void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t object);
+
+/*
+ * Records what a call did besides returning, such as the message that it sent. It takes the site
+ * and times of `call`, which has been left. With NULL, it has no site and happens now.
+ */
+void calltap_fact(struct function *fact, const struct call *call, const uint64_t *values);
+
+/* The agent's own calls into a library go between these, are never recorded, and keep errno. */
+struct own_work {
+    uint64_t began;
+    int saved_errno;
+};
+
+/* Work that is `timed` counts as the cost of tracing, for two more readings of the clock. */
+static inline struct own_work own_work_begin(bool timed)
+{
+    bool outermost = calltap_thread.own_work++ == 0;
+    return (struct own_work){timed && outermost && calltap_recorder.epoch ? recorder_now() : 0,
+                             errno};
+}
+
+void calltap_add_overhead(uint64_t began);
+
+static inline void own_work_end(struct own_work work)
+{
+    calltap_thread.own_work--;
+    if (work.began)
+        calltap_add_overhead(work.began);
+    errno = work.saved_errno;
+}
+
+/* A lock that is no traced call. Zeroed, it is free. Not for use in signal handlers. */
+void calltap_lock(int *lock);
+void calltap_unlock(int *lock);
+
+/* ---- Definitions ---- */
+
+/* The id of these bytes, which are stored once. UNKNOWN_BLOB when they cannot be. */
+uint32_t calltap_blob(const void *bytes, size_t size);
+uint32_t calltap_text(const char *text);
+
+void calltap_define_constant(const char *set, uint64_t value, const char *name);
+void calltap_define_rank(unsigned rank, unsigned size, const char *job);
+
+/* `identity` is the same in all its members, and 0 for MPI_COMM_WORLD. */
+void calltap_define_communicator(uint32_t id, uint64_t identity, unsigned size);
+
+/* ---- Threads and the process ---- */
+
+void calltap_before_thread(void);
+void calltap_thread_started(void);
+void calltap_thread_named(int tid, const char *name);
+
+/* A remark for the `note` column of `processes`. */
+void calltap_note(const char *text);
+
+/* Says, once in the run, that a counter could not be had. */
+void calltap_unmeasured(const char *event, bool requested, const char *reason);
+
+/* Moves a descriptor out of the program's way, and returns its new number. */
+int calltap_keep_descriptor(int fd);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,128 @@
+/* Emptying full buffers into the .trace file. */
+#include "formats/trace/chunk.h"
+#include "preload/runtime.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Not an errno of any write. */
+#define AT_MAX_SIZE (-ECANCELED)
+
+static struct chunk_encoder *encoder_take(void)
+{
+    for (int i = 0; i < ENCODER_POOL_SIZE; i++) {
+        struct chunk_encoder *encoder =
+            process.encoders[i] ? __atomic_exchange_n(&process.encoders[i], NULL, __ATOMIC_ACQUIRE)
+                                : NULL;
+        if (encoder)
+            return encoder;
+    }
+    return file_map(-1, 0, sizeof(struct chunk_encoder));
+}
+
+static void encoder_give_back(struct chunk_encoder *encoder)
+{
+    for (int i = 0; i < ENCODER_POOL_SIZE; i++) {
+        struct chunk_encoder *none = NULL;
+        if (__atomic_compare_exchange_n(&process.encoders[i], &none, encoder, false,
+                                        __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+            return;
+    }
+    file_unmap(encoder, sizeof *encoder);
+}
+
+/* Under the lock, a failed append can be taken back, so only the file's tail is ever torn. */
+static int append(const uint8_t *chunk, size_t size, bool limited)
+{
+    calltap_lock(&process.trace_lock);
+    struct open_file file = descriptor_open(FILE_TRACE);
+    int error = file.fd < 0 ? file.fd : 0;
+    if (!error && limited && file.size + size > runtime.settings.max_size) {
+        process.at_max_size = true;
+        error = AT_MAX_SIZE;
+    }
+    if (!error) {
+        error = file_append(file.fd, file.size, chunk, size);
+        if (error == -ENOSPC)
+            syscall(SYS_ftruncate, file.fd, file.size);
+    }
+    descriptor_close(file);
+    calltap_unlock(&process.trace_lock);
+    return error;
+}
+
+int buffer_flush(struct live_buffer *buffer, const uint8_t *data, uint32_t stream)
+{
+    bool limited = stream != STREAM_DEFINITIONS;
+    if (published_body(buffer->published) == 0)
+        return 0;
+    if (limited && process.at_max_size)
+        return AT_MAX_SIZE;
+    struct chunk_encoder *encoder = encoder_take();
+    int error = -ENOMEM;
+    if (encoder) {
+        size_t size = chunk_encode(encoder, chunk_describe(buffer, stream), data,
+                                   data + buffer->times_capacity);
+        error = append(encoder->output, size, limited);
+        encoder_give_back(encoder);
+    }
+    /* Only now, and in one store: a kill in between leaves the records twice, and never lost. */
+    if (!error)
+        __atomic_store_n(&buffer->published,
+                         published_pack(published_sequence(buffer->published) + 1, 0, 0),
+                         __ATOMIC_SEQ_CST);
+    else if (error != AT_MAX_SIZE)
+        process.live->write_error = (uint32_t)-error;
+    return error;
+}
+
+void slot_open_buffer(struct slot *slot)
+{
+    struct live_buffer *buffer = &slot->live.buffer;
+    buffer->thread = slot->live.thread;
+    buffer->categories = 0;
+    buffer->anchor = clock_anchor();
+    buffer->base = buffer->earliest = buffer->latest = recorder_now();
+    slot->history = (struct record_history){0};
+    slot->shortest_stored = process.threshold;
+}
+
+/* A buffer starts with one page, and gets the rest of its slot once it has been filled. */
+static void grow(struct slot *slot)
+{
+    const uint32_t size = LIVE_SLOT_SIZE - LIVE_DATA_OFFSET;
+    struct live_buffer *buffer = &slot->live.buffer;
+    if (buffer->times_capacity + buffer->body_capacity == size)
+        return;
+    struct open_file file = descriptor_open(FILE_LIVE);
+    if (file.fd >= 0 &&
+        file_reserve(file.fd, (slot->index + 1ULL) * LIVE_SLOT_SIZE, LIVE_SLOT_SIZE) == 0) {
+        buffer->times_capacity = size * 3 / 8;
+        buffer->body_capacity = size - buffer->times_capacity;
+    }
+    descriptor_close(file);
+}
+
+enum omission slot_make_room(struct slot *slot)
+{
+    if (slot->shortest_stored != UINT64_MAX && record_fits(&slot->live.buffer))
+        return OMISSION_COUNT;
+    if (!process.at_max_size && clock_ns(CLOCK_MONOTONIC_COARSE) >= slot->retry_ns &&
+        process_is_own()) {
+        struct section section;
+        section_begin(&section);
+        int error =
+            buffer_flush(&slot->live.buffer, (uint8_t *)slot + LIVE_DATA_OFFSET, slot->index);
+        if (error) {
+            slot->retry_ns = clock_ns(CLOCK_MONOTONIC_COARSE) + RETRY_NS;
+        } else {
+            grow(slot);
+            slot_open_buffer(slot);
+        }
+        section_end(&section);
+        if (!error)
+            return OMISSION_COUNT;
+    }
+    return process.at_max_size ? OMITTED_MAX_SIZE : OMITTED_WRITE;
+}

@@ -1,0 +1,164 @@
+/* The settings of this program, copied before it can change its environment. */
+#include "common/control.h"
+#include "preload/runtime.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define OUTPUT_VARIABLE "CALLTAP_OUTPUT="
+
+struct runtime runtime;
+
+static char *variables[MAX_SETTINGS + 1];
+static char texts[32768];
+static size_t texts_used;
+
+/* Room for `size` bytes, or NULL. */
+static char *reserve(size_t size)
+{
+    if (size > sizeof texts - texts_used)
+        return NULL;
+    texts_used += size;
+    return texts + texts_used - size;
+}
+
+static char *keep(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = reserve(size);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+/* Keeps the text that was written at the free end. */
+static char *keep_in_place(void)
+{
+    return reserve(strlen(texts + texts_used) + 1);
+}
+
+/* YYYYmmddHHMMSS in UTC. libc's calendar functions allocate. */
+static void format_time(char *text, size_t size, uint64_t seconds)
+{
+    static const uint8_t month_days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    unsigned day = (unsigned)(seconds / 86400), year = 1970, month = 0;
+    for (;;) {
+        bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        unsigned length = month_days[month] + (month == 1 && leap);
+        if (day < length)
+            break;
+        day -= length;
+        month = (month + 1) % 12;
+        year += month == 0;
+    }
+    snprintf(text, size, "%u%02u%02u%02u%02u%02u", year, month + 1, day + 1,
+             (unsigned)(seconds / 3600 % 24), (unsigned)(seconds / 60 % 60),
+             (unsigned)(seconds % 60));
+}
+
+/* Keeps `prefix` and the absolute form of `path`, as the program may change its directory. */
+static char *keep_absolute(const char *prefix, const char *path)
+{
+    char *at = stpcpy(texts + texts_used, prefix);
+    if (!path_absolute(path, at, PATH_MAX))
+        *at = '\0';
+    return keep_in_place();
+}
+
+static char *keep_output(void)
+{
+    char path[sizeof DEFAULT_RUNS_DIRECTORY + NAME_MAX], time[32];
+    const char *given = environment_get(environ, "CALLTAP_OUTPUT");
+    if (given && *given && strlen(given) < PATH_MAX) {
+        runtime.given_output = keep(given);
+        return keep_absolute(OUTPUT_VARIABLE, given);
+    }
+    const char *runid = environment_get(environ, "CALLTAP_RUNID");
+    format_time(time, sizeof time, clock_ns(CLOCK_REALTIME) / 1000000000);
+    snprintf(path, sizeof path, DEFAULT_RUNS_DIRECTORY "/%s", runid && *runid ? runid : time);
+    return keep_absolute(OUTPUT_VARIABLE, path);
+}
+
+/* Our libraries, as the loader found them: children get the same, wherever they start. */
+static const char *keep_libraries(void)
+{
+    char *list = texts + texts_used, *at = list;
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        if (!injection_is_ours(span_of(map->l_name)) || at - list > PATH_MAX)
+            continue;
+        char *item = at == list ? at : stpcpy(at, ":");
+        if (path_absolute(map->l_name, item, PATH_MAX))
+            at = item + strlen(item);
+    }
+    *at = '\0';
+    return keep_in_place();
+}
+
+static const char *keep_layer(void)
+{
+    struct span list = span_of(environment_get(environ, "OPENCL_LAYERS")), item;
+    while (span_next(&list, ":", &item)) {
+        if (injection_is_ours(item) && item.size < PATH_MAX) {
+            *(char *)mempcpy(texts + texts_used, item.data, item.size) = '\0';
+            return keep_in_place();
+        }
+    }
+    return NULL;
+}
+
+static void keep_variables(void)
+{
+    size_t count = 0;
+    variables[count++] = keep_output();
+    runtime.injection = (struct injection){.libraries = keep_libraries(), .settings = variables};
+    runtime.injection.layer = keep_layer();
+    const char *buffers = environment_get(environ, "CALLTAP_BUFFER_DIR");
+    if (buffers && *buffers)
+        variables[count++] = keep_absolute("CALLTAP_BUFFER_DIR=", buffers);
+    for (char **variable = environ; *variable && count < MAX_SETTINGS; variable++) {
+        if (strncmp(*variable, SETTING_PREFIX, strlen(SETTING_PREFIX)) != 0 ||
+            span_matches_any(span_of(*variable), OUTPUT_VARIABLE "*,CALLTAP_BUFFER_DIR=*"))
+            continue;
+        variables[count] = keep(*variable);
+        count += variables[count] != NULL;
+    }
+}
+
+bool run_path(char *path, size_t size, const char *name, const char *suffix)
+{
+    const char *run = runtime.settings.output;
+    if (!run || strlen(run) + strlen(name) + strlen(suffix) + 2 > size)
+        return false;
+    stpcpy(stpcpy(stpcpy(stpcpy(path, run), "/"), name), suffix);
+    return true;
+}
+
+static void map_control(void)
+{
+    static struct control unshared;
+    static char path[PATH_MAX];
+    runtime.control = &unshared;
+    if (!run_path(path, sizeof path, CONTROL_FILE, ""))
+        return;
+    struct control *control = NULL;
+    if (control_map(path, &runtime.settings, 0, &control) == -ENOENT &&
+        directory_make_private(variables[0] + strlen(OUTPUT_VARIABLE)) == 0)
+        control_map(path, &runtime.settings, 0, &control);
+    if (control)
+        runtime.control = control;
+}
+
+void runtime_configure(void)
+{
+    keep_variables();
+    runtime.bad_setting = settings_read(variables, &runtime.settings);
+    host_name(runtime.host);
+    map_control();
+    runtime.configured = true;
+}
+
+/* AddressSanitizer asks for this, and would otherwise refuse to start after another library. */
+EXPORT const char *sanitizer_options(void) __asm__("__asan_default_options");
+const char *sanitizer_options(void)
+{
+    return "verify_asan_link_order=0";
+}

@@ -1,0 +1,119 @@
+/* The stream of definitions that records refer to. */
+#include "preload/runtime.h"
+
+#define ENTRY_ROOM 512 /* for an entry's numbers, beside its texts */
+#define MAX_BLOB 1024
+#define BLOB_ID_BITS 24
+#define BLOB_ID_MASK ((1U << BLOB_ID_BITS) - 1)
+#define BLOB_PROBES 4
+
+static uint8_t *definitions_data(void)
+{
+    return (uint8_t *)process.live + LIVE_DEFINITIONS_OFFSET;
+}
+
+bool definition_begin(struct entry *entry, enum entry_kind kind, size_t size)
+{
+    struct live_buffer *buffer = &process.live->definitions;
+    size += ENTRY_ROOM;
+    size = size < LIVE_DEFINITIONS_SIZE ? size : LIVE_DEFINITIONS_SIZE;
+    if (published_body(buffer->published) + size > LIVE_DEFINITIONS_SIZE) {
+        if (buffer_flush(buffer, definitions_data(), STREAM_DEFINITIONS) != 0)
+            return false;
+        buffer->anchor = clock_anchor();
+    }
+    entry_begin(entry, definitions_data() + published_body(buffer->published), size, kind);
+    return true;
+}
+
+void definition_end(struct entry *entry)
+{
+    struct live_buffer *buffer = &process.live->definitions;
+    __atomic_store_n(&buffer->published, buffer->published + entry_end(entry), __ATOMIC_RELEASE);
+}
+
+bool definition_open(struct definition *definition, enum entry_kind kind, size_t size)
+{
+    if (!process_start() || !process_attach())
+        return false;
+    section_begin(&definition->section);
+    calltap_lock(&process.definitions_lock);
+    if (definition_begin(&definition->entry, kind, size))
+        return true;
+    calltap_unlock(&process.definitions_lock);
+    section_end(&definition->section);
+    return false;
+}
+
+void definition_close(struct definition *definition)
+{
+    definition_end(&definition->entry);
+    calltap_unlock(&process.definitions_lock);
+    section_end(&definition->section);
+}
+
+uint32_t calltap_blob(const void *bytes, size_t size)
+{
+    size = size < MAX_BLOB ? size : MAX_BLOB;
+    /* The cache holds the top of a blob's hash over its id, at a place that the bottom picks. */
+    uint64_t hash = trace_hash(bytes, size), key = hash & ~(uint64_t)BLOB_ID_MASK;
+    uint64_t *place = &process.blobs[hash % BLOB_CACHE_SIZE];
+    for (uint64_t probe = 0; probe < BLOB_PROBES; probe++) {
+        uint64_t *candidate = &process.blobs[(hash + probe) % BLOB_CACHE_SIZE];
+        uint64_t cached = __atomic_load_n(candidate, __ATOMIC_ACQUIRE);
+        if (cached && (cached & ~(uint64_t)BLOB_ID_MASK) == key)
+            return cached & BLOB_ID_MASK;
+        if (!cached) {
+            place = candidate;
+            break;
+        }
+    }
+    struct definition definition;
+    if (process.blob_count >= BLOB_ID_MASK / 2 || process.at_max_size ||
+        !definition_open(&definition, DEFINE_BLOB, size))
+        return UNKNOWN_BLOB;
+    uint32_t id = ++process.blob_count;
+    entry_number(&definition.entry, id);
+    entry_bytes(&definition.entry, bytes, size);
+    definition_close(&definition);
+    __atomic_store_n(place, key | id, __ATOMIC_RELEASE);
+    return id;
+}
+
+uint32_t calltap_text(const char *text)
+{
+    return text ? calltap_blob(text, strnlen(text, MAX_BLOB)) : 0;
+}
+
+void calltap_define_constant(const char *set, uint64_t value, const char *name)
+{
+    struct definition definition;
+    if (!definition_open(&definition, DEFINE_CONSTANT, strlen(set) + strlen(name)))
+        return;
+    entry_text(&definition.entry, set);
+    entry_number(&definition.entry, zigzag(value));
+    entry_text(&definition.entry, name);
+    definition_close(&definition);
+}
+
+void calltap_define_rank(unsigned rank, unsigned size, const char *job)
+{
+    struct definition definition;
+    if (!definition_open(&definition, DEFINE_RANK, strlen(job)))
+        return;
+    entry_number(&definition.entry, rank);
+    entry_number(&definition.entry, size);
+    entry_text(&definition.entry, job);
+    definition_close(&definition);
+}
+
+void calltap_define_communicator(uint32_t id, uint64_t identity, unsigned size)
+{
+    struct definition definition;
+    if (!definition_open(&definition, DEFINE_COMMUNICATOR, 0))
+        return;
+    entry_number(&definition.entry, id);
+    entry_number(&definition.entry, identity);
+    entry_number(&definition.entry, size);
+    definition_close(&definition);
+}

@@ -1,0 +1,56 @@
+/* Appending to the host's journal, which all its processes share. */
+#include "preload/runtime.h"
+
+#include <unistd.h>
+
+struct journal_subject journal_self(void)
+{
+    return (struct journal_subject){(uint64_t)getpid(), process.birth.pid_namespace,
+                                    clock_anchor()};
+}
+
+bool journal_write(struct entry *entry)
+{
+    size_t size = journal_end(entry);
+    struct open_file file = descriptor_open(FILE_JOURNAL);
+    bool written = file.fd >= 0 && file_append(file.fd, file.size, entry->at - size, size) == 0;
+    descriptor_close(file);
+    if (!written)
+        __atomic_fetch_add(&runtime.control->unwritten_entries, 1, __ATOMIC_RELAXED);
+    return written;
+}
+
+static void write_remark(enum entry_kind kind, const char *text, uint64_t number,
+                         const char *detail)
+{
+    struct section section;
+    section_begin(&section);
+    uint8_t memory[JOURNAL_ENTRY_SIZE];
+    struct entry entry;
+    struct journal_subject self = journal_self();
+    journal_begin(&entry, memory, sizeof memory, kind, &self);
+    entry_text(&entry, text);
+    if (detail) {
+        entry_number(&entry, number);
+        entry_text(&entry, detail);
+    }
+    journal_write(&entry);
+    section_end(&section);
+}
+
+void calltap_note(const char *text)
+{
+    if (runtime.configured)
+        write_remark(JOURNAL_NOTE, text, 0, NULL);
+}
+
+void calltap_unmeasured(const char *event, bool requested, const char *reason)
+{
+    /* Three bits for each name, so that a new name hardly ever passes for a reported one. */
+    uint64_t hash = trace_hash(event, strlen(event));
+    uint64_t bits = 1ULL << (hash & 63) | 1ULL << (hash >> 6 & 63) | 1ULL << (hash >> 12 & 63);
+    if ((runtime.control->unmeasured & bits) == bits)
+        return;
+    __atomic_fetch_or(&runtime.control->unmeasured, bits, __ATOMIC_RELAXED);
+    write_remark(JOURNAL_UNMEASURED, event, requested, reason);
+}

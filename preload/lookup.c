@@ -1,0 +1,154 @@
+/*
+ * Finding symbols in the loaded objects. dlsym would allocate, take the loader's lock, clear the
+ * program's dlerror, and miss libraries that were loaded with RTLD_LOCAL.
+ */
+#include "preload/runtime.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/auxv.h>
+
+#define VERSION_HIDDEN 0x8000
+
+struct symbol_table {
+    const ElfW(Sym) * symbols;
+    const char *names;
+    const ElfW(Half) * versions;
+    const uint32_t *gnu_hash, *sysv_hash;
+};
+
+/* For an executable with gaps, the loader gives only the segment that holds an address. */
+static void widen_to_program(struct module *module)
+{
+    const ElfW(Phdr) *segments = (const ElfW(Phdr) *)getauxval(AT_PHDR);
+    for (size_t i = 0; i < getauxval(AT_PHNUM); i++) {
+        uintptr_t start = module->map->l_addr + segments[i].p_vaddr;
+        if (segments[i].p_type != PT_LOAD)
+            continue;
+        if (start < module->start)
+            module->start = start;
+        if (start + segments[i].p_memsz > module->end)
+            module->end = start + segments[i].p_memsz;
+    }
+}
+
+bool module_find(uintptr_t address, struct module *module)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return false;
+    *module = (struct module){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
+                              found.dlfo_link_map};
+    if (module->map == _r_debug.r_map)
+        widen_to_program(module);
+    return true;
+}
+
+static struct symbol_table read_table(const struct link_map *map)
+{
+    struct symbol_table table = {0};
+    for (const ElfW(Dyn) *tag = map->l_ld; tag && tag->d_tag != DT_NULL; tag++) {
+        /* The loader relocates these in place, except where the section is read-only. */
+        uintptr_t value = tag->d_un.d_ptr;
+        const void *pointer = (const void *)(value < map->l_addr ? map->l_addr + value : value);
+        if (tag->d_tag == DT_SYMTAB)
+            table.symbols = pointer;
+        else if (tag->d_tag == DT_STRTAB)
+            table.names = pointer;
+        else if (tag->d_tag == DT_VERSYM)
+            table.versions = pointer;
+        else if (tag->d_tag == DT_GNU_HASH)
+            table.gnu_hash = pointer;
+        else if (tag->d_tag == DT_HASH)
+            table.sysv_hash = pointer;
+    }
+    return table;
+}
+
+static bool defines(const struct symbol_table *table, uint32_t index, const char *name,
+                    bool previous_version)
+{
+    const ElfW(Sym) *symbol = &table->symbols[index];
+    unsigned version = table->versions ? table->versions[index] : VER_NDX_GLOBAL;
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) != STT_TLS &&
+           span_is(span_of(table->names + symbol->st_name), name) &&
+           (version == VER_NDX_GLOBAL || previous_version == ((version & VERSION_HIDDEN) != 0));
+}
+
+/* The symbol's index, or 0. */
+static uint32_t search(const struct symbol_table *table, const char *name, bool previous_version)
+{
+    if (!table->gnu_hash) {
+        for (uint32_t index = 1; table->sysv_hash && index < table->sysv_hash[1]; index++)
+            if (defines(table, index, name, previous_version))
+                return index;
+        return 0;
+    }
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (uint8_t)*letter;
+    uint32_t bucket_count = table->gnu_hash[0], first = table->gnu_hash[1];
+    const uint32_t *buckets = table->gnu_hash + 4 + table->gnu_hash[2] * (sizeof(uintptr_t) / 4);
+    const uint32_t *chain = buckets + bucket_count;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+        if ((chain[index - first] | 1) == (hash | 1) &&
+            defines(table, index, name, previous_version))
+            return index;
+        if (chain[index - first] & 1)
+            break;
+    }
+    return 0;
+}
+
+void *module_symbol(const struct link_map *map, const char *name, bool previous_version)
+{
+    struct symbol_table table = read_table(map);
+    uint32_t index = table.symbols && table.names ? search(&table, name, previous_version) : 0;
+    if (!index)
+        return NULL;
+    void *address = (void *)(map->l_addr + table.symbols[index].st_value);
+    return ELF64_ST_TYPE(table.symbols[index].st_info) == STT_GNU_IFUNC
+               ? ((void *(*)(void))address)()
+               : address;
+}
+
+struct query {
+    const struct link_map *next;
+    const char *name;
+    bool previous_version;
+    void *found;
+};
+
+static void advance(struct query *query)
+{
+    query->found = module_symbol(query->next, query->name, query->previous_version);
+    query->next = query->next->l_next;
+}
+
+static int search_rest(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)info, (void)size;
+    struct query *query = context;
+    while (query->next && !query->found)
+        advance(query);
+    return 1;
+}
+
+void *calltap_find_next(const void *inside, const char *name, bool previous_version)
+{
+    struct module ours, libc;
+    if (!module_find((uintptr_t)&__errno_location, &libc))
+        return NULL;
+    struct query query = {_r_debug.r_map, name, previous_version, NULL};
+    if (inside && module_find((uintptr_t)inside, &ours))
+        query.next = ours.map->l_next;
+    /* What was loaded up to libc is never unloaded, and needs no lock. */
+    while (query.next && query.next != libc.map && !query.found)
+        advance(&query);
+    if (!query.found)
+        query.found = module_symbol(libc.map, name, previous_version);
+    /* The loader's lock is held around the callback, and keeps the list as it is. */
+    if (!query.found)
+        dl_iterate_phdr(search_rest, &query);
+    return query.found;
+}

@@ -1,0 +1,199 @@
+/* The start and the end of a process, as the journal tells them. */
+#include "preload/runtime.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_COMMAND 16384
+
+struct process process;
+struct recorder calltap_recorder;
+bool calltap_uses_tsc;
+__thread struct thread_state calltap_thread;
+
+static char **program_arguments;
+static struct journal_subject parent;
+
+static void write_start(void)
+{
+    static uint8_t memory[MAX_COMMAND + PATH_MAX];
+    static char command[MAX_COMMAND];
+    struct entry entry;
+    journal_begin(&entry, memory, sizeof memory, JOURNAL_START, &process.birth);
+    entry_number(&entry, (uint64_t)getppid());
+    entry_text(&entry, (const char *)getauxval(AT_EXECFN));
+    if (program_arguments) {
+        entry_words(&entry, program_arguments);
+    } else {
+        /* Another library's constructor made a traced call before ours was given the arguments. */
+        int fd = file_open("/proc/self/cmdline", O_RDONLY);
+        ssize_t size = file_read_at(fd, command, sizeof command, 0);
+        file_close(fd);
+        entry_bytes(&entry, command, size > 0 ? (size_t)size : 0);
+    }
+    journal_write(&entry);
+    if (runtime.bad_setting) {
+        snprintf(command, sizeof command, "%s has a bad value, and was ignored",
+                 runtime.bad_setting);
+        calltap_note(command);
+    }
+}
+
+static void write_fork(void)
+{
+    uint8_t memory[256];
+    struct entry entry;
+    journal_begin(&entry, memory, sizeof memory, JOURNAL_FORK, &process.birth);
+    entry_number(&entry, parent.pid);
+    entry_number(&entry, parent.pid_namespace);
+    entry_number(&entry, parent.when.realtime_ns);
+    journal_write(&entry);
+}
+
+static void start_locked(void)
+{
+    bool forked = runtime.configured;
+    if (forked) {
+        descriptors_after_fork();
+    } else {
+        syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
+        syscall(SYS_madvise, &calltap_recorder, sizeof calltap_recorder, MADV_WIPEONFORK);
+        runtime_configure();
+        threads_start();
+    }
+    process.birth = (struct journal_subject){(uint64_t)getpid(), namespace_id("/proc/self/ns/pid"),
+                                             clock_anchor()};
+    calltap_recorder.control = runtime.control;
+    if (forked)
+        write_fork();
+    else
+        write_start();
+    parent = process.birth;
+    __atomic_store_n(&process.started, true, __ATOMIC_RELEASE);
+    for (struct agent *agent = runtime.agents; forked && agent; agent = agent->next)
+        if (agent->start)
+            agent->start(&runtime.settings);
+}
+
+bool process_start(void)
+{
+    if (LIKELY(__atomic_load_n(&process.started, __ATOMIC_ACQUIRE)))
+        return true;
+    /* calltap itself is no part of the run that its shell's variables name. */
+    if (!runtime.configured &&
+        (!environ || module_symbol(_r_debug.r_map, "calltap_launcher", false)))
+        return false;
+    struct section section;
+    section_begin(&section);
+    calltap_lock(&process.start_lock);
+    if (!process.started)
+        start_locked();
+    calltap_unlock(&process.start_lock);
+    section_end(&section);
+    return true;
+}
+
+bool process_is_own(void)
+{
+    return process_start() && process.birth.pid == (uint64_t)getpid();
+}
+
+static void write_main_thread(struct entry *entry)
+{
+    char name[16] = "";
+    bool is_main = (uint64_t)gettid() == process.birth.pid;
+    if (is_main)
+        prctl(PR_GET_NAME, name);
+    entry_text(entry, name);
+    entry_number(entry, is_main ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0);
+}
+
+void process_end(enum entry_kind kind, int status)
+{
+    if (!process_is_own() || calltap_thread.guard == GUARD_RUNTIME)
+        return;
+    struct section section;
+    section_begin(&section);
+    uint8_t memory[JOURNAL_ENTRY_SIZE];
+    struct entry entry;
+    struct journal_subject self = journal_self();
+    uint64_t unwritten = __atomic_exchange_n(&process.unwritten_calls, 0, __ATOMIC_RELAXED);
+    journal_begin(&entry, memory, sizeof memory, kind, &self);
+    entry_number(&entry, (uint64_t)status & 0xFF);
+    entry_number(&entry, unwritten);
+    write_main_thread(&entry);
+    const struct agent *counters = runtime.agents;
+    while (counters && !counters->write_counters)
+        counters = counters->next;
+    if (counters)
+        counters->write_counters(&entry);
+    else
+        entry_number(&entry, 0);
+    if (journal_write(&entry) && unwritten)
+        __atomic_fetch_sub(&runtime.control->unwritten_calls, unwritten, __ATOMIC_RELAXED);
+    threads_at_exit();
+    section_end(&section);
+}
+
+static void after_exit(int status, void *unused)
+{
+    (void)unused;
+    process_end(JOURNAL_EXIT, status);
+}
+
+static void after_fork(void)
+{
+    /* Emulators accept MADV_WIPEONFORK, and ignore it. */
+    if (process.started && process.birth.pid != (uint64_t)getpid()) {
+        memset(&process, 0, sizeof process);
+        memset(&calltap_recorder, 0, sizeof calltap_recorder);
+    }
+    process_start();
+}
+
+void calltap_register(struct agent *agent)
+{
+    if (!process_start())
+        return;
+    agent->next = runtime.agents;
+    runtime.agents = agent;
+    if (agent->start) {
+        struct section section;
+        section_begin(&section);
+        agent->start(&runtime.settings);
+        section_end(&section);
+    }
+}
+
+/* Before the agents' constructors. */
+__attribute__((constructor(101))) static void load(int count, char **arguments)
+{
+    (void)count;
+    program_arguments = arguments;
+    if (!process_start())
+        return;
+    struct section section;
+    section_begin(&section);
+    pthread_atfork(NULL, NULL, after_fork);
+    on_exit(after_exit, NULL);
+    section_end(&section);
+}
+
+#define EXIT_WRAPPER(name) \
+    EXPORT void name(int status) \
+    { \
+        process_end(JOURNAL_EXIT, status); \
+        NEXT(name)(status); \
+        __builtin_unreachable(); \
+    }
+
+EXIT_WRAPPER(_exit)
+EXIT_WRAPPER(_Exit)
+EXIT_WRAPPER(quick_exit)

@@ -1,0 +1,205 @@
+/* What the runtime's own files share. Agents use agent.h. */
+#ifndef CALLTAP_PRELOAD_RUNTIME_H
+#define CALLTAP_PRELOAD_RUNTIME_H
+
+#include "common/files.h"
+#include "common/injection.h"
+#include "preload/agent.h"
+
+#include <limits.h>
+#include <link.h>
+
+#define MAX_MODULES 1024
+#define MAX_SITES (SITE_TABLE_SIZE * 3 / 4)
+#define MAX_SETTINGS 32
+#define BLOB_CACHE_SIZE 4096
+#define ENCODER_POOL_SIZE 64
+
+/* How long a failed attempt to get disk space or a descriptor is believed. */
+#define RETRY_NS 100000000
+
+/* What a forked child inherits. */
+struct runtime {
+    bool configured;
+    struct settings settings;
+    struct injection injection;
+    const char *bad_setting;
+    const char *given_output; /* as it stood in the environment, perhaps relative */
+    char host[HOST_NAME_SIZE];
+    struct control *control;
+    struct agent *agents;
+    uint32_t epochs;
+};
+
+struct module {
+    uintptr_t start, end;
+    const struct link_map *map; /* NULL once it is unloaded */
+};
+
+/* What a forked child starts afresh: the kernel zeroes it. */
+struct process {
+    int started;
+    struct journal_subject birth;
+    int start_lock, attach_lock, definitions_lock, threads_lock, trace_lock;
+    uint64_t attach_retry_ns, slot_retry_ns;
+    int attach_error;
+    uint64_t unwritten_calls;
+    struct live_header *live;
+    uint64_t threshold; /* in the clock's unit */
+    bool at_max_size, threaded;
+    uint32_t module_count, site_count, blob_count, thread_count, next_probe;
+    struct module program;
+    struct chunk_encoder *encoders[ENCODER_POOL_SIZE];
+    struct module modules[MAX_MODULES]; /* by id; 0 is none */
+    const struct function *functions[LIVE_MAX_FUNCTIONS + 1];
+    uint16_t site_functions[MAX_SITES];
+    uint64_t blobs[BLOB_CACHE_SIZE];
+    struct slot *slots[LIVE_MAX_THREADS];
+} __attribute__((aligned(4096)));
+
+extern struct runtime runtime;
+extern struct process process;
+
+/* ---- section.c ---- */
+
+/*
+ * A slow path. No signal handler runs inside it, no traced call is recorded, and errno is kept.
+ * The runtime takes its locks only there, so that no handler can wait for its own thread.
+ */
+struct section {
+    uint64_t signals, began;
+    uintptr_t guard;
+    int saved_errno;
+};
+
+void section_begin(struct section *section);
+void section_end(const struct section *section);
+
+/* ---- configure.c ---- */
+
+/* Reads the environment, once for each program. */
+void runtime_configure(void);
+
+/* RUN/name. False when it does not fit. */
+bool run_path(char *path, size_t size, const char *name, const char *suffix);
+
+/* ---- process.c ---- */
+
+/* Starts the runtime on first use, and after a fork. False where it is not to run, or not yet. */
+bool process_start(void);
+
+/* Whether this is the process whose memory it is, and not a child of vfork. */
+bool process_is_own(void);
+
+/* Writes JOURNAL_EXIT or JOURNAL_EXEC. */
+void process_end(enum entry_kind kind, int status);
+
+/* ---- journal.c ---- */
+
+#define JOURNAL_ENTRY_SIZE 1536
+
+/* The calling process, now. */
+struct journal_subject journal_self(void);
+
+/* Ends an entry that journal_begin started, and appends it. Inside a section. */
+bool journal_write(struct entry *entry);
+
+/* ---- descriptors.c ---- */
+
+enum run_file { FILE_JOURNAL, FILE_TRACE, FILE_LIVE, FILE_COUNT };
+
+struct open_file {
+    int fd; /* or a negative errno */
+    bool kept;
+    uint64_t size;
+};
+
+/* All inside a section. */
+struct open_file descriptor_open(enum run_file file);
+void descriptor_close(struct open_file file);
+int descriptors_create(void); /* the .trace and .live files */
+const char *descriptor_path(enum run_file file);
+void descriptors_keep(void); /* from now on, rather than open them for each use */
+void descriptors_after_fork(void);
+
+/* ---- attach.c ---- */
+
+/* Gives the process its files, at its first traced call. False when it cannot have them. */
+bool process_attach(void);
+
+/* ---- buffers.c ---- */
+
+/* Appends the buffer to the trace as a chunk, and empties it. Inside a section. */
+int buffer_flush(struct live_buffer *buffer, const uint8_t *data, uint32_t stream);
+
+/* Prepares the slot's empty buffer for its thread's records. */
+void slot_open_buffer(struct slot *slot);
+
+/* Makes room for a record. Returns OMISSION_COUNT, or why there is none. */
+enum omission slot_make_room(struct slot *slot);
+
+/* ---- definitions.c ---- */
+
+/* Inside a section, with definitions_lock held. False when the definition cannot be stored. */
+bool definition_begin(struct entry *entry, enum entry_kind kind, size_t size);
+void definition_end(struct entry *entry);
+
+/* The same with the section and the lock, for a definition that stands alone. */
+struct definition {
+    struct section section;
+    struct entry entry;
+};
+bool definition_open(struct definition *definition, enum entry_kind kind, size_t size);
+void definition_close(struct definition *definition);
+
+/* ---- sites.c ---- */
+
+#define NO_ADDRESS 1
+
+/* The site of a call, defined on first use. NULL when the trace cannot take it. */
+const struct site *site_find(struct function *function, uintptr_t address);
+
+/* Forgets the sites of libraries that are gone. */
+void sites_after_unload(void);
+
+/* ---- threads.c ---- */
+
+void threads_start(void);
+
+/* The calling thread's slot, taken on first use. NULL when there is no room for one. */
+struct slot *thread_slot(void);
+
+/* Records the names and CPU times of the threads that are still running. */
+void threads_at_exit(void);
+
+/* ---- record.c ---- */
+
+/* Records the open calls that the stack has unwound past. */
+void calls_drop_unwound(struct slot *slot, uintptr_t stack);
+
+/* ---- lookup.c ---- */
+
+/* The loaded object that holds `address`. False when none does. */
+bool module_find(uintptr_t address, struct module *module);
+void *module_symbol(const struct link_map *map, const char *name, bool previous_version);
+
+/* libc's function of that name, found once. */
+#define NEXT(name) \
+    __extension__({ \
+        static void *next_; \
+        if (!next_) \
+            next_ = calltap_find_next(&runtime, #name, false); \
+        (__typeof__(name) *)next_; \
+    })
+
+/* ---- functions.c ---- */
+
+/* Forgets the real functions of libraries that are gone. */
+void functions_after_unload(void);
+
+/* Turn a call's arguments into the values that are recorded. */
+void values_before_call(const struct function *function, const word *arguments, uint64_t *values);
+void values_after_call(const struct function *function, const word *arguments, uint64_t *values,
+                       bool failed);
+
+#endif
