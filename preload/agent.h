@@ -60,13 +60,21 @@ static inline void *function_real(const struct function *function)
 /* ---- Calls ---- */
 
 /*
- * As call_enter and call_leave of recorder.h, for any prototype: they turn `arguments` into
- * `values`, by storing texts and sizes before the call, and reading `out` parameters after it.
+ * These go around the real call. They turn `arguments` into `values`, by storing texts and sizes
+ * before it, and reading `out` parameters after it. `flags` are RECORD_FAILED, and RECORD_POLLS for
+ * a fruitless poll.
  */
 void calltap_enter(struct call *call, struct function *function, struct origin origin,
                    const word *arguments, uint64_t *values);
 void calltap_leave(struct call *call, const word *arguments, uint64_t *values, uint64_t result,
                    uint32_t flags);
+
+/*
+ * An agent may instead inline the ordinary path of recorder.h, and come here when frame_store will
+ * not do. `last_value`, unless 0, replaces the last of the frame's.
+ */
+void calltap_leave_frame(struct function *function, uintptr_t stack, uint64_t end, uint64_t result,
+                         uint32_t flags, uint64_t last_value);
 
 static inline bool call_is_counted(const struct call *call)
 {

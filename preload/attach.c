@@ -36,7 +36,7 @@ static uint64_t calibrate(void)
 
 static uint64_t to_clock_units(uint64_t nanoseconds)
 {
-    if (!calltap_uses_tsc || nanoseconds == 0)
+    if (!runtime.uses_tsc || nanoseconds == 0)
         return nanoseconds;
     const struct anchor *birth = &process.birth.when;
     struct anchor now = clock_anchor();
@@ -58,7 +58,7 @@ static void define_process(void)
     entry_anchor(&entry, &process.birth.when);
     entry_number(&entry, (uint64_t)getppid());
     entry_text(&entry, runtime.host);
-    entry_number(&entry, calltap_uses_tsc ? TRACE_CLOCK_TSC : TRACE_CLOCK_MONOTONIC);
+    entry_number(&entry, runtime.uses_tsc ? TRACE_CLOCK_TSC : TRACE_CLOCK_MONOTONIC);
     entry_text(&entry, boot);
     entry_number(&entry, namespace_id("/proc/self/ns/time"));
     entry_number(&entry, CALIBRATION_CALLS);
@@ -101,7 +101,8 @@ static int attach_locked(void)
 {
     struct live_header *live = NULL;
     if (runtime.epochs == 0)
-        calltap_uses_tsc = !runtime.settings.monotonic_clock && clock_choose() == TRACE_CLOCK_TSC;
+        runtime.uses_tsc = !runtime.settings.monotonic_clock && clock_choose() == TRACE_CLOCK_TSC;
+    calltap_recorder.uses_tsc = runtime.uses_tsc;
     uint64_t began = recorder_now();
     int error = descriptors_create();
     if (!error)

@@ -85,7 +85,17 @@ void slot_open_buffer(struct slot *slot)
     buffer->anchor = clock_anchor();
     buffer->base = buffer->earliest = buffer->latest = recorder_now();
     slot->history = (struct record_history){0};
-    slot->shortest_stored = process.threshold;
+    slot->sealed = false;
+    slot->headroom = HEADROOM_SPENT;
+    if (!process.threshold)
+        slot->headroom -= (uint32_t)published_pack(0, buffer->times_capacity - RECORD_TIMES_MAX,
+                                                   buffer->body_capacity - RECORD_BODY_MAX);
+}
+
+void slot_seal(struct slot *slot)
+{
+    slot->sealed = true;
+    slot->headroom = HEADROOM_SPENT;
 }
 
 /* A buffer starts with one page, and gets the rest of its slot once it has been filled. */
@@ -98,15 +108,14 @@ static void grow(struct slot *slot)
     struct open_file file = descriptor_open(FILE_LIVE);
     if (file.fd >= 0 &&
         file_reserve(file.fd, (slot->index + 1ULL) * LIVE_SLOT_SIZE, LIVE_SLOT_SIZE) == 0) {
-        buffer->times_capacity = size * 3 / 8;
-        buffer->body_capacity = size - buffer->times_capacity;
+        buffer->times_capacity = buffer->body_capacity = size / 2;
     }
     descriptor_close(file);
 }
 
 enum omission slot_make_room(struct slot *slot)
 {
-    if (slot->shortest_stored != UINT64_MAX && record_fits(&slot->live.buffer))
+    if (!slot->sealed && record_fits(&slot->live.buffer))
         return OMISSION_COUNT;
     if (!process.at_max_size && clock_ns(CLOCK_MONOTONIC_COARSE) >= slot->retry_ns &&
         process_is_own()) {

@@ -15,7 +15,6 @@
 
 struct process process;
 struct recorder calltap_recorder;
-bool calltap_uses_tsc;
 __thread struct thread_state calltap_thread;
 
 static char **program_arguments;

@@ -203,7 +203,6 @@ static const struct site *classify(struct call *call)
     call->slot = interrupting ? NULL : thread_slot();
     if (!call->slot) {
         call->mode = site->id ? CALL_TALLIED : CALL_IGNORED;
-        call->start = recorder_now();
         return NULL;
     }
     call->mode = site->id ? CALL_RECORDED : CALL_HIDING;
@@ -211,23 +210,25 @@ static const struct site *classify(struct call *call)
     return site;
 }
 
-void calltap_enter_unusual(struct call *call, const uint64_t *values)
-{
-    const struct site *site = classify(call);
-    if (site)
-        call_open(call, site->module, values, call->function->count);
-}
-
 void calltap_enter(struct call *call, struct function *function, struct origin origin,
                    const word *arguments, uint64_t *values)
 {
-    const struct site *site = call_begin(call, function, origin);
-    if (!LIKELY(site))
+    const struct site *site = ordinary_site(function, origin.address);
+    *call = (struct call){.function = function, .origin = origin};
+    if (LIKELY(site)) {
+        call->slot = calltap_thread.slot;
+        call->site = site->id;
+        call->mode = CALL_RECORDED;
+    } else {
         site = classify(call);
+    }
     if (call_is_counted(call))
         values_before_call(function, arguments, values);
-    if (site)
-        call_open(call, site->module, values, call->site ? function->count : 0);
+    if (site && call->depth < LIVE_FRAMES)
+        call->start = frame_open(call->slot, call->depth, call->site, function->opaque ? site->module + 1U : 0,
+                                 origin.stack, values, call->site ? function->count : 0, false);
+    else if (call->mode != CALL_IGNORED)
+        call->start = recorder_now();
 }
 
 void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t object)
@@ -252,7 +253,7 @@ static bool close_frame(const struct call *call)
     return true;
 }
 
-void calltap_leave_unusual(struct call *call, const uint64_t *values, uint64_t result,
+static void leave_unusual(struct call *call, const uint64_t *values, uint64_t result,
                            uint32_t flags)
 {
     struct record record = {.site = call->site,
@@ -281,9 +282,35 @@ void calltap_leave(struct call *call, const word *arguments, uint64_t *values, u
                    uint32_t flags)
 {
     const struct function *function = call->function;
-    if (call->mode == CALL_RECORDED && (function->narrow_outs | function->wide_outs))
+    if (call->mode == CALL_IGNORED)
+        return;
+    call->end = recorder_now();
+    uint32_t outs = call->mode == CALL_RECORDED ? function->narrow_outs | function->wide_outs : 0;
+    if (outs)
         values_after_call(function, arguments, values, flags & RECORD_FAILED);
-    call_leave(call, values, function->count, result, flags);
+    if (!(flags | result | call->depth) && call->mode == CALL_RECORDED && call->slot == own_slot() &&
+        call->slot->live.frames[0].start == call->start) {
+        for (; outs; outs &= outs - 1)
+            call->slot->live.frames[0].values[__builtin_ctz(outs)] = values[__builtin_ctz(outs)];
+        if (LIKELY(frame_store(call->origin.stack, call->end, function->category, function->count))) {
+            call->slot->history.start = call->start;
+            return;
+        }
+    }
+    leave_unusual(call, values, result, flags);
+}
+
+void calltap_leave_frame(struct function *function, uintptr_t stack, uint64_t end, uint64_t result,
+                         uint32_t flags, uint64_t last_value)
+{
+    struct slot *slot = own_slot();
+    if (!slot || slot->live.depth == 0 || slot->live.frames[0].stack != stack)
+        return;
+    struct live_frame frame = slot->live.frames[0];
+    struct call call = {function, {0, stack}, slot, frame.start, end, frame.site, .mode = CALL_RECORDED};
+    if (last_value)
+        frame.values[function->count - 1] = last_value;
+    leave_unusual(&call, frame.values, result, flags);
 }
 
 void calltap_fact(struct function *fact, const struct call *call, const uint64_t *values)

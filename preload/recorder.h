@@ -33,11 +33,15 @@ struct function {
     bool narrow_handles; /* set by an agent whose handles have 32 bits */
 };
 
+#define HEADROOM_SPENT 0x80008000U
+
 /* A thread's part of the .live file. Its records follow, at LIVE_DATA_OFFSET. */
 struct slot {
     struct live_thread live;
     struct record_history history;
-    uint64_t shortest_stored; /* UINT64_MAX while the buffer takes no records */
+    /* Added to the published lengths, it sets a bit of HEADROOM_SPENT when frame_store must not. */
+    uint32_t headroom;
+    bool sealed; /* the buffer holds an ended thread's records, and takes no more */
     uint64_t retry_ns;
     struct poll_run *polls; /* open while `polls_published` is the buffer's */
     uint64_t polls_published;
@@ -59,6 +63,7 @@ struct site {
 /* Zeroed by the kernel in a forked child. */
 struct recorder {
     uint32_t epoch; /* 0 until the process has its files */
+    bool uses_tsc;
     const struct control *control;
     struct site sites[SITE_TABLE_SIZE] __attribute__((aligned(64)));
 } __attribute__((aligned(4096)));
@@ -92,17 +97,12 @@ struct call {
 
 #pragma GCC visibility push(default)
 extern struct recorder calltap_recorder;
-extern bool calltap_uses_tsc;
 extern __thread struct thread_state calltap_thread __attribute__((tls_model("initial-exec")));
-
-void calltap_enter_unusual(struct call *call, const uint64_t *values);
-void calltap_leave_unusual(struct call *call, const uint64_t *values, uint64_t result,
-                           uint32_t flags);
 #pragma GCC visibility pop
 
 ALWAYS_INLINE uint64_t recorder_now(void)
 {
-    return LIKELY(calltap_uses_tsc) ? clock_ticks() : clock_ns(CLOCK_MONOTONIC_RAW);
+    return LIKELY(calltap_recorder.uses_tsc) ? clock_ticks() : clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
 ALWAYS_INLINE uint32_t site_hash(const struct function *function, uintptr_t address)
@@ -122,106 +122,81 @@ ALWAYS_INLINE void guard_set(uintptr_t guard)
     SIGNAL_FENCE();
 }
 
-/* Starts the clock of a call, and shows it as pending. */
-ALWAYS_INLINE void call_open(struct call *call, uint32_t module, const uint64_t *values,
-                             unsigned count)
+/* The site of an ordinary call, or NULL. An ordinary call has the thread's slot, and depth 0. */
+ALWAYS_INLINE const struct site *ordinary_site(const struct function *function, uintptr_t address)
 {
-    struct live_thread *live = &call->slot->live;
-    guard_set(call->origin.stack);
-    call->start = recorder_now();
-    if (call->depth < LIVE_FRAMES) {
-        struct live_frame *frame = &live->frames[call->depth];
-        frame->site = call->site;
-        frame->hides = call->function->opaque ? module + 1 : 0;
-        frame->start = call->start;
-        frame->stack = call->origin.stack;
-        frame->waits_for = 0;
-        for (unsigned i = 0; i < count; i++)
-            frame->values[i] = values[i];
-        __atomic_store_n(&live->depth, call->depth + 1, __ATOMIC_RELEASE);
-    }
-    guard_set(0);
-}
-
-/* The site of a call that needs nothing unusual, or NULL. */
-ALWAYS_INLINE const struct site *call_begin(struct call *call, struct function *function,
-                                            struct origin origin)
-{
-    const struct site *site = &calltap_recorder.sites[site_hash(function, origin.address)];
-    *call = (struct call){.function = function, .origin = origin};
+    const struct site *site = &calltap_recorder.sites[site_hash(function, address)];
     /* A site exists only once the process has an epoch, and so is read first. */
-    if (!LIKELY(__atomic_load_n(&site->address, __ATOMIC_ACQUIRE) == origin.address &&
-                site->function == (uint32_t)(uintptr_t)function && site->id &&
-                calltap_thread.epoch == calltap_recorder.epoch))
-        return NULL;
+    bool ordinary = LIKELY(__atomic_load_n(&site->address, __ATOMIC_ACQUIRE) == address) &&
+                    LIKELY(site->function == (uint32_t)(uintptr_t)function) && LIKELY(site->id) &&
+                    LIKELY(calltap_thread.epoch == calltap_recorder.epoch) &&
+                    LIKELY(!((calltap_thread.own_work | calltap_thread.slot->live.depth |
+                              calltap_recorder.control->restricted) |
+                             calltap_thread.guard));
+    return ordinary ? site : NULL;
+}
+
+/* Shows a call as pending, and returns its start. `by_tsc` spares the choice of clock. */
+ALWAYS_INLINE uint64_t frame_open(struct slot *slot, uint32_t depth, uint32_t site, uint32_t hides,
+                                  uintptr_t stack, const uint64_t *values, unsigned count, bool by_tsc)
+{
+    struct live_frame *frame = &slot->live.frames[depth];
+    guard_set(stack);
+    frame->site = site;
+    frame->hides = hides;
+    frame->stack = stack;
+    frame->waits_for = 0;
+    for (unsigned i = 0; i < count; i++)
+        frame->values[i] = values[i];
+    uint64_t start = frame->start = by_tsc ? clock_ticks() : recorder_now();
+    __atomic_store_n(&slot->live.depth, depth + 1, __ATOMIC_RELEASE);
+    guard_set(0);
+    return start;
+}
+
+/*
+ * Stores the outermost call, which has returned 0, from its frame. False, with nothing done, when
+ * anything about it is unusual. `stack` is the one that the frame was opened with.
+ */
+ALWAYS_INLINE bool frame_store(uintptr_t stack, uint64_t end, uint32_t category, unsigned count)
+{
     struct slot *slot = calltap_thread.slot;
-    if (!LIKELY(!(calltap_thread.guard | calltap_thread.own_work | slot->live.depth |
-                  calltap_recorder.control->restricted)))
-        return NULL;
-    call->slot = slot;
-    call->site = site->id;
-    call->mode = CALL_RECORDED;
-    return site;
-}
-
-/* Before the real call, for a function whose `count` values are recorded as they are. */
-ALWAYS_INLINE void call_enter(struct call *call, struct function *function, struct origin origin,
-                              const uint64_t *values, unsigned count)
-{
-    const struct site *site = call_begin(call, function, origin);
-    if (LIKELY(site))
-        call_open(call, site->module, values, count);
-    else
-        calltap_enter_unusual(call, values);
-}
-
-/* After the real call. `flags` are RECORD_FAILED, and RECORD_POLLS for a fruitless poll. */
-ALWAYS_INLINE void call_leave(struct call *call, const uint64_t *values, unsigned count,
-                              uint64_t result, uint32_t flags)
-{
-    if (call->mode == CALL_IGNORED)
-        return;
-    call->end = recorder_now();
-    struct slot *slot = call->slot;
-    if (LIKELY(call->mode == CALL_RECORDED && call->depth == 0 && slot == own_slot() &&
-               !(flags & RECORD_POLLS))) {
-        guard_set(call->origin.stack);
-        if (LIKELY(slot->live.depth == 1 && slot->live.frames[0].start == call->start &&
-                   call->end - call->start >= slot->shortest_stored &&
-                   record_fits(&slot->live.buffer))) {
-            slot->live.depth = 0;
-            slot->live.buffer.categories |= call->function->category;
-            record_append(&slot->live.buffer, (uint8_t *)slot + LIVE_DATA_OFFSET, &slot->history,
-                          &(struct record){.site = call->site,
-                                           .flags = flags,
-                                           .start = call->start,
-                                           .end = call->end,
-                                           .result = result,
-                                           .values = values,
-                                           .count = count});
-            guard_set(0);
-            return;
-        }
+    struct live_buffer *buffer = &slot->live.buffer;
+    const struct live_frame *frame = &slot->live.frames[0];
+    guard_set(stack);
+    uint64_t published = buffer->published, start = frame->start, gap = start - buffer->latest;
+    if (!(LIKELY(calltap_thread.epoch == calltap_recorder.epoch) && LIKELY(slot->live.depth == 1) &&
+          LIKELY(frame->stack == stack) && LIKELY((int64_t)(gap | (end - start)) >= 0) &&
+          LIKELY(!(((uint32_t)published + slot->headroom) & HEADROOM_SPENT)))) {
         guard_set(0);
+        return false;
     }
-    calltap_leave_unusual(call, values, result, flags);
+    slot->live.depth = 0;
+    buffer->categories |= category;
+    buffer->latest = end;
+    record_append_plain(buffer, (uint8_t *)slot + LIVE_DATA_OFFSET, &slot->history, published,
+                        frame->site, gap, end - start, frame->values, count);
+    guard_set(0);
+    return true;
 }
 
 /* The locks that a thread holds are kept whatever is recorded, to tell whom a lock waits for. */
-ALWAYS_INLINE void thread_holds(uint64_t lock)
+ALWAYS_INLINE void slot_holds(struct slot *slot, uint64_t lock)
 {
-    struct slot *slot = own_slot();
-    uint32_t count = slot ? slot->live.held_count : LIVE_HELD;
+    uint32_t count = slot->live.held_count;
     if (count < LIVE_HELD) {
         slot->live.held[count] = lock;
         slot->live.held_count = count + 1;
     }
 }
 
-ALWAYS_INLINE void thread_releases(uint64_t lock)
+ALWAYS_INLINE void slot_releases(struct slot *slot, uint64_t lock)
 {
-    struct slot *slot = own_slot();
-    uint32_t count = slot ? slot->live.held_count : 0;
+    uint32_t count = slot->live.held_count;
+    if (LIKELY(count > 0 && slot->live.held[count - 1] == lock)) {
+        slot->live.held_count = count - 1;
+        return;
+    }
     for (uint32_t i = count; i-- > 0;) {
         if (slot->live.held[i] == lock) {
             slot->live.held[i] = slot->live.held[count - 1];

@@ -20,7 +20,7 @@
 
 /* What a forked child inherits. */
 struct runtime {
-    bool configured;
+    bool configured, uses_tsc;
     struct settings settings;
     struct injection injection;
     const char *bad_setting;
@@ -134,6 +134,9 @@ int buffer_flush(struct live_buffer *buffer, const uint8_t *data, uint32_t strea
 
 /* Prepares the slot's empty buffer for its thread's records. */
 void slot_open_buffer(struct slot *slot);
+
+/* For a buffer that could not be emptied of another thread's records. */
+void slot_seal(struct slot *slot);
 
 /* Makes room for a record. Returns OMISSION_COUNT, or why there is none. */
 enum omission slot_make_room(struct slot *slot);

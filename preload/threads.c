@@ -146,7 +146,7 @@ static struct slot *take_slot(void)
     if (buffer_flush(&slot->live.buffer, (uint8_t *)slot + LIVE_DATA_OFFSET, slot->index) == 0)
         slot_open_buffer(slot);
     else
-        slot->shortest_stored = UINT64_MAX;
+        slot_seal(slot);
     if (has_end_key)
         pthread_setspecific(end_key, slot);
     return slot;

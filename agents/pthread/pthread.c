@@ -59,7 +59,7 @@ __attribute__((noinline)) static void name_result(enum kind kind, int result)
         calltap_define_constant(c11 ? "thrd" : "errno", (uint64_t)(int64_t)result, name);
 }
 
-ALWAYS_INLINE void *real_of(struct function *function, const char *prototype, bool previous_version)
+static void *real_of(struct function *function, const char *prototype, bool previous_version)
 {
     void *real = function_real(function);
     return LIKELY(real) ? real : calltap_resolve(function, &agent, prototype, "", previous_version);
@@ -72,27 +72,74 @@ ALWAYS_INLINE word call_real(void *real, const word *a, unsigned count)
     return ((word(*)(word, word, word, word))real)(a[0], a[1], a[2], a[3]);
 }
 
-ALWAYS_INLINE word trace(enum kind kind, struct function *function, void *real, word *values,
-                         unsigned count, struct origin origin)
+ALWAYS_INLINE uint32_t flags_of(enum kind kind, int result)
+{
+    return result != 0 && !(kind == BARRIER && result == PTHREAD_BARRIER_SERIAL_THREAD) ? RECORD_FAILED : 0;
+}
+
+ALWAYS_INLINE void track_lock(struct slot *slot, enum kind kind, word lock, int result)
+{
+    if ((kind == LOCK && (result == 0 || result == EOWNERDEAD)) || (kind == C11_LOCK && result == 0))
+        slot_holds(slot, lock);
+    else if ((kind == UNLOCK || kind == C11_UNLOCK) && result == 0)
+        slot_releases(slot, lock);
+}
+
+struct row {
+    struct function *function;
+    const char *prototype;
+    enum kind kind;
+    bool previous_version;
+};
+
+__attribute__((noinline)) static word trace_any(struct row row, struct origin origin, word a0, word a1, word a2, word a3)
 {
     struct call call;
-    unsigned recorded = count + (kind == SEMAPHORE);
-    call_enter(&call, function, origin, values, recorded);
-    if (kind == EXIT)
-        call_leave(&call, values, recorded, 0, 0);
-    word returned = call_real(real, values, count);
-    int result = kind == VOID ? 0 : (int)returned;
-    bool failed = result != 0 && !(kind == BARRIER && result == PTHREAD_BARRIER_SERIAL_THREAD);
-    if (kind == SEMAPHORE && failed)
-        values[count] = (word)errno + 1;
-    call_leave(&call, values, recorded, (uint64_t)(int64_t)result, failed ? RECORD_FAILED : 0);
-
-    if ((kind == LOCK && (!failed || result == EOWNERDEAD)) || (kind == C11_LOCK && !failed))
-        thread_holds(values[0]);
-    else if ((kind == UNLOCK || kind == C11_UNLOCK) && !failed)
-        thread_releases(values[0]);
+    word arguments[4] = {a0, a1, a2, a3}, values[4];
+    void *real = real_of(row.function, row.prototype, row.previous_version);
+    calltap_enter(&call, row.function, origin, arguments, values);
+    if (row.kind == EXIT)
+        calltap_leave(&call, arguments, values, 0, 0);
+    word returned = call_real(real, arguments, 4);
+    int result = row.kind == VOID ? 0 : (int)returned;
+    if (row.kind == SEMAPHORE && result) {
+        row.function->error_outs = row.function->narrow_outs;
+        arguments[row.function->count - 1] = (word)&errno;
+    }
+    calltap_leave(&call, arguments, values, (uint64_t)(int64_t)result, flags_of(row.kind, result));
+    if (own_slot())
+        track_lock(own_slot(), row.kind, a0, result);
     if (result != 0 && call.mode == CALL_RECORDED)
+        name_result(row.kind, row.kind == SEMAPHORE ? errno : result);
+    return returned;
+}
+
+__attribute__((noinline)) static word leave_unusual(struct function *function, enum kind kind, uintptr_t stack,
+                                                    uint64_t end, word first, word returned)
+{
+    int result = kind == VOID ? 0 : (int)returned;
+    calltap_leave_frame(function, stack, end, (uint64_t)(int64_t)result, flags_of(kind, result),
+                        kind == SEMAPHORE && result ? (uint64_t)errno + 1 : 0);
+    if (own_slot())
+        track_lock(own_slot(), kind, first, result);
+    if (result != 0)
         name_result(kind, kind == SEMAPHORE ? errno : result);
+    return returned;
+}
+
+/* A function that has a site has been resolved, and libc is never unloaded. */
+ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *values, unsigned count)
+{
+    const struct site *site = row.kind != EXIT && LIKELY(calltap_recorder.uses_tsc) ? ordinary_site(row.function, origin.address) : NULL;
+    if (!LIKELY(site))
+        return trace_any(row, origin, values[0], values[1], values[2], values[3]);
+    unsigned recorded = count + (row.kind == SEMAPHORE);
+    frame_open(calltap_thread.slot, 0, site->id, 0, origin.stack, values, recorded, true);
+    word returned = call_real(row.function->real, values, count);
+    uint64_t end = clock_ticks();
+    if (!LIKELY((row.kind == VOID || (int)returned == 0) && frame_store(origin.stack, end, CATEGORY_THREADS, recorded)))
+        return leave_unusual(row.function, row.kind, origin.stack, end, values[0], returned);
+    track_lock(calltap_thread.slot, row.kind, values[0], 0);
     return returned;
 }
 
@@ -100,9 +147,9 @@ ALWAYS_INLINE word trace(enum kind kind, struct function *function, void *real, 
     WRAPPER(identifier, symbol, COUNT_OF(__VA_ARGS__)) \
     { \
         static struct function function; \
-        word values[4] = {WORDS(COUNT_OF(__VA_ARGS__), )}; \
-        void *real = real_of(&function, ROW_PROTOTYPE(kind, name, __VA_ARGS__), previous_version); \
-        return trace(kind, &function, real, values, COUNT_OF(__VA_ARGS__), ORIGIN); \
+        const word values[4] = {WORDS(COUNT_OF(__VA_ARGS__), )}; \
+        return trace((struct row){&function, ROW_PROTOTYPE(kind, name, __VA_ARGS__), kind, previous_version}, \
+                     ORIGIN, values, COUNT_OF(__VA_ARGS__)); \
     }
 
 #define FUNCTION(kind, name, ...) DEFINE(wrap_##name, #name, false, kind, name, __VA_ARGS__)
@@ -169,9 +216,10 @@ static word create(enum kind kind, struct function *function, const char *protot
         arguments[count - 2] = (word)run_thread;
         arguments[count - 1] = (word)start;
     }
-    call_enter(&call, function, origin, values, count);
+    uint64_t recorded[4];
+    calltap_enter(&call, function, origin, values, recorded);
     int result = (int)call_real(real, arguments, count);
-    call_leave(&call, values, count, (uint64_t)result, result ? RECORD_FAILED : 0);
+    calltap_leave(&call, values, recorded, (uint64_t)result, result ? RECORD_FAILED : 0);
     if (result && start)
         __atomic_store_n(&start->routine, 0, __ATOMIC_RELEASE);
     if (result && call.mode == CALL_RECORDED)

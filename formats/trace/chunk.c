@@ -8,6 +8,7 @@
 /* LZ4's magic; independent blocks of 64 KiB at most, each with a checksum; a check byte. */
 static const uint8_t frame_start[] = {0x04, 0x22, 0x4D, 0x18, 0x70, 0x40, 0xAD};
 
+#define SAMPLE_STEP 97
 #define BLOCK_STORED 0x80000000U
 #define CHECKED_FROM offsetof(struct chunk_header, magic)
 #define FRAME_SIZE_FROM offsetof(struct chunk_header, checksum)
@@ -18,12 +19,12 @@ static uint8_t *put_word(uint8_t *at, uint32_t word)
 }
 
 static uint8_t *put_block(struct chunk_encoder *encoder, uint8_t *at, const uint8_t *data,
-                          uint32_t size)
+                          uint32_t size, bool compress)
 {
     if (size == 0)
         return at;
     uint8_t *packed = at + sizeof(uint32_t);
-    uint32_t packed_size = (uint32_t)LZ4_compress_fast_extState(
+    uint32_t packed_size = !compress ? 0 : (uint32_t)LZ4_compress_fast_extState(
         &encoder->lz4, (const char *)data, (char *)packed, (int)size, (int)size - 1, 1);
     put_word(at, packed_size ? packed_size : size | BLOCK_STORED);
     if (packed_size == 0) {
@@ -31,6 +32,15 @@ static uint8_t *put_block(struct chunk_encoder *encoder, uint8_t *at, const uint
         packed_size = size;
     }
     return put_word(packed + packed_size, trace_checksum(packed, packed_size));
+}
+
+/* Times of one byte a call are noise with many short repeats: LZ4 is at its slowest, and gains little. */
+static bool is_tight_loop(const uint8_t *times, uint32_t size)
+{
+    uint32_t long_ones = 0;
+    for (uint32_t i = 0; i < size; i += SAMPLE_STEP)
+        long_ones += times[i] >> 4 == TIME_FOLLOWS || (times[i] & 15) == TIME_FOLLOWS;
+    return long_ones * SAMPLE_STEP < size / 4;
 }
 
 struct chunk_header chunk_describe(const struct live_buffer *buffer, uint32_t stream)
@@ -55,8 +65,8 @@ size_t chunk_encode(struct chunk_encoder *encoder, struct chunk_header header, c
 {
     uint8_t *payload = encoder->output + sizeof header;
     uint8_t *at = mempcpy(payload, frame_start, sizeof frame_start);
-    at = put_block(encoder, at, times, header.times_size);
-    at = put_block(encoder, at, body, header.body_size);
+    at = put_block(encoder, at, times, header.times_size, !is_tight_loop(times, header.times_size));
+    at = put_block(encoder, at, body, header.body_size, true);
     at = put_word(at, 0);
 
     header.frame_magic = CHUNK_FRAME_MAGIC;

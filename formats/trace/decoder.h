@@ -93,9 +93,18 @@ decoder_next(struct decoder *decoder, struct event *event, bool call_values)
     if (head & 1)
         decode_flagged(decoder, event);
     if (!(event->flags & RECORD_SAME_TIME)) {
-        uint64_t gap = varint_get(&decoder->times);
+        if (decoder->times.at == decoder->times.end) {
+            decoder->times.overrun = true;
+            return false;
+        }
+        uint64_t gap = *decoder->times.at >> 4, duration = *decoder->times.at & 15;
+        decoder->times.at++;
+        if (gap == TIME_FOLLOWS)
+            gap = varint_get(&decoder->times);
+        if (duration == TIME_FOLLOWS)
+            duration = varint_get(&decoder->times);
         decoder->start = decoder->end + (event->flags & RECORD_BACKWARD ? -gap : gap);
-        decoder->end = decoder->start + varint_get(&decoder->times);
+        decoder->end = decoder->start + duration;
     }
     uint64_t *values = decoder->values[function->fact];
     event->values = values;

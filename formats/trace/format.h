@@ -70,6 +70,7 @@ struct chunk_header {
 /* ---- Records: the contents of an event chunk ---- */
 
 #define RECORD_MAX_VALUES 16
+#define TIME_FOLLOWS 15 /* in either half of a record's first byte of times */
 #define UNKNOWN_BLOB 0xFFFFFF /* the id of text that could not be stored */
 
 /* Each flag from RECORD_RESULT up is followed by one varint, so unknown ones can be skipped. */

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#define RECORD_TIMES_MAX (2 * VARINT_MAX)
+#define RECORD_TIMES_MAX (1 + 2 * VARINT_MAX)
 #define RECORD_BODY_MAX ((4 + RECORD_MAX_VALUES) * VARINT_MAX + sizeof(struct poll_run))
 
 struct record {
@@ -27,10 +27,47 @@ struct record_history {
     uint64_t values[2][RECORD_MAX_VALUES]; /* of calls, and of facts */
 };
 
+/* A byte with the gap in its high half and the duration in its low. Each that is too long follows. */
+static inline __attribute__((always_inline)) uint8_t *record_put_times(uint8_t *at, uint64_t gap, uint64_t duration)
+{
+    if (__builtin_expect(gap < TIME_FOLLOWS && duration < TIME_FOLLOWS, 1)) {
+        *at = (uint8_t)(gap << 4 | duration);
+        return at + 1;
+    }
+    *at++ = (uint8_t)((gap < TIME_FOLLOWS ? gap : TIME_FOLLOWS) << 4 | (duration < TIME_FOLLOWS ? duration : TIME_FOLLOWS));
+    if (gap >= TIME_FOLLOWS)
+        at = varint_put(at, gap);
+    return duration >= TIME_FOLLOWS ? varint_put(at, duration) : at;
+}
+
 static inline bool record_fits(const struct live_buffer *buffer)
 {
     return published_times(buffer->published) + RECORD_TIMES_MAX <= buffer->times_capacity &&
            published_body(buffer->published) + RECORD_BODY_MAX <= buffer->body_capacity;
+}
+
+static inline __attribute__((always_inline)) uint8_t *
+record_put_values(uint8_t *body, uint64_t *previous, const uint64_t *values, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t value = values[i], difference = value - previous[i];
+        previous[i] = value;
+        body = varint_put(body, zigzag(difference));
+    }
+    return body;
+}
+
+/* As record_append, for a call with no flags. The caller has moved the buffer's `latest`. */
+static inline __attribute__((always_inline)) void
+record_append_plain(struct live_buffer *buffer, uint8_t *data, struct record_history *history,
+                    uint64_t published, uint32_t site, uint64_t gap, uint64_t duration,
+                    const uint64_t *values, unsigned count)
+{
+    uint8_t *body = data + buffer->times_capacity + published_body(published);
+    uint8_t *times = data + published_times(published);
+    published += (uint64_t)(record_put_times(times, gap, duration) - times) << 16;
+    published += (uint64_t)(record_put_values(varint_put(body, site << 1), history->values[0], values, count) - body);
+    __atomic_store_n(&buffer->published, published, __ATOMIC_RELEASE);
 }
 
 /* Appends and publishes a record, which must fit. Returns the end of its body. */
@@ -57,7 +94,7 @@ static inline __attribute__((always_inline)) uint8_t *record_append(struct live_
             if (record->start < buffer->earliest)
                 buffer->earliest = record->start;
         }
-        times = varint_put(varint_put(times, gap), duration);
+        times = record_put_times(times, gap, duration);
         history->start = record->start;
         buffer->latest = record->start + duration;
     }
@@ -70,12 +107,7 @@ static inline __attribute__((always_inline)) uint8_t *record_append(struct live_
         if (flags & RECORD_DEPTH)
             body = varint_put(body, record->depth);
     }
-    uint64_t *previous = history->values[record->fact];
-    for (unsigned i = 0; i < record->count; i++) {
-        uint64_t value = record->values[i], difference = value - previous[i];
-        previous[i] = value;
-        body = varint_put(body, zigzag(difference));
-    }
+    body = record_put_values(body, history->values[record->fact], record->values, record->count);
     if (record->flags & RECORD_POLLS) {
         uint32_t first = (uint32_t)duration;
         struct poll_run run = {1, first, first, first, first};
