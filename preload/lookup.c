@@ -122,6 +122,9 @@ struct query {
 static void advance(struct query *query)
 {
     query->found = module_symbol(query->next, query->name, query->previous_version);
+    /* An agent may be there twice, alone and in libcalltap.so. */
+    if (query->found && injection_is_ours(span_of(query->next->l_name)))
+        query->found = NULL;
     query->next = query->next->l_next;
 }
 

@@ -1,0 +1,89 @@
+"""Fixtures: a scratch directory for each test, and the test programs, built once."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, need
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith("CALLTAP_") or name == "PERF_DATA_ROOT":
+            monkeypatch.delenv(name)
+    for name in ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
+                 "OMPI_MCA_rmaps_base_oversubscribe", "OMPI_MCA_mpi_yield_when_idle"):
+        monkeypatch.setenv(name, "1")
+    monkeypatch.setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+    monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
+    return tmp_path
+
+
+@pytest.fixture
+def public():
+    """A directory that any user can reach and write to."""
+    directory = Path(tempfile.mkdtemp(prefix="calltap-test-"))
+    directory.chmod(0o777)
+    yield directory
+    shutil.rmtree(directory)
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    built = {}
+
+    def compile_program(source, *flags, compiler="gcc", optional=None):
+        """With `optional`, a failure to build skips the test for that reason."""
+        key = (source, flags, compiler)
+        if key not in built:
+            need(compiler)
+            directory = tmp_path_factory.mktemp("program")
+            output = directory / (Path(source).stem + (".so" if "-shared" in flags else ""))
+            result = subprocess.run(
+                [compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", PROGRAMS / source, *flags,
+                 "-o", output], cwd=directory, capture_output=True, text=True)
+            if result.returncode and optional:
+                pytest.skip(optional)
+            assert result.returncode == 0, result.stderr
+            built[key] = output
+        return built[key]
+
+    return compile_program
+
+
+@pytest.fixture(scope="session")
+def work(build):
+    return build("work.c")
+
+
+@pytest.fixture(scope="session")
+def hazards(build):
+    # The program's own checked longjmp and lazy binding are not what is being tested.
+    return build("hazards.c", "-U_FORTIFY_SOURCE", "-Wl,-z,now")
+
+
+@pytest.fixture(scope="session")
+def has_opencl():
+    probe = ("import ctypes, sys; n = ctypes.c_uint();"
+             "sys.exit(ctypes.CDLL('libOpenCL.so.1').clGetPlatformIDs(0, None, ctypes.byref(n)))")
+    if subprocess.run(["/usr/bin/python3", "-c", probe], capture_output=True).returncode:
+        pytest.skip("no OpenCL platform: install pocl-opencl-icd")
+
+
+@pytest.fixture(scope="session")
+def opencl(build, has_opencl):
+    return build("opencl.c", "-lOpenCL", optional="install ocl-icd-opencl-dev")
+
+
+@pytest.fixture(scope="session", params=["openmpi", "mpich"])
+def mpi(request, build):
+    """The launcher and the test program, for each MPI."""
+    program = build("mpi.c", compiler=f"mpicc.{request.param}",
+                    optional=f"install lib{request.param}-dev")
+    return need(f"mpirun.{request.param}"), program

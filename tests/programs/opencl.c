@@ -1,0 +1,198 @@
+/* OpenCL scenarios. Built as a library, `work` runs the first of them. */
+#include "check.h"
+
+#define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include <CL/cl.h>
+
+#include <signal.h>
+
+#define DO(function, ...) (CHECK(function(__VA_ARGS__) == CL_SUCCESS), did(#function, 1))
+#define MAKE(function, ...) (did(#function, 1), function(__VA_ARGS__))
+
+void work(void);
+
+static cl_device_id device;
+static cl_context context;
+static cl_program program;
+static cl_command_queue queue;
+static cl_mem buffer;
+
+static const char *source = "kernel void add(global int *x) { x[0] += get_global_id(0) == 0; }\n"
+                            "kernel void spin(global int *x, int n) {\n"
+                            "    volatile int sum = 0;\n"
+                            "    for (int i = 0; i < n; i++) sum += i;\n"
+                            "}\n";
+
+static void set_up(void)
+{
+    cl_platform_id platform;
+    int zero = 0;
+    DO(clGetPlatformIDs, 1, &platform, NULL);
+    DO(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL);
+    context = MAKE(clCreateContext, NULL, 1, &device, NULL, NULL, NULL);
+    queue = MAKE(clCreateCommandQueue, context, device, 0, NULL);
+    program = MAKE(clCreateProgramWithSource, context, 1, &source, NULL, NULL);
+    DO(clBuildProgram, program, 1, &device, "-D UNUSED=\"a,b\"", NULL, NULL);
+    buffer = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof zero, &zero, NULL);
+}
+
+static cl_kernel kernel_named(const char *name)
+{
+    cl_kernel kernel = MAKE(clCreateKernel, program, name, NULL);
+    DO(clSetKernelArg, kernel, 0, sizeof(cl_mem), &buffer);
+    return kernel;
+}
+
+static cl_kernel spinner(int rounds)
+{
+    cl_kernel kernel = kernel_named("spin");
+    DO(clSetKernelArg, kernel, 1, sizeof rounds, &rounds);
+    return kernel;
+}
+
+static void launch(cl_command_queue where, cl_kernel kernel, size_t items, cl_event *after, cl_event *event)
+{
+    DO(clEnqueueNDRangeKernel, where, kernel, 1, NULL, &items, &(size_t){1}, after != NULL, after, event);
+}
+
+static void plain(char **arguments)
+{
+    (void)arguments;
+    int sum;
+    cl_kernel add = kernel_named("add"), clone = MAKE(clCloneKernel, add, NULL);
+    for (int i = 0; i < 25; i++)
+        DO(clEnqueueNDRangeKernel, queue, add, 2, NULL, (size_t[]){8, 1}, (size_t[]){4, 1}, 0, NULL, NULL);
+    DO(clEnqueueNDRangeKernel, queue, clone, 1, NULL, (size_t[]){1}, NULL, 0, NULL, NULL);
+    DO(clEnqueueTask, queue, add, 0, NULL, NULL);
+    DO(clEnqueueReadBuffer, queue, buffer, CL_TRUE, 0, sizeof sum, &sum, 0, NULL, NULL);
+    printf("errors %d %d\n", MAKE(clEnqueueNDRangeKernel, queue, NULL, 1, NULL, NULL, NULL, 0, NULL, NULL),
+           MAKE(clCreateKernel, program, "missing", NULL) == NULL);
+}
+
+static void show_queue(cl_command_queue shown)
+{
+    cl_queue_properties properties[8] = {0};
+    cl_event event;
+    cl_ulong time = 7;
+    size_t size = 99;
+    DO(clGetCommandQueueInfo, shown, CL_QUEUE_PROPERTIES, sizeof *properties, properties, NULL);
+    printf("properties %lu\n", (unsigned long)properties[0]);
+    cl_int error = MAKE(clGetCommandQueueInfo, shown, CL_QUEUE_PROPERTIES_ARRAY, sizeof properties, properties, &size);
+    printf("list %d of %zu: %lu\n", error, size, size > 8 ? (unsigned long)properties[1] : 0);
+    launch(shown, kernel_named("add"), 1, NULL, &event);
+    DO(clWaitForEvents, 1, &event);
+    error = MAKE(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL);
+    printf("profiling %d, untouched %d\n", error, time == 7);
+    cl_uint references;
+    usleep(50000);
+    DO(clGetEventInfo, event, CL_EVENT_REFERENCE_COUNT, sizeof references, &references, NULL);
+    printf("references %u\n", references);
+}
+
+static void looks(char **arguments)
+{
+    (void)arguments;
+    show_queue(queue);
+    show_queue(MAKE(clCreateCommandQueueWithProperties, context, device, NULL, NULL));
+    for (cl_ulong flags = 0; flags <= CL_QUEUE_PROFILING_ENABLE; flags += CL_QUEUE_PROFILING_ENABLE)
+        show_queue(MAKE(clCreateCommandQueueWithProperties, context, device,
+                        (cl_queue_properties[]){CL_QUEUE_PROPERTIES, flags, 0}, NULL));
+}
+
+/* Prints the device's own times. */
+static void timed(char **arguments)
+{
+    (void)arguments;
+    cl_command_queue own = MAKE(clCreateCommandQueue, context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+    cl_event events[6];
+    launch(own, spinner(1), 8, NULL, &events[0]);
+    DO(clFinish, own);
+    for (int i = 1; i < 6; i++)
+        launch(own, spinner(i % 2 ? 8000000 : 800000), 8, NULL, &events[i]);
+    DO(clFinish, own);
+    for (int i = 0; i < 6; i++) {
+        cl_ulong start, end;
+        DO(clGetEventProfilingInfo, events[i], CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
+        DO(clGetEventProfilingInfo, events[i], CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+        printf("device %lu %lu\n", (unsigned long)start, (unsigned long)end);
+    }
+}
+
+static void overlaps(char **arguments)
+{
+    (void)arguments;
+    cl_command_queue second = MAKE(clCreateCommandQueue, context, device, 0, NULL);
+    cl_kernel kernel = spinner(100000000);
+    launch(queue, kernel, 1, NULL, NULL);
+    DO(clFinish, queue);
+    cl_event gate = MAKE(clCreateUserEvent, context, NULL);
+    launch(queue, kernel, 1, &gate, NULL);
+    launch(second, kernel, 1, &gate, NULL);
+    DO(clSetUserEventStatus, gate, CL_COMPLETE);
+    DO(clFinish, queue);
+    DO(clFinish, second);
+}
+
+/* One kernel ends unwatched, one never starts, and the process is killed. */
+static void abandons(char **arguments)
+{
+    (void)arguments;
+    cl_kernel add = kernel_named("add");
+    cl_event gate = MAKE(clCreateUserEvent, context, NULL);
+    launch(queue, add, 1, NULL, NULL);
+    DO(clFinish, queue);
+    launch(queue, add, 1, NULL, NULL);
+    launch(queue, add, 1, &gate, NULL);
+    DO(clFlush, queue);
+    usleep(500000);
+    raise(SIGKILL);
+}
+
+static void *launch_many(void *items)
+{
+    cl_command_queue own = MAKE(clCreateCommandQueue, context, device, 0, NULL);
+    cl_kernel kernel = spinner(1);
+    for (int i = 0; i < 500; i++)
+        launch(own, kernel, (size_t)items, NULL, NULL);
+    DO(clFinish, own);
+    return NULL;
+}
+
+static void threads(char **arguments)
+{
+    (void)arguments;
+    pthread_t others[] = {start_thread(launch_many, (void *)2), start_thread(launch_many, (void *)3)};
+    pthread_join(others[0], NULL);
+    pthread_join(others[1], NULL);
+}
+
+static void CL_CALLBACK on_built(cl_program built, void *unused)
+{
+    (void)unused;
+    pthread_spinlock_t lock;
+    pthread_spin_init(&lock, 0);
+    did("pthread_spin_init", 1);
+    DO(clRetainProgram, built);
+}
+
+static void calls_back(char **arguments)
+{
+    (void)arguments;
+    DO(clBuildProgram, MAKE(clCreateProgramWithSource, context, 1, &source, NULL, NULL), 1, &device, "", on_built, NULL);
+}
+
+void work(void)
+{
+    set_up();
+    plain(NULL);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    set_up();
+    return run_scenario((struct scenario[]){SCENARIO(plain), SCENARIO(looks), SCENARIO(timed), SCENARIO(overlaps),
+                                            SCENARIO(abandons), SCENARIO(threads), SCENARIO(calls_back), {0}},
+                        argv);
+}

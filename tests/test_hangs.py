@@ -1,0 +1,153 @@
+"""A hang explains itself, and a program that never exits can be profiled on demand."""
+
+import os
+import re
+import signal
+import time
+
+import pytest
+
+from harness import (CALLTAP, assert_one_line, calltap, collect, counts, line_of, need, read, run,
+                     running, summary, table, until)
+
+
+def start(*words):
+    return running(CALLTAP, "collect", "-o", "run", *words)
+
+
+def rows_once(name, count):
+    def enough():
+        if read("report", "run", status=None).returncode == 0 and len(table(name)) >= count:
+            return table(name)
+    return until(enough)
+
+
+def test_a_deadlock_is_named_while_it_lasts_and_after_a_kill(work):
+    def check():
+        pending = {row["site"].split()[0]: row for row in table("pending")}
+        deposit, audit = pending["deposit"], pending["audit"]
+        assert deposit["site"] == f"deposit (work.c:{line_of('work.c', 'deposit blocks here')})"
+        assert deposit["waits_for"] == f"journal, held by thread {audit['tid']}"
+        assert audit["waits_for"] == f"accounts, held by thread {deposit['tid']}"
+        assert pending["deadlock"]["waits_for"] == f"thread {deposit['tid']}"
+        finding, = table("findings")
+        assert finding["rule"] == "deadlock"
+        assert set(re.findall(r"\d+", finding["subject"])) == {str(deposit["tid"]),
+                                                               str(audit["tid"])}
+        assert audit["site"] in finding["message"] and "FIX FIRST\n1 deadlock" in summary()
+
+    with start(work, "deadlock") as launcher:
+        rows_once("findings", 1)
+        check()
+        process, = table("processes")
+        assert process["status"] == "running"
+        os.kill(process["pid"], signal.SIGKILL)
+        launcher.wait()
+    check()
+    assert table("processes")[0]["status"] == "signal 9"
+
+
+@pytest.mark.parametrize("options", [(), ("--threshold", "1s"), ("--max-size", "1")])
+@pytest.mark.parametrize("scenario,threads", [("join_with_lock", 2), ("self_deadlock", 1)])
+def test_other_cycles(work, scenario, threads, options):
+    with start(*options, work, scenario):
+        finding, = rows_once("findings", 1)
+    assert finding["subject"].count("thread") == threads and "journal" in finding["message"]
+
+
+def test_a_slow_holder_is_no_deadlock(work):
+    with start(work, "slow_holder"):
+        rows_once("pending", 2)
+        time.sleep(0.3)
+        assert table("findings") == []
+        assert re.search(r"NOT RETURNED\n.*pthread_mutex_lock.*journal, held by", summary())
+
+
+@pytest.mark.parametrize("how,functions", [
+    ("wait", ["MPI_Recv", "MPI_Wait"]), ("send", ["MPI_Ssend", "MPI_Ssend"]),
+    ("barrier", ["MPI_Barrier", "MPI_Recv"])])
+def test_ranks_that_wait_for_each_other(mpi, how, functions):
+    mpirun, program = mpi
+    with start(mpirun, "-n", 2, program, "hangs", how) as launcher:
+        try:
+            rows_once("findings", 1)
+        finally:
+            launcher.terminate()
+            launcher.wait()
+    finding, = table("findings")
+    assert sorted(finding["subject"].split(", ")) == ["rank 0", "rank 1"]
+    assert sorted(re.findall(r"is in (\w+) at hangs \(mpi.c:\d+\)", finding["message"])) == functions
+
+
+def serve(server, count):
+    server.stdin.write(f"{count}\n")
+    server.stdin.flush()
+    assert server.stdout.readline() == f"calls pthread_mutex_lock {count}\n"
+
+
+def locks():
+    return counts().get("pthread_mutex_lock", 0)
+
+
+def test_a_running_program_can_be_read_again_and_again(work):
+    with start(work, "serve") as server:
+        server.stdout.readline()
+        for total in 3, 6:
+            serve(server, 3)
+            assert locks() == total
+        server.stdin.write("400000000\n")
+        server.stdin.flush()
+        seen = [counts("--strict") for _ in range(3)]
+    assert all(0 <= now["pthread_mutex_lock"] - now["pthread_mutex_unlock"] <= 1 for now in seen)
+    assert seen[0]["pthread_mutex_lock"] < seen[2]["pthread_mutex_lock"]
+
+
+def test_pause_and_resume(work):
+    with start("--start-paused", work, "serve") as server:
+        server.stdout.readline()
+        serve(server, 1)
+        calltap("resume", "run")
+        serve(server, 20)
+        calltap("pause", "run")
+        serve(server, 300)
+        calltap("resume", "run", "--duration", "2s")
+        serve(server, 4000)
+        time.sleep(2.1)
+        serve(server, 50000)
+        server.communicate()
+    assert locks() == 4020 and "recording was off" in summary()
+    assert_one_line(calltap("resume", "run", status=1), "no program")
+
+
+def test_start_delay(work):
+    collect("--start-delay", "1s", work, "waits", 1, 1500)
+    assert locks() == 10
+
+
+def test_profile_reports_when_the_duration_ends_and_the_program_runs_on(work):
+    with running(CALLTAP, "profile", "-o", "run", "--duration", "2s", work, "serve") as server:
+        server.stdout.readline()
+        serve(server, 5)
+        assert server.wait() == 0
+        time.sleep(0.05)
+        serve(server, 60)
+        assert locks() == 5 and table("processes")[0]["status"] == "running"
+        assert "running" in server.communicate()[1]
+
+
+def test_env_for_systemd(work, scratch):
+    lines = calltap("env", "-o", '100% "a" run', "--format", "SystemD").stdout.splitlines()
+    assert lines[0] == "[Service]"
+    assert f'Environment="CALLTAP_OUTPUT={scratch}/100%% \\"a\\" run"' in lines
+    settings = [line[len('Environment="'):-1].replace("%%", "%").replace('\\"', '"')
+                for line in lines[1:]]
+    run("env", "-i", *settings, work, "locks", 5)
+    assert counts(source='100% "a" run')["pthread_mutex_lock"] == 5
+
+
+def test_env_for_docker(work, scratch):
+    words = calltap("env", "-o", "run", "--format", "docker").stdout.split()
+    pairs = list(zip(words[::2], words[1::2]))
+    assert ("-v", f"{scratch}/run:{scratch}/run") in pairs
+    run(need("env"), "-i", *(value for option, value in pairs if option == "-e"), work, "locks", 5)
+    assert locks() == 5

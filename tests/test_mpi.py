@@ -1,0 +1,157 @@
+"""The MPI agent, on Open MPI and MPICH."""
+
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import (CALLTAP, PYTHON, assert_one_line, calltap, claimed, collect, counts, csv_file,
+                     need, need_module, query, read, run, summary, table)
+
+
+@pytest.fixture
+def everything(mpi):
+    mpirun, program = mpi
+    return collect(mpirun, "-n", 3, program, "everything").stdout
+
+
+def matrix(*words):
+    return {(row["sender"], row["receiver"]): (row["count"], row["bytes"])
+            for row in table("messages", *words)}
+
+
+def test_calls_and_messages_are_exact(everything):
+    assert counts("--category", "mpi") == claimed(everything)
+    number, volume = Counter(), Counter()
+    for sender, receiver, size in re.findall(r"^sent (\d) (\d) (\d+)$", everything, re.MULTILINE):
+        number[int(sender), int(receiver)] += 1
+        volume[int(sender), int(receiver)] += int(size)
+    assert matrix() == {pair: (number[pair], volume[pair]) for pair in number}
+    assert query("SELECT rank, job FROM processes WHERE program = 'mpi' ORDER BY 1") == [
+        (0, 1), (1, 1), (2, 1)]
+    assert re.match(r".*\n3 ranks on 1 host", summary()) and "Left out: mpirun" in summary()
+
+
+def test_arguments_polls_and_errors(everything):
+    last = {row["function"]: row for row in table("events", "--filter", "funcfilter(tg(1))")}
+    assert re.search(r"count=64 datatype=MPI_INT source=MPI_ANY_SOURCE tag=9 comm=MPI_COMM_WORLD",
+                     last["MPI_Irecv"]["arguments"])
+    assert last["MPI_Comm_rank"]["arguments"] == "comm=MPI_COMM_WORLD rank=1"
+    assert (last["MPI_Bcast"]["result"], last["MPI_Send"]["result"]) == (
+        "MPI_SUCCESS", "MPI_ERR_RANK")
+    (rows, polls, time), = query("SELECT count(*), sum(count), sum(duration_ns) FROM events"
+                                 " WHERE function = 'MPI_Iprobe'")
+    assert rows < 30 and polls == 150000
+    assert query("SELECT sum(total_ns) FROM calls WHERE function = 'MPI_Iprobe'") == [(time,)]
+
+
+def test_collectives_count_their_bytes(everything):
+    rows = query("SELECT function, rank, bytes_sent, bytes_received FROM collectives"
+                 " WHERE communicator = 'MPI_COMM_WORLD'")
+    assert {(function, rank): (given, taken) for function, rank, given, taken in rows} == {
+        **{("MPI_Bcast", rank): (20, 0) if rank == 1 else (0, 20) for rank in range(3)},
+        **{("MPI_Allreduce", rank): (8, 8) for rank in range(3)},
+        **{("MPI_Allgatherv", rank): (4 * rank + 4, 24) for rank in range(3)},
+        **{("MPI_Gatherv", rank): (4 * rank + 4, 0 if rank else 24) for rank in range(3)},
+        **{("MPI_Ialltoall", rank): (24, 24) for rank in range(3)}}
+    assert query("SELECT count(*) FROM collectives WHERE function = 'MPI_Barrier'"
+                 " GROUP BY communicator") == [(3,)] * 3
+
+
+def test_filters_and_groupings(everything):
+    def pairs(expression):
+        return set(matrix("--filter", f"p2pfilter({expression})"))
+
+    def collectives(expression):
+        return {row["function"] for row in table("collectives", "--filter", expression)}
+
+    assert pairs("sender(0)") == {(0, 1), (0, 2)}
+    assert pairs("SENDER(0:2:2) && !receiver(1)") == {(0, 2), (2, 0)}
+    assert pairs("sr(1) && tag(20)") == {(1, 0), (2, 1)}
+    assert pairs("volume(7) || NONE") == pairs("tag(42) && !comm(0)") == {(0, 2)}
+    assert pairs("start(1h:)") == set() and pairs("duration(0:1h) && end(0:)") == pairs("ALL")
+    assert collectives("p2pfilter(NONE) # collfilter(root(1))") == {"MPI_Bcast"}
+    assert collectives("collfilter(type(Allreduce, MPI_Barrier) && comm(0))") == {"MPI_Allreduce"}
+    assert {row["tag"]: row["count"] for row in table("messages", "--group-by", "none,tag")} == {
+        **{tag: 3 for tag in range(10)}, 20: 3, 30: 12, 40: 6, 42: 1}
+    assert len(table("messages")) == 6
+
+
+def test_trace_analyzers_command_lines(everything, scratch):
+    assert read("view", "--cli", "run", "-c0", "-w").stdout == ""
+    assert (scratch / "run/calltap.db").exists()
+    read("view", "--cli", "--messageprofile", "--filter=p2pfilter(sender(0))", "-o", "messages.txt",
+         "run")
+    header, *rows = (scratch / "messages.txt").read_text().splitlines()
+    assert header.split()[:3] == ["job", "sender", "receiver"]
+    assert [row.split()[1:3] for row in rows] == [["0", "1"], ["0", "2"]]
+    both = read("view", "--cli", "--functionprofile", "--collopprofile", "run").stdout
+    assert "p99_ns" in both and "bytes_received" in both
+
+
+def test_two_jobs_in_one_run(mpi):
+    mpirun, program = mpi
+    collect("sh", "-c", f"for job in 1 2; do {mpirun} -n 3 {program} everything; done")
+    assert query("SELECT job, count(*) FROM messages GROUP BY 1") == [(1, 6), (2, 6)]
+
+
+def test_a_launcher_for_each_rank_shares_one_run(mpi, scratch):
+    mpirun, program = mpi
+    result = run(mpirun, "-n", 3, CALLTAP, "profile", program, "everything")
+    shared, = scratch.glob("calltap-runs/*")
+    assert result.stderr.count("3 ranks on 1 host") == 1
+    assert counts("--category", "mpi", source=shared) == claimed(result.stdout)
+    assert_one_line(calltap("collect", "-o", shared, "true", status=125), "earlier run")
+
+
+def test_mpi_abort_loses_nothing(mpi):
+    mpirun, program = mpi
+    assert collect(mpirun, "-n", 2, program, "aborts", status=None).returncode != 0
+    assert matrix() == {(0, 1): (100, 400), (1, 0): (100, 400)}
+    assert ("MPI_Abort",) in query("SELECT function FROM pending WHERE rank = 0")
+
+
+def test_another_preloaded_tool_is_called_and_nothing_is_counted_twice(mpi, build):
+    mpirun, program = mpi
+    tool = build("interposer.c", "-shared", "-fPIC")
+    output = collect(mpirun, "-n", 3, "env", f"LD_PRELOAD={tool}", program, "everything").stdout
+    assert output.count("the other tool saw a barrier") == counts()["MPI_Barrier"] == 9
+
+
+@pytest.mark.parametrize("library", ["openmpi", "mpich"])
+def test_fortran(build, library):
+    program = build("ring.f90", compiler=f"mpif90.{library}", optional="install gfortran")
+    collect(need(f"mpirun.{library}"), "-n", 2, program)
+    assert matrix() == {(0, 1): (1, 12), (1, 0): (1, 12)}
+    assert counts()["MPI_Sendrecv_replace"] == 2
+
+
+def test_mpi4py():
+    need_module("mpi4py")
+    command = need("mpirun.openmpi"), "-n", 2, PYTHON, "-c", """if True:
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        for _ in range(5):
+            world.Sendrecv_replace(bytearray(100), 1 - world.rank, source=1 - world.rank)
+        total = world.allreduce(world.rank + 1)
+        if world.rank == 0:
+            print(total)"""
+    assert collect(*command).stdout == run(*command).stdout == "3\n"
+    assert matrix("--filter", "p2pfilter(comm(0))") == {(0, 1): (5, 500), (1, 0): (5, 500)}
+
+
+def test_hpcc(scratch):
+    need("hpcc")
+    example = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
+    if not example.exists():
+        pytest.skip("hpcc's example input is not installed")
+    shutil.copy(example, "hpccinf.txt")
+    run("sed", "-i", "s/^1000 /300 /; s/^2 *Ps/1 Ps/", "hpccinf.txt")
+    result = calltap("profile", "-o", "run", need("mpirun.openmpi"), "-n", 2, "hpcc")
+    assert "Success=1" in (scratch / "hpccoutf.txt").read_text() and "nothing lost" in result.stderr
+    calls = counts()
+    sends = sum(calls.get(name, 0) for name in ("MPI_Send", "MPI_Isend", "MPI_Ssend", "MPI_Issend",
+                                                "MPI_Sendrecv"))
+    assert sum(int(row["count"]) for row in csv_file("run/csv/messages.csv")) == sends > 1000
