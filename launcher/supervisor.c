@@ -4,6 +4,7 @@
 #include "common/files.h"
 #include "formats/support/messages.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -207,6 +208,15 @@ static void let_go_of_files(void)
     dup2(null, STDOUT_FILENO);
     if (null > STDERR_FILENO)
         close(null);
+    /* Our own all close on exec, so the others were inherited. */
+    DIR *listing = opendir("/proc/self/fd");
+    for (struct dirent *file; listing && (file = readdir(listing));) {
+        int fd = (int)strtol(file->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            close(fd);
+    }
+    if (listing)
+        closedir(listing);
 }
 
 int supervise(struct supervision *supervision)

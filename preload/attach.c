@@ -131,6 +131,15 @@ static void note_failure(int error)
     if (error == process.attach_error)
         return;
     process.attach_error = error;
+    for (int i = 0; i < CONTROL_UNFILED && !process.unfiled; i++) {
+        struct unfiled_process *place = &runtime.control->unfiled[i];
+        if (__atomic_compare_exchange_n(&place->birth_ns, &(uint64_t){0},
+                                        process.birth.when.realtime_ns, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED))
+            process.unfiled = place;
+    }
+    if (process.unfiled)
+        process.unfiled->error = (uint64_t)-error;
     snprintf(text, sizeof text, "could not create its trace: %s", strerrordesc_np(-error));
     calltap_note(text);
 }

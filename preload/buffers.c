@@ -77,6 +77,13 @@ int buffer_flush(struct live_buffer *buffer, const uint8_t *data, uint32_t strea
     return error;
 }
 
+int slot_flush(struct slot *slot, bool with_threads)
+{
+    if (published_body(slot->live.buffer.published) > 0)
+        definitions_flush(with_threads);
+    return buffer_flush(&slot->live.buffer, (uint8_t *)slot + LIVE_DATA_OFFSET, slot->index);
+}
+
 void slot_open_buffer(struct slot *slot)
 {
     struct live_buffer *buffer = &slot->live.buffer;
@@ -121,8 +128,7 @@ enum omission slot_make_room(struct slot *slot)
         process_is_own()) {
         struct section section;
         section_begin(&section);
-        int error =
-            buffer_flush(&slot->live.buffer, (uint8_t *)slot + LIVE_DATA_OFFSET, slot->index);
+        int error = slot_flush(slot, true);
         if (error) {
             slot->retry_ns = clock_ns(CLOCK_MONOTONIC_COARSE) + RETRY_NS;
         } else {

@@ -12,16 +12,35 @@ static uint8_t *definitions_data(void)
     return (uint8_t *)process.live + LIVE_DEFINITIONS_OFFSET;
 }
 
+static bool flush_locked(void)
+{
+    struct live_buffer *buffer = &process.live->definitions;
+    buffer->anchor = clock_anchor();
+    if (buffer_flush(buffer, definitions_data(), STREAM_DEFINITIONS) != 0)
+        return false;
+    process.records_need_definitions = false;
+    return true;
+}
+
+void definitions_flush(bool with_threads)
+{
+    if (published_body(process.live->definitions.published) == 0 ||
+        !(with_threads || process.records_need_definitions))
+        return;
+    calltap_lock(&process.definitions_lock);
+    flush_locked();
+    calltap_unlock(&process.definitions_lock);
+}
+
 bool definition_begin(struct entry *entry, enum entry_kind kind, size_t size)
 {
     struct live_buffer *buffer = &process.live->definitions;
     size += ENTRY_ROOM;
     size = size < LIVE_DEFINITIONS_SIZE ? size : LIVE_DEFINITIONS_SIZE;
-    if (published_body(buffer->published) + size > LIVE_DEFINITIONS_SIZE) {
-        if (buffer_flush(buffer, definitions_data(), STREAM_DEFINITIONS) != 0)
-            return false;
-        buffer->anchor = clock_anchor();
-    }
+    if (published_body(buffer->published) + size > LIVE_DEFINITIONS_SIZE && !flush_locked())
+        return false;
+    process.records_need_definitions |=
+        kind != DEFINE_THREAD && kind != DEFINE_THREAD_NAME && kind != DEFINE_THREAD_END;
     entry_begin(entry, definitions_data() + published_body(buffer->published), size, kind);
     return true;
 }

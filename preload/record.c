@@ -40,6 +40,8 @@ static void count_omission(struct slot *slot, enum omission why)
 {
     if (process.live) {
         add(&(slot ? slot->live.omitted : process.live->omitted)[why], 1, !slot);
+    } else if (process.unfiled) {
+        add(&process.unfiled->calls, 1, true);
     } else {
         add(&process.unwritten_calls, 1, true);
         add(&runtime.control->unwritten_calls, 1, true);
@@ -225,8 +227,9 @@ void calltap_enter(struct call *call, struct function *function, struct origin o
     if (call_is_counted(call))
         values_before_call(function, arguments, values);
     if (site && call->depth < LIVE_FRAMES)
-        call->start = frame_open(call->slot, call->depth, call->site, function->opaque ? site->module + 1U : 0,
-                                 origin.stack, values, call->site ? function->count : 0, false);
+        call->start = frame_open(call->slot, call->depth, call->site,
+                                 function->opaque ? site->module + 1U : 0, origin.stack, values,
+                                 call->site ? function->count : 0, false);
     else if (call->mode != CALL_IGNORED)
         call->start = recorder_now();
 }
@@ -254,7 +257,7 @@ static bool close_frame(const struct call *call)
 }
 
 static void leave_unusual(struct call *call, const uint64_t *values, uint64_t result,
-                           uint32_t flags)
+                          uint32_t flags)
 {
     struct record record = {.site = call->site,
                             .flags = flags | (call->inner ? RECORD_INNER : 0),
@@ -288,11 +291,12 @@ void calltap_leave(struct call *call, const word *arguments, uint64_t *values, u
     uint32_t outs = call->mode == CALL_RECORDED ? function->narrow_outs | function->wide_outs : 0;
     if (outs)
         values_after_call(function, arguments, values, flags & RECORD_FAILED);
-    if (!(flags | result | call->depth) && call->mode == CALL_RECORDED && call->slot == own_slot() &&
-        call->slot->live.frames[0].start == call->start) {
+    if (!(flags | result | call->depth) && call->mode == CALL_RECORDED &&
+        call->slot == own_slot() && call->slot->live.frames[0].start == call->start) {
         for (; outs; outs &= outs - 1)
             call->slot->live.frames[0].values[__builtin_ctz(outs)] = values[__builtin_ctz(outs)];
-        if (LIKELY(frame_store(call->origin.stack, call->end, function->category, function->count))) {
+        if (LIKELY(
+                frame_store(call->origin.stack, call->end, function->category, function->count))) {
             call->slot->history.start = call->start;
             return;
         }
@@ -307,7 +311,8 @@ void calltap_leave_frame(struct function *function, uintptr_t stack, uint64_t en
     if (!slot || slot->live.depth == 0 || slot->live.frames[0].stack != stack)
         return;
     struct live_frame frame = slot->live.frames[0];
-    struct call call = {function, {0, stack}, slot, frame.start, end, frame.site, .mode = CALL_RECORDED};
+    struct call call = {function,   {0, stack},           slot, frame.start, end,
+                        frame.site, .mode = CALL_RECORDED};
     if (last_value)
         frame.values[function->count - 1] = last_value;
     leave_unusual(&call, frame.values, result, flags);

@@ -138,7 +138,8 @@ ALWAYS_INLINE const struct site *ordinary_site(const struct function *function, 
 
 /* Shows a call as pending, and returns its start. `by_tsc` spares the choice of clock. */
 ALWAYS_INLINE uint64_t frame_open(struct slot *slot, uint32_t depth, uint32_t site, uint32_t hides,
-                                  uintptr_t stack, const uint64_t *values, unsigned count, bool by_tsc)
+                                  uintptr_t stack, const uint64_t *values, unsigned count,
+                                  bool by_tsc)
 {
     struct live_frame *frame = &slot->live.frames[depth];
     guard_set(stack);

@@ -43,10 +43,12 @@ struct process {
     int start_lock, attach_lock, definitions_lock, threads_lock, trace_lock;
     uint64_t attach_retry_ns, slot_retry_ns;
     int attach_error;
-    uint64_t unwritten_calls;
+    struct unfiled_process *unfiled; /* its place in the control file, once it needs one */
+    uint64_t unwritten_calls;        /* when there was no such place */
     struct live_header *live;
     uint64_t threshold; /* in the clock's unit */
     bool at_max_size, threaded;
+    bool records_need_definitions; /* some that have not been flushed are not of threads */
     uint32_t module_count, site_count, blob_count, thread_count, next_probe;
     struct module program;
     struct chunk_encoder *encoders[ENCODER_POOL_SIZE];
@@ -132,6 +134,9 @@ bool process_attach(void);
 /* Appends the buffer to the trace as a chunk, and empties it. Inside a section. */
 int buffer_flush(struct live_buffer *buffer, const uint8_t *data, uint32_t stream);
 
+/* The same for a thread's buffer, after definitions_flush. */
+int slot_flush(struct slot *slot, bool with_threads);
+
 /* Prepares the slot's empty buffer for its thread's records. */
 void slot_open_buffer(struct slot *slot);
 
@@ -147,7 +152,13 @@ enum omission slot_make_room(struct slot *slot);
 bool definition_begin(struct entry *entry, enum entry_kind kind, size_t size);
 void definition_end(struct entry *entry);
 
-/* The same with the section and the lock, for a definition that stands alone. */
+/*
+ * Puts the definitions so far in the trace, so that any prefix of that file can be read. Those of
+ * threads alone are worth a chunk only `with_threads`. Inside a section.
+ */
+void definitions_flush(bool with_threads);
+
+/* As definition_begin, with the section and the lock, for a definition that stands alone. */
 struct definition {
     struct section section;
     struct entry entry;

@@ -143,7 +143,7 @@ static struct slot *take_slot(void)
         return NULL;
     slot->live.depth = slot->live.held_count = 0;
     slot->live.thread = define_thread(tid);
-    if (buffer_flush(&slot->live.buffer, (uint8_t *)slot + LIVE_DATA_OFFSET, slot->index) == 0)
+    if (slot_flush(slot, false) == 0)
         slot_open_buffer(slot);
     else
         slot_seal(slot);

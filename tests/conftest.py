@@ -2,13 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, need
+from harness import PROGRAMS, TIMEOUT, need
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +24,14 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
     monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def time_limit():
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
+    signal.alarm(TIMEOUT)
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture
@@ -46,8 +55,9 @@ def build(tmp_path_factory):
             directory = tmp_path_factory.mktemp("program")
             output = directory / (Path(source).stem + (".so" if "-shared" in flags else ""))
             result = subprocess.run(
-                [compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", PROGRAMS / source, *flags,
-                 "-o", output], cwd=directory, capture_output=True, text=True)
+                [compiler, "-O2", "-fno-optimize-sibling-calls", "-g", "-D_GNU_SOURCE", "-pthread",
+                 PROGRAMS / source, *flags, "-o", output],
+                cwd=directory, capture_output=True, text=True)
             if result.returncode and optional:
                 pytest.skip(optional)
             assert result.returncode == 0, result.stderr

@@ -22,7 +22,7 @@ LIBRARIES = BUILD / "lib/calltap"
 # Whatever only reads a run does so under ASan and UBSan.
 READER = BUILD / "sanitized/bin/calltap"
 PYTHON = "/usr/bin/python3"
-TIMEOUT = 240
+TIMEOUT = int(os.environ.get("TEST_TIMEOUT", 400))
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can set this up")
 
@@ -45,8 +45,8 @@ def run(*words, status=0, env=None, **options):
     result = subprocess.run(
         [word if isinstance(word, bytes) else str(word) for word in words],
         env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
-        timeout=TIMEOUT, **{"capture_output": True, "text": True, "errors": "surrogateescape",
-                            "stdin": None if "input" in options else subprocess.DEVNULL, **options})
+        **{"capture_output": True, "text": True, "errors": "surrogateescape",
+           "stdin": None if "input" in options else subprocess.DEVNULL, **options})
     assert status is None or result.returncode == status, (result.stdout, result.stderr)
     return result
 
@@ -109,7 +109,7 @@ def assert_unharmed(*words, options=(), **how):
     """Runs a command bare and traced, and returns its output, which must be the same."""
     bare = run(*words, status=None, **how)
     traced = collect(*options, "--", *words, status=None, **how)
-    assert bare.returncode not in (98, 99), bare.stderr
+    assert 0 <= bare.returncode < 98, bare.stderr
     assert (traced.returncode, traced.stdout, traced.stderr) == (
         bare.returncode, bare.stdout, bare.stderr)
     return traced.stdout

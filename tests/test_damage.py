@@ -48,6 +48,15 @@ def test_reading_goes_on_from_the_next_good_chunk(trace, harm):
     assert_warned(trace.name)
 
 
+@pytest.mark.parametrize("place", [30, 150])
+def test_definitions_have_a_spare(trace, place):
+    data = bytearray(trace.read_bytes())
+    data[place] ^= 1
+    trace.write_bytes(data)
+    assert sum(counts().values()) == CALLS
+    assert_warned(trace.name)
+
+
 @pytest.mark.parametrize("keep", [0, 10, 0.5, -1])
 def test_a_truncated_trace(trace, keep):
     data = trace.read_bytes()
@@ -87,6 +96,7 @@ def test_buffers_on_a_wiped_disk_are_told(work):
                                     "CALLTAP_OUTPUT": "run", "CALLTAP_BUFFER_DIR": "local"})
     assert counts()["pthread_mutex_lock"] == 100000
     shutil.rmtree("local")
+    read("translate", "run", "--retranslate")
     assert_warned("local")
     assert counts()["pthread_mutex_lock"] > 100000 - CHUNK
 

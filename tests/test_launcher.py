@@ -107,7 +107,7 @@ def test_bad_input_harms_no_earlier_run(work, scratch, words, status, hint):
     (["report", "-t", "calls", "-o", "/dev/full"], 1, "No space"),
     (["report", "-o", "run/calltap.control"], 1, "own file"),
     (["translate", "--bin-path", "nowhere"], 2, "nowhere"), (["translate", "-j", "0"], 2, "--jobs"),
-    (["view"], 2, "--cli"), (["env", "--format", "fish"], 2, "systemd"), (["info", "x"], 2, "'x'")])
+    (["view"], 2, "--cli"), (["env", "--format", "kubernetes"], 2, "systemd"), (["info", "x"], 2, "'x'")])
 def test_other_commands_refuse_in_one_line(work, words, status, hint):
     collect(work, "locks", 5)
     assert_one_line(read(*words, status=status, env={"ASAN_OPTIONS": "detect_leaks=0"}), hint)

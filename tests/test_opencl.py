@@ -39,7 +39,7 @@ def test_calls_and_dispatches_are_exact(opencl, device):
 def test_arguments_and_results(opencl):
     collect(opencl, "plain")
     last = {row["function"]: row for row in table("events")}
-    assert last["clEnqueueNDRangeKernel"]["result"] == "CL_INVALID_KERNEL"
+    assert last["clEnqueueNDRangeKernel"]["result"] == "CL_INVALID_WORK_DIMENSION"
     assert last["clCreateKernel"]["result"] == "NULL"
     assert last["clCreateKernel"]["arguments"].endswith(
         'kernel_name="missing" errcode_ret=CL_INVALID_KERNEL_NAME')

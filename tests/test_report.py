@@ -148,7 +148,7 @@ def test_group_by_sort_and_limit(work):
     assert {row["function"]: row["count"]
             for row in table("events", "--group-by", "function")} == counts()
     assert [(row["program"], row["count"])
-            for row in table("processes", "--group-by", "program")] == [("work", 2), ("sh", 1)]
+            for row in table("processes", "--group-by", "program")] == [("sh", 1), ("work", 2)]
     shown = read("report", "run", "-t", "events")
     assert shown.stdout.count("\n") == 101 and "--limit 0" in shown.stderr
 

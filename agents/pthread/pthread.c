@@ -74,12 +74,15 @@ ALWAYS_INLINE word call_real(void *real, const word *a, unsigned count)
 
 ALWAYS_INLINE uint32_t flags_of(enum kind kind, int result)
 {
-    return result != 0 && !(kind == BARRIER && result == PTHREAD_BARRIER_SERIAL_THREAD) ? RECORD_FAILED : 0;
+    return result != 0 && !(kind == BARRIER && result == PTHREAD_BARRIER_SERIAL_THREAD)
+               ? RECORD_FAILED
+               : 0;
 }
 
 ALWAYS_INLINE void track_lock(struct slot *slot, enum kind kind, word lock, int result)
 {
-    if ((kind == LOCK && (result == 0 || result == EOWNERDEAD)) || (kind == C11_LOCK && result == 0))
+    if ((kind == LOCK && (result == 0 || result == EOWNERDEAD)) ||
+        (kind == C11_LOCK && result == 0))
         slot_holds(slot, lock);
     else if ((kind == UNLOCK || kind == C11_UNLOCK) && result == 0)
         slot_releases(slot, lock);
@@ -92,7 +95,8 @@ struct row {
     bool previous_version;
 };
 
-__attribute__((noinline)) static word trace_any(struct row row, struct origin origin, word a0, word a1, word a2, word a3)
+__attribute__((noinline)) static word trace_any(struct row row, struct origin origin, word a0,
+                                                word a1, word a2, word a3)
 {
     struct call call;
     word arguments[4] = {a0, a1, a2, a3}, values[4];
@@ -114,8 +118,9 @@ __attribute__((noinline)) static word trace_any(struct row row, struct origin or
     return returned;
 }
 
-__attribute__((noinline)) static word leave_unusual(struct function *function, enum kind kind, uintptr_t stack,
-                                                    uint64_t end, word first, word returned)
+__attribute__((noinline)) static word leave_unusual(struct function *function, enum kind kind,
+                                                    uintptr_t stack, uint64_t end, word first,
+                                                    word returned)
 {
     int result = kind == VOID ? 0 : (int)returned;
     calltap_leave_frame(function, stack, end, (uint64_t)(int64_t)result, flags_of(kind, result),
@@ -130,14 +135,17 @@ __attribute__((noinline)) static word leave_unusual(struct function *function, e
 /* A function that has a site has been resolved, and libc is never unloaded. */
 ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *values, unsigned count)
 {
-    const struct site *site = row.kind != EXIT && LIKELY(calltap_recorder.uses_tsc) ? ordinary_site(row.function, origin.address) : NULL;
+    const struct site *site = row.kind != EXIT && LIKELY(calltap_recorder.uses_tsc)
+                                  ? ordinary_site(row.function, origin.address)
+                                  : NULL;
     if (!LIKELY(site))
         return trace_any(row, origin, values[0], values[1], values[2], values[3]);
     unsigned recorded = count + (row.kind == SEMAPHORE);
     frame_open(calltap_thread.slot, 0, site->id, 0, origin.stack, values, recorded, true);
     word returned = call_real(row.function->real, values, count);
     uint64_t end = clock_ticks();
-    if (!LIKELY((row.kind == VOID || (int)returned == 0) && frame_store(origin.stack, end, CATEGORY_THREADS, recorded)))
+    if (!LIKELY((row.kind == VOID || (int)returned == 0) &&
+                frame_store(origin.stack, end, CATEGORY_THREADS, recorded)))
         return leave_unusual(row.function, row.kind, origin.stack, end, values[0], returned);
     track_lock(calltap_thread.slot, row.kind, values[0], 0);
     return returned;
@@ -148,7 +156,8 @@ ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *value
     { \
         static struct function function; \
         const word values[4] = {WORDS(COUNT_OF(__VA_ARGS__), )}; \
-        return trace((struct row){&function, ROW_PROTOTYPE(kind, name, __VA_ARGS__), kind, previous_version}, \
+        return trace((struct row){&function, ROW_PROTOTYPE(kind, name, __VA_ARGS__), kind, \
+                                  previous_version}, \
                      ORIGIN, values, COUNT_OF(__VA_ARGS__)); \
     }
 

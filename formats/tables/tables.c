@@ -131,7 +131,8 @@ char *table_grouping(const struct table *table, struct database *database, const
         return NULL;
     }
     bool by_process = keeps_processes(table, &columns, group_by), counted = false;
-    bool by_interval = is_listed(group_by, "interval");
+    /* Intervals read best in their own order. */
+    bool ranked = table->order && !is_listed(group_by, "interval");
     EACH (column, columns) {
         bool listed = is_listed(group_by, column->name);
         bool is_key = listed || column->role == KEY || (column->role == PROCESS_KEY && by_process);
@@ -147,14 +148,14 @@ char *table_grouping(const struct table *table, struct database *database, const
             text_add_name(&keys, column->name);
         }
         text_add_name(&select, column->name);
-        if (is_key && (column->role == PROCESS_KEY || !table->order || by_interval))
+        if (is_key && ranked && column->role == PROCESS_KEY)
             text_printf(&order, "%s, ", column->name);
     }
     text_printf(&sql, "SELECT %s%s FROM (%s)", text_string(&select),
                 counted ? "" : ", count(*) AS count", table->source ? table->source : table->name);
     if (keys.size > 0)
-        text_printf(&sql, " GROUP BY %s ORDER BY %s%s, %s", text_string(&keys), text_string(&order),
-                    table->order ? table->order : "count DESC", text_string(&keys));
+        text_printf(&sql, " GROUP BY %s ORDER BY %s%s%s%s", text_string(&keys), text_string(&order),
+                    ranked ? table->order : "", ranked ? ", " : "", text_string(&keys));
     text_free(&select);
     text_free(&keys);
     text_free(&order);

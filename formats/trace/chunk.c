@@ -24,8 +24,11 @@ static uint8_t *put_block(struct chunk_encoder *encoder, uint8_t *at, const uint
     if (size == 0)
         return at;
     uint8_t *packed = at + sizeof(uint32_t);
-    uint32_t packed_size = !compress ? 0 : (uint32_t)LZ4_compress_fast_extState(
-        &encoder->lz4, (const char *)data, (char *)packed, (int)size, (int)size - 1, 1);
+    uint32_t packed_size =
+        !compress
+            ? 0
+            : (uint32_t)LZ4_compress_fast_extState(&encoder->lz4, (const char *)data,
+                                                   (char *)packed, (int)size, (int)size - 1, 1);
     put_word(at, packed_size ? packed_size : size | BLOCK_STORED);
     if (packed_size == 0) {
         memcpy(packed, data, size);
@@ -34,7 +37,8 @@ static uint8_t *put_block(struct chunk_encoder *encoder, uint8_t *at, const uint
     return put_word(packed + packed_size, trace_checksum(packed, packed_size));
 }
 
-/* Times of one byte a call are noise with many short repeats: LZ4 is at its slowest, and gains little. */
+/* Times of one byte a call are noise with many short repeats: LZ4 is at its slowest, and gains
+ * little. */
 static bool is_tight_loop(const uint8_t *times, uint32_t size)
 {
     uint32_t long_ones = 0;
@@ -55,7 +59,7 @@ struct chunk_header chunk_describe(const struct live_buffer *buffer, uint32_t st
         .body_size = published_body(buffer->published),
         .base = buffer->base,
         .earliest = buffer->earliest,
-        .latest = buffer->latest,
+        .latest = buffer->latest > buffer->furthest ? buffer->latest : buffer->furthest,
         .anchor = buffer->anchor,
     };
 }

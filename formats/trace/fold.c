@@ -5,26 +5,45 @@
 #include "common/files.h"
 #include "formats/trace/loading.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#define MAX_SPARE_BYTES (1 << 20)
 
 static uint64_t key_of(const struct chunk_header *header)
 {
     return (uint64_t)header->stream << 32 | header->sequence;
 }
 
-/* The chunks of `snapshot` that the trace lacks. */
-static struct text missing_chunks(const struct chunk_list *present, const struct text *snapshot)
+/* One flipped bit in a definition would cost every call that uses it, so they are stored twice. */
+static void add_spare_definitions(struct text *chunks, const struct chunk_list *present, int fd)
+{
+    EACH (chunk, present->chunks) {
+        size_t size = sizeof chunk->header + chunk->header.payload_size;
+        if (chunk->header.kind == CHUNK_DEFINITIONS && chunks->size + size <= MAX_SPARE_BYTES &&
+            file_read_at(fd, text_room(chunks, size), size, chunk->offset - sizeof chunk->header) ==
+                (ssize_t)size)
+            chunks->size += size;
+    }
+}
+
+/* What the trace lacks. The chunks of state are last, and show that the file is whole. */
+static struct text missing_chunks(const struct chunk_list *present, int fd,
+                                  const struct text *snapshot)
 {
     struct chunk_list live = {0};
     struct map stored = {0};
     struct text missing = {0};
     chunks_scan(&live, -1, (const uint8_t *)snapshot->data, snapshot->size);
+    add_spare_definitions(&missing, present, fd);
     EACH (chunk, present->chunks)
         map_set(&stored, key_of(&chunk->header), chunk);
     EACH (chunk, live.chunks)
-        if (!map_get(&stored, key_of(&chunk->header)))
+        for (int copies = (chunk->header.kind == CHUNK_DEFINITIONS) +
+                          !map_get(&stored, key_of(&chunk->header));
+             copies > 0; copies--)
             text_add_span(&missing,
                           (struct span){snapshot->data + chunk->offset - sizeof chunk->header,
                                         sizeof chunk->header + chunk->header.payload_size});
@@ -41,7 +60,7 @@ static bool append_snapshot(const char *trace_path, const struct text *snapshot)
     bool done = fd >= 0 && file_status(fd, &status) == 0;
     if (done) {
         chunks_scan(&present, fd, NULL, (uint64_t)status.st_size);
-        struct text missing = missing_chunks(&present, snapshot);
+        struct text missing = missing_chunks(&present, fd, snapshot);
         done = !present.newer_version && ftruncate(fd, (off_t)present.whole_size) == 0;
         if (done && file_append(fd, present.whole_size, missing.data, missing.size) != 0) {
             /* On a full disk, the buffers stay where they are, and readers find them there. */
@@ -56,21 +75,36 @@ static bool append_snapshot(const char *trace_path, const struct text *snapshot)
     return done;
 }
 
-static void fold_process(const struct process *process)
+static void fold_files(const char *trace, const char *live, uint64_t birth_ns)
 {
-    const char *trace = process->trace_path;
-    char *beside OWNED = live_path_beside(trace);
-    const char *path = process->live_path ? process->live_path : beside;
     struct text snapshot = {0};
     struct stat status;
-    int fd = file_open_private(path, O_RDONLY);
+    int fd = file_open_private(live, O_RDONLY);
     /* The lock shows that no writer is left, and keeps out a second launcher. */
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && file_status(fd, &status) == 0 &&
-        status.st_nlink > 0 && live_snapshot(fd, process->birth.realtime_ns, &snapshot) == 0 &&
-        append_snapshot(trace, &snapshot))
-        unlink(path);
+    bool unused = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && file_status(fd, &status) == 0 &&
+                  status.st_nlink > 0;
+    int error = unused ? live_snapshot(fd, birth_ns, &snapshot) : -EBUSY;
+    if (!error && append_snapshot(trace, &snapshot)) {
+        unlink(live);
+    } else if (error == -ENOENT && !birth_ns && stat(trace, &status) == 0 && status.st_size == 0) {
+        unlink(live);
+        unlink(trace);
+    }
     text_free(&snapshot);
     file_close(fd);
+}
+
+/* A process that was killed while it made its files has not told the journal of them. */
+static void fold_unannounced(const struct run *run, const struct process *process)
+{
+    for (unsigned attempt = 0;; attempt++) {
+        char *trace OWNED = format("%s/%s-%llu-%u" TRACE_SUFFIX, run->directory, process->host,
+                                   (unsigned long long)process->pid, attempt);
+        char *live OWNED = live_path_beside(trace);
+        if (access(trace, F_OK) != 0)
+            return;
+        fold_files(trace, live, 0);
+    }
 }
 
 void run_fold(const char *directory)
@@ -78,9 +112,17 @@ void run_fold(const char *directory)
     char host[HOST_NAME_SIZE];
     struct run run = {.directory = directory};
     host_name(host);
-    if (journals_load(&run) == 0)
-        EACH (row, run.processes)
-            if ((*row)->trace_path && strcmp((*row)->host, host) == 0)
-                fold_process(*row);
+    journals_load(&run);
+    EACH (row, run.processes) {
+        const struct process *process = *row;
+        if (strcmp(process->host, host) != 0)
+            continue;
+        char *beside OWNED = process->trace_path ? live_path_beside(process->trace_path) : NULL;
+        if (beside)
+            fold_files(process->trace_path, process->live_path ? process->live_path : beside,
+                       process->birth.realtime_ns);
+        else if (process->reaped)
+            fold_unannounced(&run, process);
+    }
     run_close(&run);
 }

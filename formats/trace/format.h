@@ -70,7 +70,7 @@ struct chunk_header {
 /* ---- Records: the contents of an event chunk ---- */
 
 #define RECORD_MAX_VALUES 16
-#define TIME_FOLLOWS 15 /* in either half of a record's first byte of times */
+#define TIME_FOLLOWS 15       /* in either half of a record's first byte of times */
 #define UNKNOWN_BLOB 0xFFFFFF /* the id of text that could not be stored */
 
 /* Each flag from RECORD_RESULT up is followed by one varint, so unknown ones can be skipped. */
@@ -182,7 +182,9 @@ struct live_buffer {
     uint32_t body_capacity; /* the body follows the times' whole capacity */
     uint32_t thread;
     uint32_t categories;
-    uint64_t base, earliest, latest;
+    uint64_t base, earliest;
+    uint64_t latest;   /* the last record's end */
+    uint64_t furthest; /* an end after that one, if there was any */
     struct anchor anchor;
 };
 
@@ -246,6 +248,15 @@ static inline uint32_t published_body(uint64_t published)
 #define CONTROL_MAGIC 0x4C525443U /* "CTRL" */
 #define CONTROL_NEVER UINT64_MAX
 
+#define CONTROL_UNFILED 160
+
+/* A process that could create no files counts its calls here. */
+struct unfiled_process {
+    uint64_t birth_ns; /* 0 while the place is free */
+    uint64_t calls;
+    uint64_t error;
+};
+
 struct control {
     uint32_t magic;
     uint32_t version;
@@ -255,8 +266,9 @@ struct control {
     uint64_t created_ns;
     uint64_t job;               /* a hash of the MPI job whose launchers share the run, or 0 */
     uint64_t unmeasured;        /* a bit for each counter that has been reported missing */
-    uint64_t unwritten_calls;   /* of processes that could write no file at all */
+    uint64_t unwritten_calls;   /* of such processes beyond those places */
     uint64_t unwritten_entries; /* that did not reach a journal */
+    struct unfiled_process unfiled[CONTROL_UNFILED];
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");

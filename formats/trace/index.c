@@ -122,7 +122,8 @@ static void cut_at_snapshot(struct loader *loader)
     map_clear(&last, NULL);
 }
 
-static void take_chunk(struct loader *loader, const struct chunk *chunk)
+/* False when the chunk cannot be read, and a twin should be tried. */
+static bool take_chunk(struct loader *loader, const struct chunk *chunk)
 {
     struct process *process = loader->process;
     const struct chunk_header *header = &chunk->header;
@@ -132,25 +133,28 @@ static void take_chunk(struct loader *loader, const struct chunk *chunk)
         *PUSH(process->chunks) = *chunk;
     bool describes = header->stream >= STREAM_STATE &&
                      (header->kind == CHUNK_DEFINITIONS || header->kind == CHUNK_STATE);
-    if (describes && (chunk_reader_load(loader->reader, process, chunk) != 0 ||
-                      !definitions_parse(loader->run, process,
-                                         (struct bytes){loader->reader->body, header->body_size})))
-        loader->unreadable++;
+    bool loaded = !describes || chunk_reader_load(loader->reader, process, chunk) == 0;
+    loader->unreadable +=
+        !loaded ||
+        (describes && !definitions_parse(loader->run, process,
+                                         (struct bytes){loader->reader->body, header->body_size}));
+    return loaded;
 }
 
 static void take_chunks(struct loader *loader)
 {
     const struct chunk_header *previous = NULL;
+    bool taken = true;
     SORT(loader->list.chunks, compare_in_streams);
     EACH (chunk, loader->list.chunks) {
         const struct chunk_header *header = &chunk->header;
         uint64_t expected =
             previous && previous->stream == header->stream ? previous->sequence + 1ULL : 0;
         /* A kill between the append and the emptying of a buffer leaves its records twice. */
-        if (header->sequence < expected)
+        if (header->sequence < expected && taken)
             continue;
-        loader->missing += header->sequence - expected;
-        take_chunk(loader, chunk);
+        loader->missing += header->sequence < expected ? 0 : header->sequence - expected;
+        taken = take_chunk(loader, chunk);
         previous = header;
     }
     SORT(loader->process->chunks, compare_in_threads);

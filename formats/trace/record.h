@@ -27,14 +27,17 @@ struct record_history {
     uint64_t values[2][RECORD_MAX_VALUES]; /* of calls, and of facts */
 };
 
-/* A byte with the gap in its high half and the duration in its low. Each that is too long follows. */
-static inline __attribute__((always_inline)) uint8_t *record_put_times(uint8_t *at, uint64_t gap, uint64_t duration)
+/* A byte with the gap in its high half and the duration in its low. Each that is too long follows.
+ */
+static inline __attribute__((always_inline)) uint8_t *record_put_times(uint8_t *at, uint64_t gap,
+                                                                       uint64_t duration)
 {
     if (__builtin_expect(gap < TIME_FOLLOWS && duration < TIME_FOLLOWS, 1)) {
         *at = (uint8_t)(gap << 4 | duration);
         return at + 1;
     }
-    *at++ = (uint8_t)((gap < TIME_FOLLOWS ? gap : TIME_FOLLOWS) << 4 | (duration < TIME_FOLLOWS ? duration : TIME_FOLLOWS));
+    *at++ = (uint8_t)((gap < TIME_FOLLOWS ? gap : TIME_FOLLOWS) << 4 |
+                      (duration < TIME_FOLLOWS ? duration : TIME_FOLLOWS));
     if (gap >= TIME_FOLLOWS)
         at = varint_put(at, gap);
     return duration >= TIME_FOLLOWS ? varint_put(at, duration) : at;
@@ -66,7 +69,9 @@ record_append_plain(struct live_buffer *buffer, uint8_t *data, struct record_his
     uint8_t *body = data + buffer->times_capacity + published_body(published);
     uint8_t *times = data + published_times(published);
     published += (uint64_t)(record_put_times(times, gap, duration) - times) << 16;
-    published += (uint64_t)(record_put_values(varint_put(body, site << 1), history->values[0], values, count) - body);
+    published += (uint64_t)(record_put_values(varint_put(body, site << 1), history->values[0],
+                                              values, count) -
+                            body);
     __atomic_store_n(&buffer->published, published, __ATOMIC_RELEASE);
 }
 
@@ -93,6 +98,8 @@ static inline __attribute__((always_inline)) uint8_t *record_append(struct live_
             gap = -gap;
             if (record->start < buffer->earliest)
                 buffer->earliest = record->start;
+            if (latest > buffer->furthest)
+                buffer->furthest = latest;
         }
         times = record_put_times(times, gap, duration);
         history->start = record->start;

@@ -223,12 +223,28 @@ static int load_processes(struct run *run)
     return result;
 }
 
+/* What no row takes is still counted, for the run as a whole. */
+static void add_unfiled_calls(struct run *run)
+{
+    for (const struct unfiled_process *place = run->control.unfiled;
+         place < run->control.unfiled + CONTROL_UNFILED && place->birth_ns; place++) {
+        struct process *found = NULL;
+        EACH (process, run->processes)
+            found = (*process)->birth.realtime_ns == place->birth_ns ? *process : found;
+        *(found ? &found->omitted[OMITTED_UNCOUNTED] : &run->control.unwritten_calls) +=
+            place->calls;
+        if (found && !found->write_error)
+            found->write_error = (int)place->error;
+    }
+}
+
 int run_open(struct run *run, const char *directory)
 {
     *run = (struct run){.directory = directory};
     if (load_control(run) || journals_load(run) || load_processes(run))
         return -1;
     timeline_build(run);
+    add_unfiled_calls(run);
     return 0;
 }
 

@@ -57,7 +57,10 @@ struct scenario {
     void (*run)(char **arguments);
 };
 
-#define SCENARIO(name) {#name, name}
+#define SCENARIO(name) \
+    { \
+#name, name \
+    }
 
 /* Runs the scenario that the first argument names. The list ends with a zeroed one. */
 static inline int run_scenario(const struct scenario *scenario, char **argv)

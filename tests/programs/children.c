@@ -57,8 +57,8 @@ static int run_child(const char *way)
     if (strcmp(way, "system") == 0 || strcmp(way, "popen") == 0)
         return through_shell(way);
     if (strncmp(way, "posix_spawn", strlen("posix_spawn")) == 0) {
-        CHECK((strcmp(way, "posix_spawn") ? posix_spawnp : posix_spawn)(&child, self, NULL, NULL, child_arguments,
-                                                                       environ) == 0);
+        CHECK((strcmp(way, "posix_spawn") ? posix_spawnp : posix_spawn)(
+                  &child, self, NULL, NULL, child_arguments, environ) == 0);
     } else if (strcmp(way, "vfork") == 0) {
         child = vfork();
         if (child == 0) {
@@ -66,7 +66,9 @@ static int run_child(const char *way)
             _exit(98);
         }
     } else if (strcmp(way, "fork") == 0 || strcmp(way, "_Fork") == 0 || strcmp(way, "clone") == 0) {
-        child = *way == 'f' ? fork() : *way == '_' ? _Fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+        child = *way == 'f'   ? fork()
+                : *way == '_' ? _Fork()
+                              : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
         if (child == 0) {
             lock_and_say(7);
             _exit(5);

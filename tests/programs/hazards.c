@@ -260,13 +260,16 @@ static void post(int signal)
     handled++;
 }
 
-/* How many signals come is chance, so the count goes to stderr. With an argument, on another stack. */
+/* How many signals come is chance, so the count goes to stderr. With an argument, on another stack.
+ */
 static void handlers_call(char **arguments)
 {
     static char other_stack[65536];
     sem_init(&posted, 0, 0);
     sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = post, .sa_flags = arguments[0] ? SA_ONSTACK : 0}, NULL);
+    sigaction(SIGALRM,
+              &(struct sigaction){.sa_handler = post, .sa_flags = arguments[0] ? SA_ONSTACK : 0},
+              NULL);
     ualarm(100, 100);
     lock_times(30L * ENOUGH_TO_FLUSH);
     ualarm(0, 0);
@@ -336,7 +339,8 @@ SCENARIO_WITHOUT_ARGUMENTS(changes_root)
 /* As a server does: it detaches, becomes another user, and then starts threads and workers. */
 static void drops_privileges(char **arguments)
 {
-    CHECK(daemon(0, 1) == 0 && setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
+    CHECK(daemon(0, 1) == 0 && setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 &&
+          setuid(NOBODY) == 0);
     pthread_join(start_thread(lock_a_lot, NULL), NULL);
     did("pthread_mutex_lock", ENOUGH_TO_FLUSH);
     if (!arguments[0])
@@ -450,11 +454,31 @@ SCENARIO_WITHOUT_ARGUMENTS(counts_interrupts)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return run_scenario((struct scenario[]){SCENARIO(keeps_dlerror), SCENARIO(keeps_errno), SCENARIO(small_stack),
-        SCENARIO(probes_for_libraries), SCENARIO(old_conditions), SCENARIO(closes_everything), SCENARIO(reopens_one_number),
-        SCENARIO(main_leaves_first), SCENARIO(stays_alone), SCENARIO(keeps_signals), SCENARIO(cancels),
-        SCENARIO(jumps_out_of_a_wait), SCENARIO(handlers_call), SCENARIO(jumps_out_of_anything), SCENARIO(holds_loader_lock),
-        SCENARIO(changes_directory), SCENARIO(changes_root), SCENARIO(drops_privileges), SCENARIO(uses_every_descriptor),
-        SCENARIO(limits_file_size), SCENARIO(forbids_perf), SCENARIO(calls_in_thread_destructors),
-        SCENARIO(forks_inside_a_call), SCENARIO(loads), SCENARIO(counts_interrupts), {0}}, argv);
+    return run_scenario((struct scenario[]){SCENARIO(keeps_dlerror),
+                                            SCENARIO(keeps_errno),
+                                            SCENARIO(small_stack),
+                                            SCENARIO(probes_for_libraries),
+                                            SCENARIO(old_conditions),
+                                            SCENARIO(closes_everything),
+                                            SCENARIO(reopens_one_number),
+                                            SCENARIO(main_leaves_first),
+                                            SCENARIO(stays_alone),
+                                            SCENARIO(keeps_signals),
+                                            SCENARIO(cancels),
+                                            SCENARIO(jumps_out_of_a_wait),
+                                            SCENARIO(handlers_call),
+                                            SCENARIO(jumps_out_of_anything),
+                                            SCENARIO(holds_loader_lock),
+                                            SCENARIO(changes_directory),
+                                            SCENARIO(changes_root),
+                                            SCENARIO(drops_privileges),
+                                            SCENARIO(uses_every_descriptor),
+                                            SCENARIO(limits_file_size),
+                                            SCENARIO(forbids_perf),
+                                            SCENARIO(calls_in_thread_destructors),
+                                            SCENARIO(forks_inside_a_call),
+                                            SCENARIO(loads),
+                                            SCENARIO(counts_interrupts),
+                                            {0}},
+                        argv);
 }

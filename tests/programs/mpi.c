@@ -24,7 +24,8 @@ static void ring(void)
         DO(MPI_Waitall, 2, requests, statuses);
         sent(next, 4L * count);
     }
-    DO(MPI_Sendrecv, out, 3, MPI_DOUBLE, previous, 20, in, 3, MPI_DOUBLE, next, 20, WORLD, MPI_STATUS_IGNORE);
+    DO(MPI_Sendrecv, out, 3, MPI_DOUBLE, previous, 20, in, 3, MPI_DOUBLE, next, 20, WORLD,
+       MPI_STATUS_IGNORE);
     sent(previous, 24);
     DO(MPI_Send, out, 5, MPI_INT, MPI_PROC_NULL, 0, WORLD);
 }
@@ -55,7 +56,8 @@ static void communicators(void)
     for (int reversed = 0; reversed < 2; reversed++) {
         int own = reversed ? size - 1 - rank : rank;
         DO(MPI_Comm_split, WORLD, 0, own, &split);
-        DO(MPI_Sendrecv_replace, out, 1, MPI_CHAR, (own + 1) % size, 40, (own + size - 1) % size, 40, split, MPI_STATUS_IGNORE);
+        DO(MPI_Sendrecv_replace, out, 1, MPI_CHAR, (own + 1) % size, 40, (own + size - 1) % size,
+           40, split, MPI_STATUS_IGNORE);
         sent(reversed ? previous : next, 1);
         DO(MPI_Barrier, split);
         DO(MPI_Comm_free, &split);
@@ -110,7 +112,8 @@ static void aborts(char **arguments)
 {
     (void)arguments;
     for (int i = 0; i < 100; i++)
-        MPI_Sendrecv(out, 1, MPI_INT, next, 0, in, 1, MPI_INT, previous, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(out, 1, MPI_INT, next, 0, in, 1, MPI_INT, previous, 0, WORLD,
+                     MPI_STATUS_IGNORE);
     MPI_Barrier(WORLD);
     if (rank == 0)
         MPI_Abort(WORLD, 6);
@@ -142,7 +145,8 @@ int main(int argc, char **argv)
     DO(MPI_Comm_size, WORLD, &size);
     next = (rank + 1) % size;
     previous = (rank + size - 1) % size;
-    run_scenario((struct scenario[]){SCENARIO(everything), SCENARIO(aborts), SCENARIO(hangs), {0}}, argv);
+    run_scenario((struct scenario[]){SCENARIO(everything), SCENARIO(aborts), SCENARIO(hangs), {0}},
+                 argv);
     CHECK(MPI_Finalize() == MPI_SUCCESS);
     did("MPI_Finalize", 1);
     return 0;

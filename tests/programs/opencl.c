@@ -34,7 +34,8 @@ static void set_up(void)
     queue = MAKE(clCreateCommandQueue, context, device, 0, NULL);
     program = MAKE(clCreateProgramWithSource, context, 1, &source, NULL, NULL);
     DO(clBuildProgram, program, 1, &device, "-D UNUSED=\"a,b\"", NULL, NULL);
-    buffer = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof zero, &zero, NULL);
+    buffer = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof zero,
+                  &zero, NULL);
 }
 
 static cl_kernel kernel_named(const char *name)
@@ -51,9 +52,11 @@ static cl_kernel spinner(int rounds)
     return kernel;
 }
 
-static void launch(cl_command_queue where, cl_kernel kernel, size_t items, cl_event *after, cl_event *event)
+static void launch(cl_command_queue where, cl_kernel kernel, size_t items, cl_event *after,
+                   cl_event *event)
 {
-    DO(clEnqueueNDRangeKernel, where, kernel, 1, NULL, &items, &(size_t){1}, after != NULL, after, event);
+    DO(clEnqueueNDRangeKernel, where, kernel, 1, NULL, &items, &(size_t){1}, after != NULL, after,
+       event);
 }
 
 static void plain(char **arguments)
@@ -62,11 +65,13 @@ static void plain(char **arguments)
     int sum;
     cl_kernel add = kernel_named("add"), clone = MAKE(clCloneKernel, add, NULL);
     for (int i = 0; i < 25; i++)
-        DO(clEnqueueNDRangeKernel, queue, add, 2, NULL, (size_t[]){8, 1}, (size_t[]){4, 1}, 0, NULL, NULL);
+        DO(clEnqueueNDRangeKernel, queue, add, 2, NULL, (size_t[]){8, 1}, (size_t[]){4, 1}, 0, NULL,
+           NULL);
     DO(clEnqueueNDRangeKernel, queue, clone, 1, NULL, (size_t[]){1}, NULL, 0, NULL, NULL);
     DO(clEnqueueTask, queue, add, 0, NULL, NULL);
     DO(clEnqueueReadBuffer, queue, buffer, CL_TRUE, 0, sizeof sum, &sum, 0, NULL, NULL);
-    printf("errors %d %d\n", MAKE(clEnqueueNDRangeKernel, queue, NULL, 1, NULL, NULL, NULL, 0, NULL, NULL),
+    printf("errors %d %d\n",
+           MAKE(clEnqueueNDRangeKernel, queue, add, 0, NULL, NULL, NULL, 0, NULL, NULL),
            MAKE(clCreateKernel, program, "missing", NULL) == NULL);
 }
 
@@ -78,11 +83,13 @@ static void show_queue(cl_command_queue shown)
     size_t size = 99;
     DO(clGetCommandQueueInfo, shown, CL_QUEUE_PROPERTIES, sizeof *properties, properties, NULL);
     printf("properties %lu\n", (unsigned long)properties[0]);
-    cl_int error = MAKE(clGetCommandQueueInfo, shown, CL_QUEUE_PROPERTIES_ARRAY, sizeof properties, properties, &size);
+    cl_int error = MAKE(clGetCommandQueueInfo, shown, CL_QUEUE_PROPERTIES_ARRAY, sizeof properties,
+                        properties, &size);
     printf("list %d of %zu: %lu\n", error, size, size > 8 ? (unsigned long)properties[1] : 0);
     launch(shown, kernel_named("add"), 1, NULL, &event);
     DO(clWaitForEvents, 1, &event);
-    error = MAKE(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL);
+    error =
+        MAKE(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL);
     printf("profiling %d, untouched %d\n", error, time == 7);
     cl_uint references;
     usleep(50000);
@@ -104,7 +111,8 @@ static void looks(char **arguments)
 static void timed(char **arguments)
 {
     (void)arguments;
-    cl_command_queue own = MAKE(clCreateCommandQueue, context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+    cl_command_queue own =
+        MAKE(clCreateCommandQueue, context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
     cl_event events[6];
     launch(own, spinner(1), 8, NULL, &events[0]);
     DO(clFinish, own);
@@ -113,7 +121,8 @@ static void timed(char **arguments)
     DO(clFinish, own);
     for (int i = 0; i < 6; i++) {
         cl_ulong start, end;
-        DO(clGetEventProfilingInfo, events[i], CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
+        DO(clGetEventProfilingInfo, events[i], CL_PROFILING_COMMAND_START, sizeof start, &start,
+           NULL);
         DO(clGetEventProfilingInfo, events[i], CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
         printf("device %lu %lu\n", (unsigned long)start, (unsigned long)end);
     }
@@ -162,7 +171,8 @@ static void *launch_many(void *items)
 static void threads(char **arguments)
 {
     (void)arguments;
-    pthread_t others[] = {start_thread(launch_many, (void *)2), start_thread(launch_many, (void *)3)};
+    pthread_t others[] = {start_thread(launch_many, (void *)2),
+                          start_thread(launch_many, (void *)3)};
     pthread_join(others[0], NULL);
     pthread_join(others[1], NULL);
 }
@@ -179,7 +189,8 @@ static void CL_CALLBACK on_built(cl_program built, void *unused)
 static void calls_back(char **arguments)
 {
     (void)arguments;
-    DO(clBuildProgram, MAKE(clCreateProgramWithSource, context, 1, &source, NULL, NULL), 1, &device, "", on_built, NULL);
+    DO(clBuildProgram, MAKE(clCreateProgramWithSource, context, 1, &source, NULL, NULL), 1, &device,
+       "", on_built, NULL);
 }
 
 void work(void)
@@ -192,7 +203,13 @@ int main(int argc, char **argv)
 {
     (void)argc;
     set_up();
-    return run_scenario((struct scenario[]){SCENARIO(plain), SCENARIO(looks), SCENARIO(timed), SCENARIO(overlaps),
-                                            SCENARIO(abandons), SCENARIO(threads), SCENARIO(calls_back), {0}},
+    return run_scenario((struct scenario[]){SCENARIO(plain),
+                                            SCENARIO(looks),
+                                            SCENARIO(timed),
+                                            SCENARIO(overlaps),
+                                            SCENARIO(abandons),
+                                            SCENARIO(threads),
+                                            SCENARIO(calls_back),
+                                            {0}},
                         argv);
 }

@@ -91,7 +91,8 @@ static void waits(char **arguments)
     sem_init(&never, 0, 0);
     for (; *arguments; arguments++) {
         long start = now_ns(CLOCK_MONOTONIC), end = start + number(*arguments) * 1000000;
-        sem_clockwait(&never, CLOCK_MONOTONIC, &(struct timespec){end / 1000000000, end % 1000000000});
+        sem_clockwait(&never, CLOCK_MONOTONIC,
+                      &(struct timespec){end / 1000000000, end % 1000000000});
         printf("waited %ld\n", now_ns(CLOCK_MONOTONIC) - start);
         lock_and_say(10);
     }
@@ -152,7 +153,8 @@ static void *count_forever(void *place)
 /* endless FILE THREADS HOW MICROSECONDS: each thread keeps its count of calls in the file. */
 static void endless(char **arguments)
 {
-    long *counts = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, open(arguments[0], O_RDWR), 0);
+    long *counts =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, open(arguments[0], O_RDWR), 0);
     const char *how = arguments[2];
     CHECK(counts != MAP_FAILED);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -232,9 +234,19 @@ static void slow_holder(char **arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return run_scenario((struct scenario[]){SCENARIO(locks), SCENARIO(short_threads), SCENARIO(idle_threads),
-                                            SCENARIO(many_children), SCENARIO(waits), SCENARIO(burns),
-                                            SCENARIO(names), SCENARIO(serve), SCENARIO(endless), SCENARIO(deadlock),
-                                            SCENARIO(join_with_lock), SCENARIO(self_deadlock), SCENARIO(slow_holder), {0}},
+    return run_scenario((struct scenario[]){SCENARIO(locks),
+                                            SCENARIO(short_threads),
+                                            SCENARIO(idle_threads),
+                                            SCENARIO(many_children),
+                                            SCENARIO(waits),
+                                            SCENARIO(burns),
+                                            SCENARIO(names),
+                                            SCENARIO(serve),
+                                            SCENARIO(endless),
+                                            SCENARIO(deadlock),
+                                            SCENARIO(join_with_lock),
+                                            SCENARIO(self_deadlock),
+                                            SCENARIO(slow_holder),
+                                            {0}},
                         argv);
 }

@@ -45,15 +45,19 @@ static void invent(struct written *next, const struct record *previous, uint64_t
     struct record *record = &next->record;
     uint32_t site = 1 + (uint32_t)(random_number(9) % (SITES - 1));
     bool unusual = random_bits() % 4 == 0;
-    *record = (struct record){.site = site, .fact = functions[site].fact, .values = next->values,
+    *record = (struct record){.site = site,
+                              .fact = functions[site].fact,
+                              .values = next->values,
                               .count = functions[site].prototype.count};
-    record->start = unusual && random_bits() % 2 ? latest - random_number(20) : latest + random_number(20);
+    record->start =
+        unusual && random_bits() % 2 ? latest - random_number(20) : latest + random_number(20);
     record->end = record->start + random_number(20);
     if (record->fact && previous && unusual) {
         record->start = previous->start;
         record->end = previous->end;
     } else if (unusual) {
-        record->flags = random_bits() & (RECORD_FAILED | RECORD_UNWOUND | RECORD_POLLS | RECORD_INNER);
+        record->flags =
+            random_bits() & (RECORD_FAILED | RECORD_UNWOUND | RECORD_POLLS | RECORD_INNER);
         record->result = random_bits() % 2 ? random_number(64) : -random_number(8);
         record->depth = (uint32_t)random_number(4);
     }
@@ -71,12 +75,14 @@ static size_t fill(struct live_buffer *buffer)
     for (; count < wanted && count < MAX_RECORDS && record_fits(buffer); count++) {
         const struct record *record = &written[count].record;
         invent(&written[count], count ? &written[count - 1].record : NULL, buffer->latest);
-        if (record->fact || record->flags || record->result || record->depth || record->start < buffer->latest) {
+        if (record->fact || record->flags || record->result || record->depth ||
+            record->start < buffer->latest) {
             record_append(buffer, data, &history, record);
             continue;
         }
-        record_append_plain(buffer, data, &history, buffer->published, record->site, record->start - buffer->latest,
-                            record->end - record->start, record->values, record->count);
+        record_append_plain(buffer, data, &history, buffer->published, record->site,
+                            record->start - buffer->latest, record->end - record->start,
+                            record->values, record->count);
         buffer->latest = record->end;
         history.start = record->start;
     }
@@ -101,7 +107,8 @@ static void assert_same(const struct event *event, const struct record *record)
     assert_int_equal(event->site_id, record->site);
     assert_int_equal(event->start_ns, record->start);
     assert_int_equal(event->duration_ns, record->end - record->start);
-    assert_int_equal(event->flags & (RECORD_FAILED | RECORD_UNWOUND | RECORD_POLLS | RECORD_INNER), record->flags);
+    assert_int_equal(event->flags & (RECORD_FAILED | RECORD_UNWOUND | RECORD_POLLS | RECORD_INNER),
+                     record->flags);
     assert_int_equal(event->result, record->result);
     assert_int_equal(event->depth, record->depth);
     for (unsigned i = 0; i < record->count; i++)
@@ -153,8 +160,10 @@ static void a_newer_chunk_is_told_from_a_damaged_one(void **state)
     encode(&buffer);
     memcpy(&header, encoder.output, sizeof header);
     header.version++;
-    header.checksum = trace_checksum(&header.magic, sizeof header - offsetof(struct chunk_header, magic));
-    assert_int_equal(chunk_parse_header((uint8_t *)&header, sizeof header, &(struct chunk_header){0}), -EPROTO);
+    header.checksum =
+        trace_checksum(&header.magic, sizeof header - offsetof(struct chunk_header, magic));
+    assert_int_equal(
+        chunk_parse_header((uint8_t *)&header, sizeof header, &(struct chunk_header){0}), -EPROTO);
 }
 
 static void entries_come_back_the_same_or_cut(void **state)
@@ -205,7 +214,8 @@ static void unknown_kinds_and_fields_are_skipped(void **state)
 int main(void)
 {
     for (unsigned id = 1; id < SITES; id++) {
-        functions[id] = (struct function){.fact = id % 5 == 0, .prototype.count = id % (RECORD_MAX_VALUES + 1)};
+        functions[id] =
+            (struct function){.fact = id % 5 == 0, .prototype.count = id % (RECORD_MAX_VALUES + 1)};
         sites[id].function = &functions[id];
     }
     const struct CMUnitTest tests[] = {

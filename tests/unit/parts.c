@@ -65,7 +65,8 @@ static void units_are_read_as_typed(void **state)
     assert_true(parse_duration(".5m", &value) && value == 30000000000);
     assert_true(parse_size("2G", &value) && value == 2ULL << 30);
     assert_true(parse_size("1.5 kib", &value) && value == 1536);
-    const char *const wrong[] = {"", "ms", "-1s", "1,5s", "1.2.3", "1e9", "1 fortnight", "99999999999999h"};
+    const char *const wrong[] = {"",      "ms",  "-1s",         "1,5s",
+                                 "1.2.3", "1e9", "1 fortnight", "99999999999999h"};
     for (size_t i = 0; i < LENGTH(wrong); i++)
         assert_false(parse_duration(wrong[i], &value));
 }

@@ -1,0 +1,41 @@
+/*
+ * The contents of chunks, behind their checksums. The input is a .trace file and then a list of
+ * changes, which are made to the unpacked bytes before they are packed again.
+ */
+#include "fuzzing.h"
+
+struct change {
+    uint16_t place;
+    uint8_t chunk, value;
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct chunk_encoder encoder;
+    static uint8_t streams[2][CHUNK_BLOCK_MAX];
+    struct chunk_list list = {0};
+    struct text file = {0};
+    chunks_scan(&list, -1, data, size);
+    EACH (chunk, list.chunks) {
+        size_t sizes[] = {chunk->header.times_size, chunk->header.body_size};
+        if (chunk_decode(&chunk->header, data + chunk->offset, streams[0], streams[1]) != 0)
+            continue;
+        for (size_t at = list.whole_size; at + sizeof(struct change) <= size;
+             at += sizeof(struct change)) {
+            struct change change;
+            memcpy(&change, data + at, sizeof change);
+            size_t stream = change.chunk & 1;
+            if ((change.chunk >> 1) % list.chunks.count == (size_t)(chunk - list.chunks.items) &&
+                sizes[stream])
+                streams[stream][change.place % sizes[stream]] = change.value;
+        }
+        text_add_span(&file,
+                      (struct span){(char *)encoder.output,
+                                    chunk_encode(&encoder, chunk->header, streams[0], streams[1])});
+    }
+    write_file("host-1-0" TRACE_SUFFIX, text_string(&file), file.size);
+    text_free(&file);
+    free(list.chunks.items);
+    read_run();
+    return 0;
+}

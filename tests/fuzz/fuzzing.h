@@ -1,0 +1,47 @@
+/* What the fuzz targets share: a run in a directory of their own, read as `report` reads it. */
+#ifndef CALLTAP_TESTS_FUZZING_H
+#define CALLTAP_TESTS_FUZZING_H
+
+#include "formats/output/output.h"
+#include "formats/tables/translation.h"
+#include "formats/trace/loading.h"
+
+#include <fcntl.h>
+#include <locale.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static inline void write_file(const char *name, const void *data, size_t size)
+{
+    int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (fd < 0 || write(fd, data, size) != (ssize_t)size)
+        abort();
+    close(fd);
+}
+
+/* Reads the run in the current directory into every table. A database error is a fault too. */
+static inline void read_run(void)
+{
+    struct answer answer = {.directory = ".", .translation = {.selection = WHOLE_RUN, .jobs = 1}};
+    struct text summary = {0};
+    setlocale(LC_CTYPE, "C.UTF-8");
+    if (answer_open_run(&answer) == 0) {
+        int null = open("/dev/null", O_WRONLY);
+        struct sink *sink = csv_sink(null, &(struct csv_style){.separator = ','});
+        database_open(&answer.database, ":memory:", true);
+        database_run(&answer.database,
+                     "PRAGMA temp_store = MEMORY; CREATE TABLE meta (key, value)");
+        answer_build(&answer);
+        answer_summary(&answer, &summary);
+        answer_events(&answer, sink);
+        sink->finish(sink);
+        close(null);
+        if (answer_check(&answer))
+            abort();
+    }
+    text_free(&summary);
+    answer_close(&answer);
+}
+
+#endif
