@@ -99,7 +99,9 @@ $(BUILD)/bin/calltap: $(call outside,$(LAUNCHER_SOURCES) $(READER_SOURCES))
 
 install: all ## Install under PREFIX, inside DESTDIR
 	install -D -m 755 $(BUILD)/bin/calltap "$(DESTDIR)$(PREFIX)/bin/calltap"
-	cd $(BUILD) && find lib -name '*.so' -exec install -D -m 644 {} "$(abspath $(DESTDIR)$(PREFIX))/{}" \;
+	for library in $$(cd $(BUILD) && find lib -name '*.so'); do \
+		install -D -m 644 $(BUILD)/$$library "$(DESTDIR)$(PREFIX)/$$library" || exit; \
+	done
 
 clean: ## Remove build/
 	rm -rf $(BUILD)

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#define MAX_COUNTERS 12
+#define MAX_COUNTERS 10 /* as many as one journal entry is sure to hold */
 #define EVENT_NAME_SIZE 96
 #define DEFAULT_EVENTS \
     "task-clock,page-faults,context-switches,cycles,instructions,cache-misses,branch-misses"

@@ -31,7 +31,8 @@ static size_t pointers_size(const struct injection *injection, char *const *envi
 size_t injection_size(const struct injection *injection, char *const *environment)
 {
     size_t size = pointers_size(injection, environment) + 3 * strlen(injection->libraries) +
-                  span_of(injection->layer).size + sizeof ASAN_OPTION;
+                  span_of(injection->layer).size + span_of(injection->layers_given).size +
+                  sizeof ASAN_OPTION;
     for (int list = 0; list < LIST_COUNT; list++)
         size +=
             2 * sizeof *list_names + span_of(environment_get(environment, list_names[list])).size;
@@ -83,6 +84,8 @@ static char *build_list(char *at, enum list list, const char *old,
     case PRELOAD:
         return add_users_items(add_libraries(at, injection, target), old, ": ");
     case LAYERS:
+        if (injection->layer && injection->layers_given && span_is(span_of(old), injection->layer))
+            old = injection->layers_given;
         return injection->layer ? add_users_items(add_item(at, span_of(injection->layer)), old, ":")
                                 : NULL;
     case ASAN:

@@ -8,9 +8,10 @@
 #define LIBRARY_PREFIX "libcalltap"
 
 struct injection {
-    const char *libraries; /* for LD_PRELOAD: absolute paths, joined by colons */
-    const char *layer;     /* for OPENCL_LAYERS, or NULL */
-    char *const *settings; /* NAME=value */
+    const char *libraries;    /* for LD_PRELOAD: absolute paths, joined by colons */
+    const char *layer;        /* for OPENCL_LAYERS, or NULL */
+    const char *layers_given; /* that variable, before a loader cut it down to its first item */
+    char *const *settings;    /* NAME=value */
 };
 
 /* Whether a path names one of calltap's libraries. */

@@ -1,8 +1,10 @@
 /* The calltap command. */
 #include "launcher/options.h"
 
+#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define VERSION "0.1.0"
 #define READING (NAMING | SELECTING | DETAILING)
@@ -85,8 +87,18 @@ static int dispatch(const struct command *command, char **words)
     return status;
 }
 
+/* A file of ours must not take the number of a closed stream. The program still finds it closed. */
+static void fill_closed_streams(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    close(fd);
+}
+
 int main(int count, char **words)
 {
+    fill_closed_streams();
     /* All text is UTF-8, and no number depends on the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     struct span word = span_of(count > 1 ? words[1] : NULL);

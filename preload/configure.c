@@ -111,6 +111,8 @@ static void keep_variables(void)
     variables[count++] = keep_output();
     runtime.injection = (struct injection){.libraries = keep_libraries(), .settings = variables};
     runtime.injection.layer = keep_layer();
+    if (runtime.injection.layer)
+        runtime.injection.layers_given = keep(environment_get(environ, "OPENCL_LAYERS"));
     const char *buffers = environment_get(environ, "CALLTAP_BUFFER_DIR");
     if (buffers && *buffers)
         variables[count++] = keep_absolute("CALLTAP_BUFFER_DIR=", buffers);

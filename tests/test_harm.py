@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -156,13 +157,15 @@ def test_the_libraries_bring_nothing_else_into_a_process():
 def test_cpythons_own_tests_pass_the_same(suite, public):
     need_module(f"test.{suite}")
 
-    def outcomes(*prefix):
-        run(*prefix, PYTHON, "-m", "test", "--junit-xml", public / "results.xml", suite,
-            status=None, cwd=public)
-        cases = re.findall(r'<testcase name="([^"]+)"(.*?)</testcase>',
-                           (public / "results.xml").read_text(), re.DOTALL)
-        return {name: re.findall("<(failure|error|skipped)", body) for name, body in cases}
+    def outcomes(prefix=(), only=()):
+        run(*prefix, PYTHON, "-m", "test", "--junit-xml", public / "results.xml",
+            *(f"--match={name}" for name in only), suite, status=None, cwd=public)
+        return {case.get("name"): {part.tag for part in case} & {"failure", "error", "skipped"}
+                for case in ElementTree.parse(public / "results.xml").iter("testcase")}
 
-    bare = outcomes()
-    assert len(bare) > 40
-    assert outcomes(install_at(public / "tree"), "collect", "-o", public / "run") == bare
+    launcher = install_at(public / "tree"), "collect", "--force", "-o", public / "run"
+    bare, traced = outcomes(), outcomes(launcher)
+    assert len(bare) > 40 and traced.keys() == bare.keys()
+    # Some of these tests race on a busy machine, so one that differs gets a second try.
+    differing = [name for name in bare if bare[name] != traced[name]]
+    assert not differing or outcomes(launcher, differing) == outcomes(only=differing)

@@ -79,6 +79,13 @@ def test_a_library_that_binds_past_us_is_seen_by_the_layer(build, has_opencl):
     assert counts() == claimed(output) and len(table("dispatches")) == 27
 
 
+def test_the_users_own_layer_reaches_children(has_opencl):
+    assert "/their/layer.so" in collect(PYTHON, "-c", """if True:
+        import ctypes, os
+        ctypes.CDLL('libOpenCL.so.1').clGetPlatformIDs(0, None, bytes(4))
+        os.system('echo $OPENCL_LAYERS')""", env={"OPENCL_LAYERS": "/their/layer.so"}).stdout
+
+
 def test_the_program_cannot_tell(opencl):
     assert_calls(assert_unharmed(opencl, "looks"))
     assert query("SELECT count(duration_ns), count(DISTINCT queue) FROM dispatches") == [(4, 4)]

@@ -12,7 +12,8 @@ test: ## Install what is missing, build, and run every test
 	@$(MAKE) --no-print-directory check
 
 check: all samples sanitized ## Run every test, and install nothing
-	CALLTAP_TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests -q -rs $(PYTEST_FLAGS)
+	CALLTAP_TEST_BUILD="$(abspath $(BUILD))" $(PYTHON) -m pytest tests -q -rs \
+		$(shell $(PYTHON) -c 'import xdist; print("-n2")' 2>/dev/null) $(PYTEST_FLAGS)
 
 # The readers again, under ASan and UBSan. The agents cannot be: they live in other programs.
 sanitized:
@@ -31,7 +32,7 @@ fuzz: all samples ## Fuzz each parser for FUZZ_SECONDS, with clang's libFuzzer
 	@.ci/packages build fuzz
 	@$(MAKE) --no-print-directory -s $(JOBS) CC=clang BUILD=$(BUILD)/fuzz \
 		SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZERS:$(BUILD)/%=$(BUILD)/fuzz/%)
-	@tests/fuzz/run.sh $(abspath $(BUILD)) $(FUZZ_SECONDS)
+	@tests/fuzz/run.sh "$(abspath $(BUILD))" $(FUZZ_SECONDS)
 
 $(BUILD)/tests/bench/mutex: tests/bench/mutex.c
 	@mkdir -p $(@D)

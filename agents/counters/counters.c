@@ -223,7 +223,7 @@ void calltap_counters_between(const struct counter_readings *before,
 
 static void write_counters(struct entry *entry)
 {
-    struct counter_readings readings;
+    struct counter_readings readings = {0};
     read_all(&readings, true);
     entry_number(entry, counter_count);
     for (unsigned i = 0; i < counter_count; i++) {

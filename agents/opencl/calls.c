@@ -113,7 +113,7 @@ static cl_int unsupported(void)
 void *opencl_own(enum opencl_index index)
 {
     void *next = functions[index].below_layer ? functions[index].below_layer : opencl_real(index);
-    return next ? next : unsupported;
+    return next ? next : (void *)unsupported;
 }
 
 /* A program that probes for OpenCL with a weak symbol finds ours. It has no platform. */

@@ -207,7 +207,11 @@ static bool fold_chunk(struct worker *worker, const struct chunk *chunk)
     struct event event = {0};
     if (chunk_reader_load(worker->reader, process, chunk) != 0)
         return false;
-    struct decoder decoder = decoder_begin(worker->reader, &history, process, chunk);
+    if (!selection_has_chunk(worker->aggregation->selection, process, &worker->reader->header))
+        return true;
+    if (chunk_reader_unpack(worker->reader) != 0)
+        return false;
+    struct decoder decoder = decoder_begin(worker->reader, &history, process);
     struct cell *cells = worker->cells.items;
     while (decoder_next(&decoder, &event, false)) {
         struct cell *cell = &cells[event.site_id];
@@ -224,7 +228,7 @@ static bool fold_chunk(struct worker *worker, const struct chunk *chunk)
 static void fold_batch(struct worker *worker, const struct batch *batch)
 {
     struct shared *shared = worker->shared;
-    uint32_t thread = batch->first->header.thread;
+    uint32_t thread = batch->first->thread;
     uintptr_t unreadable = 0;
     if (batch->process != worker->place.process || thread != worker->traced_thread) {
         emit_all(worker);
@@ -233,8 +237,7 @@ static void fold_batch(struct worker *worker, const struct batch *batch)
         VECTOR_REACH(worker->cells, batch->process->sites.count);
     }
     for (const struct chunk *chunk = batch->first; chunk < batch->first + batch->count; chunk++)
-        if (selection_has_chunk(worker->aggregation->selection, batch->process, chunk))
-            unreadable += !fold_chunk(worker, chunk);
+        unreadable += !fold_chunk(worker, chunk);
     /* A bucket has 32 bits. */
     EACH (site, worker->in_use)
         if (worker->cells.items[*site].count >= MAX_CELL_COUNT)
@@ -271,8 +274,7 @@ static void plan_batches(struct shared *shared, const struct process *process)
 {
     struct batch *batch = NULL;
     EACH (chunk, process->chunks) {
-        if (!batch || batch->count == CHUNKS_IN_BATCH ||
-            batch->first->header.thread != chunk->header.thread)
+        if (!batch || batch->count == CHUNKS_IN_BATCH || batch->first->thread != chunk->thread)
             *(batch = PUSH(shared->batches)) = (struct batch){process, chunk, 0};
         batch->count++;
     }

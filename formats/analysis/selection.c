@@ -17,10 +17,9 @@ bool selection_has_process(const struct selection *selection, const struct proce
 }
 
 bool selection_has_chunk(const struct selection *selection, const struct process *process,
-                         const struct chunk *chunk)
+                         const struct chunk_header *header)
 {
     const uint32_t device = CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE;
-    const struct chunk_header *header = &chunk->header;
     /* A command may be enqueued before the time asked for, and its end recorded after it. */
     if ((header->categories & device) && (selection->categories & device))
         return true;

@@ -34,7 +34,7 @@ static inline bool selection_has_all_time(const struct selection *selection)
 
 bool selection_has_process(const struct selection *selection, const struct process *process);
 bool selection_has_chunk(const struct selection *selection, const struct process *process,
-                         const struct chunk *chunk);
+                         const struct chunk_header *header);
 bool selection_has_call(const struct selection *selection, const struct process *process,
                         const struct event *event);
 

@@ -15,7 +15,7 @@ struct xlsx {
     lxw_worksheet *sheet;
     lxw_format *heading, *whole_number, *prose;
     const char *table, *const *columns;
-    size_t column_count;
+    lxw_col_t column_count;
     lxw_row_t row;
     unsigned sheets;
     bool failed;
@@ -78,7 +78,7 @@ static void begin_table(struct sink *sink, const char *table, const char *const 
     struct xlsx *xlsx = (struct xlsx *)sink;
     xlsx->table = table;
     xlsx->columns = columns;
-    xlsx->column_count = count;
+    xlsx->column_count = (lxw_col_t)count;
     xlsx->sheets = 0;
     add_sheet(xlsx);
 }

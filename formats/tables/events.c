@@ -94,11 +94,12 @@ static void stream_chunk(struct streamer *streamer, const struct chunk *chunk)
     struct record_history history;
     struct event event = {0};
     /* The database's notes already tell of the chunks that cannot be read. */
-    if (!selection_has_chunk(selection, process, chunk) ||
-        chunk_reader_load(streamer->reader, process, chunk))
+    if (chunk_reader_load(streamer->reader, process, chunk) ||
+        !selection_has_chunk(selection, process, &streamer->reader->header) ||
+        chunk_reader_unpack(streamer->reader))
         return;
-    streamer->cells[AT_TID] = integer_cell(process_tid(process, chunk->header.thread));
-    struct decoder decoder = decoder_begin(streamer->reader, &history, process, chunk);
+    streamer->cells[AT_TID] = integer_cell(process_tid(process, chunk->thread));
+    struct decoder decoder = decoder_begin(streamer->reader, &history, process);
     while (!streamer->sink->full && decoder_next(&decoder, &event, true))
         if (selection_has_call(selection, process, &event))
             add_row(streamer, &event);

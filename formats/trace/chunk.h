@@ -7,6 +7,8 @@
 #include <lz4.h>
 #include <stddef.h>
 
+#define CHUNK_HEADER_MAX 256 /* that any version may have */
+
 /* A block that does not shrink is stored as it is, so only the framing adds to the size. */
 #define CHUNK_PAYLOAD_MAX (2 * CHUNK_BLOCK_MAX + 32)
 

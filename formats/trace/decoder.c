@@ -19,13 +19,9 @@ void chunk_reader_free(struct chunk_reader *reader)
     free(reader);
 }
 
-int chunk_reader_load(struct chunk_reader *reader, const struct process *process,
-                      const struct chunk *chunk)
+static int read_packed(struct chunk_reader *reader, const struct process *process,
+                       const struct chunk *chunk)
 {
-    const struct chunk_header *header = &chunk->header;
-    if (chunk->in_snapshot)
-        return chunk_decode(header, (const uint8_t *)process->snapshot.data + chunk->offset,
-                            reader->times, reader->body);
     if (reader->process != process) {
         uint64_t size;
         file_close(reader->fd);
@@ -34,8 +30,29 @@ int chunk_reader_load(struct chunk_reader *reader, const struct process *process
     }
     if (reader->fd < 0)
         return reader->fd;
-    if (file_read_at(reader->fd, reader->payload, header->payload_size, chunk->offset) !=
-        header->payload_size)
-        return -EIO;
-    return chunk_decode(header, reader->payload, reader->times, reader->body);
+    return file_read_at(reader->fd, reader->packed, chunk->size, chunk->offset) == chunk->size
+               ? 0
+               : -EIO;
+}
+
+int chunk_reader_load(struct chunk_reader *reader, const struct process *process,
+                      const struct chunk *chunk)
+{
+    const uint8_t *packed = chunk->in_snapshot
+                                ? (const uint8_t *)process->snapshot.data + chunk->offset
+                                : reader->packed;
+    int error = chunk->in_snapshot ? 0 : read_packed(reader, process, chunk);
+    if (error)
+        return error;
+    /* The file may have changed since it was indexed. */
+    int header_size = chunk_parse_header(packed, chunk->size, &reader->header);
+    if (header_size < 0 || (uint32_t)header_size + reader->header.payload_size != chunk->size)
+        return -EBADMSG;
+    reader->payload = packed + header_size;
+    return 0;
+}
+
+int chunk_reader_unpack(struct chunk_reader *reader)
+{
+    return chunk_decode(&reader->header, reader->payload, reader->times, reader->body);
 }

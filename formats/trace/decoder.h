@@ -10,15 +10,19 @@
 struct chunk_reader {
     const struct process *process; /* whose file is open */
     int fd;
-    uint8_t payload[CHUNK_PAYLOAD_MAX], times[CHUNK_BLOCK_MAX], body[CHUNK_BLOCK_MAX];
+    struct chunk_header header;
+    const uint8_t *payload;
+    uint8_t packed[CHUNK_HEADER_MAX + CHUNK_PAYLOAD_MAX], times[CHUNK_BLOCK_MAX],
+        body[CHUNK_BLOCK_MAX];
 };
 
 struct chunk_reader *chunk_reader_new(void);
 void chunk_reader_free(struct chunk_reader *reader);
 
-/* Fills `times` and `body`. 0 or a negative errno. */
+/* The first fills `header`, and the second then `times` and `body`. 0 or a negative errno. */
 int chunk_reader_load(struct chunk_reader *reader, const struct process *process,
                       const struct chunk *chunk);
+int chunk_reader_unpack(struct chunk_reader *reader);
 
 struct event {
     uint32_t site_id, flags, depth;
@@ -40,16 +44,16 @@ struct decoder {
 
 static inline struct decoder decoder_begin(struct chunk_reader *reader,
                                            struct record_history *history,
-                                           const struct process *process, const struct chunk *chunk)
+                                           const struct process *process)
 {
     *history = (struct record_history){0};
     return (struct decoder){
-        .times = {.at = reader->times, .end = reader->times + chunk->header.times_size},
-        .body = {.at = reader->body, .end = reader->body + chunk->header.body_size},
+        .times = {.at = reader->times, .end = reader->times + reader->header.times_size},
+        .body = {.at = reader->body, .end = reader->body + reader->header.body_size},
         .sites = process->sites.items,
         .site_count = process->sites.count,
         .timebase = process->timebase,
-        .end = chunk->header.base,
+        .end = reader->header.base,
         .values = history->values,
     };
 }

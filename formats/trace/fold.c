@@ -12,21 +12,19 @@
 
 #define MAX_SPARE_BYTES (1 << 20)
 
-static uint64_t key_of(const struct chunk_header *header)
+static uint64_t key_of(const struct chunk *chunk)
 {
-    return (uint64_t)header->stream << 32 | header->sequence;
+    return (uint64_t)chunk->stream << 32 | chunk->sequence;
 }
 
 /* One flipped bit in a definition would cost every call that uses it, so they are stored twice. */
 static void add_spare_definitions(struct text *chunks, const struct chunk_list *present, int fd)
 {
-    EACH (chunk, present->chunks) {
-        size_t size = sizeof chunk->header + chunk->header.payload_size;
-        if (chunk->header.kind == CHUNK_DEFINITIONS && chunks->size + size <= MAX_SPARE_BYTES &&
-            file_read_at(fd, text_room(chunks, size), size, chunk->offset - sizeof chunk->header) ==
-                (ssize_t)size)
-            chunks->size += size;
-    }
+    EACH (chunk, present->chunks)
+        if (chunk->stream == STREAM_DEFINITIONS && chunks->size + chunk->size <= MAX_SPARE_BYTES &&
+            file_read_at(fd, text_room(chunks, chunk->size), chunk->size, chunk->offset) ==
+                chunk->size)
+            chunks->size += chunk->size;
 }
 
 /* What the trace lacks. The chunks of state are last, and show that the file is whole. */
@@ -39,14 +37,12 @@ static struct text missing_chunks(const struct chunk_list *present, int fd,
     chunks_scan(&live, -1, (const uint8_t *)snapshot->data, snapshot->size);
     add_spare_definitions(&missing, present, fd);
     EACH (chunk, present->chunks)
-        map_set(&stored, key_of(&chunk->header), chunk);
-    EACH (chunk, live.chunks)
-        for (int copies = (chunk->header.kind == CHUNK_DEFINITIONS) +
-                          !map_get(&stored, key_of(&chunk->header));
-             copies > 0; copies--)
-            text_add_span(&missing,
-                          (struct span){snapshot->data + chunk->offset - sizeof chunk->header,
-                                        sizeof chunk->header + chunk->header.payload_size});
+        map_set(&stored, key_of(chunk), chunk);
+    EACH (chunk, live.chunks) {
+        int copies = (chunk->stream == STREAM_DEFINITIONS) + !map_get(&stored, key_of(chunk));
+        while (copies-- > 0)
+            text_add_span(&missing, (struct span){snapshot->data + chunk->offset, chunk->size});
+    }
     map_clear(&stored, NULL);
     free(live.chunks.items);
     return missing;

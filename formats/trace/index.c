@@ -8,7 +8,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define MAX_HEADER_SIZE 256
 #define SEARCH_WINDOW 65536
 
 struct source {
@@ -33,15 +32,15 @@ static size_t source_read(const struct source *source, uint8_t *buffer, size_t s
 static uint64_t search_header(const struct source *source, uint64_t from)
 {
     const uint32_t magic = CHUNK_FRAME_MAGIC;
-    uint8_t *window OWNED = allocate(SEARCH_WINDOW + MAX_HEADER_SIZE);
+    uint8_t *window OWNED = allocate(SEARCH_WINDOW + CHUNK_HEADER_MAX);
     for (; from < source->size; from += SEARCH_WINDOW) {
-        size_t size = source_read(source, window, SEARCH_WINDOW + MAX_HEADER_SIZE, from);
+        size_t size = source_read(source, window, SEARCH_WINDOW + CHUNK_HEADER_MAX, from);
         struct chunk_header header;
         for (const uint8_t *at = window, *end = window + size;
              (at = memmem(at, (size_t)(end - at), &magic, sizeof magic)); at++) {
             size_t left = (size_t)(end - at);
-            if (chunk_parse_header(at, left < MAX_HEADER_SIZE ? left : MAX_HEADER_SIZE, &header) !=
-                -EBADMSG)
+            if (chunk_parse_header(at, left < CHUNK_HEADER_MAX ? left : CHUNK_HEADER_MAX,
+                                   &header) != -EBADMSG)
                 return from + (uint64_t)(at - window);
         }
         if (size == 0)
@@ -50,31 +49,47 @@ static uint64_t search_header(const struct source *source, uint64_t from)
     return source->size;
 }
 
+static void add_chunk(struct chunk_list *list, struct chunk chunk,
+                      const struct chunk_header *header)
+{
+    chunk.stream = header->stream;
+    chunk.sequence = header->sequence;
+    chunk.thread = header->thread;
+    chunk.has_records = header->kind == CHUNK_EVENTS && header->body_size > 0;
+    *PUSH(list->chunks) = chunk;
+    if (header->anchor.monotonic_ns > list->last_anchor.monotonic_ns)
+        list->last_anchor = header->anchor;
+    if (chunk.has_records && header->latest > list->last_record_end)
+        list->last_record_end = header->latest;
+}
+
 void chunks_scan(struct chunk_list *list, int fd, const uint8_t *memory, uint64_t size)
 {
     const struct source source = {fd, memory, size};
     uint64_t whole = 0, last_payload = 0;
     for (uint64_t at = 0; at < size;) {
-        uint8_t bytes[MAX_HEADER_SIZE];
-        struct chunk chunk = {.in_snapshot = fd < 0};
+        uint8_t bytes[CHUNK_HEADER_MAX];
+        struct chunk_header header;
         int header_size =
-            chunk_parse_header(bytes, source_read(&source, bytes, sizeof bytes, at), &chunk.header);
+            chunk_parse_header(bytes, source_read(&source, bytes, sizeof bytes, at), &header);
         if (header_size == -EPROTO) {
-            list->newer_version = chunk.header.version;
+            list->newer_version = header.version;
             return;
         }
-        chunk.offset = at + (uint64_t)header_size;
-        if (header_size < 0 || chunk.header.payload_size > size - chunk.offset) {
-            /* With bytes missing from the last payload, the next header is inside what it claims.
-             */
+        if (header_size < 0 || (uint64_t)header_size + header.payload_size > size - at) {
+            /* If the last payload has lost bytes, the next header is inside what it claims. */
             at = search_header(&source, last_payload ? last_payload : at + 1);
             last_payload = 0;
             continue;
         }
-        *PUSH(list->chunks) = chunk;
+        add_chunk(list,
+                  (struct chunk){.offset = at,
+                                 .size = (uint32_t)header_size + header.payload_size,
+                                 .in_snapshot = fd < 0},
+                  &header);
         list->skipped_bytes += at > whole ? at - whole : 0;
-        last_payload = chunk.offset;
-        at = whole = chunk.offset + chunk.header.payload_size;
+        last_payload = at + (uint64_t)header_size;
+        at = whole = last_payload + header.payload_size;
     }
     list->whole_size = whole;
 }
@@ -83,18 +98,17 @@ void chunks_scan(struct chunk_list *list, int fd, const uint8_t *memory, uint64_
 static int compare_in_streams(const void *left, const void *right)
 {
     const struct chunk *a = left, *b = right;
-    if (a->header.stream != b->header.stream)
-        return COMPARE(b->header.stream, a->header.stream);
-    if (a->header.sequence != b->header.sequence)
-        return COMPARE(a->header.sequence, b->header.sequence);
-    return COMPARE(a->in_snapshot, b->in_snapshot);
+    if (a->stream != b->stream)
+        return COMPARE(b->stream, a->stream);
+    if (a->sequence != b->sequence)
+        return COMPARE(a->sequence, b->sequence);
+    return COMPARE((int)a->in_snapshot, (int)b->in_snapshot);
 }
 
 static int compare_in_threads(const void *left, const void *right)
 {
     const struct chunk *a = left, *b = right;
-    return a->header.thread != b->header.thread ? COMPARE(a->header.thread, b->header.thread)
-                                                : compare_in_streams(a, b);
+    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : compare_in_streams(a, b);
 }
 
 struct loader {
@@ -113,51 +127,53 @@ static void cut_at_snapshot(struct loader *loader)
     size_t kept = 0;
     EACH (chunk, loader->list.chunks)
         if (chunk->in_snapshot)
-            map_set(&last, chunk->header.stream, (void *)((uintptr_t)chunk->header.sequence + 1));
+            map_set(&last, chunk->stream, (void *)((uintptr_t)chunk->sequence + 1));
     EACH (chunk, loader->list.chunks)
-        if (chunk->in_snapshot ||
-            chunk->header.sequence + 1ULL < (uintptr_t)map_get(&last, chunk->header.stream))
+        if (chunk->in_snapshot || chunk->sequence + 1ULL < (uintptr_t)map_get(&last, chunk->stream))
             loader->list.chunks.items[kept++] = *chunk;
     loader->list.chunks.count = kept;
     map_clear(&last, NULL);
 }
 
 /* False when the chunk cannot be read, and a twin should be tried. */
-static bool take_chunk(struct loader *loader, const struct chunk *chunk)
+static bool take_description(struct loader *loader, const struct chunk *chunk)
 {
-    struct process *process = loader->process;
-    const struct chunk_header *header = &chunk->header;
-    if (header->anchor.monotonic_ns > process->last_anchor.monotonic_ns)
-        process->last_anchor = header->anchor;
-    if (header->kind == CHUNK_EVENTS && header->body_size > 0)
-        *PUSH(process->chunks) = *chunk;
-    bool describes = header->stream >= STREAM_STATE &&
-                     (header->kind == CHUNK_DEFINITIONS || header->kind == CHUNK_STATE);
-    bool loaded = !describes || chunk_reader_load(loader->reader, process, chunk) == 0;
+    struct chunk_reader *reader = loader->reader;
+    bool loaded =
+        chunk_reader_load(reader, loader->process, chunk) == 0 && chunk_reader_unpack(reader) == 0;
     loader->unreadable +=
-        !loaded ||
-        (describes && !definitions_parse(loader->run, process,
-                                         (struct bytes){loader->reader->body, header->body_size}));
+        !loaded || !definitions_parse(loader->run, loader->process,
+                                      (struct bytes){reader->body, reader->header.body_size});
     return loaded;
 }
 
+/* The list becomes the process's own, with only the chunks that have records. */
 static void take_chunks(struct loader *loader)
 {
-    const struct chunk_header *previous = NULL;
+    struct process *process = loader->process;
+    struct chunk previous = {0};
+    uint64_t expected = 0;
+    size_t kept = 0;
     bool taken = true;
-    SORT(loader->list.chunks, compare_in_streams);
-    EACH (chunk, loader->list.chunks) {
-        const struct chunk_header *header = &chunk->header;
-        uint64_t expected =
-            previous && previous->stream == header->stream ? previous->sequence + 1ULL : 0;
+    process->chunks = loader->list.chunks;
+    loader->list.chunks = (chunk_vector){0};
+    SORT(process->chunks, compare_in_streams);
+    EACH (chunk, process->chunks) {
+        expected = chunk->stream == previous.stream ? expected : 0;
         /* A kill between the append and the emptying of a buffer leaves its records twice. */
-        if (header->sequence < expected && taken)
+        if (chunk->sequence < expected && taken)
             continue;
-        loader->missing += header->sequence < expected ? 0 : header->sequence - expected;
-        taken = take_chunk(loader, chunk);
-        previous = header;
+        loader->missing += chunk->sequence < expected ? 0 : chunk->sequence - expected;
+        expected = chunk->sequence + 1ULL;
+        previous = *chunk;
+        taken = chunk->stream < STREAM_STATE || take_description(loader, chunk);
+        if (chunk->has_records)
+            process->chunks.items[kept++] = previous;
     }
-    SORT(loader->process->chunks, compare_in_threads);
+    process->chunks.count = kept;
+    SORT(process->chunks, compare_in_threads);
+    process->last_anchor = loader->list.last_anchor;
+    process->last_record_end = loader->list.last_record_end;
 }
 
 static int load_live(struct loader *loader, const char *path)

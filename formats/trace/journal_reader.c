@@ -340,8 +340,8 @@ static int load_journal(struct run *run, const char *name)
         run_add_damage(run, "%s: %s", path, strerror(error));
         return 0;
     }
-    int result =
-        journal_parse(run, host_of(name, &run->pool), path, (struct bytes){contents, size});
+    int result = journal_parse(run, host_of(name, &run->pool), path,
+                               (struct bytes){contents ? contents : (void *)"", size});
     if (contents)
         munmap(contents, size);
     return result;

@@ -39,7 +39,9 @@ int live_snapshot(int fd, uint64_t birth_ns, struct text *chunks);
 /* ---- index.c ---- */
 
 struct chunk_list {
-    VECTOR(struct chunk) chunks;
+    chunk_vector chunks;
+    struct anchor last_anchor;
+    uint64_t last_record_end;
     uint64_t skipped_bytes; /* between whole chunks */
     uint64_t whole_size;    /* up to the end of the last whole chunk */
     unsigned newer_version;

@@ -77,11 +77,14 @@ struct counter_total {
     double running_percent;
 };
 
+/* Where a chunk is. It is small, since a long run has millions. */
 struct chunk {
-    uint64_t offset; /* of its payload */
-    bool in_snapshot;
-    struct chunk_header header;
+    uint64_t offset;
+    uint32_t stream, sequence, thread;
+    uint32_t size : 30, in_snapshot : 1, has_records : 1;
 };
+
+typedef VECTOR(struct chunk) chunk_vector;
 
 enum process_status { STATUS_UNKNOWN, STATUS_RUNNING, STATUS_EXIT, STATUS_SIGNAL, STATUS_EXEC };
 
@@ -115,13 +118,14 @@ struct process {
     bool run_has_ranks;
 
     const char *trace_path, *live_path;
-    bool has_writer;             /* its .live file was locked by it or by a child */
-    struct text snapshot;        /* the .live file, as chunks */
-    VECTOR(struct chunk) chunks; /* of events, by thread and then in order */
+    bool has_writer;      /* its .live file was locked by it or by a child */
+    struct text snapshot; /* the .live file, as chunks */
+    chunk_vector chunks;  /* of events, by thread and then in order */
 
     enum trace_clock clock;
     const char *clock_domain; /* NULL for a process with no trace */
     struct anchor last_anchor;
+    uint64_t last_record_end;
     struct timebase timebase;
     double call_cost; /* raw time */
 

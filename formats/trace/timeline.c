@@ -152,9 +152,9 @@ static int64_t last_known_ns(const struct run *run, const struct process *proces
     if (process->status == STATUS_RUNNING)
         return run_time_ns(run, clock_ns(CLOCK_REALTIME));
     int64_t last = process->end_ns > process->start_ns ? process->end_ns : process->start_ns;
-    EACH (chunk, process->chunks)
-        if (timebase_ns(&process->timebase, chunk->header.latest) > last)
-            last = timebase_ns(&process->timebase, chunk->header.latest);
+    if (process->last_record_end &&
+        timebase_ns(&process->timebase, process->last_record_end) > last)
+        last = timebase_ns(&process->timebase, process->last_record_end);
     EACH (call, process->pending)
         if (timebase_ns(&process->timebase, call->start) > last)
             last = timebase_ns(&process->timebase, call->start);

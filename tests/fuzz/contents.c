@@ -17,8 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct text file = {0};
     chunks_scan(&list, -1, data, size);
     EACH (chunk, list.chunks) {
-        size_t sizes[] = {chunk->header.times_size, chunk->header.body_size};
-        if (chunk_decode(&chunk->header, data + chunk->offset, streams[0], streams[1]) != 0)
+        struct chunk_header header;
+        int header_size = chunk_parse_header(data + chunk->offset, chunk->size, &header);
+        size_t sizes[] = {header.times_size, header.body_size};
+        if (chunk_decode(&header, data + chunk->offset + header_size, streams[0], streams[1]) != 0)
             continue;
         for (size_t at = list.whole_size; at + sizeof(struct change) <= size;
              at += sizeof(struct change)) {
@@ -29,9 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 sizes[stream])
                 streams[stream][change.place % sizes[stream]] = change.value;
         }
-        text_add_span(&file,
-                      (struct span){(char *)encoder.output,
-                                    chunk_encode(&encoder, chunk->header, streams[0], streams[1])});
+        text_add_span(&file, (struct span){(char *)encoder.output,
+                                           chunk_encode(&encoder, header, streams[0], streams[1])});
     }
     write_file("host-1-0" TRACE_SUFFIX, text_string(&file), file.size);
     text_free(&file);

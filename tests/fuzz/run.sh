@@ -12,7 +12,7 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 for sample in "$build"/samples/threads "$build"/samples/opencl "$build"/samples/mpi; do
     [ -e "$sample" ] || continue
     name=$(basename "$sample")
-    "$build/bin/calltap" collect -q --exclude 'pthread_cond*' -o "$name" sh -c "$sample; true"
+    "$build/bin/calltap" collect -q --include 'cl*,MPI*,*join,*rwlock*' -o "$name" sh -c "$sample; true"
     cp "$name"/*.journal "corpus/journal/$name"
     for trace in "$name"/*.trace; do
         cp "$trace" corpus/trace/

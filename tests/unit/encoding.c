@@ -94,12 +94,12 @@ static size_t encode(const struct live_buffer *buffer)
     return chunk_encode(&encoder, chunk_describe(buffer, 0), data, data + CAPACITY);
 }
 
-static int decode(size_t size, struct chunk *chunk)
+static int decode(size_t size)
 {
-    int header_size = chunk_parse_header(encoder.output, size, &chunk->header);
-    if (header_size < 0 || chunk->header.payload_size != size - (size_t)header_size)
+    int header_size = chunk_parse_header(encoder.output, size, &reader.header);
+    if (header_size < 0 || reader.header.payload_size != size - (size_t)header_size)
         return header_size < 0 ? header_size : -EBADMSG;
-    return chunk_decode(&chunk->header, encoder.output + header_size, reader.times, reader.body);
+    return chunk_decode(&reader.header, encoder.output + header_size, reader.times, reader.body);
 }
 
 static void assert_same(const struct event *event, const struct record *record)
@@ -122,16 +122,15 @@ static void records_come_back_the_same(void **state)
     for (int round = 0; round < ROUNDS; round++) {
         struct live_buffer buffer;
         struct record_history history;
-        struct chunk chunk;
         struct event event;
         size_t count = fill(&buffer);
-        assert_int_equal(decode(encode(&buffer), &chunk), 0);
-        struct decoder decoder = decoder_begin(&reader, &history, &process, &chunk);
+        assert_int_equal(decode(encode(&buffer)), 0);
+        struct decoder decoder = decoder_begin(&reader, &history, &process);
         for (size_t i = 0; i < count; i++) {
             assert_true(decoder_next(&decoder, &event, true));
             assert_same(&event, &written[i].record);
-            assert_true(written[i].record.start >= chunk.header.earliest);
-            assert_true(written[i].record.end <= chunk.header.latest);
+            assert_true(written[i].record.start >= reader.header.earliest);
+            assert_true(written[i].record.end <= reader.header.latest);
         }
         assert_false(decoder_next(&decoder, &event, true));
         assert_true(decoder_succeeded(&decoder));
@@ -143,11 +142,10 @@ static void any_flipped_bit_is_noticed(void **state)
     (void)state;
     for (int round = 0; round < 10 * ROUNDS; round++) {
         struct live_buffer buffer;
-        struct chunk chunk;
         fill(&buffer);
         size_t size = encode(&buffer);
         encoder.output[random_number(17) % size] ^= (uint8_t)(1 << random_bits() % 8);
-        assert_int_equal(decode(size, &chunk), -EBADMSG);
+        assert_int_equal(decode(size), -EBADMSG);
     }
 }
 
