@@ -76,7 +76,8 @@ def test_ranks_that_wait_for_each_other(mpi, how, functions):
             launcher.wait()
     finding, = table("findings")
     assert sorted(finding["subject"].split(", ")) == ["rank 0", "rank 1"]
-    assert sorted(re.findall(r"is in (\w+) at hangs \(mpi.c:\d+\)", finding["message"])) == functions
+    named = re.findall(r"is in (\w+) at hangs \(mpi.c:\d+\)", finding["message"])
+    assert sorted(named) == functions
 
 
 def serve(server, count):

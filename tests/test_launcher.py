@@ -22,7 +22,8 @@ def test_the_program_keeps_its_streams_and_status():
 def test_it_inherits_signals_and_descriptors_as_it_would_bare():
     script = "grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd"
     outputs = [run("bash", "-c", f"trap '' INT CHLD; exec 7</dev/null <&-; {prefix} sh -c"
-                   f" \"{script}\"").stdout for prefix in ("", f"{CALLTAP} collect -q --count none")]
+                   f" \"{script}\"").stdout
+               for prefix in ("", f"{CALLTAP} collect -q --count none")]
     assert outputs[0] == outputs[1]
 
 
@@ -99,7 +100,8 @@ def test_bad_input_harms_no_earlier_run(work, scratch, words, status, hint):
     (["report", "-t", "calls", "--sort", "totl_ns"], 2, "did you mean total_ns?"),
     (["report", "-t", "calls", "--group-by", "tag"], 2, "tag"),
     (["report", "-t", "calls", "--limit", "-1"], 2, "whole number"),
-    (["report", "--time-filter", "2:1"], 2, "empty"), (["report", "--time-filter", "1"], 2, "T1:T2"),
+    (["report", "--time-filter", "2:1"], 2, "empty"),
+    (["report", "--time-filter", "1"], 2, "T1:T2"),
     (["report", "--category", "gpu"], 2, "gpu"), (["report", "--host", "nowhere"], 2, "nowhere"),
     (["report", "--sql", "SELECT nonsense"], 2, "nonsense"),
     (["report", "--sql", "DELETE FROM calls"], 2, "SELECT"),
@@ -107,7 +109,8 @@ def test_bad_input_harms_no_earlier_run(work, scratch, words, status, hint):
     (["report", "-t", "calls", "-o", "/dev/full"], 1, "No space"),
     (["report", "-o", "run/calltap.control"], 1, "own file"),
     (["translate", "--bin-path", "nowhere"], 2, "nowhere"), (["translate", "-j", "0"], 2, "--jobs"),
-    (["view"], 2, "--cli"), (["env", "--format", "kubernetes"], 2, "systemd"), (["info", "x"], 2, "'x'")])
+    (["view"], 2, "--cli"), (["env", "--format", "kubernetes"], 2, "systemd"),
+    (["info", "x"], 2, "'x'")])
 def test_other_commands_refuse_in_one_line(work, words, status, hint):
     collect(work, "locks", 5)
     assert_one_line(read(*words, status=status, env={"ASAN_OPTIONS": "detect_leaks=0"}), hint)

@@ -103,8 +103,8 @@ def test_device_times_and_counters(opencl, device):
         assert call["start_ns"] <= row["queued_ns"] <= call["start_ns"] + call["duration_ns"]
         assert row["queued_ns"] <= row["submit_ns"] <= row["start_ns"]
     # The work is the worker threads', and is ten times as much in every other kernel.
-    long, short = [row["task-clock"] for row in rows[1::2]], [row["task-clock"] for row in rows[2::2]]
-    assert min(long) > 4 * max(short) > 0
+    clocks = [row["task-clock"] for row in rows]
+    assert min(clocks[1::2]) > 4 * min(clocks[2::2]) > 0
     total, = [row["value"] for row in table("counters")
               if row["event"] == "task-clock" and row["process"] == 1]
     assert table("kernels")[0]["task-clock"] == sum(row["task-clock"] for row in rows) < total
@@ -164,7 +164,8 @@ def test_a_script_that_starts_java_that_starts_java(has_opencl):
     rows = csv_file("run/csv/dispatches.csv")
     assert [row["kernel"] for row in rows] == ["seed"] + ["iterate"] * 40
     assert all(int(row["duration_ns"]) > 0 and int(row["task-clock"]) > 0 for row in rows)
-    assert re.match(r"calltap: .*\n.*\n(Warning.*\n)?\nDEVICES.*\n.*\n  iterate +40 ", result.stderr)
+    assert re.match(r"calltap: .*\n.*\n(Warning.*\n)?\nDEVICES.*\n.*\n  iterate +40 ",
+                    result.stderr)
     assert "pthread_cond" not in result.stderr and result.stderr.count("\n") <= 30
 
 

@@ -157,8 +157,8 @@ def test_several_runs_in_one_call(work, opencl):
     collect("--count", "page-faults", opencl, "plain")
     collect("--count", "task-clock", opencl, "plain", into="other")
     rows = table("kernels", "other")
-    assert [(row["run"], row["page-faults"] is None, row["task-clock"] is None) for row in rows] == [
-        ("run", False, True), ("other", True, False)]
+    assert [(row["run"], row["page-faults"] is None, row["task-clock"] is None)
+            for row in rows] == [("run", False, True), ("other", True, False)]
     assert read("report", "run", "other").stdout.count("DEVICES") == 2
 
 

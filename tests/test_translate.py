@@ -73,7 +73,8 @@ def test_other_options_get_a_message_and_report_is_never_short(database):
 
 def test_time_filter_in_its_three_spellings(database):
     middle = halfway()
-    assert locks("--time-filter", f"0:{middle}") == locks("-s", middle) == locks(f"-e{middle}") == 10
+    assert locks("--time-filter", f"0:{middle}") == 10
+    assert locks("-s", middle) == locks(f"-e{middle}") == 10
     assert len(table("events", "--starttime", middle)) == 20
     assert f"Only: --time-filter {float(middle)}:" in read("report", "run", "-s", middle).stdout
 
@@ -119,11 +120,13 @@ def test_the_log(database, scratch):
             shutil.rmtree(name, ignore_errors=True)
         read("translate", "run", "--retranslate", *words,
              env={"USER": "someone", "TMPDIR": scratch / "tmp", **places})
-        return {path.parent.name: path.read_text() for path in scratch.glob("*/someone-calltap.log")}
+        return {path.parent.name: path.read_text()
+                for path in scratch.glob("*/someone-calltap.log")}
 
     assert log_of() == {}
     assert log_of("--enable-log")["tmp"].startswith("run: 1 processes\n")
-    assert re.match(r"\d{4}-\d\d-\d\d \d\d:", log_of("--enable-logts", AMDUPROF_LOGDIR="amd")["amd"])
+    assert re.match(r"\d{4}-\d\d-\d\d \d\d:",
+                    log_of("--enable-logts", AMDUPROF_LOGDIR="amd")["amd"])
     assert list(log_of("--enable-log", AMDUPROF_LOGDIR="amd", CALLTAP_LOGDIR="own")) == ["own"]
     assert list(log_of("--enable-log", "--log-path", "given", CALLTAP_LOGDIR="own")) == ["given"]
 

@@ -46,7 +46,7 @@ static size_t begin_bytes(struct entry *entry, size_t size)
 void entry_bytes(struct entry *entry, const void *bytes, size_t size)
 {
     size = begin_bytes(entry, size);
-    if (size > 0)
+    if (bytes)
         entry->at = mempcpy(entry->at, bytes, size);
 }
 

@@ -54,7 +54,7 @@ static int c11_return(void *unused)
 static void threads(void)
 {
     pthread_t thread;
-    pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     void *result;
     DO(0, pthread_once, &once, nothing);
     DO(0, pthread_create, &thread, NULL, leave, &thread);

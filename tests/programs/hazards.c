@@ -414,7 +414,7 @@ static void fork_here(void)
 /* The call that is open at the fork returns twice, and was made once. */
 SCENARIO_WITHOUT_ARGUMENTS(forks_inside_a_call)
 {
-    pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_join(start_thread(do_nothing, NULL), NULL);
     did("pthread_once", 1);
     pthread_once(&once, fork_here);
