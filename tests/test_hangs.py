@@ -60,6 +60,7 @@ def test_a_slow_holder_is_no_deadlock(work):
         rows_once("pending", 2)
         time.sleep(0.3)
         assert table("findings") == []
+        assert re.search(r"\n  idle .* (\d\d|100)%", summary())
         assert re.search(r"NOT RETURNED\n.*pthread_mutex_lock.*journal, held by", summary())
 
 

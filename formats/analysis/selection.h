@@ -32,6 +32,15 @@ static inline bool selection_has_all_time(const struct selection *selection)
     return selection->from_ns == INT64_MIN && selection->until_ns == INT64_MAX;
 }
 
+/* How much of an interval is selected. */
+static inline int64_t selection_time_of(const struct selection *selection, int64_t from_ns,
+                                        int64_t until_ns)
+{
+    from_ns = from_ns > selection->from_ns ? from_ns : selection->from_ns;
+    until_ns = until_ns < selection->until_ns ? until_ns : selection->until_ns;
+    return until_ns > from_ns ? until_ns - from_ns : 0;
+}
+
 bool selection_has_process(const struct selection *selection, const struct process *process);
 bool selection_has_chunk(const struct selection *selection, const struct process *process,
                          const struct chunk_header *header);

@@ -24,9 +24,11 @@ char *write_unsigned(char *at, uint64_t value)
         "00010203040506070809101112131415161718192021222324252627282930313233"
         "34353637383940414243444546474849505152535455565758596061626364656667"
         "6869707172737475767778798081828384858687888990919293949596979899";
-    unsigned digits = 1;
-    for (uint64_t power = 10; digits < 20 && value >= power; power *= 10)
-        digits++;
+    static const uint64_t powers[] = {0,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+                                      1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
+    /* 1233 / 4096 is just under the logarithm of 2. */
+    unsigned digits = (unsigned)(64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+    digits += value >= powers[digits];
     char *end = at + digits, *digit = end;
     for (; value >= 10; value /= 100)
         memcpy(digit -= 2, pairs + value % 100 * 2, 2);

@@ -117,6 +117,36 @@ static void add_sites(struct builder *builder, const struct process *process)
     }
 }
 
+/* A thread that is still in a call, or was when its process ended, has spent that time in it. */
+static void add_open_call_time(struct answer *answer, const struct process *process,
+                               sqlite3_stmt *thread_time)
+{
+    const struct selection *selection = &answer->translation.selection;
+    const struct pending_call *counted = NULL;
+    EACH (call, process->pending) {
+        const struct function *function = call->site->function;
+        if (!activity_of(function) || !(function->category & selection->categories) ||
+            (counted && counted->thread == call->thread))
+            continue;
+        counted = call;
+        INSERT(
+            &answer->database, thread_time, integer_cell(process->number),
+            integer_cell(process_tid(process, call->thread)), text_cell(activity_of(function)),
+            text_cell(function->name), integer_cell(1),
+            integer_cell(selection_time_of(selection, timebase_ns(&process->timebase, call->start),
+                                           process->last_known_ns)));
+    }
+}
+
+static void add_thread_time(struct answer *answer)
+{
+    database_run(&answer->database, "%s", activities);
+    sqlite3_stmt *thread_time = database_inserter(&answer->database, "thread_time");
+    EACH_SELECTED (process, answer)
+        add_open_call_time(answer, *process, thread_time);
+    sqlite3_finalize(thread_time);
+}
+
 static void create_tables(struct database *database, bool sums)
 {
     for (const struct table *table = tables; table < tables + table_count; table++)
@@ -148,7 +178,7 @@ void answer_build(struct answer *answer)
     commands_finish(builder.commands);
     log_line("summing tables");
     create_tables(database, true);
-    database_run(database, "%s", activities);
+    add_thread_time(answer);
     add_notes(answer);
     progress_end();
     sqlite3_finalize(builder.sites);

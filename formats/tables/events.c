@@ -4,6 +4,7 @@
 #include "formats/tables/building.h"
 
 enum {
+    AT_HOST = 1,
     AT_TID = 4,
     AT_API,
     AT_FUNCTION,
@@ -16,11 +17,10 @@ enum {
     COLUMNS
 };
 
-/* The cells of a site's last call. Most of them are the next call's too. */
-struct site_cells {
-    bool ready;
-    struct cell api, function, site, result, arguments;
-    uint64_t result_value, values[RECORD_MAX_VALUES];
+/* The row of a site's last call. Most of it is the next call's too. */
+struct site_row {
+    struct cell cells[COLUMNS];
+    uint64_t result, values[RECORD_MAX_VALUES];
     struct text result_text, arguments_text;
 };
 
@@ -29,62 +29,88 @@ struct streamer {
     struct sink *sink;
     struct chunk_reader *reader;
     const struct process *process;
-    struct site_cells *sites;
-    struct cell cells[COLUMNS];
+    struct site_row **sites; /* each made at its first call */
+    int64_t tid;
 };
 
-static struct cell judged(struct cell cell)
+static struct cell judged(struct span text)
 {
-    cell.plain = cell.type == CELL_TEXT && text_is_plain(cell.text);
+    struct cell cell = span_cell(text);
+    cell.plain = text_is_plain(text);
     return cell;
 }
 
-static const struct site_cells *cells_of(struct streamer *streamer, const struct event *event)
+static void set_result(struct site_row *row, const struct process *process,
+                       const struct event *event)
 {
-    struct site_cells *cells = &streamer->sites[event->site_id];
-    const struct function *function = event->site->function;
-    size_t size = function->prototype.count * sizeof *event->values;
-    if (!cells->ready) {
-        cells->api = judged(text_cell(function->api));
-        cells->function = judged(text_cell(function->name));
-        cells->site = judged(text_cell(symbols_site(streamer->answer->symbols, event->site)));
+    row->result = event->result;
+    row->result_text.size = 0;
+    text_add_result(&row->result_text, process, event->site->function, event->result);
+    row->cells[AT_RESULT] = judged((struct span){row->result_text.data, row->result_text.size});
+}
+
+static void set_arguments(struct site_row *row, const struct process *process,
+                          const struct event *event)
+{
+    memcpy(row->values, event->values, sizeof row->values);
+    row->arguments_text.size = 0;
+    text_add_arguments(&row->arguments_text, process, event->site->function, event->values, true);
+    row->cells[AT_ARGUMENTS] =
+        judged((struct span){row->arguments_text.data, row->arguments_text.size});
+}
+
+static struct site_row *new_row(const struct streamer *streamer, const struct event *event)
+{
+    const struct process *process = streamer->process;
+    struct site_row *row = allocate(sizeof *row);
+    *row = (struct site_row){.cells = {PROCESS_CELLS(process)}};
+    row->cells[AT_HOST] = judged(span_of(process->host));
+    row->cells[AT_API] = judged(span_of(event->site->function->api));
+    row->cells[AT_FUNCTION] = judged(span_of(event->site->function->name));
+    row->cells[AT_SITE] = judged(span_of(symbols_site(streamer->answer->symbols, event->site)));
+    set_result(row, process, event);
+    set_arguments(row, process, event);
+    return row;
+}
+
+static void free_row(struct site_row *row)
+{
+    if (row) {
+        text_free(&row->result_text);
+        text_free(&row->arguments_text);
     }
-    if (!cells->ready || cells->result_value != event->result) {
-        cells->result_value = event->result;
-        cells->result_text.size = 0;
-        text_add_result(&cells->result_text, streamer->process, function, event->result);
-        cells->result =
-            judged(span_cell((struct span){cells->result_text.data, cells->result_text.size}));
-    }
-    if (!cells->ready || memcmp(cells->values, event->values, size) != 0) {
-        memcpy(cells->values, event->values, size);
-        cells->arguments_text.size = 0;
-        text_add_arguments(&cells->arguments_text, streamer->process, function, event->values,
-                           true);
-        cells->arguments = judged(
-            span_cell((struct span){cells->arguments_text.data, cells->arguments_text.size}));
-    }
-    cells->ready = true;
-    return cells;
+    free(row);
+}
+
+/* Field by field: copying a whole cell just after building it stalls the processor. */
+static void set_integer(struct cell *cell, int64_t value)
+{
+    cell->type = value == UNKNOWN ? CELL_EMPTY : CELL_INTEGER;
+    cell->integer = value;
 }
 
 static void add_row(struct streamer *streamer, const struct event *event)
 {
-    const struct site_cells *site = cells_of(streamer, event);
-    struct cell *cells = streamer->cells;
+    const struct process *process = streamer->process;
+    struct site_row *row = streamer->sites[event->site_id];
     bool polls = event->flags & RECORD_POLLS, unwound = event->flags & RECORD_UNWOUND;
-    int64_t duration_ns = polls
-                              ? timebase_duration(&streamer->process->timebase, event->polls.total)
-                              : event->duration_ns;
-    cells[AT_API] = site->api;
-    cells[AT_FUNCTION] = site->function;
-    cells[AT_START] = integer_cell(event->start_ns);
-    cells[AT_DURATION] = integer_cell(unwound ? UNKNOWN : duration_ns);
-    cells[AT_RESULT] = unwound ? text_cell(NULL) : site->result;
-    cells[AT_ARGUMENTS] = site->arguments;
-    cells[AT_SITE] = site->site;
-    cells[AT_COUNT] = integer_cell(polls ? event->polls.count : 1);
-    streamer->sink->row(streamer->sink, cells);
+    uint64_t changed = 0;
+    if (!row)
+        row = streamer->sites[event->site_id] = new_row(streamer, event);
+    if (row->result != event->result)
+        set_result(row, process, event);
+    for (unsigned i = 0; i < event->site->function->prototype.count; i++)
+        changed |= row->values[i] ^ event->values[i];
+    if (changed)
+        set_arguments(row, process, event);
+    int64_t duration_ns =
+        polls ? timebase_duration(&process->timebase, event->polls.total) : event->duration_ns;
+    set_integer(&row->cells[AT_TID], streamer->tid);
+    set_integer(&row->cells[AT_START], event->start_ns);
+    set_integer(&row->cells[AT_DURATION], unwound ? UNKNOWN : duration_ns);
+    set_integer(&row->cells[AT_COUNT], polls ? event->polls.count : 1);
+    row->cells[AT_RESULT].type = unwound || row->result_text.size == 0 ? CELL_EMPTY : CELL_TEXT;
+    streamer->sink->row(streamer->sink, row->cells);
 }
 
 static void stream_chunk(struct streamer *streamer, const struct chunk *chunk)
@@ -98,7 +124,7 @@ static void stream_chunk(struct streamer *streamer, const struct chunk *chunk)
         !selection_has_chunk(selection, process, &streamer->reader->header) ||
         chunk_reader_unpack(streamer->reader))
         return;
-    streamer->cells[AT_TID] = integer_cell(process_tid(process, chunk->thread));
+    streamer->tid = process_tid(process, chunk->thread);
     struct decoder decoder = decoder_begin(streamer->reader, &history, process);
     while (!streamer->sink->full && decoder_next(&decoder, &event, true))
         if (selection_has_call(selection, process, &event))
@@ -121,17 +147,14 @@ int answer_events(struct answer *answer, struct sink *sink)
     sink->begin_table(sink, table->name, names, COLUMNS);
     EACH_SELECTED (row, answer) {
         const struct process *process = *row;
-        struct site_cells *sites OWNED = allocate(process->sites.count * sizeof *sites);
-        struct streamer streamer = {answer, sink, reader, process, sites, {PROCESS_CELLS(process)}};
-        streamer.cells[1] = judged(streamer.cells[1]);
+        struct site_row **sites OWNED = allocate(process->sites.count * sizeof *sites);
+        struct streamer streamer = {answer, sink, reader, process, sites, UNKNOWN};
         for (size_t i = 0; i < process->chunks.count && !sink->full; i++) {
             stream_chunk(&streamer, &process->chunks.items[i]);
             progress_update(done++, total);
         }
-        for (size_t i = 0; i < process->sites.count; i++) {
-            text_free(&sites[i].result_text);
-            text_free(&sites[i].arguments_text);
-        }
+        for (size_t i = 0; i < process->sites.count; i++)
+            free_row(sites[i]);
     }
     sink->end_table(sink);
     chunk_reader_free(reader);

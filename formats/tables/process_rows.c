@@ -21,14 +21,6 @@ static char *status_text(const struct process *process)
                : format("%s", names[process->status]);
 }
 
-static int64_t selected_span(const struct selection *selection, const struct process *process)
-{
-    int64_t from = process->start_ns > selection->from_ns ? process->start_ns : selection->from_ns;
-    int64_t until =
-        process->last_known_ns < selection->until_ns ? process->last_known_ns : selection->until_ns;
-    return until > from ? until - from : 0;
-}
-
 static void add_process(struct rows *rows, const struct process *process)
 {
     char *status OWNED = status_text(process);
@@ -40,7 +32,8 @@ static void add_process(struct rows *rows, const struct process *process)
            integer_cell(process->start_ns), integer_cell(process->end_ns), text_cell(status),
            integer_cell(process->untraced ? UNKNOWN : lost), text_cell(text_string(&note)));
     INSERT(rows->database, rows->process_time, integer_cell(process->number),
-           integer_cell(selected_span(&rows->answer->translation.selection, process)),
+           integer_cell(selection_time_of(&rows->answer->translation.selection, process->start_ns,
+                                          process->last_known_ns)),
            real_cell(process->call_cost * process->timebase.scale),
            integer_cell(timebase_duration(&process->timebase, (int64_t)process->overhead)));
     text_free(&note);

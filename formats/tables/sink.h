@@ -43,7 +43,9 @@ static inline struct cell text_cell(const char *text)
 static inline bool text_is_plain(struct span text)
 {
     for (size_t i = 0; i < text.size; i++)
-        if (text.data[i] < ' ' || text.data[i] > '~' || strchr("\"\\,;|", text.data[i]))
+        if (text.data[i] < ' ' || text.data[i] > '~' || text.data[i] == '"' ||
+            text.data[i] == '\\' || text.data[i] == ',' || text.data[i] == ';' ||
+            text.data[i] == '|')
             return false;
     return text.size == 0 || !strchr("=+-@ ", text.data[0]);
 }
