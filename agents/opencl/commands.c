@@ -16,6 +16,9 @@
 #define MAX_UNFINISHED_SEEN 8
 #define MAX_YIELDS 100000
 
+/* A reading this young stands in for a new one, which would take about as long. */
+#define FRESH_READING_NS 20000
+
 enum state { WAITING, BEING_RECORDED, RECORDED };
 
 struct command {
@@ -27,7 +30,7 @@ struct command {
     enum state state;
     unsigned holders;    /* of the event */
     unsigned references; /* to this memory: the holders together, and each callback */
-    bool counted, registering;
+    bool counted, registering, has_start;
     struct counter_readings start;
 };
 
@@ -83,17 +86,18 @@ static void let_go(struct command *command)
     }
 }
 
-static void record_counters(struct command *command)
+static void record_counters(struct command *command, cl_int status)
 {
     struct counter_readings end;
     uint64_t values[1 + MAX_COUNTERS] = {command->number};
     calltap_counters_read(&end);
     calltap_lock(&lock);
     command->queue->last_readings = end;
+    command->queue->last_readings_ns = clock_ns(CLOCK_MONOTONIC);
     command->queue->completions++;
     calltap_counters_between(&command->start, &end, values + 1);
     calltap_unlock(&lock);
-    if (command->counted)
+    if (command->counted && status == CL_COMPLETE)
         calltap_fact(&counted_fact, NULL, values);
 }
 
@@ -104,8 +108,8 @@ static void record_end(struct command *command, cl_int status)
                                      __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return;
     /* The end of any command may be the start of the next kernel. */
-    if (calltap_counters_count() > 0 && status == CL_COMPLETE)
-        record_counters(command);
+    if (calltap_counters_count() > 0)
+        record_counters(command, status);
     uint64_t values[6] = {command->number, (uint64_t)(int64_t)status};
     for (cl_uint i = 0; status == CL_COMPLETE && i < 4; i++) {
         cl_ulong time;
@@ -125,19 +129,32 @@ static cl_int status_of(cl_event event)
     return status;
 }
 
+/* This time counts as the kernel's on some devices, so it is kept short. */
+static void read_start(struct command *command)
+{
+    struct counter_readings now;
+    calltap_lock(&lock);
+    bool fresh = command->queue->in_order &&
+                 clock_ns(CLOCK_MONOTONIC) - command->queue->last_readings_ns < FRESH_READING_NS;
+    if (fresh)
+        command->start = command->queue->last_readings;
+    calltap_unlock(&lock);
+    if (fresh)
+        return;
+    calltap_counters_read(&now);
+    calltap_lock(&lock);
+    command->start = now;
+    calltap_unlock(&lock);
+}
+
 static void CL_CALLBACK on_running(cl_event event, cl_int status, void *data)
 {
     (void)event, (void)status;
     struct command *command = data;
     struct own_work work = own_work_begin(true);
     /* Called at once, it comes too late: the reading from before the enqueue stands. */
-    if (!__atomic_load_n(&command->registering, __ATOMIC_ACQUIRE)) {
-        struct counter_readings now;
-        calltap_counters_read(&now);
-        calltap_lock(&lock);
-        command->start = now;
-        calltap_unlock(&lock);
-    }
+    if (!__atomic_load_n(&command->registering, __ATOMIC_ACQUIRE) || !command->has_start)
+        read_start(command);
     unreference(command);
     own_work_end(work);
 }
@@ -170,7 +187,12 @@ void command_before(struct opencl_call *call, int event_at, struct enqueue *enqu
     enqueue->queue = queue_find((cl_command_queue)call->given[0]);
     if (enqueue->queue)
         enqueue->completions = __atomic_load_n(&enqueue->queue->completions, __ATOMIC_ACQUIRE);
-    calltap_counters_read(&enqueue->readings);
+    /* Behind another command, it cannot start before that one's end has been read. */
+    enqueue->has_readings =
+        !enqueue->queue || !enqueue->queue->in_order ||
+        enqueue->completions == __atomic_load_n(&enqueue->queue->watched, __ATOMIC_ACQUIRE);
+    if (enqueue->has_readings)
+        calltap_counters_read(&enqueue->readings);
     own_work_end(work);
 }
 
@@ -217,6 +239,7 @@ static void record_enqueue(const struct opencl_call *call, uint64_t number,
 static void list(struct command *command)
 {
     calltap_lock(&lock);
+    command->queue->watched++;
     command->older = newest;
     *(newest ? &newest->newer : &oldest) = command;
     newest = command;
@@ -261,7 +284,9 @@ void command_enqueued(const struct opencl_call *call, int event_at, struct enque
                                     .references = counted ? 3 : 2,
                                     .counted = counted};
         if (counted) {
-            command->start = enqueue->readings;
+            command->has_start = enqueue->has_readings;
+            if (command->has_start)
+                command->start = enqueue->readings;
             watch_start(command, enqueue);
         }
         list(command);

@@ -67,7 +67,8 @@ struct queue {
     cl_queue_properties given[MAX_QUEUE_PROPERTIES];
     /* commands.c's: the counters when the queue's latest command ended */
     struct counter_readings last_readings;
-    uint64_t completions;
+    uint64_t last_readings_ns;
+    uint64_t completions, watched;
 };
 
 /* Turns profiling on. `list` is room for the properties that the library gets. */
@@ -91,6 +92,7 @@ struct enqueue {
     cl_event own_event;
     struct queue *queue;
     uint64_t completions;
+    bool has_readings;
     struct counter_readings readings;
 };
 

@@ -37,6 +37,12 @@ struct shared {
     struct map unreadable; /* a count for each process */
 };
 
+/* Facts on device commands are handed over a chunk at a time, to take the lock seldom. */
+struct kept_fact {
+    struct event event;
+    uint64_t values[RECORD_MAX_VALUES];
+};
+
 struct worker {
     struct shared *shared;
     const struct aggregation *aggregation;
@@ -46,6 +52,7 @@ struct worker {
     VECTOR(struct cell) cells; /* by site */
     VECTOR(uint32_t) in_use;
     struct map traffic;
+    VECTOR(struct kept_fact) facts;
     struct text packed;
 };
 
@@ -90,6 +97,21 @@ static void emit_traffic(struct worker *worker)
     map_clear(&worker->traffic, free);
 }
 
+static void emit_facts(struct worker *worker)
+{
+    if (worker->facts.count == 0)
+        return;
+    pthread_mutex_lock(&worker->shared->lock);
+    EACH (kept, worker->facts) {
+        kept->event.values = kept->values;
+        worker->aggregation->command(worker->aggregation->context, &worker->place,
+                                     &worker->cells.items[kept->event.site_id].layout,
+                                     &kept->event);
+    }
+    pthread_mutex_unlock(&worker->shared->lock);
+    worker->facts.count = 0;
+}
+
 static void emit_all(struct worker *worker)
 {
     EACH (site, worker->in_use) {
@@ -119,9 +141,9 @@ static void add_fact(struct worker *worker, const struct fact_layout *layout,
             emit_traffic(worker);
     } else if (layout->kind != FACT_UNKNOWN &&
                selection->categories & (event->site->function->category | CATEGORY_GPU_PROFILE)) {
-        pthread_mutex_lock(&worker->shared->lock);
-        aggregation->command(aggregation->context, &worker->place, layout, event);
-        pthread_mutex_unlock(&worker->shared->lock);
+        struct kept_fact *kept = PUSH(worker->facts);
+        kept->event = *event;
+        memcpy(kept->values, event->values, sizeof kept->values);
     }
 }
 
@@ -222,6 +244,7 @@ static bool fold_chunk(struct worker *worker, const struct chunk *chunk)
         else
             add_unusual(worker, event);
     }
+    emit_facts(worker);
     return decoder_succeeded(&decoder);
 }
 
@@ -265,6 +288,7 @@ static void *work(void *argument)
         free(cell->histogram);
     free(worker.cells.items);
     free(worker.in_use.items);
+    free(worker.facts.items);
     text_free(&worker.packed);
     chunk_reader_free(worker.reader);
     return NULL;
