@@ -66,15 +66,19 @@ def recording() -> Iterator[Row]:
     def cost(threads: int, *prefix: Word, preload: Optional[Path] = None) -> Callable[[], float]:
         return lambda: float(run(*prefix, MUTEX, SOME, threads, preload=preload))
 
-    bare, floor, ours, bare_two, floor_two, ours_two = best(
-        cost(1), cost(1, preload=FLOOR), cost(1, *collect("one")),
-        cost(2), cost(2, preload=FLOOR), cost(2, *collect("two")))
-    added, added_two = ours - bare, ours_two - bare_two
+    def cost_apart() -> float:
+        """Two processes keep both cores as busy as two threads do, and share nothing."""
+        both = f"'{MUTEX}' {SOME} 1 & '{MUTEX}' {SOME} 1; wait"
+        return sum(map(float, run(*collect("apart", "sh", "-c", both)).split())) / 2
+
+    bare, floor, ours, together, apart = best(
+        cost(1), cost(1, preload=FLOOR), cost(1, *collect("one")), cost(2, *collect("two")),
+        cost_apart, rounds=15)
+    added = ours - bare
     yield Row("mutex call, added", f"{added:.1f} ns", f"floor {floor - bare:.1f} ns",
               added / (floor - bare), "at most 2")
-    yield Row("  on two threads at once", f"{added_two:.1f} ns",
-              f"floor {floor_two - bare_two:.1f} ns", added_two / (floor_two - bare_two),
-              "as on one")
+    yield Row("  on two threads at once", f"{together - bare:.1f} ns",
+              f"two processes {apart - bare:.1f} ns", (together - bare) / (apart - bare), "1")
     if shutil.which("uftrace"):
         peer = best(lambda: float(record_with_uftrace(SOME)), rounds=3)[0] - bare
         yield Row("  beside a peer", f"{added:.1f} ns", f"uftrace {peer:.1f} ns", added / peer, "")
