@@ -84,8 +84,7 @@ static int refuse_program(const char *name, const char *reason, int status)
     return status;
 }
 
-/* Before anything is written, so that a mistyped program costs no earlier run. 0 or an exit status.
- */
+/* Comes first, so that a mistyped program costs no earlier run. 0 or an exit status. */
 static int find_program(struct collector *collector, char path[PATH_MAX])
 {
     const char *name = collector->arguments[0];
@@ -172,6 +171,7 @@ int collect(struct arguments *arguments, struct collected *collected)
         .waits_for_descendants = !arguments->values[OPTION_NO_WAIT],
         .quiet = arguments->values[OPTION_QUIET],
         .deadline_ns = settings->duration_ns ? collector.control->until_ns : 0,
+        .watched_ns = &collector.control->watched_ns,
         .context = &collector,
         .started = on_start,
         .reaped = on_reaped,

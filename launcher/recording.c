@@ -33,8 +33,7 @@ char *library_directory(void)
     return format("%s/lib/calltap", program ? program : "");
 }
 
-/* LD_PRELOAD splits at blanks and colons, and expands $, so such a directory is reached by a link.
- */
+/* LD_PRELOAD splits at blanks and colons, and expands $, so such a path gets a link. */
 static char *plain_library_directory(void)
 {
     char *real OWNED = library_directory();

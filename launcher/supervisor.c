@@ -18,6 +18,7 @@
 
 #define ANNOUNCE_AFTER_NS 300000000
 #define WITNESS_PATIENCE_NS 20000000
+#define WAKE_EVERY_NS 100000000
 #define MAX_NAMED 4
 
 struct supervisor {
@@ -167,19 +168,15 @@ static bool reap(struct supervisor *supervisor)
 
 static void wait_for_all(struct supervisor *supervisor)
 {
-    uint64_t deadline_ns = supervisor->supervision->deadline_ns;
+    const struct supervision *supervision = supervisor->supervision;
     while (reap(supervisor) && !supervisor->gives_up) {
-        uint64_t now = clock_ns(CLOCK_REALTIME), until = deadline_ns;
-        if (deadline_ns && now >= deadline_ns)
+        uint64_t now = *supervision->watched_ns = clock_ns(CLOCK_REALTIME);
+        if (supervision->deadline_ns && now >= supervision->deadline_ns)
             return;
         if (supervisor->announce_ns && now >= supervisor->announce_ns)
             announce_waiting(supervisor);
-        if (supervisor->announce_ns && (!until || supervisor->announce_ns < until))
-            until = supervisor->announce_ns;
-        struct timespec left = {(time_t)((until - now) / 1000000000),
-                                (long)((until - now) % 1000000000)};
         siginfo_t info;
-        if (sigtimedwait(&supervisor->handled, &info, until ? &left : NULL) > 0 &&
+        if (sigtimedwait(&supervisor->handled, &info, &(struct timespec){0, WAKE_EVERY_NS}) > 0 &&
             info.si_signo != SIGCHLD)
             forward(supervisor, &info);
     }

@@ -13,6 +13,7 @@ struct supervision {
     char **arguments, **environment;
     bool waits_for_descendants, quiet;
     uint64_t deadline_ns; /* in CLOCK_REALTIME, when to stop waiting; 0 for never */
+    uint64_t *watched_ns; /* kept at about the present, for the case that calltap is killed too */
     void *context;
     void (*started)(void *context, pid_t pid); /* before the program's first instruction */
     void (*reaped)(void *context, pid_t pid, int status);

@@ -137,7 +137,7 @@ void process_end(enum entry_kind kind, int status)
         entry_number(&entry, 0);
     if (journal_write(&entry) && unwritten)
         __atomic_fetch_sub(&runtime.control->unwritten_calls, unwritten, __ATOMIC_RELAXED);
-    threads_at_exit();
+    threads_at_exit(section.guard || kind == JOURNAL_EXEC);
     section_end(&section);
 }
 

@@ -183,8 +183,11 @@ void threads_start(void);
 /* The calling thread's slot, taken on first use. NULL when there is no room for one. */
 struct slot *thread_slot(void);
 
-/* Records the names and CPU times of the threads that are still running. */
-void threads_at_exit(void);
+/*
+ * Records the names and CPU times of the threads that are still running. `interrupted` is for an
+ * exit from a signal handler that has cut into a record, or an exec that may yet fail.
+ */
+void threads_at_exit(bool interrupted);
 
 /* ---- record.c ---- */
 

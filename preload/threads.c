@@ -55,8 +55,12 @@ void threads_start(void)
     has_end_key = pthread_key_create(&end_key, thread_ending) == 0;
 }
 
-void threads_at_exit(void)
+void threads_at_exit(bool interrupted)
 {
+    /* What is open of this thread's will never return. An exit inside a library stays pending. */
+    struct slot *own = own_slot();
+    if (own && own->live.depth > 0 && !own->live.frames[0].hides && !interrupted)
+        calls_drop_unwound(own, UINTPTR_MAX);
     uint32_t count = process.live ? __atomic_load_n(&process.live->threads, __ATOMIC_ACQUIRE) : 0;
     for (uint32_t index = 0; index < count; index++) {
         char path[48], name[NAME_SIZE + 1];

@@ -1,5 +1,4 @@
-/* Heat spreads along a ring of ranks. The last rank has more cells, and keeps the others waiting.
- */
+/* Heat spreads along a ring of ranks. The last has more cells, and keeps the others waiting. */
 #include <mpi.h>
 
 #include <stdio.h>

@@ -1,5 +1,6 @@
 """A hang explains itself, and a program that never exits can be profiled on demand."""
 
+import contextlib
 import os
 import re
 import signal
@@ -79,6 +80,22 @@ def test_ranks_that_wait_for_each_other(mpi, how, functions):
     assert sorted(finding["subject"].split(", ")) == ["rank 0", "rank 1"]
     named = re.findall(r"is in (\w+) at hangs \(mpi.c:\d+\)", finding["message"])
     assert sorted(named) == functions
+
+
+def test_a_deadlock_is_named_when_the_launcher_was_killed_too(mpi):
+    mpirun, program = mpi
+    with start(mpirun, "-n", 2, program, "hangs", "wait") as launcher:
+        rows_once("findings", 1)
+        processes = table("processes")
+        time.sleep(0.3)
+        launcher.kill()
+        launcher.wait()
+        for process in processes:
+            if process["status"] == "running":
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process["pid"], signal.SIGKILL)
+    until(lambda: all(row["status"] != "running" for row in table("processes")))
+    assert [row["rule"] for row in table("findings")] == ["deadlock"]
 
 
 def serve(server, count):

@@ -68,6 +68,8 @@ def test_cpp_unwinding(build):
     output = assert_unharmed(build("unwinds.cpp", compiler="g++"))
     assert output.count("destroyed") == 2 and output.count("thrown") == 3
     assert counts()["sem_wait"] == 1 and table("pending") == []
+    assert query("SELECT count(*), count(result) FROM events WHERE function = 'pthread_once'"
+                 " AND site LIKE 'main%'") == [(3, 0)]
 
 
 def test_jemalloc(work):

@@ -31,7 +31,7 @@ def test_calls_and_messages_are_exact(everything):
     assert matrix() == {pair: (number[pair], volume[pair]) for pair in number}
     assert query("SELECT rank, job FROM processes WHERE program = 'mpi' ORDER BY 1") == [
         (0, 1), (1, 1), (2, 1)]
-    assert re.match(r".*\n3 ranks on 1 host", summary()) and "Left out: mpirun" in summary()
+    assert re.match(r"(?s).*\n3 ranks on 1 host.*Left out: [^\n]*mpirun", summary())
 
 
 def test_arguments_polls_and_errors(everything):

@@ -1,5 +1,4 @@
-/* The two binary interfaces: Open MPI's, whose handles are pointers, and MPICH's, which are ints.
- */
+/* The two binary interfaces: Open MPI's handles are pointers, and MPICH's are ints. */
 #include "agents/mpi/mpi.h"
 
 #include <stdio.h>

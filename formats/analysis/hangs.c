@@ -2,8 +2,11 @@
 
 /* Ranks also wait for each other in passing, while messages are on their way. */
 #define SHORTEST_RANK_DEADLOCK_NS 500000000
-/* A running program's threads are read one after another, and may have moved in between. */
-#define SHORTEST_LIVE_DEADLOCK_NS 100000000
+/*
+ * A running program's threads are read one after another, and may have moved in between. And a
+ * thread that takes a recursive mutex or a read lock is not kept waiting by its holder.
+ */
+#define SHORTEST_DOUBTFUL_DEADLOCK_NS 100000000
 #define MAX_MEMBERS_NAMED 8
 
 #define UNTIMED_LOCKS \
@@ -158,15 +161,16 @@ static void report_cycle(struct search *search, const struct waiter *first)
     do {
         const struct blocked_call *blocked = call_of(search, member);
         const struct process *process = blocked->process;
-        /* When a process was killed unseen, how long it had been blocked is not known. */
+        /* When a process was killed unseen, it is taken to have lasted as long as the run. */
         bool seen = process->end_ns != UNKNOWN || process->status == STATUS_RUNNING;
         int64_t until_ns = seen ? process->last_known_ns : search->run->end_ns;
         if (until_ns - blocked->start_ns < cost_ns)
             cost_ns = until_ns - blocked->start_ns;
         if (member->is_rank)
             shortest_ns = SHORTEST_RANK_DEADLOCK_NS;
-        else if (process->status == STATUS_RUNNING && !shortest_ns)
-            shortest_ns = SHORTEST_LIVE_DEADLOCK_NS;
+        else if (!shortest_ns && (process->status == STATUS_RUNNING || member->blocker == member ||
+                                  is_named(blocked, "*rdlock")))
+            shortest_ns = SHORTEST_DOUBTFUL_DEADLOCK_NS;
         if (members++ < MAX_MEMBERS_NAMED)
             add_member(search, member, &subject, &message);
         member = member->blocker;

@@ -17,8 +17,7 @@ static inline unsigned histogram_bucket(uint64_t value)
 /* The middle of a bucket. */
 uint64_t histogram_value(unsigned bucket);
 
-/* Packs the buckets from `first` to `last` as varint pairs of a step and a count, and clears them.
- */
+/* Packs buckets `first` to `last` as varint pairs of a step and a count, and clears them. */
 void histogram_pack(uint32_t *counts, unsigned first, unsigned last, struct text *packed);
 
 /* Takes the next pair off a packed histogram. `bucket` starts at 0. */

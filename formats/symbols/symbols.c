@@ -138,8 +138,7 @@ static void add_frame(struct text *label, Dwarf_Die *function, const char *symbo
     Dwarf_Attribute attribute;
     const char *name =
         dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
-    /* Only the symbol has the scope of a C++ function with internal linkage, or a Fortran module.
-     */
+    /* Only the symbol has the scope of a static C++ function, or a Fortran module. */
     if (!name && symbol && span_matches_any(span_of(symbol), "_Z*,__*_MOD_*"))
         name = symbol;
     if (!name)

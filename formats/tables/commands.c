@@ -9,8 +9,7 @@
 #define MAX_COUNTER_COLUMNS 64
 
 static const char schema[] =
-    "CREATE TEMP TABLE enqueued (id INTEGER PRIMARY KEY, process, tid, site_id, call_ns, "
-    "return_ns, device,"
+    "CREATE TEMP TABLE enqueued (id INTEGER PRIMARY KEY, process, tid, site_id, call_ns, device,"
     " device_type, queue, kernel, global_size, local_size);"
     "CREATE TEMP TABLE completed (id INTEGER PRIMARY KEY, status, queued, submit, start, finish);"
     "CREATE TABLE device_time (process INTEGER, device TEXT, type TEXT, kernel_ns INTEGER,"
@@ -65,8 +64,7 @@ struct cover {
 struct device {
     char *name, *type;
     struct cover kernels, transfers, busy;
-    /* The command that ends last so far: by the device's own clock, and its row if it is a kernel.
-     */
+    /* Of the command that ends last so far: its end by the device's clock, and its row. */
     int64_t device_end, last_row;
 };
 
@@ -193,8 +191,7 @@ void commands_add(struct commands *commands, const struct thread_place *place,
         struct cell unnamed = {.type = CELL_TEXT, .text = span_of("")};
         INSERT(commands->database, commands->enqueued, id, integer_cell(process->number),
                integer_cell(place->tid), integer_cell(event->site_id),
-               integer_cell(event->start_ns), integer_cell(event->start_ns + event->duration_ns),
-               device && *device ? text_cell(device) : unnamed,
+               integer_cell(event->start_ns), device && *device ? text_cell(device) : unnamed,
                shown(&fact, ENQUEUED_TYPE, &commands->texts[0]),
                integer_cell(field(&fact, ENQUEUED_QUEUE) ? (uint32_t)field(&fact, ENQUEUED_QUEUE)
                                                          : UNKNOWN),

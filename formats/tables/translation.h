@@ -38,8 +38,7 @@ struct answer {
 int answer_open(struct answer *answer, const char *directory,
                 const struct translation *translation);
 
-/* As answer_open, but the stored database must become it. `translated` is false if it already was.
- */
+/* As answer_open, but it is stored. `translated` is false if that had been done already. */
 int answer_store(struct answer *answer, const char *directory,
                  const struct translation *translation, bool *translated);
 

@@ -94,8 +94,7 @@ struct __attribute__((packed)) poll_run {
     uint32_t longest;
 };
 
-/* ---- Entries: definitions, final state and the journal. Their fields are in docs/format.md ----
- */
+/* ---- Entries: definitions, final state and the journal ---- */
 
 struct entry_header {
     uint16_t kind;
@@ -269,6 +268,7 @@ struct control {
     uint64_t unwritten_calls;   /* of such processes beyond those places */
     uint64_t unwritten_entries; /* that did not reach a journal */
     struct unfiled_process unfiled[CONTROL_UNFILED];
+    uint64_t watched_ns; /* when a launcher last saw the program running, in CLOCK_REALTIME */
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");

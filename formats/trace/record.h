@@ -27,8 +27,7 @@ struct record_history {
     uint64_t values[2][RECORD_MAX_VALUES]; /* of calls, and of facts */
 };
 
-/* A byte with the gap in its high half and the duration in its low. Each that is too long follows.
- */
+/* A byte with the gap and the duration in its halves. Each that is too long follows. */
 static inline __attribute__((always_inline)) uint8_t *record_put_times(uint8_t *at, uint64_t gap,
                                                                        uint64_t duration)
 {

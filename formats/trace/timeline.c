@@ -205,5 +205,10 @@ void timeline_build(struct run *run)
             process->chunks.count = 0;
         }
     }
+    /* A launcher that was killed has left only the time when it last looked. */
+    EACH (launch, run->launches)
+        if (!launch->end.realtime_ns && run->control.watched_ns &&
+            run_time_ns(run, run->control.watched_ns) > run->end_ns)
+            run->end_ns = run_time_ns(run, run->control.watched_ns);
     map_clear(&domains, free);
 }

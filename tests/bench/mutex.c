@@ -1,5 +1,4 @@
-/* mutex CALLS THREADS: each thread makes that many calls on a mutex of its own. Prints ns a call.
- */
+/* mutex CALLS THREADS: each thread calls that often on its own mutex. Prints ns a call. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

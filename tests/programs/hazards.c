@@ -260,8 +260,7 @@ static void post(int signal)
     handled++;
 }
 
-/* How many signals come is chance, so the count goes to stderr. With an argument, on another stack.
- */
+/* The count is chance, and so goes to stderr. With an argument, on another stack. */
 static void handlers_call(char **arguments)
 {
     static char other_stack[65536];
