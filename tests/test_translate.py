@@ -11,9 +11,9 @@ import time
 
 import pytest
 
-from harness import (CALLTAP, LIBRARIES, PYTHON, assert_one_line, calltap, collect, counts,
-                     install_at, need, need_module, need_namespaces, needs_root, query, read, run,
-                     running, summary, table, until)
+from harness import (CALLTAP, LIBRARIES, PYTHON, READER, assert_one_line, calltap, collect,
+                     counts, install_at, need, need_module, need_namespaces, needs_root, query,
+                     read, run, running, summary, table, until)
 
 
 @pytest.fixture
@@ -209,6 +209,21 @@ def test_long_work_shows_progress_on_a_terminal(large_run):
         report.stdout.read(20_000_000)
         os.set_blocking(master, False)
         assert re.search(rb"calltap: writing \d+%", until(lambda: os.read(master, 4096)))
+    os.close(master)
+    os.close(slave)
+
+
+def test_translate_shows_progress_and_clears_it(large_run):
+    master, slave = pty.openpty()
+    (large_run / "calltap.db.tmp").unlink(missing_ok=True)
+    with running(READER, "translate", "--retranslate", "-j1", large_run, stderr=slave) as work:
+        until((large_run / "calltap.db.tmp").exists)
+        time.sleep(0.05)
+        work.send_signal(signal.SIGSTOP)
+        time.sleep(1.1)
+        work.send_signal(signal.SIGCONT)
+        assert work.wait() == 0
+    assert re.search(rb"(?s)translating \d+%.*\r\x1b\[Kcalltap: wrote", os.read(master, 65536))
     os.close(master)
     os.close(slave)
 

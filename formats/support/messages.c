@@ -20,6 +20,7 @@ static struct {
     pthread_mutex_t lock;
     const char *what; /* NULL when there is nothing to show, or nowhere to show it */
     uint64_t next_ns;
+    char share[8];
     bool shown;
 } progress = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -144,7 +145,16 @@ void log_line(const char *pattern, ...)
 void progress_begin(const char *what)
 {
     progress.what = isatty(STDERR_FILENO) ? what : NULL;
+    progress.share[0] = '\0';
     progress.next_ns = clock_ns(CLOCK_MONOTONIC) + PROGRESS_AFTER_NS;
+}
+
+void progress_step(const char *what)
+{
+    log_line("%s", what);
+    progress.share[0] = '\0';
+    if (progress.what)
+        progress.what = what;
 }
 
 void progress_update(uint64_t done, uint64_t total)
@@ -153,8 +163,10 @@ void progress_update(uint64_t done, uint64_t total)
         return;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     pthread_mutex_lock(&progress.lock);
-    if (now >= progress.next_ns && total > 0) {
-        fprintf(stderr, "\r\033[Kcalltap: %s %u%%", progress.what, (unsigned)(100 * done / total));
+    if (now >= progress.next_ns) {
+        if (total > 0)
+            snprintf(progress.share, sizeof progress.share, " %u%%", (uint8_t)(100 * done / total));
+        fprintf(stderr, "\r\033[Kcalltap: %s%s", progress.what, progress.share);
         progress.next_ns = now + PROGRESS_EVERY_NS;
         progress.shown = true;
     }

@@ -29,7 +29,8 @@ void log_line(const char *format, ...) PRINTF(1, 2);
 
 /* Shows how far long work has come, on a terminal, once it has taken a second. */
 void progress_begin(const char *what);
-void progress_update(uint64_t done, uint64_t total);
+void progress_step(const char *what); /* the next step of the same work; it is logged too */
+void progress_update(uint64_t done, uint64_t total); /* `total` 0 says only that work goes on */
 void progress_end(void);
 
 #endif

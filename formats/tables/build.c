@@ -170,13 +170,15 @@ void answer_build(struct answer *answer)
               &(struct aggregation){&answer->translation.selection, answer->translation.interval_ns,
                                     answer->translation.jobs, &builder, add_calls, add_traffic,
                                     add_command});
-    log_line("resolving symbols");
-    EACH_SELECTED (process, answer)
+    progress_step("resolving symbols");
+    EACH_SELECTED (process, answer) {
         add_sites(&builder, *process);
+        progress_update((*process)->number, answer->run.processes.count);
+    }
     add_process_rows(answer);
-    log_line("joining device commands");
+    progress_step("joining device commands");
     commands_finish(builder.commands);
-    log_line("summing tables");
+    progress_step("summing tables");
     create_tables(database, true);
     add_thread_time(answer);
     add_notes(answer);

@@ -1,6 +1,9 @@
 #include "formats/tables/database.h"
 
+#include "formats/support/messages.h"
+
 #define CACHE_KIB 4096
+#define STEPS_BETWEEN_PROGRESS 200000
 
 static bool check(struct database *database, int result)
 {
@@ -8,6 +11,13 @@ static bool check(struct database *database, int result)
         database->error = format("%s", database->connection ? sqlite3_errmsg(database->connection)
                                                             : sqlite3_errstr(result));
     return !database->error;
+}
+
+static int show_progress(void *unused)
+{
+    (void)unused;
+    progress_update(0, 0);
+    return 0;
 }
 
 void database_open(struct database *database, const char *path, bool writable)
@@ -20,6 +30,7 @@ void database_open(struct database *database, const char *path, bool writable)
     /* A misspelt name in double quotes would otherwise be taken for a string. */
     sqlite3_db_config(database->connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     database_add_functions(database);
+    sqlite3_progress_handler(database->connection, STEPS_BETWEEN_PROGRESS, show_progress, NULL);
     /* It is a cache, written once under a temporary name, and so needs no journal. */
     if (writable)
         database_run(database,
