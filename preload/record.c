@@ -184,6 +184,9 @@ static const struct site *classify(struct call *call)
     struct slot *slot = own_slot();
     if (!interrupting) {
         guard_set(call->origin.stack);
+        /* Its record was not published, but the next one's differences would count from it. */
+        if (slot && guard)
+            slot_seal(slot);
         if (slot)
             calls_drop_unwound(slot, call->origin.stack);
         guard_set(0);

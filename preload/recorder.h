@@ -41,7 +41,7 @@ struct slot {
     struct record_history history;
     /* Added to the published lengths, it sets a bit of HEADROOM_SPENT when frame_store must not. */
     uint32_t headroom;
-    bool sealed; /* the buffer holds an ended thread's records, and takes no more */
+    bool sealed; /* the buffer takes no more records until it has been emptied */
     uint64_t retry_ns;
     struct poll_run *polls; /* open while `polls_published` is the buffer's */
     uint64_t polls_published;

@@ -140,7 +140,7 @@ int slot_flush(struct slot *slot, bool with_threads);
 /* Prepares the slot's empty buffer for its thread's records. */
 void slot_open_buffer(struct slot *slot);
 
-/* For a buffer that could not be emptied of another thread's records. */
+/* For a buffer that must not be added to, such as one that still holds another thread's records. */
 void slot_seal(struct slot *slot);
 
 /* Makes room for a record. Returns OMISSION_COUNT, or why there is none. */

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import (BUILD, CALLTAP, LIBRARIES, PYTHON, assert_calls, assert_unharmed, claimed,
-                     collect, counts, install_at, need, need_module, need_namespaces, needs_root,
-                     query, run, summary, table)
+from harness import (BUILD, CALLTAP, LIBRARIES, PYTHON, assert_calls, assert_unharmed, calltap,
+                     claimed, collect, counts, install_at, need, need_module, need_namespaces,
+                     needs_root, query, run, summary, table)
 
 SHARED = ("-shared", "-fPIC")
 
@@ -32,6 +32,13 @@ def test_a_call_that_is_jumped_out_of_has_no_result_or_duration(hazards):
     collect(hazards, "jumps_out_of_a_wait")
     assert query("SELECT count(*), count(result), count(duration_ns) FROM events"
                  " WHERE function = 'sem_wait'") == [(12, 0, 0)]
+
+
+def test_a_jump_out_of_the_recorder_spoils_no_later_argument(hazards):
+    collect(hazards, "jumps_out_of_anything")
+    result = calltap("report", "run", "--format", "csv", "--sql", "SELECT count(DISTINCT arguments)"
+                     " FROM events WHERE function = 'pthread_spin_init'")
+    assert result.stdout.split()[-1] == "2"
 
 
 @pytest.mark.parametrize("stack", [(), ("alternate",)])

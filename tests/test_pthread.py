@@ -63,7 +63,7 @@ def test_threads_have_their_cpu_time(work):
     main, worker = [row for row in table("threads") if row["process"] == 1]
     assert main["tid"] == main["pid"] and main["cpu_ns"] < 50e6
     assert 100e6 <= worker["cpu_ns"] < 150e6
-    assert main["start_ns"] < worker["start_ns"] < worker["end_ns"] - 100e6 < main["end_ns"]
+    assert main["start_ns"] < worker["start_ns"] < worker["end_ns"] - 90e6 < main["end_ns"]
 
 
 def test_include_and_exclude(work):

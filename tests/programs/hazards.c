@@ -279,13 +279,13 @@ static void handlers_call(char **arguments)
 /* A jump out of the recorder itself must not end the recording. */
 SCENARIO_WITHOUT_ARGUMENTS(jumps_out_of_anything)
 {
-    pthread_spinlock_t spin;
+    pthread_spinlock_t spins[2];
     signal(SIGALRM, jump_out);
     for (volatile int round = 0; round < 300; round++) {
         if (!sigsetjmp(escape, 1)) {
             ualarm(300, 0);
-            for (;;)
-                pthread_spin_init(&spin, 0);
+            for (unsigned i = 0;; i++)
+                pthread_spin_init(&spins[i % 2], 0);
         }
     }
     lock_and_say(ENOUGH_TO_FLUSH);
