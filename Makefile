@@ -21,8 +21,8 @@ AGENTS := pthread mpi $(if $(HAVE_OPENCL),opencl)
 
 WRITER_SOURCES := $(addprefix formats/trace/,chunk.c entry.c prototype.c)
 RUNTIME_SOURCES := $(wildcard preload/*.c agents/counters/*.c)
-READER_SOURCES := $(wildcard common/*.c formats/*/*.c)
-LAUNCHER_SOURCES := $(wildcard launcher/*.c)
+READER_SOURCES := $(wildcard common/*.c formats/*/*.c formats/*/*/*.c)
+LAUNCHER_SOURCES := $(wildcard launcher/*.c launcher/*/*.c)
 
 # Code for the traced process is built apart from the rest, so that the rest can be sanitized.
 inside = $(patsubst %.c,$(BUILD)/objects/inside/%.o,$(1))
@@ -106,5 +106,6 @@ install: all ## Install under PREFIX, inside DESTDIR
 clean: ## Remove build/
 	rm -rf $(BUILD)
 
--include samples/samples.mk tests/tests.mk
+# A directory with rules of its own adds its products to `all`, and its libraries to READER_LIBS.
+-include $(wildcard agents/*/*.mk formats/*/*.mk launcher/*/*.mk) samples/samples.mk tests/tests.mk
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

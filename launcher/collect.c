@@ -214,7 +214,7 @@ void say_unmeasured(const char *directory)
     run_close(&run);
 }
 
-int run_collect(struct arguments *arguments)
+static int run_collect(struct arguments *arguments)
 {
     struct collected collected;
     int status = collect(arguments, &collected);
@@ -227,3 +227,13 @@ int run_collect(struct arguments *arguments)
         say("recorded in %s (read it with `calltap report`)", collected.run);
     return end_like(collected.status);
 }
+
+const struct command collect_command = {
+    "collect",
+    "[--] PROGRAM [ARGS]",
+    "Record a program and its children, and no more",
+    "    calltap collect -o run ./program\n"
+    "    calltap collect -o run --start-paused ./server\n",
+    RECORDING | LAUNCHING,
+    run_collect,
+};

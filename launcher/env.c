@@ -67,7 +67,7 @@ static bool is_inherited(const char *variable)
     return false;
 }
 
-int run_env(struct arguments *arguments)
+static int run_env(struct arguments *arguments)
 {
     struct recording recording;
     struct text text = {0};
@@ -90,3 +90,13 @@ int run_env(struct arguments *arguments)
     }
     return print_text(&text);
 }
+
+const struct command env_command = {
+    "env",
+    "",
+    "Print the variables that trace a program without the launcher",
+    "    eval \"$(calltap env -o run)\"\n"
+    "    calltap env -o /var/tmp/run --start-paused --format systemd\n",
+    RECORDING | EXPORTING,
+    run_env,
+};

@@ -101,7 +101,7 @@ static void add_machine(struct text *text)
                                               : event_problem(-ELIBACC));
 }
 
-int run_info(struct arguments *arguments)
+static int run_info(struct arguments *arguments)
 {
     struct text text = {0};
     if (arguments->values[OPTION_TABLES]) {
@@ -119,3 +119,12 @@ int run_info(struct arguments *arguments)
     }
     return print_text(&text);
 }
+
+const struct command info_command = {
+    "info",
+    "",
+    "Say what works on this machine, and how to get what does not",
+    "    calltap info\n    calltap info --events\n",
+    INFORMING,
+    run_info,
+};

@@ -174,7 +174,7 @@ void command_help(const struct command *command, struct text *text)
 void commands_describe(struct text *text)
 {
     text_add(text, "# Commands and options\n\n`calltap info --commands` prints this page.\n");
-    for (const struct command *command = commands; command < commands + command_count; command++) {
+    EACH_COMMAND (command) {
         text_printf(text, "\n## %s\n\n`", command->name);
         add_usage(command, text);
         text_printf(text, "`\n\n%s.\n\n%s", command->summary, command->examples);
@@ -183,8 +183,7 @@ void commands_describe(struct text *text)
     for (const struct option *option = options; option < options + OPTION_HELP; option++) {
         char *form OWNED = option_form(option);
         struct text users = {0};
-        for (const struct command *command = commands; command < commands + command_count;
-             command++)
+        EACH_COMMAND (command)
             if (option->groups & command->groups)
                 text_printf(&users, "%s%s", users.size ? ", " : "", command->name);
         text_printf(text, "| `%s` | %s | %s |\n", form, text_string(&users), option->help);

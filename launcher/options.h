@@ -23,7 +23,14 @@ enum option_group {
     REPORTING = 1 << 8,
     STYLING = 1 << 9,
     INFORMING = 1 << 10,
-    ANY_COMMAND = (1 << 11) - 1,
+    VIEWING = 1 << 11,
+    CONVERTING = 1 << 12,
+    COMPARING = 1 << 13,
+    ANNOTATING = 1 << 14,
+    CHARTING = 1 << 15,
+    OPTIMIZING = 1 << 16,
+    ANY_COMMAND = (1 << 17) - 1,
+    READING = NAMING | SELECTING | DETAILING,
 };
 
 enum option_id {
@@ -58,8 +65,11 @@ struct command {
     int (*run)(struct arguments *arguments);
 };
 
-extern const struct command commands[];
-extern const size_t command_count;
+/* Then NULL. Each is declared in its own file, and listed in main.c. */
+extern const struct command *const commands[];
+
+#define EACH_COMMAND(item) \
+    for (const struct command *const *item##_at = commands, *item; (item = *item##_at); item##_at++)
 
 /* A command that is LAUNCHING takes options only before its first operand. 0, or -1 after a
  * message. */
@@ -83,15 +93,5 @@ void commands_describe(struct text *text);
 
 /* Writes the text to stdout and frees it. Returns an exit status. */
 int print_text(struct text *text);
-
-int run_profile(struct arguments *arguments);
-int run_collect(struct arguments *arguments);
-int run_translate(struct arguments *arguments);
-int run_report(struct arguments *arguments);
-int run_view(struct arguments *arguments);
-int run_pause(struct arguments *arguments);
-int run_resume(struct arguments *arguments);
-int run_info(struct arguments *arguments);
-int run_env(struct arguments *arguments);
 
 #endif

@@ -25,12 +25,12 @@ static int set_window(struct arguments *arguments, uint64_t from_ns, uint64_t du
     return EXIT_SUCCESS;
 }
 
-int run_pause(struct arguments *arguments)
+static int run_pause(struct arguments *arguments)
 {
     return set_window(arguments, CONTROL_NEVER, 0);
 }
 
-int run_resume(struct arguments *arguments)
+static int run_resume(struct arguments *arguments)
 {
     uint64_t duration_ns = 0;
     if (option_duration(arguments, OPTION_RESUME_DURATION, &duration_ns))
@@ -38,3 +38,17 @@ int run_resume(struct arguments *arguments)
     return set_window(arguments, 0,
                       arguments->values[OPTION_RESUME_DURATION] && !duration_ns ? 1 : duration_ns);
 }
+
+const struct command pause_command = {
+    "pause", "[RUN]",   "Stop recording a program that is running", "    calltap pause run\n",
+    NAMING,  run_pause,
+};
+
+const struct command resume_command = {
+    "resume",
+    "[RUN]",
+    "Record a paused program again",
+    "    calltap resume run --duration 10s\n",
+    NAMING | RESUMING,
+    run_resume,
+};

@@ -47,9 +47,9 @@ static int64_t write_tables(struct answer *answer, const struct csv_style *style
                         ? -errno
                         : file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     int error = directory < 0 ? directory : 0;
-    for (const struct table *table = tables; !error && table < tables + table_count; table++)
-        if (table->streamed ? events > 0 && events <= SPREADSHEET_ROWS
-                            : table_has_rows(table, &answer->database))
+    EACH_TABLE (table)
+        if (!error && (table->streamed ? events > 0 && events <= SPREADSHEET_ROWS
+                                       : table_has_rows(table, &answer->database)))
             error = write_table(answer, table, directory, style);
     file_close(directory);
     if (error)
@@ -80,7 +80,7 @@ static void report(struct answer *answer, const struct csv_style *style, bool qu
     text_free(&run);
 }
 
-int run_profile(struct arguments *arguments)
+static int run_profile(struct arguments *arguments)
 {
     struct translation translation;
     struct csv_style style;
@@ -99,3 +99,14 @@ int run_profile(struct arguments *arguments)
     answer_close(&answer);
     return end_like(collected.status);
 }
+
+const struct command profile_command = {
+    "profile",
+    "[--] PROGRAM [ARGS]",
+    "Record a program and its children, write RUN/csv/TABLE.csv, and say why it is slow",
+    "    calltap profile ./run.sh\n"
+    "    calltap profile -o solver-run mpirun -n 4 ./solver\n"
+    "    calltap profile --trace opencl --count cycles,instructions python3 train.py\n",
+    RECORDING | LAUNCHING | DETAILING | STYLING,
+    run_profile,
+};

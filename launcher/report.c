@@ -167,7 +167,7 @@ static void choose_tables_with_rows(struct report *report)
         say("`events` is left out, as its %s rows are more than a sheet holds (ask for it with "
             "--table events)",
             brief_count(events).text);
-    for (const struct table *table = tables; table < tables + table_count; table++) {
+    EACH_TABLE (table) {
         bool has_rows = table->streamed && events > 0 && events <= SPREADSHEET_ROWS;
         for (size_t i = 0; i < report->count && !table->streamed; i++)
             has_rows |= table_has_rows(table, &report->answers[i].database);
@@ -245,7 +245,7 @@ static int open_answers(struct report *report, const struct translation *transla
     return EXIT_SUCCESS;
 }
 
-int run_report(struct arguments *arguments)
+static int run_report(struct arguments *arguments)
 {
     struct report report = {.arguments = arguments};
     struct translation translation = {0};
@@ -271,10 +271,32 @@ int run_report(struct arguments *arguments)
     return damaged && arguments->values[OPTION_STRICT] ? EXIT_FAILURE : status;
 }
 
-int run_view(struct arguments *arguments)
+static int run_view(struct arguments *arguments)
 {
     if (arguments->values[OPTION_CLI])
         return run_report(arguments);
     fail("view has only its text mode (add --cli, or use `calltap report`)");
     return EXIT_USAGE;
 }
+
+const struct command report_command = {
+    "report",
+    "[RUN...]",
+    "Print the summary or a table. It works while the program runs, too",
+    "    calltap report run\n"
+    "    calltap report run -t calls --group-by site --sort total_ns --limit 10\n"
+    "    calltap report run --sql 'SELECT kernel, max(duration_ns) FROM dispatches GROUP BY 1'\n"
+    "    calltap report before after -o both.xlsx\n",
+    READING | REPORTING | STYLING,
+    run_report,
+};
+
+const struct command view_command = {
+    "view",
+    "--cli [RUN...]",
+    "The same as `report`, for the command lines of Intel Trace Analyzer",
+    "    calltap view --cli --messageprofile --filter='p2pfilter(sender(0))' -o messages.txt run\n"
+    "    calltap view --cli run -c0 -w\n",
+    READING | REPORTING | STYLING,
+    run_view,
+};

@@ -152,8 +152,9 @@ int make_directory(const char *path, const char *remedy)
 static void remove_tables(int run)
 {
     int directory = openat(run, CSV_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    for (const struct table *table = tables; directory >= 0 && table < tables + table_count;
-         table++) {
+    if (directory < 0)
+        return;
+    EACH_TABLE (table) {
         char *name OWNED = format("%s.csv", table->name);
         unlinkat(directory, name, 0);
     }

@@ -40,7 +40,7 @@ static int translate(struct arguments *arguments, const char *run, struct transl
     return status;
 }
 
-int run_translate(struct arguments *arguments)
+static int run_translate(struct arguments *arguments)
 {
     struct translation translation;
     const char *run;
@@ -49,3 +49,13 @@ int run_translate(struct arguments *arguments)
     int status = run_find_one(arguments, &run);
     return status ? status : translate(arguments, run, &translation);
 }
+
+const struct command translate_command = {
+    "translate",
+    "[RUN]",
+    "Turn a run's chunks into RUN/calltap.db. Without RUN, it is the newest run",
+    "    calltap translate run\n"
+    "    calltap translate -i run --time-filter 2:5 --agg-interval 100 --retranslate\n",
+    READING | TRANSLATING,
+    run_translate,
+};

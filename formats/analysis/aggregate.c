@@ -7,7 +7,6 @@
 
 /* Small enough that threads finish together, also when one traced thread made all the calls. */
 #define CHUNKS_IN_BATCH 16
-#define MAX_TRAFFIC_PARTS 16384
 #define MAX_CELL_COUNT (1U << 30)
 #define UNUSUAL (RECORD_FAILED | RECORD_UNWOUND | RECORD_POLLS | RECORD_INNER)
 
@@ -21,6 +20,7 @@ struct cell {
     int64_t interval;
     bool in_use;
     struct fact_layout layout;
+    size_t listener; /* of a fact that has one */
 };
 
 struct batch {
@@ -37,10 +37,15 @@ struct shared {
     struct map unreadable; /* a count for each process */
 };
 
-/* Facts on device commands are handed over a chunk at a time, to take the lock seldom. */
+/* Facts that are taken one at a time are handed over a chunk at a time, to take the lock seldom. */
 struct kept_fact {
     struct event event;
     uint64_t values[RECORD_MAX_VALUES];
+};
+
+struct part {
+    void *memory;
+    bool in_use;
 };
 
 struct worker {
@@ -51,7 +56,7 @@ struct worker {
     uint32_t traced_thread;
     VECTOR(struct cell) cells; /* by site */
     VECTOR(uint32_t) in_use;
-    struct map traffic;
+    VECTOR(struct part) parts; /* by listener */
     VECTOR(struct kept_fact) facts;
     struct text packed;
 };
@@ -86,15 +91,16 @@ static void emit_cell(struct worker *worker, uint32_t site)
     cell->min_ns = UINT64_MAX;
 }
 
-static void emit_traffic(struct worker *worker)
+static void emit_part(struct worker *worker, size_t listener)
 {
+    const struct listening *listening = &worker->aggregation->audience.items[listener];
+    struct part *part = &worker->parts.items[listener];
+    if (!part->in_use)
+        return;
     pthread_mutex_lock(&worker->shared->lock);
-    for (size_t i = 0; i < worker->traffic.capacity; i++)
-        if (worker->traffic.places[i].value)
-            worker->aggregation->traffic(worker->aggregation->context, &worker->place,
-                                         worker->traffic.places[i].value);
+    listening->listener->merge(listening->state, part->memory, &worker->place);
     pthread_mutex_unlock(&worker->shared->lock);
-    map_clear(&worker->traffic, free);
+    part->in_use = false;
 }
 
 static void emit_facts(struct worker *worker)
@@ -104,9 +110,11 @@ static void emit_facts(struct worker *worker)
     pthread_mutex_lock(&worker->shared->lock);
     EACH (kept, worker->facts) {
         kept->event.values = kept->values;
-        worker->aggregation->command(worker->aggregation->context, &worker->place,
-                                     &worker->cells.items[kept->event.site_id].layout,
-                                     &kept->event);
+        const struct cell *cell = &worker->cells.items[kept->event.site_id];
+        const struct listening *listening = &worker->aggregation->audience.items[cell->listener];
+        listening->listener->take(
+            listening->state,
+            &(struct fact){worker->place.process, worker->place.tid, &cell->layout, &kept->event});
     }
     pthread_mutex_unlock(&worker->shared->lock);
     worker->facts.count = 0;
@@ -119,32 +127,38 @@ static void emit_all(struct worker *worker)
         worker->cells.items[*site].in_use = false;
     }
     worker->in_use.count = 0;
-    emit_traffic(worker);
+    for (size_t i = 0; i < worker->parts.count; i++)
+        emit_part(worker, i);
 }
 
-static int64_t interval_of(const struct aggregation *aggregation, int64_t time_ns)
+static void find_listener(const struct worker *worker, struct cell *cell,
+                          const struct function *function)
 {
-    return aggregation->interval_ns && time_ns > 0 ? time_ns / aggregation->interval_ns : 0;
+    EACH (listening, worker->aggregation->audience) {
+        cell->listener = (size_t)(listening - worker->aggregation->audience.items);
+        cell->layout = fact_layout_of(function, listening->listener->kinds);
+        if (cell->layout.kind)
+            return;
+    }
 }
 
-static void add_fact(struct worker *worker, const struct fact_layout *layout,
-                     const struct event *event)
+static void add_fact(struct worker *worker, const struct cell *cell, const struct event *event)
 {
-    const struct aggregation *aggregation = worker->aggregation;
-    const struct selection *selection = aggregation->selection;
-    if (layout->kind == FACT_SENT || layout->kind == FACT_COLLECTIVE) {
-        if ((selection->categories & CATEGORY_MPI) &&
-            selection_has_time(selection, event->start_ns))
-            traffic_add(&worker->traffic, selection, worker->place.process, layout, event,
-                        interval_of(aggregation, event->start_ns));
-        if (worker->traffic.count >= MAX_TRAFFIC_PARTS)
-            emit_traffic(worker);
-    } else if (layout->kind != FACT_UNKNOWN &&
-               selection->categories & (event->site->function->category | CATEGORY_GPU_PROFILE)) {
+    const struct listening *listening = &worker->aggregation->audience.items[cell->listener];
+    struct part *part = &worker->parts.items[cell->listener];
+    if (listening->listener->take) {
         struct kept_fact *kept = PUSH(worker->facts);
         kept->event = *event;
         memcpy(kept->values, event->values, sizeof kept->values);
+        return;
     }
+    if (!part->memory)
+        part->memory = allocate(listening->listener->part_size);
+    part->in_use = true;
+    if (listening->listener->fold(
+            listening->state, part->memory,
+            &(struct fact){worker->place.process, worker->place.tid, &cell->layout, event}))
+        emit_part(worker, cell->listener);
 }
 
 static inline void add_duration(struct cell *cell, uint64_t duration_ns)
@@ -180,7 +194,7 @@ static void move_cell(struct worker *worker, struct cell *cell, const struct eve
 {
     const struct aggregation *aggregation = worker->aggregation;
     const struct selection *selection = aggregation->selection;
-    int64_t interval = interval_of(aggregation, event->start_ns);
+    int64_t interval = interval_at(aggregation->interval_ns, event->start_ns);
     if (cell->interval != interval || cell->count >= MAX_CELL_COUNT)
         emit_cell(worker, event->site_id);
     cell->interval = interval;
@@ -198,13 +212,11 @@ __attribute__((noinline)) static void add_unusual(struct worker *worker, struct 
     struct cell *cell = &worker->cells.items[event.site_id];
     if (!cell->in_use) {
         *PUSH(worker->in_use) = event.site_id;
-        *cell = (struct cell){.min_ns = UINT64_MAX,
-                              .histogram = cell->histogram,
-                              .in_use = true,
-                              .layout = fact_layout_of(event.site->function)};
+        *cell = (struct cell){.min_ns = UINT64_MAX, .histogram = cell->histogram, .in_use = true};
+        find_listener(worker, cell, event.site->function);
     }
-    if (event.site->function->fact)
-        add_fact(worker, &cell->layout, &event);
+    if (cell->layout.kind)
+        add_fact(worker, cell, &event);
     if (!selection_has_call(worker->aggregation->selection, process, &event))
         return;
     if (!cell->histogram)
@@ -278,6 +290,7 @@ static void *work(void *argument)
     struct shared *shared = argument;
     struct worker worker = {
         .shared = shared, .aggregation = shared->aggregation, .reader = chunk_reader_new()};
+    VECTOR_REACH(worker.parts, shared->aggregation->audience.count);
     for (size_t index; (index = __atomic_fetch_add(&shared->next_batch, 1, __ATOMIC_RELAXED)) <
                        shared->batches.count;) {
         fold_batch(&worker, &shared->batches.items[index]);
@@ -286,6 +299,9 @@ static void *work(void *argument)
     emit_all(&worker);
     EACH (cell, worker.cells)
         free(cell->histogram);
+    EACH (part, worker.parts)
+        free(part->memory);
+    free(worker.parts.items);
     free(worker.cells.items);
     free(worker.in_use.items);
     free(worker.facts.items);

@@ -5,7 +5,8 @@
 #ifndef CALLTAP_ANALYSIS_AGGREGATE_H
 #define CALLTAP_ANALYSIS_AGGREGATE_H
 
-#include "formats/analysis/traffic.h"
+#include "formats/analysis/facts.h"
+#include "formats/analysis/selection.h"
 
 /* Calls of one thread, from one site, that started in one interval. */
 struct call_part {
@@ -22,6 +23,26 @@ struct thread_place {
     int64_t tid;
 };
 
+/*
+ * Gets the facts of its kinds, in any order, from every chunk that has something of the selection.
+ * It has either `take`, or `fold` and `merge`.
+ */
+struct listener {
+    const struct fact_kind *kinds;
+    /* One at a time. */
+    void (*take)(void *state, const struct fact *fact);
+    /* On several threads at once, each into its own zeroed `part`. True has it merged now. */
+    size_t part_size;
+    bool (*fold)(const void *state, void *part, const struct fact *fact);
+    /* One at a time. The part has facts of one traced thread, and is to be left empty. */
+    void (*merge)(void *state, void *part, const struct thread_place *place);
+};
+
+struct listening {
+    const struct listener *listener;
+    void *state;
+};
+
 /* The callbacks come from any thread, one at a time. */
 struct aggregation {
     const struct selection *selection;
@@ -29,11 +50,13 @@ struct aggregation {
     unsigned jobs;
     void *context;
     void (*calls)(void *context, const struct thread_place *place, const struct call_part *part);
-    void (*traffic)(void *context, const struct thread_place *place,
-                    const struct traffic_part *part);
-    void (*command)(void *context, const struct thread_place *place,
-                    const struct fact_layout *layout, const struct event *event);
+    VECTOR(struct listening) audience;
 };
+
+static inline int64_t interval_at(int64_t interval_ns, int64_t time_ns)
+{
+    return interval_ns && time_ns > 0 ? time_ns / interval_ns : 0;
+}
 
 /* Chunks that cannot be read are added to the run's damage. */
 void aggregate(struct run *run, const struct aggregation *aggregation);

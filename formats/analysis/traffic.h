@@ -5,6 +5,18 @@
 #include "formats/analysis/facts.h"
 #include "formats/analysis/selection.h"
 
+enum { FACT_SENT = 1, FACT_COLLECTIVE };
+enum { SENT_PEER, SENT_TAG, SENT_BYTES, SENT_COMMUNICATOR };
+enum {
+    COLLECTIVE_FUNCTION,
+    COLLECTIVE_COMMUNICATOR,
+    COLLECTIVE_ROOT,
+    COLLECTIVE_SENT,
+    COLLECTIVE_RECEIVED
+};
+
+extern const struct fact_kind traffic_facts[];
+
 struct traffic_key {
     int64_t site, interval, communicator;
     int64_t peer, tag;      /* of a message */
@@ -18,8 +30,7 @@ struct traffic_part {
 };
 
 /* Adds a FACT_SENT or FACT_COLLECTIVE to a map of traffic_part, if the filter passes it. */
-void traffic_add(struct map *parts, const struct selection *selection,
-                 const struct process *process, const struct fact_layout *layout,
-                 const struct event *event, int64_t interval);
+void traffic_add(struct map *parts, const struct selection *selection, const struct fact *fact,
+                 int64_t interval);
 
 #endif

@@ -11,9 +11,7 @@ static const char schema[] =
     "CREATE TABLE call_parts (process INTEGER, tid INTEGER, site_id INTEGER, interval INTEGER,"
     " count INTEGER, errors INTEGER, total_ns INTEGER, min_ns INTEGER, max_ns INTEGER,"
     " inner_ns INTEGER, records INTEGER, histogram BLOB);"
-    "CREATE TABLE traffic_parts (process INTEGER, tid INTEGER, site_id INTEGER, interval INTEGER,"
-    " collective TEXT, communicator_number INTEGER, receiver INTEGER, tag INTEGER, count INTEGER,"
-    " bytes_sent INTEGER, bytes_received INTEGER, total_ns INTEGER);";
+    "CREATE TABLE notes (kind TEXT, gaps INTEGER, text TEXT);";
 
 /* What the summary reads, so that its time does not grow with the run's length. */
 static const char activities[] =
@@ -25,8 +23,7 @@ static const char activities[] =
 struct builder {
     struct answer *answer;
     struct database *database;
-    sqlite3_stmt *sites, *call_parts, *traffic_parts;
-    struct commands *commands;
+    sqlite3_stmt *sites, *call_parts;
 };
 
 static void add_calls(void *context, const struct thread_place *place, const struct call_part *part)
@@ -39,26 +36,6 @@ static void add_calls(void *context, const struct thread_place *place, const str
            integer_cell(part->count), integer_cell(part->errors), integer_cell(part->total_ns),
            integer_cell(part->min_ns), integer_cell(part->max_ns), integer_cell(part->inner_ns),
            integer_cell(part->records), histogram);
-}
-
-static void add_traffic(void *context, const struct thread_place *place,
-                        const struct traffic_part *part)
-{
-    struct builder *builder = context;
-    const struct traffic_key *key = &part->key;
-    INSERT(builder->database, builder->traffic_parts, integer_cell(place->process->number),
-           integer_cell(place->tid), integer_cell(key->site), integer_cell(key->interval),
-           text_cell(key->collective && !*key->collective ? "?" : key->collective),
-           integer_cell(key->communicator), integer_cell(key->collective ? UNKNOWN : key->peer),
-           integer_cell(key->collective ? UNKNOWN : key->tag), integer_cell(part->count),
-           integer_cell(part->bytes_sent), integer_cell(part->bytes_received),
-           integer_cell(part->total_ns));
-}
-
-static void add_command(void *context, const struct thread_place *place,
-                        const struct fact_layout *layout, const struct event *event)
-{
-    commands_add(((struct builder *)context)->commands, place, layout, event);
 }
 
 /* What a thread does while it is in the function. The rest of pthread counts as its own code. */
@@ -149,41 +126,52 @@ static void add_thread_time(struct answer *answer)
 
 static void create_tables(struct database *database, bool sums)
 {
-    for (const struct table *table = tables; table < tables + table_count; table++)
+    EACH_TABLE (table)
         if (!table->streamed && sums == (table->source != NULL))
             table_create(table, database);
+}
+
+static void fold(struct builder *builder, void *const *states)
+{
+    const struct translation *translation = &builder->answer->translation;
+    struct aggregation aggregation = {&translation->selection, translation->interval_ns,
+                                      translation->jobs, builder, .calls = add_calls};
+    for (size_t i = 0; topics[i]; i++)
+        *PUSH(aggregation.audience) = (struct listening){&topics[i]->listener, states[i]};
+    aggregate(&builder->answer->run, &aggregation);
+    free(aggregation.audience.items);
 }
 
 void answer_build(struct answer *answer)
 {
     struct database *database = &answer->database;
+    VECTOR(void *) states = {0};
     database_run(database, "%s", schema);
-    struct builder builder = {answer,
-                              database,
-                              database_inserter(database, "sites"),
-                              database_inserter(database, "call_parts"),
-                              database_inserter(database, "traffic_parts"),
-                              commands_begin(answer)};
+    struct builder builder = {answer, database, database_inserter(database, "sites"),
+                              database_inserter(database, "call_parts")};
+    for (size_t i = 0; topics[i]; i++)
+        *PUSH(states) = topics[i]->begin ? topics[i]->begin(answer) : answer;
     create_tables(database, false);
     progress_begin("translating");
-    aggregate(&answer->run,
-              &(struct aggregation){&answer->translation.selection, answer->translation.interval_ns,
-                                    answer->translation.jobs, &builder, add_calls, add_traffic,
-                                    add_command});
+    fold(&builder, states.items);
     progress_step("resolving symbols");
     EACH_SELECTED (process, answer) {
         add_sites(&builder, *process);
         progress_update((*process)->number, answer->run.processes.count);
     }
     add_process_rows(answer);
-    progress_step("joining device commands");
-    commands_finish(builder.commands);
+    add_thread_time(answer);
+    for (size_t i = 0; topics[i]; i++)
+        if (topics[i]->fill)
+            topics[i]->fill(states.items[i]);
     progress_step("summing tables");
     create_tables(database, true);
-    add_thread_time(answer);
+    for (size_t i = 0; topics[i]; i++)
+        if (topics[i]->finish)
+            topics[i]->finish(states.items[i]);
     add_notes(answer);
     progress_end();
     sqlite3_finalize(builder.sites);
     sqlite3_finalize(builder.call_parts);
-    sqlite3_finalize(builder.traffic_parts);
+    free(states.items);
 }

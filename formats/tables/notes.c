@@ -31,26 +31,19 @@ int64_t describe_losses(const struct process *process, struct text *text)
     return (int64_t)(lost & INT64_MAX);
 }
 
-struct notes {
-    struct database *database;
-    sqlite3_stmt *inserter;
-};
-
-/* `gaps` says which tables a note is about. */
-static void PRINTF(4, 5)
-    note(struct notes *notes, const char *kind, unsigned gaps, const char *pattern, ...)
+void note_add(struct answer *answer, const char *kind, unsigned gaps, const char *pattern, ...)
 {
     struct text text = {0};
     va_list arguments;
     va_start(arguments, pattern);
     text_vprintf(&text, pattern, arguments);
     va_end(arguments);
-    INSERT(notes->database, notes->inserter, text_cell(kind), integer_cell(gaps),
-           text_cell(text_string(&text)));
+    database_run(&answer->database, "INSERT INTO notes VALUES (%Q, %u, %Q)", kind, gaps,
+                 text_string(&text));
     text_free(&text);
 }
 
-static void add_omissions(struct notes *notes, const struct answer *answer)
+static void add_omissions(struct answer *answer)
 {
     const struct selection *selection = &answer->translation.selection;
     const struct control *control = &answer->run.control;
@@ -65,37 +58,38 @@ static void add_omissions(struct notes *notes, const struct answer *answer)
         selection_has_all_time(selection) && !filter_restricts(selection->filter, FILTER_CALLS);
     unsigned tallied = GAP_EVENTS | (whole ? 0 : GAP_CALLS);
     if (omitted[OMITTED_THRESHOLD])
-        note(notes, "partial", tallied, "%s calls under --threshold were counted but not stored",
-             brief_count((int64_t)omitted[OMITTED_THRESHOLD]).text);
+        note_add(answer, "partial", tallied,
+                 "%s calls under --threshold were counted but not stored",
+                 brief_count((int64_t)omitted[OMITTED_THRESHOLD]).text);
     for (int why = 0; why < OMISSION_COUNT; why++) {
         struct text text = {0};
         if (!causes[why] || !omitted[why])
             continue;
         add_cause(&text, why, omitted[why], write_error);
-        note(notes, "lost",
-             why == OMITTED_FACT        ? GAP_FACTS
-             : why == OMITTED_UNCOUNTED ? GAP_CALLS | GAP_EVENTS | GAP_FACTS
-                                        : tallied,
-             "%s", text_string(&text));
+        note_add(answer, "lost",
+                 why == OMITTED_FACT        ? GAP_FACTS
+                 : why == OMITTED_UNCOUNTED ? GAP_CALLS | GAP_EVENTS | GAP_FACTS
+                                            : tallied,
+                 "%s", text_string(&text));
         text_free(&text);
     }
     if (control->unwritten_entries)
-        note(notes, "lost", 0, "%s records of processes' starts and ends could not be written",
-             brief_count((int64_t)control->unwritten_entries).text);
+        note_add(answer, "lost", 0, "%s records of processes' starts and ends could not be written",
+                 brief_count((int64_t)control->unwritten_entries).text);
     if (control->was_restricted)
-        note(notes, "note", 0, "recording was off for part of the run");
+        note_add(answer, "note", 0, "recording was off for part of the run");
 }
 
 /* One note for each reason, with the counters that it holds for. */
-static void add_unmeasured(struct notes *notes, const struct run *run)
+static void add_unmeasured(struct database *database, const struct run *run)
 {
-    database_run(notes->database, "CREATE TEMP TABLE unmeasured (event UNIQUE, reason)");
+    database_run(database, "CREATE TEMP TABLE unmeasured (event UNIQUE, reason)");
     EACH (missing, run->unmeasured)
-        database_run(notes->database, "INSERT OR IGNORE INTO unmeasured VALUES (%Q, %Q)",
-                     missing->event, missing->reason);
-    database_run(notes->database, "INSERT INTO notes SELECT 'unmeasured', 0, group_concat(event, "
-                                  "', ') || ' (' || reason || ')'"
-                                  " FROM unmeasured GROUP BY reason; DROP TABLE unmeasured");
+        database_run(database, "INSERT OR IGNORE INTO unmeasured VALUES (%Q, %Q)", missing->event,
+                     missing->reason);
+    database_run(database, "INSERT INTO notes SELECT 'unmeasured', 0, group_concat(event, "
+                           "', ') || ' (' || reason || ')'"
+                           " FROM unmeasured GROUP BY reason; DROP TABLE unmeasured");
 }
 
 /* The launcher's word on the run, or else the first process's. */
@@ -120,16 +114,13 @@ void add_notes(struct answer *answer)
 {
     struct database *database = &answer->database;
     const struct run *run = &answer->run;
-    database_run(database, "CREATE TABLE notes (kind TEXT, gaps INTEGER, text TEXT)");
-    struct notes notes = {database, database_inserter(database, "notes")};
     EACH (text, run->damage)
-        note(&notes, "damage", 0, "%s", *text);
+        note_add(answer, "damage", 0, "%s", *text);
     EACH (text, run->losses)
-        note(&notes, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS, "%s", *text);
-    add_omissions(&notes, answer);
+        note_add(answer, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS, "%s", *text);
+    add_omissions(answer);
     EACH (text, run->notes)
-        note(&notes, "note", 0, "%s", *text);
-    add_unmeasured(&notes, run);
+        note_add(answer, "note", 0, "%s", *text);
+    add_unmeasured(database, run);
     add_headline(database, run);
-    sqlite3_finalize(notes.inserter);
 }

@@ -80,18 +80,11 @@ static void add_counters(struct rows *rows, const struct process *process)
                counter->value == UNKNOWN ? text_cell(NULL) : real_cell(counter->running_percent));
 }
 
-static int compare_costs(const void *left, const void *right)
-{
-    return COMPARE(((const struct deadlock *)right)->cost_ns,
-                   ((const struct deadlock *)left)->cost_ns);
-}
-
 static void add_hangs(struct answer *answer)
 {
     const struct selection *selection = &answer->translation.selection;
     struct database *database = &answer->database;
     sqlite3_stmt *pending = database_inserter(database, "pending");
-    sqlite3_stmt *findings = database_inserter(database, "findings");
     struct hangs hangs = hangs_find(&answer->run, answer->symbols);
     struct text arguments = {0};
     EACH (blocked, hangs.blocked) {
@@ -108,16 +101,14 @@ static void add_hangs(struct answer *answer)
                text_cell(symbols_site(answer->symbols, site)), integer_cell(blocked->start_ns),
                text_cell(blocked->waits_for));
     }
-    SORT(hangs.deadlocks, compare_costs);
     EACH (deadlock, hangs.deadlocks)
         if (selection_has_process(selection, deadlock->process))
-            INSERT(database, findings, PROCESS_CELLS(deadlock->process), text_cell("deadlock"),
-                   text_cell(deadlock->subject), integer_cell(deadlock->cost_ns),
-                   text_cell(deadlock->message));
+            finding_add(answer, &(struct finding){deadlock->process->number, "deadlock",
+                                                  deadlock->subject, deadlock->cost_ns,
+                                                  deadlock->message, .evidence = "pending"});
     text_free(&arguments);
     hangs_free(&hangs);
     sqlite3_finalize(pending);
-    sqlite3_finalize(findings);
 }
 
 void add_process_rows(struct answer *answer)

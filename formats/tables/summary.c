@@ -1,8 +1,6 @@
 /* The summary: why the program was slow, on one screen. It reads the database alone. */
-#include "formats/tables/translation.h"
+#include "formats/tables/summary.h"
 
-#define MAX_ROWS 4
-#define LINE_WIDTH 100
 #define COSTLY_TRACING_PERCENT 5
 
 #define LAUNCHERS \
@@ -33,66 +31,6 @@ static const char focus[] =
     " WHERE level = (SELECT max(level) FROM ranked) ORDER BY coalesce(cpu_ns, wall_ns) DESC"
     " LIMIT iif((SELECT max(level) FROM ranked) > 1, -1, 1)";
 
-struct summary {
-    struct database *database;
-    struct text *text;
-    struct pool *pool;
-    struct text left_out, next;
-    double wall_ns; /* the mean of the processes in focus */
-    int64_t processes, ranks;
-};
-
-static void PRINTF(2, 3) add(struct summary *summary, const char *pattern, ...)
-{
-    va_list arguments;
-    va_start(arguments, pattern);
-    text_vprintf(summary->text, pattern, arguments);
-    va_end(arguments);
-}
-
-/* Text from the program, made harmless, and cut or else padded to `width`. */
-static void add_field(struct summary *summary, const char *value, size_t width, bool padded)
-{
-    struct text printable = {0};
-    text_add_printable(&printable, span_of(value));
-    struct span whole = span_of(text_string(&printable));
-    bool cut = text_width(whole) > width;
-    struct span shown = cut ? text_fitting(whole, width - 3) : whole;
-    text_add_span(summary->text, shown);
-    add(summary, "%s%*s", cut ? "..." : "", padded ? (int)(width - text_width(shown)) - 3 * cut : 0,
-        "");
-    text_free(&printable);
-}
-
-static void add_line(struct summary *summary, const char *label, const char *value)
-{
-    add(summary, "%s", label);
-    text_add_printable(summary->text, span_of(value));
-    add(summary, "\n");
-}
-
-static void add_count(struct text *text, int64_t count, const char *one, const char *many)
-{
-    text_printf(text, "%s %s", brief_count(count).text, count == 1 ? one : many);
-}
-
-static struct brief duration_at(sqlite3_stmt *row, int column)
-{
-    return row_integer(row, column) == UNKNOWN ? (struct brief){"-"}
-                                               : brief_duration(sqlite3_column_double(row, column));
-}
-
-static double percent(double part, double whole)
-{
-    return whole > 0 && part > 0 ? 100 * part / whole : 0;
-}
-
-static void suggest(struct summary *summary, const char *table)
-{
-    if (summary->next.size == 0)
-        text_add(&summary->next, table);
-}
-
 /* The busiest thread pays for its own calls, and for at most all of its process's slow paths. */
 static double tracing_percent(struct summary *summary, int64_t wall_ns)
 {
@@ -116,38 +54,40 @@ static void add_heading(struct summary *summary)
     int64_t devices =
         database_integer(database, "SELECT count(*) FROM (SELECT DISTINCT host, device FROM "
                                    "device_time JOIN processes USING (process))");
-    add(summary, "calltap: ");
-    add_field(summary, command, LINE_WIDTH - 36, false);
-    add(summary, "    %s    %s\n", status ? status : "unknown",
-        brief_duration((double)wall_ns).text);
+    summary_add(summary, "calltap: ");
+    summary_field(summary, command, SUMMARY_WIDTH - 36, false);
+    summary_add(summary, "    %s    %s\n", status ? status : "unknown",
+                brief_duration((double)wall_ns).text);
 
     if (summary->ranks > 0) {
-        add_count(summary->text, summary->ranks, "rank", "ranks");
+        text_add_count(summary->text, summary->ranks, "rank", "ranks");
     } else {
-        add_count(summary->text, database_integer(database, "SELECT count(*) FROM processes"),
-                  "process, ", "processes, ");
-        add_count(summary->text, database_integer(database, "SELECT count(*) FROM threads"),
-                  "thread", "threads");
+        text_add_count(summary->text, database_integer(database, "SELECT count(*) FROM processes"),
+                       "process, ", "processes, ");
+        text_add_count(summary->text, database_integer(database, "SELECT count(*) FROM threads"),
+                       "thread", "threads");
     }
     if (summary->ranks > 0 || hosts > 1) {
-        add(summary, " on ");
-        add_count(summary->text, hosts, "host", "hosts");
+        summary_add(summary, " on ");
+        text_add_count(summary->text, hosts, "host", "hosts");
     }
     if (devices > 0) {
-        add(summary, ", ");
-        add_count(summary->text, devices, "device", "devices");
+        summary_add(summary, ", ");
+        text_add_count(summary->text, devices, "device", "devices");
     }
     double cost = tracing_percent(summary, wall_ns);
     bool whole =
         !database_integer(database, "SELECT count(*) FROM notes WHERE kind IN ('lost', 'damage')");
     if (!selection)
-        add(summary, cost < 0.05 ? "; tracing cost under 0.1%%" : "; tracing cost about %.1f%%",
-            cost);
-    add(summary, "; %s\n", whole ? "nothing lost" : "SOME RECORDS ARE MISSING");
+        summary_add(summary,
+                    cost < 0.05 ? "; tracing cost under 0.1%%" : "; tracing cost about %.1f%%",
+                    cost);
+    summary_add(summary, "; %s\n", whole ? "nothing lost" : "SOME RECORDS ARE MISSING");
     if (selection)
-        add_line(summary, "Only: ", selection);
+        summary_line(summary, "Only: ", selection);
     else if (cost > COSTLY_TRACING_PERCENT)
-        add(summary,
+        summary_add(
+            summary,
             "Warning: tracing cost over %d%%, which skews these times (narrow it with --trace or "
             "--exclude)\n",
             COSTLY_TRACING_PERCENT);
@@ -157,17 +97,18 @@ static void add_findings(struct summary *summary)
 {
     int number = 0;
     EACH_ROW (row, summary->database,
-              "SELECT rule, subject, cost_ns, message FROM findings LIMIT 3") {
-        add(summary, "%s%d %s: ", number ? "" : "\nFIX FIRST\n", number + 1, row_text(row, 0));
-        add_field(summary, row_text(row, 1), 60, false);
-        add(summary, "    %s\n", duration_at(row, 2).text);
+              "SELECT rule, subject, cost_ns, message, evidence FROM findings LIMIT 3") {
+        summary_add(summary, "%s%d %s: ", number ? "" : "\nFIX FIRST\n", number + 1,
+                    row_text(row, 0));
+        summary_field(summary, row_text(row, 1), 60, false);
+        summary_add(summary, "    %s\n", duration_at(row, 2).text);
         struct span parts = span_of(row_text(row, 3)), part;
         while (span_next(&parts, ";", &part)) {
             char *line OWNED = must(strndup(part.data, part.size));
-            add_line(summary, "    ", line);
+            summary_line(summary, "    ", line);
         }
         number++;
-        suggest(summary, "pending");
+        summary_suggest(summary, row_text(row, 4) ? row_text(row, 4) : "findings");
     }
 }
 
@@ -175,7 +116,8 @@ static void add_findings(struct summary *summary)
 static void add_blocked(struct summary *summary)
 {
     int rows = 0;
-    if (summary->next.size > 0)
+    if (database_integer(summary->database,
+                         "SELECT count(*) FROM findings WHERE rule = 'deadlock'"))
         return;
     EACH_ROW (row, summary->database,
               "SELECT function, site, count(*), min(waits_for) FROM pending JOIN processes USING "
@@ -183,72 +125,14 @@ static void add_blocked(struct summary *summary)
               " WHERE status NOT LIKE 'exit%%' AND status != 'exec' GROUP BY 1, 2 ORDER BY "
               "min(waits_for) IS NULL,"
               " function NOT LIKE 'MPI%%' AND function NOT LIKE 'cl%%', 3 DESC LIMIT %d",
-              MAX_ROWS) {
-        add(summary, "%s  ", rows++ ? "" : "\nNOT RETURNED\n");
-        add_count(summary->text, row_integer(row, 2), "thread in ", "threads in ");
-        add_field(summary, row_text(row, 0), 32, false);
-        add(summary, row_text(row, 1) ? " at " : "");
-        add_field(summary, row_text(row, 1), 48, false);
-        add_line(summary, row_text(row, 3) ? ", for " : "", row_text(row, 3));
-        suggest(summary, "pending");
-    }
-}
-
-static void add_kernels(struct summary *summary)
-{
-    char *counter OWNED =
-        database_text(summary->database, "SELECT name FROM dispatch_counters LIMIT 1");
-    bool is_time = counter && span_matches_any(span_of(counter), "*-clock");
-    int64_t shown = 0;
-    EACH_ROW (row, summary->database,
-              "SELECT kernel, sum(count), sum(total_ns) / %lld, percentile(p50_ns, 50), "
-              "sum(%s%w%s) / %lld"
-              " FROM kernels GROUP BY 1 HAVING coalesce(sum(total_ns), 0) * 100 >= (SELECT "
-              "total(total_ns) FROM kernels)"
-              " ORDER BY 3 DESC LIMIT %d",
-              (long long)summary->processes, counter ? "\"" : "", counter ? counter : "NULL",
-              counter ? "\"" : "", (long long)summary->processes, MAX_ROWS + 1) {
-        if (shown++ == 0) {
-            add(summary, "  %-30s %10s %10s %10s", "kernel", "launches",
-                summary->ranks ? "per rank" : "total", "median");
-            add_line(summary, counter ? "   " : "", counter);
-        }
-        add(summary, "  ");
-        add_field(summary, row_text(row, 0), 30, true);
-        add(summary, " %10s %10s %10s", brief_count(row_integer(row, 1)).text,
-            duration_at(row, 2).text, duration_at(row, 3).text);
-        if (counter)
-            add(summary, "   %10s",
-                is_time || row_integer(row, 4) == UNKNOWN ? duration_at(row, 4).text
-                                                          : brief_count(row_integer(row, 4)).text);
-        add(summary, "\n");
-        suggest(summary, "dispatches");
-    }
-    int64_t others =
-        database_integer(summary->database, "SELECT count(DISTINCT kernel) FROM kernels") - shown;
-    if (others > 0) {
-        text_separate(&summary->left_out, ", ");
-        add_count(&summary->left_out, others, "smaller kernel", "smaller kernels");
-    }
-}
-
-static void add_devices(struct summary *summary)
-{
-    EACH_ROW (
-        row, summary->database,
-        "SELECT total(kernel_ns), total(transfer_ns), total(busy_ns), total(wall_ns), (SELECT "
-        "sum(total_ns) / %lld"
-        " FROM calls WHERE function IN ('clBuildProgram', 'clCompileProgram', 'clLinkProgram'))"
-        " FROM device_time JOIN process_time USING (process) HAVING count(*) > 0",
-        (long long)summary->processes) {
-        double wall_ns = sqlite3_column_double(row, 3);
-        add(summary, "\nDEVICES  kernels %.0f%%  transfers %.0f%%  idle %.0f%%",
-            percent(sqlite3_column_double(row, 0), wall_ns),
-            percent(sqlite3_column_double(row, 1), wall_ns),
-            percent(wall_ns - sqlite3_column_double(row, 2), wall_ns));
-        add(summary, row_integer(row, 4) == UNKNOWN ? "\n" : "  build %s\n",
-            duration_at(row, 4).text);
-        add_kernels(summary);
+              SUMMARY_ROWS) {
+        summary_add(summary, "%s  ", rows++ ? "" : "\nNOT RETURNED\n");
+        text_add_count(summary->text, row_integer(row, 2), "thread in ", "threads in ");
+        summary_field(summary, row_text(row, 0), 32, false);
+        summary_add(summary, row_text(row, 1) ? " at " : "");
+        summary_field(summary, row_text(row, 1), 48, false);
+        summary_line(summary, row_text(row, 3) ? ", for " : "", row_text(row, 3));
+        summary_suggest(summary, "pending");
     }
 }
 
@@ -280,46 +164,21 @@ static void add_main_thread(struct summary *summary)
     int rows = 0;
     EACH_ROW (row, summary->database, query, summary->wall_ns) {
         if (rows++ == 0 && summary->processes > 1) {
-            add(summary, "\n%-20s %10s %11s (%s) %11s (%s)\n", "MAIN THREAD", "mean", "min", who,
-                "max", who);
+            summary_add(summary, "\n%-20s %10s %11s (%s) %11s (%s)\n", "MAIN THREAD", "mean", "min",
+                        who, "max", who);
         } else if (rows == 1) {
             char *program OWNED = database_text(summary->database, "SELECT program FROM focus");
-            add_line(summary, "\nMAIN THREAD of ", program);
+            summary_line(summary, "\nMAIN THREAD of ", program);
         }
-        add(summary, "  %-18s %10s", row_text(row, 0), duration_at(row, 1).text);
+        summary_add(summary, "  %-18s %10s", row_text(row, 0), duration_at(row, 1).text);
         if (summary->processes > 1)
-            add(summary, " %11s %-*s %11s (%s)\n", duration_at(row, 2).text, (int)strlen(who) + 2,
-                (char *)pool_adopt(summary->pool, format("(%s)", row_text(row, 3))),
-                duration_at(row, 4).text, row_text(row, 5));
+            summary_add(summary, " %11s %-*s %11s (%s)\n", duration_at(row, 2).text,
+                        (int)strlen(who) + 2,
+                        (char *)pool_adopt(summary->pool, format("(%s)", row_text(row, 3))),
+                        duration_at(row, 4).text, row_text(row, 5));
         else
-            add(summary, " %4.0f%%\n", percent(sqlite3_column_double(row, 1), summary->wall_ns));
-    }
-}
-
-static void add_threads(struct summary *summary)
-{
-    int rows = 0;
-    if (summary->ranks || database_integer(summary->database, "SELECT count(*) FROM device_time") ||
-        database_integer(summary->database,
-                         "SELECT count(*) FROM threads JOIN focus USING (process)") < 2)
-        return;
-    EACH_ROW (row, summary->database,
-              "SELECT name, count(*), sum(cpu_ns), total(locks), total(idle) FROM threads t JOIN "
-              "focus USING (process)"
-              " LEFT JOIN (SELECT process AS p, tid AS id, total(iif(activity = 'locks', time_ns, "
-              "0)) AS locks,"
-              " total(iif(activity = 'idle', time_ns, 0)) AS idle FROM thread_time GROUP BY 1, 2)"
-              " ON (p, id) = (t.process, t.tid) GROUP BY 1 HAVING (total(cpu_ns) + total(locks)) * "
-              "100 >= %f"
-              " ORDER BY total(cpu_ns) + total(locks) DESC LIMIT %d",
-              summary->wall_ns, MAX_ROWS) {
-        if (rows++ == 0)
-            add(summary, "\n%-20s %10s %10s %10s %10s\n", "THREADS", "count", "on CPU", "in locks",
-                "idle");
-        add(summary, "  ");
-        add_field(summary, row_text(row, 0), 18, true);
-        add(summary, " %10s %10s %10s %10s\n", brief_count(row_integer(row, 1)).text,
-            duration_at(row, 2).text, duration_at(row, 3).text, duration_at(row, 4).text);
+            summary_add(summary, " %4.0f%%\n",
+                        percent(sqlite3_column_double(row, 1), summary->wall_ns));
     }
 }
 
@@ -333,14 +192,15 @@ static void add_calls(struct summary *summary)
               "total(time_ns) > 0"
               " ORDER BY 3 DESC LIMIT %d",
               (long long)summary->processes, (long long)summary->processes, summary->wall_ns,
-              MAX_ROWS) {
+              SUMMARY_ROWS) {
         if (shown++ == 0)
-            add(summary, "\n%-32s %10s %10s\n", "COSTLIEST CALLS", "calls",
-                summary->ranks ? "per rank" : "total");
-        add(summary, "  ");
-        add_field(summary, row_text(row, 0), 30, true);
-        add(summary, " %10s %10s %4.0f%%\n", brief_count(row_integer(row, 1)).text,
-            duration_at(row, 2).text, percent(sqlite3_column_double(row, 2), summary->wall_ns));
+            summary_add(summary, "\n%-32s %10s %10s\n", "COSTLIEST CALLS", "calls",
+                        summary->ranks ? "per rank" : "total");
+        summary_add(summary, "  ");
+        summary_field(summary, row_text(row, 0), 30, true);
+        summary_add(summary, " %10s %10s %4.0f%%\n", brief_count(row_integer(row, 1)).text,
+                    duration_at(row, 2).text,
+                    percent(sqlite3_column_double(row, 2), summary->wall_ns));
     }
     int64_t idle_ns = database_integer(
         summary->database, "SELECT sum(time_ns) FROM thread_time WHERE activity = 'idle'");
@@ -355,28 +215,10 @@ static void add_calls(struct summary *summary)
     }
     if (others > 0) {
         text_separate(&summary->left_out, ", ");
-        add_count(&summary->left_out, others, "cheaper function", "cheaper functions");
+        text_add_count(&summary->left_out, others, "cheaper function", "cheaper functions");
         if (database_integer(summary->database,
                              "SELECT count(*) FROM thread_time WHERE activity = 'locks'") > 0)
             text_add(&summary->left_out, ", locks taken within 2 us");
-    }
-}
-
-static void add_messages(struct summary *summary)
-{
-    int rows = 0;
-    EACH_ROW (row, summary->database,
-              "SELECT sender, coalesce(receiver, '?'), count, bytes, sum(count) OVER (), "
-              "total(bytes) OVER ()"
-              " FROM messages ORDER BY bytes DESC, count DESC LIMIT 3") {
-        if (rows++ == 0)
-            add(summary, "\n%-32s %10s %10s\n", "MESSAGES", brief_count(row_integer(row, 4)).text,
-                brief_bytes(sqlite3_column_double(row, 5)).text);
-        char *pair OWNED =
-            format("rank %s to %s", row_text(row, 0) ? row_text(row, 0) : "?", row_text(row, 1));
-        add(summary, "  %-30s %10s %10s\n", pair, brief_count(row_integer(row, 2)).text,
-            row_integer(row, 3) == UNKNOWN ? "-" : brief_bytes(sqlite3_column_double(row, 3)).text);
-        suggest(summary, "messages");
     }
 }
 
@@ -385,11 +227,11 @@ static void add_notes_of(struct summary *summary, const char *kind, const char *
     int64_t count =
         database_integer(summary->database, "SELECT count(*) FROM notes WHERE kind = %Q", kind);
     EACH_ROW (row, summary->database, "SELECT text FROM notes WHERE kind = %Q LIMIT %d", kind,
-              MAX_ROWS)
-        add_line(summary, label, row_text(row, 0));
-    if (count > MAX_ROWS)
-        add(summary, "%sand %lld more (see --sql 'SELECT * FROM notes')\n", label,
-            (long long)count - MAX_ROWS);
+              SUMMARY_ROWS)
+        summary_line(summary, label, row_text(row, 0));
+    if (count > SUMMARY_ROWS)
+        summary_add(summary, "%sand %lld more (see --sql 'SELECT * FROM notes')\n", label,
+                    (long long)count - SUMMARY_ROWS);
 }
 
 static void add_footer(struct summary *summary, const char *directory)
@@ -402,29 +244,29 @@ static void add_footer(struct summary *summary, const char *directory)
                       " || program AS program FROM processes JOIN process_time USING (process)"
                       " WHERE process NOT IN (SELECT process FROM focus) GROUP BY 1 ORDER BY "
                       "sum(wall_ns) DESC LIMIT %d)",
-                      MAX_ROWS);
-    add(summary, "\n");
+                      SUMMARY_ROWS);
+    summary_add(summary, "\n");
     text_add(&line, programs);
     if (summary->left_out.size > 0)
         text_separate(&line, ", ");
     text_add(&line, text_string(&summary->left_out));
     if (line.size > 0)
-        add_line(summary, "Left out: ", text_string(&line));
+        summary_line(summary, "Left out: ", text_string(&line));
     EACH_ROW (row, summary->database,
               "SELECT coalesce(program, 'a program') || ': ' || note FROM processes"
               " WHERE note IS NOT NULL AND (lost IS NULL OR lost = 0 OR note LIKE 'could not%%') "
               "GROUP BY 1 LIMIT 2")
-        add_line(summary, "Note: ", row_text(row, 0));
+        summary_line(summary, "Note: ", row_text(row, 0));
     add_notes_of(summary, "lost", "Lost: ");
     add_notes_of(summary, "damage", "Damaged: ");
     add_notes_of(summary, "partial", "Partial: ");
     add_notes_of(summary, "note", "Note: ");
     add_notes_of(summary, "unmeasured", "Not measured: ");
-    suggest(summary, "calls");
+    summary_suggest(summary, "calls");
     line.size = 0;
     text_add_shell_word(&line, span_of(directory));
     text_printf(&line, " -t %s", text_string(&summary->next));
-    add_line(summary, "Next:  calltap report ", text_string(&line));
+    summary_line(summary, "Next:  calltap report ", text_string(&line));
     text_free(&line);
 }
 
@@ -446,11 +288,11 @@ void answer_summary(struct answer *answer, struct text *text)
     add_heading(&summary);
     add_findings(&summary);
     add_blocked(&summary);
-    add_devices(&summary);
+    summary_devices(&summary);
     add_main_thread(&summary);
-    add_threads(&summary);
+    summary_threads(&summary);
     add_calls(&summary);
-    add_messages(&summary);
+    summary_messages(&summary);
     add_footer(&summary, answer->directory);
     text_free(&summary.left_out);
     text_free(&summary.next);

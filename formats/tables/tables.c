@@ -12,10 +12,10 @@ const struct table *table_named(const char *name)
 {
     struct suggestion suggestion = {.typed = span_of(name)};
     struct text all = {0};
-    for (const struct table *table = tables; table < tables + table_count; table++)
+    EACH_TABLE (table)
         if (strcasecmp(name, table->name) == 0)
             return table;
-    for (const struct table *table = tables; table < tables + table_count; table++) {
+    EACH_TABLE (table) {
         suggestion_consider(&suggestion, table->name);
         text_printf(&all, "%s%s", all.size ? ", " : "choose from ", table->name);
     }
@@ -29,8 +29,8 @@ column_list table_columns(const struct table *table, struct database *database, 
     column_list columns = {0};
     for (const struct column *column = table->columns; column->name; column++)
         *PUSH(columns) = *column;
-    if (table->has_counters)
-        EACH_ROW (row, database, "SELECT name FROM dispatch_counters ORDER BY rowid") {
+    if (table->counters)
+        EACH_ROW (row, database, "SELECT name FROM %s ORDER BY rowid", table->counters) {
             struct text merge = {0}, name = {0};
             text_add_name(&name, row_text(row, 0));
             text_printf(&merge, "CASE WHEN count(%s) >= count(duration_ns) THEN sum(%s) END",
@@ -177,8 +177,8 @@ static void describe(struct text *text, const struct table *table)
         else if (column == table->columns)
             text_add(text, "| `process`, `host`, `pid`, `rank` | | As in `processes` |\n");
     }
-    if (table->has_counters)
-        text_add(text, "| each counter | INTEGER | The host process's, while the kernel ran; named "
+    if (table->counters)
+        text_add(text, "| each counter | INTEGER | The host process's, while it ran; named "
                        "as in `--count` |\n");
     if (optional.size > 0)
         text_printf(text, "\n`--group-by` can add %s.\n", text_string(&optional));
@@ -192,6 +192,6 @@ void tables_describe(struct text *text)
                    "time count\n"
                    "from the run's start. An empty cell is unknown. `RUN/calltap.db` has each "
                    "table but `events`.\n");
-    for (const struct table *table = tables; table < tables + table_count; table++)
+    EACH_TABLE (table)
         describe(text, table);
 }

@@ -29,13 +29,16 @@ struct table {
     const struct column *columns; /* until one with no name */
     /* For a table of sums: the rows that it sums, and its order. Others are filled row by row. */
     const char *source, *order;
-    bool has_counters; /* a column for each follows */
-    bool streamed;     /* it is not in the database */
+    const char *counters; /* a table of names, for each of which a column follows */
+    bool streamed;        /* it is not in the database */
     unsigned gaps;
 };
 
-extern const struct table tables[];
-extern const size_t table_count;
+/* The first for NULL, and NULL after the last. */
+const struct table *table_after(const struct table *table);
+
+#define EACH_TABLE(table) \
+    for (const struct table *table = table_after(NULL); table; table = table_after(table))
 
 /* NULL, after a message, for a name that is no table's. */
 const struct table *table_named(const char *name);

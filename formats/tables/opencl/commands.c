@@ -2,11 +2,38 @@
  * Device commands. Their enqueues, ends and counters come apart and in any order, so they wait in
  * temporary tables, and are then joined, moved to the host's clock, and swept for overlaps.
  */
+#include "formats/tables/opencl/commands.h"
+
 #include "formats/analysis/values.h"
-#include "formats/tables/building.h"
+#include "formats/support/messages.h"
 
 #define COMMAND_BITS 40
 #define MAX_COUNTER_COLUMNS 64
+
+enum { FACT_ENQUEUED = 1, FACT_COMPLETED, FACT_COUNTED };
+enum { COMMAND_NUMBER }; /* first in each; FACT_COUNTED then has a field for each counter */
+enum {
+    ENQUEUED_FUNCTION = 1,
+    ENQUEUED_DEVICE,
+    ENQUEUED_TYPE,
+    ENQUEUED_QUEUE,
+    ENQUEUED_KERNEL,
+    ENQUEUED_GLOBAL,
+    ENQUEUED_LOCAL
+};
+enum { COMPLETED_STATUS = 1, COMPLETED_QUEUED, COMPLETED_SUBMIT, COMPLETED_START, COMPLETED_END };
+
+const struct fact_kind command_facts[] = {
+    [FACT_ENQUEUED] = {"opencl",
+                       "enqueued",
+                       {"command", "function", "device", "type", "queue", "kernel", "global",
+                        "local"}},
+    [FACT_COMPLETED] = {"opencl",
+                        "completed",
+                        {"command", "status", "queued", "submit", "start", "end"}},
+    [FACT_COUNTED] = {"opencl", "counted", {"command"}},
+    {0},
+};
 
 static const char schema[] =
     "CREATE TEMP TABLE enqueued (id INTEGER PRIMARY KEY, process, tid, site_id, call_ns, device,"
@@ -89,8 +116,8 @@ static size_t counter_place(const struct commands *commands, struct span name)
 
 static bool is_column_name(struct span name)
 {
-    for (const struct table *table = tables; table < tables + table_count; table++)
-        for (const struct column *column = table->columns; table->has_counters && column->name;
+    EACH_TABLE (table)
+        for (const struct column *column = table->columns; table->counters && column->name;
              column++)
             if (span_is_keyword(name, column->name))
                 return true;
@@ -114,7 +141,7 @@ static void find_counters(struct commands *commands)
     const struct answer *answer = commands->answer;
     EACH_SELECTED (process, answer)
         EACH (function, (*process)->functions)
-            if (*function && fact_layout_of(*function).kind == FACT_COUNTED)
+            if (*function && fact_layout_of(*function, command_facts).kind == FACT_COUNTED)
                 for (unsigned i = 1; i < (*function)->prototype.count; i++)
                     add_counter(commands, (*function)->prototype.parameters[i].name);
     EACH (missing, answer->run.unmeasured)
@@ -122,7 +149,7 @@ static void find_counters(struct commands *commands)
             add_counter(commands, span_of(missing->event));
 }
 
-struct commands *commands_begin(struct answer *answer)
+void *commands_begin(struct answer *answer)
 {
     struct commands *commands = allocate(sizeof *commands);
     struct database *database = &answer->database;
@@ -139,30 +166,19 @@ struct commands *commands_begin(struct answer *answer)
     return commands;
 }
 
-struct fact {
-    const struct process *process;
-    const struct fact_layout *layout;
-    const struct event *event;
-};
-
-static uint64_t field(const struct fact *fact, int which)
-{
-    return fact_field(fact->layout, fact->event, which);
-}
-
 /* The field as `events` would show it. Empty for 0. */
 static struct cell shown(const struct fact *fact, int which, struct text *text)
 {
     text->size = 0;
-    if (field(fact, which))
+    if (fact_field(fact, which))
         text_add_parameter(text, fact->process, fact->event->site->function,
-                           (unsigned)fact->layout->places[which], field(fact, which));
+                           (unsigned)fact->layout->places[which], fact_field(fact, which));
     return span_cell((struct span){text->data, text->size});
 }
 
 static struct cell device_time(const struct fact *fact, int which)
 {
-    int64_t time = out_value(field(fact, which));
+    int64_t time = out_value(fact_field(fact, which));
     return integer_cell(time < 1LL << 62 ? time : UNKNOWN);
 }
 
@@ -176,36 +192,42 @@ static void add_counted(struct commands *commands, const struct fact *fact, stru
     database_insert(commands->database, commands->counted, cells, 1 + commands->counters.count);
 }
 
-void commands_add(struct commands *commands, const struct thread_place *place,
-                  const struct fact_layout *layout, const struct event *event)
+void commands_add(void *state, const struct fact *fact)
 {
-    const struct process *process = place->process;
-    const struct fact fact = {process, layout, event};
+    struct commands *commands = state;
+    const struct process *process = fact->process;
+    const struct fact_layout *layout = fact->layout;
+    const struct event *event = fact->event;
+    if (!(commands->answer->translation.selection.categories &
+          (event->site->function->category | CATEGORY_GPU_PROFILE)))
+        return;
     struct cell id =
         integer_cell((int64_t)((uint64_t)process->number << COMMAND_BITS |
-                               (field(&fact, COMMAND_NUMBER) & ((1ULL << COMMAND_BITS) - 1))));
+                               (fact_field(fact, COMMAND_NUMBER) & ((1ULL << COMMAND_BITS) - 1))));
     if (layout->kind == FACT_ENQUEUED) {
-        const char *kernel = blob_text(process, field(&fact, ENQUEUED_KERNEL));
-        const char *device = blob_text(process, field(&fact, ENQUEUED_DEVICE));
+        const char *kernel = blob_text(process, fact_field(fact, ENQUEUED_KERNEL));
+        const char *device = blob_text(process, fact_field(fact, ENQUEUED_DEVICE));
         /* Empty text stands for unknown here, since NULL says that it is no kernel. */
         struct cell unnamed = {.type = CELL_TEXT, .text = span_of("")};
         INSERT(commands->database, commands->enqueued, id, integer_cell(process->number),
-               integer_cell(place->tid), integer_cell(event->site_id),
-               integer_cell(event->start_ns), device && *device ? text_cell(device) : unnamed,
-               shown(&fact, ENQUEUED_TYPE, &commands->texts[0]),
-               integer_cell(field(&fact, ENQUEUED_QUEUE) ? (uint32_t)field(&fact, ENQUEUED_QUEUE)
-                                                         : UNKNOWN),
-               field(&fact, ENQUEUED_KERNEL) && !kernel ? unnamed : text_cell(kernel),
-               shown(&fact, ENQUEUED_GLOBAL, &commands->texts[1]),
-               shown(&fact, ENQUEUED_LOCAL, &commands->texts[2]));
+               integer_cell(fact->tid), integer_cell(event->site_id), integer_cell(event->start_ns),
+               device && *device ? text_cell(device) : unnamed,
+               shown(fact, ENQUEUED_TYPE, &commands->texts[0]),
+               integer_cell(fact_field(fact, ENQUEUED_QUEUE)
+                                ? (uint32_t)fact_field(fact, ENQUEUED_QUEUE)
+                                : UNKNOWN),
+               fact_field(fact, ENQUEUED_KERNEL) && !kernel ? unnamed : text_cell(kernel),
+               shown(fact, ENQUEUED_GLOBAL, &commands->texts[1]),
+               shown(fact, ENQUEUED_LOCAL, &commands->texts[2]));
     } else if (layout->kind == FACT_COMPLETED) {
         INSERT(commands->database, commands->completed, id,
-               field(&fact, COMPLETED_STATUS) ? shown(&fact, COMPLETED_STATUS, &commands->texts[0])
-                                              : text_cell("CL_COMPLETE"),
-               device_time(&fact, COMPLETED_QUEUED), device_time(&fact, COMPLETED_SUBMIT),
-               device_time(&fact, COMPLETED_START), device_time(&fact, COMPLETED_END));
+               fact_field(fact, COMPLETED_STATUS)
+                   ? shown(fact, COMPLETED_STATUS, &commands->texts[0])
+                   : text_cell("CL_COMPLETE"),
+               device_time(fact, COMPLETED_QUEUED), device_time(fact, COMPLETED_SUBMIT),
+               device_time(fact, COMPLETED_START), device_time(fact, COMPLETED_END));
     } else if (layout->kind == FACT_COUNTED) {
-        add_counted(commands, &fact, id);
+        add_counted(commands, fact, id);
     }
 }
 
@@ -308,11 +330,13 @@ static void sweep(struct commands *commands, sqlite3_stmt *row)
     }
 }
 
-void commands_finish(struct commands *commands)
+void commands_finish(void *state)
 {
+    struct commands *commands = state;
     struct database *database = commands->database;
     commands->dispatches = database_inserter(database, "dispatches");
     commands->device_time = database_inserter(database, "device_time");
+    progress_step("joining device commands");
     database_run(database, "%s", offsets);
     EACH_ROW (row, database, "%s", joined)
         sweep(commands, row);

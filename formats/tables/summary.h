@@ -1,0 +1,49 @@
+/* What the parts of the summary share. Each reads the database alone, and may add nothing. */
+#ifndef CALLTAP_TABLES_SUMMARY_H
+#define CALLTAP_TABLES_SUMMARY_H
+
+#include "formats/tables/translation.h"
+
+#define SUMMARY_ROWS 4 /* of one part */
+#define SUMMARY_WIDTH 100
+
+/* The temporary table `focus` (process, rank, program, wall_ns, tid) has the processes it is about.
+ */
+struct summary {
+    struct database *database;
+    struct text *text;
+    struct pool *pool;
+    struct text left_out, next;
+    double wall_ns; /* the mean of the processes in focus */
+    int64_t processes, ranks;
+};
+
+/* ---- summary_text.c ---- */
+
+void summary_add(struct summary *summary, const char *pattern, ...) PRINTF(2, 3);
+
+/* Text from the program, made harmless, and cut or else padded to `width`. */
+void summary_field(struct summary *summary, const char *value, size_t width, bool padded);
+
+/* `label`, text from the program, and the line's end. */
+void summary_line(struct summary *summary, const char *label, const char *value);
+
+/* The first table that is suggested is the one to read next. */
+void summary_suggest(struct summary *summary, const char *table);
+
+/* Names something that is too small to show. */
+void summary_leave_out(struct summary *summary, int64_t count, const char *one, const char *many);
+
+void text_add_count(struct text *text, int64_t count, const char *one, const char *many);
+struct brief duration_at(sqlite3_stmt *row, int column);
+double percent(double part, double whole);
+
+/* ---- The topics' parts ---- */
+
+void summary_devices(struct summary *summary);
+
+void summary_threads(struct summary *summary);
+
+void summary_messages(struct summary *summary);
+
+#endif

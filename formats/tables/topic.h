@@ -1,0 +1,84 @@
+/* A topic is a directory of tables: their declarations, how they are filled, and their advice. */
+#ifndef CALLTAP_TABLES_TOPIC_H
+#define CALLTAP_TABLES_TOPIC_H
+
+#include "formats/analysis/aggregate.h"
+#include "formats/tables/tables.h"
+#include "formats/tables/translation.h"
+
+/* The steps come in this order. All but `tables` are optional. */
+struct topic {
+    const struct table *tables; /* until one with no name */
+    /* Before any table exists. It returns the state that the other steps get; else that is
+     * `answer`. */
+    void *(*begin)(struct answer *answer);
+    /* While the chunks are folded. The tables that are filled row by row now exist. */
+    struct listener listener;
+    /* Once sites, call_parts, thread_time, `processes` and `threads` are filled. */
+    void (*fill)(void *state);
+    /* Once the tables of sums are too. It adds findings, and frees the state. */
+    void (*finish)(void *state);
+};
+
+/* Then NULL. */
+extern const struct topic *const topics[];
+
+/* ---- Declaring ---- */
+
+/* clang-format off */
+#define INTEGER(name, role, help) {name, CELL_INTEGER, role, help, NULL}
+#define TEXT(name, role, help) {name, CELL_TEXT, role, help, NULL}
+#define MERGED(name, merge, help) {name, CELL_INTEGER, MEASURE, help, merge}
+#define REAL(name, merge, help) {name, CELL_REAL, MEASURE, help, merge}
+/* clang-format on */
+
+#define PROCESS_COLUMNS \
+    INTEGER("process", PROCESS_KEY, NULL), TEXT("host", PROCESS_KEY, NULL), \
+        INTEGER("pid", PROCESS_KEY, NULL), INTEGER("rank", PROCESS_KEY, NULL)
+
+#define OF_PROCESS \
+    TEXT("program", OPTIONAL_PROCESS, "As in `processes`"), \
+        INTEGER("job", OPTIONAL_PROCESS, "As in `processes`")
+
+#define OF_CALL \
+    INTEGER("tid", OPTIONAL_KEY, "The calling thread"), \
+        TEXT("site", OPTIONAL_KEY, "Where it was called"), \
+        INTEGER("interval", OPTIONAL_KEY, "The `--agg-interval` in which it started, from 0")
+
+/* A sum with an unknown part is unknown. */
+#define WHOLE_SUM(name) "CASE WHEN count(" name ") = count(*) THEN sum(" name ") END"
+
+/* Gives a source the columns of PROCESS_COLUMNS and OF_PROCESS. */
+#define WITH_PROCESS \
+    " JOIN (SELECT process, host, pid, rank, program, job FROM processes) USING (process)"
+
+/* ---- Filling ---- */
+
+/* The first four cells of most rows. */
+#define PROCESS_CELLS(process) \
+    integer_cell((process)->number), text_cell((process)->host), \
+        integer_cell((int64_t)(process)->pid), integer_cell((process)->rank)
+
+#define EACH_SELECTED(row, answer) \
+    EACH (row, (answer)->run.processes) \
+        if (selection_has_process(&(answer)->translation.selection, *(row)))
+
+struct finding {
+    int64_t process; /* its number, or UNKNOWN for the run as a whole */
+    const char *rule, *subject;
+    int64_t cost_ns;
+    const char *message; /* the summary starts a new line at each semicolon */
+    const char *site;
+    const char *evidence; /* the table that shows more */
+};
+
+void finding_add(struct answer *answer, const struct finding *finding);
+
+/*
+ * Says what the tables lack. `kind` is `lost`, `partial`, `note` or `unmeasured`, and `gaps` says
+ * which tables it is about.
+ */
+void note_add(struct answer *answer, const char *kind, unsigned gaps, const char *pattern, ...)
+    PRINTF(4, 5);
+
+#endif
