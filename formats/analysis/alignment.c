@@ -1,0 +1,6 @@
+#include "formats/analysis/alignment.h"
+
+void run_align(struct run *run)
+{
+    (void)run;
+}
