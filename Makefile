@@ -77,10 +77,13 @@ $(SHARED_ARCHIVE): $(call inside,$(wildcard common/*.c) $(WRITER_SOURCES))
 	$(AR) rcs $@ $^
 
 # One library starts faster than several. It has the core's name, so no process gets two runtimes.
+# The code that every process runs is linked together, and first, so that it takes few page faults.
 $(LIBRARIES)/libcalltap.so: $(foreach agent,$(AGENTS),$(call agent_objects,$(agent)))
 $(LIBRARIES)/libcalltap.so $(LIBRARIES)/libcalltap-core.so: $(call inside,$(RUNTIME_SOURCES)) $(SHARED_ARCHIVE) preload/exports.map
 	@mkdir -p $(@D)
-	$(LINK_INSIDE) -Wl,-soname,libcalltap-core.so $(filter %.o,$^) $(SHARED_ARCHIVE) -l:liblz4.a
+	$(LINK_INSIDE) -nostartfiles -Wl,-soname,libcalltap-core.so,-z,noseparate-code \
+		$(call inside,$(RUNTIME_SOURCES)) $(SHARED_ARCHIVE) \
+		$(filter-out $(call inside,$(RUNTIME_SOURCES)),$(filter %.o,$^)) $(SHARED_ARCHIVE) -l:liblz4.a
 
 # As an auxiliary filter, the core comes before libc even when only the agent is preloaded.
 $(AGENT_LIBRARIES): $(LIBRARIES)/libcalltap-%.so: $$(call agent_objects,$$*) $(LIBRARIES)/libcalltap-core.so

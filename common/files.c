@@ -154,6 +154,12 @@ void host_name(char name[HOST_NAME_SIZE])
 
 uint64_t namespace_id(const char *path)
 {
-    struct stat status;
-    return syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 ? status.st_ino : 0;
+    /* It reads `pid:[4026531836]`. To follow the link, the kernel would first make an inode. */
+    char link[48] = "";
+    uint64_t id = 0;
+    syscall(SYS_readlinkat, AT_FDCWD, path, link, sizeof link - 1);
+    for (const char *letter = link; *letter; letter++)
+        if (*letter >= '0' && *letter <= '9')
+            id = id * 10 + (uint64_t)(*letter - '0');
+    return id;
 }

@@ -12,6 +12,12 @@
 
 #include <errno.h>
 
+/*
+ * For the small variables that every process touches as it starts or ends. Together they fill one
+ * page, where each would else cost a page fault of its own among the large ones.
+ */
+#define AT_START __attribute__((section(".data.start")))
+
 #pragma GCC visibility push(default)
 
 struct agent {

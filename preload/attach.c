@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -100,8 +101,13 @@ static int map_live(struct live_header **live)
 static int attach_locked(void)
 {
     struct live_header *live = NULL;
-    if (runtime.epochs == 0)
+    if (runtime.epochs == 0) {
+        syscall(SYS_madvise, &calltap_recorder, sizeof calltap_recorder, MADV_WIPEONFORK);
         runtime.uses_tsc = !runtime.settings.monotonic_clock && clock_choose() == TRACE_CLOCK_TSC;
+    }
+    if (!process.slots && !(process.slots = file_map(-1, 0, LIVE_MAX_THREADS * sizeof(void *))))
+        return -ENOMEM;
+    calltap_recorder.control = runtime.control;
     calltap_recorder.uses_tsc = runtime.uses_tsc;
     uint64_t began = recorder_now();
     int error = descriptors_create();

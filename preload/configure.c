@@ -7,17 +7,18 @@
 #include <unistd.h>
 
 #define OUTPUT_VARIABLE "CALLTAP_OUTPUT="
+#define TEXTS_SIZE 32768
 
-struct runtime runtime;
+struct runtime runtime AT_START;
 
-static char *variables[MAX_SETTINGS + 1];
-static char texts[32768];
-static size_t texts_used;
+static char *variables[MAX_SETTINGS + 1] AT_START;
+static char texts[TEXTS_SIZE + PATH_MAX + START_ENTRY_SIZE];
+static size_t texts_used AT_START;
 
 /* Room for `size` bytes, or NULL. */
 static char *reserve(size_t size)
 {
-    if (size > sizeof texts - texts_used)
+    if (size > TEXTS_SIZE - texts_used)
         return NULL;
     texts_used += size;
     return texts + texts_used - size;
@@ -125,21 +126,27 @@ static void keep_variables(void)
     }
 }
 
-bool run_path(char *path, size_t size, const char *name, const char *suffix)
+uint8_t *start_entry_memory(void)
+{
+    return (uint8_t *)texts + texts_used;
+}
+
+/* RUN/name, at the free end. NULL when it is too long. */
+static char *run_path(const char *name, const char *suffix)
 {
     const char *run = runtime.settings.output;
-    if (!run || strlen(run) + strlen(name) + strlen(suffix) + 2 > size)
-        return false;
-    stpcpy(stpcpy(stpcpy(stpcpy(path, run), "/"), name), suffix);
-    return true;
+    if (!run || strlen(run) + strlen(name) + strlen(suffix) + 2 > PATH_MAX)
+        return NULL;
+    stpcpy(stpcpy(stpcpy(stpcpy(texts + texts_used, run), "/"), name), suffix);
+    return texts + texts_used;
 }
 
 static void map_control(void)
 {
     static struct control unshared;
-    static char path[PATH_MAX];
+    const char *path = run_path(CONTROL_FILE, "");
     runtime.control = &unshared;
-    if (!run_path(path, sizeof path, CONTROL_FILE, ""))
+    if (!path)
         return;
     struct control *control = NULL;
     if (control_map(path, &runtime.settings, 0, &control) == -ENOENT &&
@@ -155,6 +162,8 @@ void runtime_configure(void)
     runtime.bad_setting = settings_read(variables, &runtime.settings);
     host_name(runtime.host);
     map_control();
+    runtime.journal_path = run_path(runtime.host, JOURNAL_SUFFIX);
+    texts_used += span_of(runtime.journal_path).size + 1;
     runtime.configured = true;
 }
 

@@ -26,8 +26,8 @@ struct descriptor {
     ino_t inode;
 };
 
-static struct descriptor descriptors[FILE_COUNT];
-static bool keeping;
+static struct descriptor descriptors[FILE_COUNT] AT_START;
+static bool keeping AT_START;
 static char paths[FILE_COUNT][PATH_MAX];
 
 int calltap_keep_descriptor(int fd)
@@ -60,10 +60,9 @@ static int reopen(enum run_file file, struct stat *status)
 {
     static const int flags[FILE_COUNT] = {O_WRONLY | O_APPEND | O_CREAT, O_WRONLY | O_APPEND,
                                           O_RDWR};
-    if (file == FILE_JOURNAL && !paths[file][0] &&
-        !run_path(paths[file], PATH_MAX, runtime.host, JOURNAL_SUFFIX))
+    if (!descriptor_path(file))
         return -ENAMETOOLONG;
-    int fd = file_open(paths[file], flags[file] | O_NOFOLLOW);
+    int fd = file_open(descriptor_path(file), flags[file] | O_NOFOLLOW);
     if (fd < 0)
         return fd;
     if (file == FILE_JOURNAL ? identify(&descriptors[file], fd, status) == 0 &&
@@ -102,7 +101,7 @@ void descriptor_close(struct open_file file)
 
 const char *descriptor_path(enum run_file file)
 {
-    return paths[file];
+    return file == FILE_JOURNAL ? runtime.journal_path : paths[file];
 }
 
 static int create(enum run_file file, const char *directory, unsigned attempt, const char *suffix)

@@ -2,7 +2,6 @@
 #include "preload/runtime.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -17,15 +16,18 @@ struct process process;
 struct recorder calltap_recorder;
 __thread struct thread_state calltap_thread;
 
-static char **program_arguments;
-static struct journal_subject parent;
+static char **program_arguments AT_START;
+static struct journal_subject parent AT_START;
+
+/* What pthread_atfork calls. That needs the start files, which every process would pay to run. */
+int register_fork_handlers(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
+                           void *library) __asm__("__register_atfork");
 
 static void write_start(void)
 {
-    static uint8_t memory[MAX_COMMAND + PATH_MAX];
     static char command[MAX_COMMAND];
     struct entry entry;
-    journal_begin(&entry, memory, sizeof memory, JOURNAL_START, &process.birth);
+    journal_begin(&entry, start_entry_memory(), START_ENTRY_SIZE, JOURNAL_START, &process.birth);
     entry_number(&entry, (uint64_t)getppid());
     entry_text(&entry, (const char *)getauxval(AT_EXECFN));
     if (program_arguments) {
@@ -63,13 +65,11 @@ static void start_locked(void)
         descriptors_after_fork();
     } else {
         syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
-        syscall(SYS_madvise, &calltap_recorder, sizeof calltap_recorder, MADV_WIPEONFORK);
         runtime_configure();
         threads_start();
     }
     process.birth = (struct journal_subject){(uint64_t)getpid(), namespace_id("/proc/self/ns/pid"),
                                              clock_anchor()};
-    calltap_recorder.control = runtime.control;
     if (forked)
         write_fork();
     else
@@ -176,11 +176,13 @@ __attribute__((constructor(101))) static void load(int count, char **arguments)
 {
     (void)count;
     program_arguments = arguments;
+    /* A page that is first read and then written faults twice. */
+    __atomic_fetch_or(&process.started, 0, __ATOMIC_RELAXED);
     if (!process_start())
         return;
     struct section section;
     section_begin(&section);
-    pthread_atfork(NULL, NULL, after_fork);
+    register_fork_handlers(NULL, NULL, after_fork, NULL);
     on_exit(after_exit, NULL);
     section_end(&section);
 }

@@ -25,6 +25,7 @@ struct runtime {
     struct injection injection;
     const char *bad_setting;
     const char *given_output; /* as it stood in the environment, perhaps relative */
+    const char *journal_path; /* NULL when the run has no usable path */
     char host[HOST_NAME_SIZE];
     struct control *control;
     struct agent *agents;
@@ -56,7 +57,7 @@ struct process {
     const struct function *functions[LIVE_MAX_FUNCTIONS + 1];
     uint16_t site_functions[MAX_SITES];
     uint64_t blobs[BLOB_CACHE_SIZE];
-    struct slot *slots[LIVE_MAX_THREADS];
+    struct slot **slots; /* LIVE_MAX_THREADS of them */
 } __attribute__((aligned(4096)));
 
 extern struct runtime runtime;
@@ -82,8 +83,9 @@ void section_end(const struct section *section);
 /* Reads the environment, once for each program. */
 void runtime_configure(void);
 
-/* RUN/name. False when it does not fit. */
-bool run_path(char *path, size_t size, const char *name, const char *suffix);
+/* Room for the process's first journal entry, on a page that the settings have touched already. */
+#define START_ENTRY_SIZE (16384 + PATH_MAX)
+uint8_t *start_entry_memory(void);
 
 /* ---- process.c ---- */
 
@@ -203,7 +205,7 @@ void *module_symbol(const struct link_map *map, const char *name, bool previous_
 /* libc's function of that name, found once. */
 #define NEXT(name) \
     __extension__({ \
-        static void *next_; \
+        static void *next_ AT_START; \
         if (!next_) \
             next_ = calltap_find_next(&runtime, #name, false); \
         (__typeof__(name) *)next_; \

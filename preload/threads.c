@@ -14,8 +14,8 @@
 #define FIRST_BUFFER_SIZE 4096
 #define NAME_SIZE 16
 
-static pthread_key_t end_key;
-static bool has_end_key;
+static pthread_key_t end_key AT_START;
+static bool has_end_key AT_START;
 
 static clockid_t cpu_clock_of(int tid)
 {
@@ -58,7 +58,7 @@ void threads_start(void)
 void threads_at_exit(bool interrupted)
 {
     /* What is open of this thread's will never return. An exit inside a library stays pending. */
-    struct slot *own = own_slot();
+    struct slot *own = process.live ? own_slot() : NULL;
     if (own && own->live.depth > 0 && !own->live.frames[0].hides && !interrupted)
         calls_drop_unwound(own, UINTPTR_MAX);
     uint32_t count = process.live ? __atomic_load_n(&process.live->threads, __ATOMIC_ACQUIRE) : 0;
