@@ -1,5 +1,7 @@
 # `make help` lists the targets.
 
+VERSION := 0.1.0
+
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
@@ -7,11 +9,11 @@ PYTHON ?= /usr/bin/python3
 
 LIBRARIES := $(BUILD)/lib/calltap
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes $(WERROR)
-BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. -I$(BUILD)/generated
 
 HASH := \#
 has_header = $(shell echo '$(HASH)include <$(1)>' | $(CC) $(CPPFLAGS) -E -x c - >/dev/null 2>&1 && echo yes)
-REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h
+REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h ffi.h
 MISSING_HEADERS := $(strip $(foreach header,$(REQUIRED_HEADERS),$(if $(call has_header,$(header)),,$(header))))
 HAVE_OPENCL := $(call has_header,CL/cl.h)
 HAVE_LIBPFM := $(call has_header,perfmon/pfmlib.h)
@@ -37,15 +39,18 @@ READER_LIBS := -lsqlite3 -ldw -lelf -llz4 -lxlsxwriter -l:libstdc++.so.6 -pthrea
 INSIDE_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables \
 	-ffunction-sections -fdata-sections -U_FORTIFY_SOURCE
 LINK_INSIDE = $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic \
-	-Wl,--gc-sections,--exclude-libs,ALL,--version-script,preload/exports.map,-O1
+	-Wl,--gc-sections,--exclude-libs,ALL,--version-script,preload/exports.map,-O1,-rpath,'$$ORIGIN/bundled'
 
-.PHONY: all help deps demo test check bench fuzz sanitized format lint docs install clean
+.PHONY: all programs aarch64 help deps demo test check bench fuzz sanitized format lint docs clean
 .DELETE_ON_ERROR:
 .SECONDEXPANSION:
 
-all: $(BUILD)/bin/calltap $(ALL_LIBRARIES) $(LIBRARIES)/32/.built ## Build into build/; installs nothing
+all: programs ## Build into build/; installs nothing
 	$(if $(HAVE_OPENCL),,@echo "Left out: the OpenCL agent, for want of CL/cl.h (package opencl-c-headers)")
 	$(if $(HAVE_LIBPFM),,@echo "Left out: counters beyond the defaults, for want of libpfm4 (package libpfm4-dev)")
+
+# All that a cross-build can make, since none of it has to run.
+programs: $(BUILD)/bin/calltap $(ALL_LIBRARIES) $(LIBRARIES)/32/.built
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 11
@@ -96,19 +101,15 @@ $(LIBRARIES)/32/.built: $(CONFIGURATION)
 		$(CC) -m32 -shared -nostdlib -Wl,-z,noexecstack -x c /dev/null -o $(@D)/$$name 2>/dev/null || break; \
 	done; touch $@
 
+# `make dist` puts libraries in bundled/. Unlike DT_RUNPATH, DT_RPATH serves what those need too.
 $(BUILD)/bin/calltap: $(call outside,$(LAUNCHER_SOURCES) $(READER_SOURCES))
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--export-dynamic-symbol=calltap_launcher -o $@ $^ $(READER_LIBS)
-
-install: all ## Install under PREFIX, inside DESTDIR
-	install -D -m 755 $(BUILD)/bin/calltap "$(DESTDIR)$(PREFIX)/bin/calltap"
-	for library in $$(cd $(BUILD) && find lib -name '*.so'); do \
-		install -D -m 644 $(BUILD)/$$library "$(DESTDIR)$(PREFIX)/$$library" || exit; \
-	done
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--export-dynamic-symbol=calltap_launcher -o $@ $^ $(READER_LIBS) \
+		-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/calltap/bundled'
 
 clean: ## Remove build/
 	rm -rf $(BUILD)
 
 # A directory with rules of its own adds its products to `all`, and its libraries to READER_LIBS.
--include $(wildcard agents/*/*.mk formats/*/*.mk launcher/*/*.mk) samples/samples.mk tests/tests.mk
+-include $(wildcard agents/*/*.mk formats/*/*.mk launcher/*/*.mk) packaging/packaging.mk samples/samples.mk tests/tests.mk
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

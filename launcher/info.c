@@ -3,6 +3,7 @@
 #include "common/events.h"
 #include "common/files.h"
 #include "formats/tables/tables.h"
+#include "launcher/help.h"
 #include "launcher/recording.h"
 
 #include <errno.h>
@@ -107,7 +108,10 @@ static int run_info(struct arguments *arguments)
     if (arguments->values[OPTION_TABLES]) {
         tables_describe(&text);
     } else if (arguments->values[OPTION_COMMANDS]) {
-        commands_describe(&text);
+        help_reference(&text);
+    } else if (arguments->values[OPTION_MANUAL]) {
+        if (manual_page(arguments->values[OPTION_MANUAL], &text))
+            return EXIT_USAGE;
     } else if (arguments->values[OPTION_EVENTS]) {
         text_add(&text, "The default counters\n");
         add_counters(&text);

@@ -1,49 +1,13 @@
 /* The calltap command. */
-#include "launcher/options.h"
+#include "launcher/help.h"
 
 #include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#define VERSION "0.1.0"
-
 /* The runtime looks for this, and stays out of calltap itself in a shell that injects it. */
 __attribute__((visibility("default"))) const char calltap_launcher[] = VERSION;
-
-#define COMMANDS(COMMAND) \
-    COMMAND(profile) \
-    COMMAND(collect) \
-    COMMAND(translate) \
-    COMMAND(report) \
-    COMMAND(view) \
-    COMMAND(pause) \
-    COMMAND(resume) \
-    COMMAND(info) \
-    COMMAND(env)
-
-#define DECLARE(name) extern const struct command name##_command;
-#define ADDRESS(name) &name##_command,
-
-COMMANDS(DECLARE)
-const struct command *const commands[] = {COMMANDS(ADDRESS) NULL};
-
-static struct text overview(void)
-{
-    struct text text = {0};
-    text_add(&text,
-             "Usage: calltap COMMAND [OPTIONS]\n\n"
-             "Profiles the OpenCL, MPI and pthread calls of unmodified programs.\n\nCommands:\n");
-    EACH_COMMAND (command)
-        text_printf(&text, "  %-10s %.*s\n", command->name,
-                    (int)(strstr(command->summary, ". ")
-                              ? strstr(command->summary, ". ") - command->summary
-                              : (long)strlen(command->summary)),
-                    command->summary);
-    text_add(&text, "\nExamples:\n    calltap profile ./run.sh\n    calltap report -t kernels\n"
-                    "    calltap profile --help\n");
-    return text;
-}
 
 static int dispatch(const struct command *command, char **words)
 {
@@ -53,7 +17,7 @@ static int dispatch(const struct command *command, char **words)
     if (arguments_parse(&arguments, command, words)) {
         status = command->groups & LAUNCHING ? EXIT_OWN_FAILURE : EXIT_USAGE;
     } else if (arguments.values[OPTION_HELP]) {
-        command_help(command, &text);
+        help_command(command, &text);
         status = print_text(&text);
     } else {
         status = command->run(&arguments);
@@ -79,17 +43,19 @@ int main(int count, char **words)
     struct span word = span_of(count > 1 ? words[1] : NULL);
     if (span_is(word, "--version"))
         return printf("calltap %s\n", calltap_launcher) < 0;
+    struct text text = {0};
+    if (span_is(word, "--complete")) {
+        completion_list(words + 2, &text);
+        return print_text(&text);
+    }
     if (count < 2 || span_matches_any(word, "-h,--help,help")) {
-        struct text text = overview();
+        help_overview(&text);
         if (count >= 2)
             return print_text(&text);
         fputs(text_string(&text), stderr);
         text_free(&text);
         return EXIT_USAGE;
     }
-    const char *names[LENGTH(commands)] = {0};
-    for (size_t i = 0; commands[i]; i++)
-        names[i] = commands[i]->name;
-    int place = keyword_place("command", word, names);
-    return place < 0 ? EXIT_USAGE : dispatch(commands[place], words + 2);
+    const struct command *command = command_named(words[1]);
+    return command ? dispatch(command, words + 2) : EXIT_USAGE;
 }

@@ -145,52 +145,6 @@ int keyword_place(const char *what, struct span word, const char *const *keyword
     return -1;
 }
 
-static void add_usage(const struct command *command, struct text *text)
-{
-    text_printf(text, "calltap %s [OPTIONS]%s%s", command->name, *command->operands ? " " : "",
-                command->operands);
-}
-
-static char *option_form(const struct option *option)
-{
-    char letter[] = {'-', option->letter, ',', ' ', '\0'};
-    return format("%s--%s%s%s", option->letter ? letter : "", option->name,
-                  option->argument ? " " : "", option->argument ? option->argument : "");
-}
-
-void command_help(const struct command *command, struct text *text)
-{
-    text_add(text, "Usage: ");
-    add_usage(command, text);
-    text_printf(text, "\n\n%s.\n\nOptions:\n", command->summary);
-    for (const struct option *option = options; option < options + OPTION_TOTAL; option++) {
-        char *form OWNED = option_form(option);
-        if (option->groups & command->groups)
-            text_printf(text, "  %-24s %s\n", form, option->help);
-    }
-    text_printf(text, "\nExamples:\n%s", command->examples);
-}
-
-void commands_describe(struct text *text)
-{
-    text_add(text, "# Commands and options\n\n`calltap info --commands` prints this page.\n");
-    EACH_COMMAND (command) {
-        text_printf(text, "\n## %s\n\n`", command->name);
-        add_usage(command, text);
-        text_printf(text, "`\n\n%s.\n\n%s", command->summary, command->examples);
-    }
-    text_add(text, "\n## Options\n\n| Option | Of | Meaning |\n|---|---|---|\n");
-    for (const struct option *option = options; option < options + OPTION_HELP; option++) {
-        char *form OWNED = option_form(option);
-        struct text users = {0};
-        EACH_COMMAND (command)
-            if (option->groups & command->groups)
-                text_printf(&users, "%s%s", users.size ? ", " : "", command->name);
-        text_printf(text, "| `%s` | %s | %s |\n", form, text_string(&users), option->help);
-        text_free(&users);
-    }
-}
-
 int print_text(struct text *text)
 {
     int error = write_all(STDOUT_FILENO, (struct span){text->data, text->size});

@@ -44,7 +44,7 @@ struct option {
     unsigned groups;
     const char *name;
     char letter;
-    const char *argument;
+    const char *argument; /* FILE, DIR and a|b|c tell completion what to offer */
     bool is_list;
     const char *help;
 };
@@ -65,11 +65,18 @@ struct command {
     int (*run)(struct arguments *arguments);
 };
 
-/* Then NULL. Each is declared in its own file, and listed in main.c. */
+/* Then NULL. Each is declared in its own file, and listed in commands.c. */
 extern const struct command *const commands[];
 
 #define EACH_COMMAND(item) \
     for (const struct command *const *item##_at = commands, *item; (item = *item##_at); item##_at++)
+
+#define EACH_OPTION_OF(item, command) \
+    for (const struct option *item = options; item < options + OPTION_TOTAL; item++) \
+        if (item->groups & (command)->groups)
+
+/* NULL after a message. */
+const struct command *command_named(const char *name);
 
 /* A command that is LAUNCHING takes options only before its first operand. 0, or -1 after a
  * message. */
@@ -85,11 +92,6 @@ int option_number(const struct arguments *arguments, enum option_id id, int64_t 
 
 /* The place of `word` among the NULL-terminated keywords, or -1 after a message. */
 int keyword_place(const char *what, struct span word, const char *const *keywords);
-
-void command_help(const struct command *command, struct text *text);
-
-/* Every command's help, in Markdown. */
-void commands_describe(struct text *text);
 
 /* Writes the text to stdout and frees it. Returns an exit status. */
 int print_text(struct text *text);

@@ -16,7 +16,7 @@
 
 #define AGENT_NAME(name, category) #name,
 #define AGENT_CATEGORY(name, category) category,
-static const char *const trace_names[] = {AGENTS(AGENT_NAME) "user", "none", NULL};
+const char *const trace_names[] = {AGENTS(AGENT_NAME) "user", "none", NULL};
 static const uint32_t agent_categories[] = {AGENTS(AGENT_CATEGORY)};
 
 char *absolute_path(const char *path)

@@ -6,6 +6,9 @@
 #include "common/settings.h"
 #include "launcher/options.h"
 
+/* What --trace takes, then NULL. */
+extern const char *const trace_names[];
+
 struct recording {
     struct settings settings;
     struct injection injection;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, TIMEOUT, need
+from harness import CC, PROGRAMS, TIMEOUT, need
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def public():
 def build(tmp_path_factory):
     built = {}
 
-    def compile_program(source, *flags, compiler="gcc", optional=None):
+    def compile_program(source, *flags, compiler=CC, optional=None):
         """With `optional`, a failure to build skips the test for that reason."""
         key = (source, flags, compiler)
         if key not in built:

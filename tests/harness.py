@@ -19,8 +19,9 @@ PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("CALLTAP_TEST_BUILD", ROOT / "build"))
 CALLTAP = BUILD / "bin/calltap"
 LIBRARIES = BUILD / "lib/calltap"
-# Whatever only reads a run does so under ASan and UBSan.
-READER = BUILD / "sanitized/bin/calltap"
+CC = os.environ.get("CALLTAP_TEST_CC", "gcc")
+# Whatever only reads a run does so under ASan and UBSan, but for a cross-build under an emulator.
+READER = BUILD / "sanitized/bin/calltap" if CC == "gcc" else CALLTAP
 PYTHON = "/usr/bin/python3"
 TIMEOUT = int(os.environ.get("TEST_TIMEOUT", 400))
 

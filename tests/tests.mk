@@ -13,7 +13,11 @@ test: ## Install what is missing, build, and run every test
 
 check: all samples sanitized ## Run every test, and install nothing
 	CALLTAP_TEST_BUILD="$(abspath $(BUILD))" $(PYTHON) -m pytest tests -q -rs \
-		$(shell $(PYTHON) -c 'import xdist; print("-n2")' 2>/dev/null) $(PYTEST_FLAGS)
+		$(shell $(PYTHON) -c 'import xdist; print("-n2 --dist=loadgroup")' 2>/dev/null) $(PYTEST_FLAGS)
+
+aarch64: ## Cross-build for aarch64, and run the pthread tests under qemu-user
+	@.ci/packages aarch64
+	@tests/aarch64.sh $(BUILD)/aarch64
 
 # The readers again, under ASan and UBSan. The agents cannot be: they live in other programs.
 sanitized:
@@ -62,7 +66,7 @@ $(BUILD)/tidy/%.ok: % $(BUILD)/generated/opencl_constants.def $(wildcard .clang-
 lint: $$(TIDY_STAMPS) ## Run clang-format, clang-tidy, flake8 and shellcheck
 	clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8 tests
-	shellcheck .ci/run .ci/packages $(shell find samples tests -name '*.sh')
+	shellcheck .ci/run .ci/packages $(shell find packaging samples tests -name '*.sh' -o -name '*.bash')
 
 docs: all ## Write the reference pages that follow from the declarations
 	$(BUILD)/bin/calltap info --tables >docs/tables.md

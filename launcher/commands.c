@@ -1,0 +1,28 @@
+/* The registry of commands, in the order of the help. */
+#include "launcher/options.h"
+
+#define COMMANDS(COMMAND) \
+    COMMAND(profile) \
+    COMMAND(collect) \
+    COMMAND(translate) \
+    COMMAND(report) \
+    COMMAND(view) \
+    COMMAND(pause) \
+    COMMAND(resume) \
+    COMMAND(info) \
+    COMMAND(env)
+
+#define DECLARE(name) extern const struct command name##_command;
+#define ADDRESS(name) &name##_command,
+
+COMMANDS(DECLARE)
+const struct command *const commands[] = {COMMANDS(ADDRESS) NULL};
+
+const struct command *command_named(const char *name)
+{
+    const char *names[LENGTH(commands)] = {0};
+    for (size_t i = 0; commands[i]; i++)
+        names[i] = commands[i]->name;
+    int place = keyword_place("command", span_of(name), names);
+    return place < 0 ? NULL : commands[place];
+}

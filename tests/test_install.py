@@ -1,0 +1,106 @@
+"""Installed, packed and moved, calltap still does its main job."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, CALLTAP, ROOT, assert_calls, calltap, need, run
+
+pytestmark = pytest.mark.xdist_group("install")
+
+
+def make(*words, **options):
+    return run("make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *words, **options)
+
+
+def assert_profiles(program, work):
+    result = run(program, "profile", "--force", "-o", "run", work, "locks", 10, 1)
+    assert_calls(result.stdout)
+    assert "nothing lost" in result.stderr and Path("run/csv/calls.csv").exists()
+
+
+def test_install_move_and_uninstall(scratch, work):
+    (scratch / "root/opt/bin").mkdir(parents=True)
+    (scratch / "root/opt/bin/other").write_text("stays")
+    make("install", f"DESTDIR={scratch}/root", "PREFIX=/opt")
+    shutil.copytree("root/opt", "moved here")
+    make("uninstall", f"DESTDIR={scratch}/root", "PREFIX=/opt")
+    assert [path.name for path in Path("root").rglob("*") if not path.is_dir()] == ["other"]
+    assert not list(Path("root").rglob("*calltap*"))
+    assert "not installed" in make("uninstall", f"PREFIX={scratch}/root", status=2).stderr
+    assert_profiles("moved here/bin/calltap", work)
+    Path("moved here").rename("again")
+    flags = run(need("pkg-config"), "--cflags", "calltap",
+                env={"PKG_CONFIG_PATH": scratch / "again/share/pkgconfig"}).stdout
+    assert Path(flags.strip()[2:]).resolve() == scratch / "again/include"
+
+
+def test_the_debian_package_names_what_it_needs(work):
+    need("dpkg-shlibdeps")
+    package = ROOT / make("deb").stdout.split("Wrote ")[1].strip()
+    depends = run("dpkg-deb", "-f", package, "Depends").stdout
+    for name in "libc6", "libsqlite3", "libdw1", "libpfm4", "libffi8", "libunwind8":
+        assert name in depends
+    assert not re.search("opencl|mpi|calltap", depends)
+    run("dpkg-deb", "-x", package, "root")
+    assert Path("root/usr/share/man/man1/calltap-profile.1.gz").exists()
+    assert_profiles("root/usr/bin/calltap", work)
+
+
+def test_the_tarball_needs_only_glibc(work):
+    run("tar", "-xf", ROOT / make("dist").stdout.split("Wrote ")[1].strip())
+    program, = Path().glob("calltap-*/bin/calltap")
+    outside = [line.split()[0] for line in run("ldd", program).stdout.splitlines()
+               if "=>" in line and "/bundled/" not in line]
+    assert "libc.so.6" in outside and set(outside) <= {"libc.so.6", "libm.so.6"}
+    loading = run(program, "info", "--events", env={"LD_DEBUG": "libs"}).stderr
+    assert re.search(r"calling init: .*/bundled/libpfm", loading)
+    assert_profiles(program, work)
+
+
+def test_manual_pages_have_every_option_and_no_warning():
+    need("man")
+    for command in calltap("--complete").stdout.split():
+        page = run("man", "--warnings=w", "-l", BUILD / f"share/man/man1/calltap-{command}.1",
+                   env={"MANWIDTH": 200, "LC_ALL": "C"})
+        assert page.stderr == ""
+        for option in calltap("--complete", command, "--").stdout.split():
+            assert option in page.stdout
+    assert "calltap-profile(1)" in run("man", "-l", BUILD / "share/man/man1/calltap.1").stdout
+
+
+# What is typed, and what the line is after Tab.
+COMPLETIONS = [
+    ("calltap prof", "calltap profile"),
+    ("calltap report --group", "calltap report --group-by"),
+    ("calltap report -t calls,disp", "calltap report -t calls,dispatches"),
+    ("calltap report --format=xl", "calltap report --format=xlsx"),
+    ("calltap report a-r", "calltap report a-run/"),
+    ("calltap report --output=a-f", "calltap report --output=a-file"),
+    ("calltap profile --trace=mpi -o x -q sha224s", "calltap profile --trace=mpi -o x -q sha224sum"),
+]
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_completion_in_a_real_shell(shell, scratch):
+    pexpect = pytest.importorskip("pexpect")
+    if shell == "bash" and not Path("/usr/share/bash-completion/bash_completion").exists():
+        pytest.skip("bash-completion is not installed")
+    (scratch / "a-run").mkdir()
+    (scratch / "a-file").touch()
+    flags, setup = {
+        "bash": ("--norc", ". /usr/share/bash-completion/bash_completion"),
+        "zsh": ("-f", f"fpath+={BUILD}/share/zsh/site-functions; autoload compinit; compinit -uD"),
+    }[shell]
+    terminal = pexpect.spawn(need(shell), [flags], encoding="utf-8", timeout=60, env={
+        "PATH": f"{CALLTAP.parent}:/usr/bin:/bin", "XDG_DATA_DIRS": f"{BUILD}/share",
+        "TERM": "dumb", "HOME": str(scratch)})
+    terminal.sendline(setup + "; bindkey -e")
+    for typed, completed in COMPLETIONS:
+        terminal.sendline(typed + "\t\x01printf '%s ' \x05; printf '%s\\n' Done | tr D d")
+        terminal.expect(r"\n([^\n]*) done")
+        assert terminal.match[1].rstrip("/").endswith(completed.rstrip("/"))
+    terminal.close(force=True)
