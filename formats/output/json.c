@@ -1,4 +1,6 @@
 /* An array of objects, one to a line. */
+#include "formats/output/json.h"
+
 #include "formats/output/stream.h"
 
 #include <math.h>
@@ -28,6 +30,21 @@ static void add_string(struct text *buffer, struct span text, bool plain)
     text_add_char(buffer, '"');
 }
 
+void text_add_json(struct text *text, const struct cell *cell)
+{
+    if (cell->type == CELL_TEXT)
+        add_string(text, cell->text, cell->plain);
+    else if (cell->type == CELL_INTEGER || (cell->type == CELL_REAL && isfinite(cell->real)))
+        text_add_number(text, cell, '.');
+    else
+        text_add(text, "null");
+}
+
+void text_add_json_string(struct text *text, const char *string)
+{
+    add_string(text, span_of(string), false);
+}
+
 static void begin_table(struct sink *sink, const char *table, const char *const *columns,
                         size_t count)
 {
@@ -47,15 +64,9 @@ static void row(struct sink *sink, const struct cell *cells)
     json->has_rows = true;
     for (size_t i = 0; i < json->stream.column_count; i++) {
         text_add(buffer, i ? ", " : "");
-        add_string(buffer, span_of(json->stream.columns[i]), false);
+        text_add_json_string(buffer, json->stream.columns[i]);
         text_add(buffer, ": ");
-        if (cells[i].type == CELL_TEXT)
-            add_string(buffer, cells[i].text, cells[i].plain);
-        else if (cells[i].type == CELL_INTEGER ||
-                 (cells[i].type == CELL_REAL && isfinite(cells[i].real)))
-            text_add_number(buffer, &cells[i], '.');
-        else
-            text_add(buffer, "null");
+        text_add_json(buffer, &cells[i]);
     }
     text_add_char(buffer, '}');
     stream_end_row(&json->stream);

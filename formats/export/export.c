@@ -1,0 +1,11 @@
+#include "formats/export/export.h"
+
+#include "formats/tables/tables.h"
+
+#define OF_TRACKS (GAP_EVENTS | GAP_FACTS)
+
+const struct exporter exporters[] = {
+    {"perfetto", "*.pftrace,*.perfetto-trace,*.perfetto", true, OF_TRACKS, export_perfetto, NULL},
+    {"chrome", "*.json", false, OF_TRACKS, export_chrome, NULL},
+    {0},
+};

@@ -1,0 +1,21 @@
+/* The runs that a command shows, from opening them to the last warning about them. */
+#ifndef CALLTAP_LAUNCHER_ANSWERS_H
+#define CALLTAP_LAUNCHER_ANSWERS_H
+
+#include "launcher/reading.h"
+#include "launcher/runs.h"
+
+struct answers {
+    struct translation translation;
+    struct answer *items;
+    size_t count;
+};
+
+/* With the reading options. Returns an exit status. Either way, answers_close follows. */
+int answers_open(struct answers *answers, struct arguments *arguments, const name_list *runs);
+
+/* Warns of damage and of `gaps`, unless `status` is a failure. Returns the command's status. */
+int answers_close(struct answers *answers, const struct arguments *arguments, unsigned gaps,
+                  int status);
+
+#endif
