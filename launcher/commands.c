@@ -7,6 +7,7 @@
     COMMAND(translate) \
     COMMAND(report) \
     COMMAND(view) \
+    COMMAND(export) \
     COMMAND(pause) \
     COMMAND(resume) \
     COMMAND(info) \

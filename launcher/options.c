@@ -32,6 +32,8 @@ static int take(struct parser *parser, const struct option *option, const char *
     if (option->argument && (!value || !*value))
         return fail("--%s needs a value (write --%s %s)", option->name, option->name,
                     option->argument);
+    if (!*place)
+        arguments->places[option - options] = arguments->operand_count;
     if (option->is_list && *place)
         value = pool_adopt(&arguments->pool, format("%s,%s", *place, value));
     *place = option->argument ? value : "1";

@@ -56,6 +56,7 @@ struct arguments {
     const char *values[OPTION_TOTAL];
     char **operands; /* NULL-terminated */
     size_t operand_count;
+    size_t places[OPTION_TOTAL]; /* how many operands came before an option was first given */
     struct pool pool;
 };
 

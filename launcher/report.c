@@ -1,14 +1,10 @@
 /* calltap report, and calltap view --cli */
-#include "common/files.h"
+#include "formats/output/file.h"
 #include "formats/output/stream.h"
 #include "launcher/query.h"
 #include "launcher/reading.h"
 #include "launcher/runs.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define DEFAULT_TEXT_LIMIT 100
@@ -23,8 +19,7 @@ struct report {
     int format;
     struct csv_style style;
     const char *path; /* or NULL for stdout */
-    char *temporary;  /* where the file is written until it is whole, or NULL */
-    int fd;
+    struct output output;
     struct answer *answers;
     size_t count;
 };
@@ -98,44 +93,6 @@ static int read_request(struct report *report)
     return 0;
 }
 
-/* A failure leaves an earlier file as it was. Devices and pipes are written as they are. */
-static int open_output(struct report *report)
-{
-    struct stat status;
-    report->fd = STDOUT_FILENO;
-    if (!report->path)
-        return 0;
-    char *directory OWNED = format("%s", report->path);
-    if (run_is_raw_file(dirname(directory), span_base_name(span_of(report->path)).data))
-        return fail("%s is a run's own file (choose another name)", report->path);
-    bool exists = lstat(report->path, &status) == 0;
-    if (exists && !S_ISREG(status.st_mode)) {
-        report->fd = open(report->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    } else {
-        report->temporary = format("%s.%d.tmp", report->path, getpid());
-        report->fd = open(report->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                          exists ? status.st_mode & 0777 : 0666);
-    }
-    return report->fd < 0
-               ? fail("cannot write %s: %s (choose another place)", report->path, strerror(errno))
-               : 0;
-}
-
-/* `error` is how the writing went. Returns an exit status. */
-static int close_output(struct report *report, int status, int error)
-{
-    if (report->path && close(report->fd) != 0 && !error)
-        error = -errno;
-    if (report->temporary && !status && !error && rename(report->temporary, report->path) != 0)
-        error = -errno;
-    if (report->temporary && (status || error))
-        unlink(report->temporary);
-    if (status || !error || error == -EPIPE)
-        return status;
-    fail("cannot write %s: %s", report->path ? report->path : "to stdout", strerror(-error));
-    return EXIT_FAILURE;
-}
-
 static int add_summaries(struct report *report, struct text *text)
 {
     for (size_t i = 0; i < report->count; i++) {
@@ -191,13 +148,13 @@ static struct sink *open_sink(const struct report *report)
 {
     switch (report->format) {
     case AS_CSV:
-        return csv_sink(report->fd, &report->style);
+        return csv_sink(report->output.fd, &report->style);
     case AS_JSON:
-        return json_sink(report->fd);
+        return json_sink(report->output.fd);
     case AS_XLSX:
-        return xlsx_sink(report->temporary ? report->temporary : report->path);
+        return xlsx_sink(report->output.temporary ? report->output.temporary : report->path);
     default:
-        return text_sink(report->fd);
+        return text_sink(report->output.fd);
     }
 }
 
@@ -205,11 +162,12 @@ static int write_report(struct report *report)
 {
     struct text summary = {0};
     bool whole = report->tables.count == 0 && !report->query.sql;
-    if (open_output(report))
+    if (output_open(&report->output, report->path))
         return EXIT_FAILURE;
     int status = whole ? add_summaries(report, &summary) : EXIT_SUCCESS, error = 0;
     if (whole && report->format == AS_TEXT) {
-        error = status ? 0 : write_all(report->fd, (struct span){summary.data, summary.size});
+        error =
+            status ? 0 : write_all(report->output.fd, (struct span){summary.data, summary.size});
     } else {
         struct sink *sink = open_sink(report);
         if (whole) {
@@ -226,7 +184,8 @@ static int write_report(struct report *report)
         progress_end();
     }
     text_free(&summary);
-    return close_output(report, status, error);
+    report->output.error = error;
+    return output_close(&report->output, !status) ? EXIT_FAILURE : status;
 }
 
 static int open_answers(struct report *report, const struct translation *translation)
@@ -267,7 +226,6 @@ static int run_report(struct arguments *arguments)
     filter_free(translation.selection.filter);
     free(report.answers);
     free(report.tables.items);
-    free(report.temporary);
     return damaged && arguments->values[OPTION_STRICT] ? EXIT_FAILURE : status;
 }
 
