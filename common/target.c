@@ -17,6 +17,8 @@ union file_start {
     Elf64_Ehdr elf;
 };
 
+extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+
 static bool changes_identity(const struct stat *status)
 {
     return ((status->st_mode & S_ISUID) && status->st_uid != getuid()) ||
@@ -30,6 +32,8 @@ static enum target_kind inspect_elf(int fd, const union file_start *start)
         return TARGET_SETUID;
     if (start->elf.e_ident[EI_CLASS] != ELFCLASS64)
         return TARGET_32_BIT;
+    if (start->elf.e_machine != own_header.e_machine)
+        return TARGET_FOREIGN;
     for (unsigned i = 0; i < start->elf.e_phnum; i++) {
         Elf64_Phdr segment;
         uint64_t offset = start->elf.e_phoff + i * sizeof segment;
@@ -75,6 +79,8 @@ const char *target_note(enum target_kind kind)
         return "not traced: a setuid program takes no agent";
     case TARGET_32_BIT:
         return "not traced: a 32-bit program takes no agent";
+    case TARGET_FOREIGN:
+        return "not traced: a program for another processor takes no agent";
     case TARGET_OUT_OF_REACH:
         return "not traced: it cannot read calltap's libraries, or write to the run";
     default:

@@ -11,6 +11,7 @@ enum target_kind {
     TARGET_STATIC,
     TARGET_SETUID,
     TARGET_32_BIT,
+    TARGET_FOREIGN,      /* run by an emulator */
     TARGET_OUT_OF_REACH, /* it could not read the agents; never returned by target_inspect */
 };
 

@@ -15,7 +15,7 @@ if [ -d usr/etc ]; then
     find etc -type f -printf '/%p\n' >DEBIAN/conffiles
 fi
 gzip -9n usr/share/man/man1/*
-strip --strip-debug usr/bin/calltap usr/lib/calltap/*.so
+strip --strip-unneeded usr/bin/calltap usr/lib/calltap/*.so
 find usr -type d -empty -delete
 chmod -R go+rX,go-w .
 

@@ -16,7 +16,7 @@ if [ ! -e "$root" ]; then
     mkdir -p "$build/apt/lists/partial" "$build/apt/archives/partial" "$root.new"
     apt_arm64 update
     # shellcheck disable=SC2046
-    apt_arm64 install --download-only --no-install-recommends -y libstdc++6 \
+    apt_arm64 install --download-only --no-install-recommends -y libstdc++6 dash coreutils pigz \
         $(.ci/packages --list build | grep -e '-dev$' -e '-headers$')
     for package in "$build"/apt/archives/*.deb; do
         dpkg-deb -x "$package" "$root.new"
@@ -31,9 +31,10 @@ fi
 compiler="aarch64-linux-gnu-gcc --sysroot=$root"
 make -s -j"$(nproc)" BUILD="$build" CC="$compiler" AR=aarch64-linux-gnu-ar WERROR=-Werror programs
 
-export QEMU_LD_PREFIX="$root" CALLTAP_TEST_BUILD="$build" CALLTAP_TEST_CC=aarch64-linux-gnu-gcc
+export CALLTAP_TEST_BUILD="$build" CALLTAP_TEST_CC=aarch64-linux-gnu-gcc
 # shellcheck disable=SC2016
 exec unshare --map-root-user --mount sh -ec '
     mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
     grep -v "^#" /usr/lib/binfmt.d/qemu-aarch64.conf >/proc/sys/fs/binfmt_misc/register
-    /usr/bin/python3 -m pytest -q -rs -n2 tests/test_pthread.py'
+    mount -t overlay none -o "lowerdir=/usr/lib:$1/lib:$1/usr/lib" /usr/lib
+    PATH=$1/bin:$1/usr/bin:$PATH /usr/bin/python3 -m pytest -q -rs -n2 tests/test_pthread.py' sh "$root"

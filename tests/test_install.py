@@ -80,7 +80,7 @@ COMPLETIONS = [
     ("calltap report --format=xl", "calltap report --format=xlsx"),
     ("calltap report a-r", "calltap report a-run/"),
     ("calltap report --output=a-f", "calltap report --output=a-file"),
-    ("calltap profile --trace=mpi -o x -q sha224s", "calltap profile --trace=mpi -o x -q sha224sum"),
+    ("calltap profile --trace=mpi -o x sha224s", "calltap profile --trace=mpi -o x sha224sum"),
 ]
 
 

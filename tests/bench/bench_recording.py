@@ -1,14 +1,75 @@
-"""What recording costs the program."""
+"""What recording a pthread call costs, beside the floor and each peer that is installed."""
 
 import shutil
+import subprocess
+import time
 from pathlib import Path
-from typing import Callable, Iterator, Optional
+from typing import Callable, Dict, Iterator, Optional, Tuple
 
-from measuring import (FLOOR, MUTEX, SOME, Row, Word, best, collect, record_with_uftrace, run,
-                       seconds)
+from measuring import (FLOOR, MUTEX, SOME, Row, Word, best, bytes_in, collect, record_with_uftrace,
+                       run, seconds)
+
+PEER_CALLS = 2_000_000
+LTRACE_CALLS = 10_000
+
+# A peer's nanoseconds and bytes for each call.
+Cost = Tuple[float, float]
 
 
-def rows() -> Iterator[Row]:
+def last_number(output: str) -> float:
+    return float(next(line for line in reversed(output.splitlines()) if line[:1].isdigit()))
+
+
+def uftrace() -> Cost:
+    return float(record_with_uftrace(PEER_CALLS)), bytes_in("uftrace.data") / PEER_CALLS
+
+
+def eztrace() -> Cost:
+    shutil.rmtree("mutex_trace", ignore_errors=True)
+    output = run("eztrace", "-t", "pthread", MUTEX, PEER_CALLS, 1, quiet=True)
+    return last_number(output), bytes_in("mutex_trace") / PEER_CALLS
+
+
+def lttng() -> Cost:
+    """Its consumer must keep up, or it would drop events and seem cheaper than it is."""
+    shutil.rmtree("lttng", ignore_errors=True)
+    with subprocess.Popen(["lttng-sessiond", "--no-kernel", "--quiet"]) as daemon:
+        try:
+            time.sleep(1)
+            run("lttng", "create", "bench", "-o", Path("lttng").resolve())
+            run("lttng", "enable-channel", "-u", "--subbuf-size=8M", "--num-subbuf=8", "calls")
+            run("lttng", "enable-event", "-u", "-c", "calls", "lttng_ust_pthread:*")
+            run("lttng", "start")
+            output = run(MUTEX, PEER_CALLS, 1, preload=Path("liblttng-ust-pthread-wrapper.so.1"))
+            run("lttng", "destroy", "bench")
+        finally:
+            daemon.terminate()
+    return float(output), bytes_in("lttng") / PEER_CALLS
+
+
+def ltrace() -> Cost:
+    output = run("ltrace", "-f", "-T", "-o", "ltrace.txt", "-e", "pthread_mutex_*", MUTEX,
+                 LTRACE_CALLS, 1)
+    return float(output), Path("ltrace.txt").stat().st_size / LTRACE_CALLS
+
+
+PEERS: Dict[str, Callable[[], Cost]] = {
+    "uftrace": uftrace, "eztrace": eztrace, "lttng": lttng, "ltrace": ltrace}
+
+
+def beside_peers(bare: float, added: float, size: float) -> Iterator[Row]:
+    for name, measure in PEERS.items():
+        if not shutil.which(name):
+            yield Row("  beside a peer", "", f"{name} is missing", None, "")
+            continue
+        cost, peer_size = min(measure() for _ in range(3))
+        yield Row("  beside a peer", f"{added:.1f} ns", f"{name} {cost - bare:,.0f} ns",
+                  added / (cost - bare), "at most 0.33")
+        yield Row("    on disk", f"{size:.2f} bytes", f"{name} {peer_size:.0f} bytes",
+                  size / peer_size, "")
+
+
+def calls() -> Iterator[Row]:
     def cost(threads: int, *prefix: Word, preload: Optional[Path] = None) -> Callable[[], float]:
         return lambda: float(run(*prefix, MUTEX, SOME, threads, preload=preload))
 
@@ -20,17 +81,27 @@ def rows() -> Iterator[Row]:
     bare, floor, ours, together, apart = best(
         cost(1), cost(1, preload=FLOOR), cost(1, *collect("one")), cost(2, *collect("two")),
         cost_apart, rounds=15)
-    added = ours - bare
+    added, size = ours - bare, bytes_in("one", "*.trace") / SOME
     yield Row("mutex call, added", f"{added:.1f} ns", f"floor {floor - bare:.1f} ns",
-              added / (floor - bare), "at most 2")
+              added / (floor - bare), "at most 1.5")
     yield Row("  on two threads at once", f"{together - bare:.1f} ns",
               f"two processes {apart - bare:.1f} ns", (together - bare) / (apart - bare), "1")
-    if shutil.which("uftrace"):
-        peer = best(lambda: float(record_with_uftrace(SOME)), rounds=3)[0] - bare
-        yield Row("  beside a peer", f"{added:.1f} ns", f"uftrace {peer:.1f} ns", added / peer, "")
-    size = sum(path.stat().st_size for path in Path("one").glob("*.trace"))
-    yield Row("  on disk", f"{size / SOME:.2f} bytes", "", None, "at most 4 bytes")
+    yield Row("  on disk", f"{size:.2f} bytes", "", None, "at most 2 bytes")
+    yield from beside_peers(bare, added, size)
 
+
+def starts() -> Iterator[Row]:
     script = ["sh", "-c", "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done"]
-    bare, ours = best(lambda: seconds(*script), lambda: seconds(*collect("script", *script)))
-    yield Row("a script of 1,000 commands", f"{ours:.2f} s", f"bare {bare:.2f} s", ours / bare, "")
+    bare, floor, ours = best(lambda: seconds(*script),
+                             lambda: seconds("env", f"LD_PRELOAD={FLOOR}", *script),
+                             lambda: seconds(*collect("script", *script)))
+    yield Row("a script of 1,000 commands", f"{ours:.2f} s", f"bare {bare:.2f} s", ours / bare,
+              "at most 1.5")
+    yield Row("  added to each process", f"{(ours - bare) * 1000:.0f} us",
+              f"preloading the floor {(floor - bare) * 1000:.0f} us",
+              (ours - bare) / (floor - bare), "")
+
+
+def rows() -> Iterator[Row]:
+    yield from calls()
+    yield from starts()

@@ -29,10 +29,11 @@ class Row:
     target: str
 
 
-def run(*words: Word, preload: Optional[Path] = None) -> str:
+def run(*words: Word, preload: Optional[Path] = None, quiet: bool = False) -> str:
     environment = dict(os.environ, **({"LD_PRELOAD": str(preload)} if preload else {}))
     return subprocess.run([str(word) for word in words], env=environment, check=True, text=True,
-                          stdout=subprocess.PIPE).stdout
+                          stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL if quiet else None).stdout
 
 
 def seconds(*words: Word) -> float:
@@ -45,6 +46,10 @@ def peak_mib(*words: Word) -> float:
     """A child of this interpreter would start with the interpreter's own peak."""
     run("/usr/bin/time", "-f", "%M", "-o", "peak", *words)
     return int(Path("peak").read_text()) / 1024
+
+
+def bytes_in(directory: str, pattern: str = "*") -> int:
+    return sum(path.stat().st_size for path in Path(directory).rglob(pattern) if path.is_file())
 
 
 def best(*measures: Callable[[], float], rounds: int = ROUNDS) -> Sequence[float]:
