@@ -1,0 +1,76 @@
+/* Matching the sends, receives and collectives of a run, in memory for those in flight. */
+#ifndef CALLTAP_ANALYSIS_MATCHING_H
+#define CALLTAP_ANALYSIS_MATCHING_H
+
+#include "formats/trace/run.h"
+
+struct mpi_call {
+    const char *function;
+    uint32_t thread, site; /* their numbers in the process */
+    int64_t start_ns, end_ns;
+};
+
+/*
+ * One rank's part in a message or a collective. A blocking call both begins and ends it. So does
+ * the call that began a request which was never completed.
+ */
+struct mpi_part {
+    const struct process *process; /* NULL for a side of a message that was not recorded */
+    struct mpi_call began, ended;
+};
+
+/* It leaves at send.began.start_ns, and has arrived at receive.ended.end_ns. */
+struct mpi_message {
+    struct mpi_part send, receive;
+    int64_t sender, receiver; /* world ranks; UNKNOWN in another job */
+    int64_t communicator;     /* its number in the run; MPI_COMM_WORLD is 0 */
+    int64_t tag, bytes;
+    bool unmatched; /* the other side was recorded throughout, and has no such message */
+};
+
+struct mpi_member {
+    struct mpi_part part;
+    int64_t root, bytes_sent, bytes_received; /* each may be UNKNOWN */
+    int64_t wait_ns;                          /* for members that came later */
+};
+
+struct mpi_collective {
+    const char *function;
+    int64_t communicator;
+    bool moves_data; /* false for the likes of MPI_Comm_split and MPI_Win_fence */
+    const struct mpi_member *members; /* those that were recorded, by their start */
+    size_t count;
+};
+
+enum mpi_wait_kind { LATE_SENDER, LATE_MEMBER, LATE_RECEIVER, MPI_WAIT_KINDS };
+
+/* Time in a call that passed before another rank began its part. No time is in two waits. */
+struct mpi_wait {
+    enum mpi_wait_kind kind;
+    const struct process *process;
+    struct mpi_call call;
+    int64_t wait_ns;
+    const struct process *cause;
+    struct mpi_call late_call; /* the cause's */
+};
+
+struct mpi_fact;
+
+/* All are optional. What they get lasts for the call, but its texts and processes are the run's. */
+struct mpi_listener {
+    void *context;
+    void (*message)(void *context, const struct mpi_message *message); /* not if cancelled */
+    void (*collective)(void *context, const struct mpi_collective *collective);
+    void (*wait)(void *context, const struct mpi_wait *wait);
+    /* A request that was neither completed nor freed before MPI_Finalize. */
+    void (*leak)(void *context, const struct process *process, const struct mpi_call *call);
+    void (*fact)(void *context, const struct mpi_fact *fact); /* each, before it is matched */
+};
+
+/*
+ * Goes through the whole run, roughly in the order of time. Matching goes by each rank's own order
+ * of calls, and so is right whatever the clocks say. traffic.h tells what a selection has.
+ */
+void mpi_match(const struct run *run, const struct mpi_listener *listener);
+
+#endif
