@@ -27,3 +27,16 @@ int answers_close(struct answers *answers, const struct arguments *arguments, un
     free(answers->items);
     return damaged && arguments->values[OPTION_STRICT] ? EXIT_FAILURE : status;
 }
+
+int format_place(const struct arguments *arguments, const char *named, const char *path,
+                 const char *const *formats)
+{
+    const char *const *values = arguments->values;
+    const char *suffix = path ? strrchr(path, '.') : NULL;
+    if (named)
+        return keyword_place("format", span_of(named), formats);
+    for (int i = 0; suffix && formats[i]; i++)
+        if (span_is_keyword(span_of(suffix + 1), formats[i]))
+            return i;
+    return values[OPTION_SEPARATOR] || values[OPTION_DECIMAL_COMMA] || values[OPTION_BOM];
+}

@@ -18,4 +18,11 @@ int answers_open(struct answers *answers, struct arguments *arguments, const nam
 int answers_close(struct answers *answers, const struct arguments *arguments, unsigned gaps,
                   int status);
 
+/*
+ * The place among `formats`, which start with text and csv, of the one that is `named`, else of the
+ * path's suffix, else of the one that the other options imply. -1 after a message.
+ */
+int format_place(const struct arguments *arguments, const char *named, const char *path,
+                 const char *const *formats);
+
 #endif

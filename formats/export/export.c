@@ -7,5 +7,6 @@
 const struct exporter exporters[] = {
     {"perfetto", "*.pftrace,*.perfetto-trace,*.perfetto", true, OF_TRACKS, export_perfetto, NULL},
     {"chrome", "*.json", false, OF_TRACKS, export_chrome, NULL},
+    {"atp", "*.atp", false, OF_TRACKS, export_atp, NULL},
     {0},
 };

@@ -1,0 +1,163 @@
+/* Telling a change from noise. */
+#include "formats/diff/diff.h"
+
+#include <math.h>
+
+#define FEW_RUNS 3          /* fewer than this a side say little of their spread */
+#define FEW_CALLS 5         /* and fewer than this of theirs */
+#define MEDIAN_ERROR 0.02   /* of the histograms */
+#define UNSTEADY_SHARE 0.75 /* by how much a time may differ, where nothing says otherwise */
+#define START_UP_SHARE 0.25 /* of the run, likewise */
+
+/* A figure of each of one side's runs. */
+struct figures {
+    double *items;
+    size_t count, capacity;
+};
+
+static int compare_figures(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}
+
+static int64_t whole(double figure)
+{
+    return (int64_t)(figure < MAX_TIME_NS ? figure + 0.5 : MAX_TIME_NS);
+}
+
+/* It frees them. UNKNOWN when there are none. `range` may be NULL. */
+static int64_t take_median(struct figures *figures, int64_t *range)
+{
+    const double *items OWNED = figures->items;
+    size_t count = figures->count;
+    SORT(*figures, compare_figures);
+    if (range)
+        *range = count ? whole(items[count - 1] - items[0]) : 0;
+    return count ? whole((items[(count - 1) / 2] + items[count / 2]) / 2) : UNKNOWN;
+}
+
+static size_t first_run(const struct diff *diff, enum side side)
+{
+    return side == SIDE_BASE ? 0 : diff->runs[SIDE_BASE];
+}
+
+static int64_t wall_ns(const struct diff *diff, enum side side)
+{
+    struct figures walls = {0};
+    for (size_t i = 0; i < diff->runs[side]; i++)
+        *PUSH(walls) =
+            (double)database_integer(&diff->answers[first_run(diff, side) + i].database,
+                                     "SELECT max(0, value + 0) FROM meta WHERE key = 'wall_ns'");
+    return take_median(&walls, NULL);
+}
+
+/* How far a side's cost may be from the true one. */
+struct doubt {
+    int64_t between_runs, below, above;
+    bool unsteady;
+};
+
+static struct doubt sum_side(const struct diff *diff, struct difference *row, enum side side,
+                             bool by_medians)
+{
+    struct figures counts = {0}, medians = {0}, totals = {0}, costs = {0}, below = {0}, above = {0};
+    struct doubt doubt = {0};
+    for (size_t i = 0; i < diff->runs[side]; i++) {
+        const struct measure *measure = &row->measures[first_run(diff, side) + i];
+        double count = (double)measure->count;
+        double cost = by_medians ? count * (double)measure->median_ns : (double)measure->total_ns;
+        double error =
+            measure->error_ns == UNKNOWN ? cost * MEDIAN_ERROR : (double)measure->error_ns;
+        row->sides[side].present |= measure->count > 0;
+        doubt.unsteady |= measure->count > 0 && measure->error_ns == UNKNOWN &&
+                          (!by_medians || (measure->count < FEW_CALLS && !row->named_by_user));
+        *PUSH(counts) = count;
+        *PUSH(totals) = (double)measure->total_ns;
+        *PUSH(costs) = cost;
+        *PUSH(below) = error + (by_medians ? cost - count * (double)measure->low_ns : 0);
+        *PUSH(above) = error + (by_medians ? count * (double)measure->high_ns - cost : 0);
+        if (measure->count > 0 && by_medians)
+            *PUSH(medians) = (double)measure->median_ns;
+    }
+    row->sides[side].count = take_median(&counts, NULL);
+    row->sides[side].median_ns = take_median(&medians, NULL);
+    row->sides[side].total_ns = take_median(&totals, NULL);
+    row->sides[side].cost_ns = take_median(&costs, &doubt.between_runs);
+    doubt.below = take_median(&below, NULL);
+    doubt.above = take_median(&above, NULL);
+    return doubt;
+}
+
+static int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static int64_t spread_of(const struct diff *diff, const struct difference *row,
+                         const struct doubt doubts[SIDES])
+{
+    enum side cheaper = row->change_ns >= 0 ? SIDE_BASE : SIDE_NEW;
+    int64_t spread = doubts[SIDE_BASE].between_runs + doubts[SIDE_NEW].between_runs;
+    bool unsteady = doubts[SIDE_BASE].unsteady || doubts[SIDE_NEW].unsteady;
+    if (diff->runs[SIDE_BASE] >= FEW_RUNS && diff->runs[SIDE_NEW] >= FEW_RUNS)
+        return spread;
+    if (unsteady)
+        spread = larger(spread, whole(UNSTEADY_SHARE * (double)row->sides[cheaper].cost_ns));
+    /* Calls that are made once load libraries and start daemons, and can take thrice as long. */
+    if (unsteady && strcmp(row->table, "calls") == 0)
+        spread = larger(spread, whole(START_UP_SHARE * (double)diff->wall_ns[cheaper]));
+    return larger(spread, doubts[cheaper].above + doubts[!cheaper].below);
+}
+
+static enum verdict verdict_of(const struct diff *diff, const struct difference *row)
+{
+    if (!row->sides[SIDE_BASE].present || !row->sides[SIDE_NEW].present)
+        return row->sides[SIDE_NEW].present ? VERDICT_ADDED : VERDICT_REMOVED;
+    if (row->change_ns == 0 || llabs(row->change_ns) < diff->min_change_ns)
+        return VERDICT_SAME;
+    if (row->idle)
+        return VERDICT_IDLE;
+    if (llabs(row->change_ns) <= row->spread_ns)
+        return VERDICT_NOISE;
+    if (row->change_ns < 0)
+        return VERDICT_FASTER;
+    return row->percent > diff->fail_above ? VERDICT_REGRESSION : VERDICT_SLOWER;
+}
+
+static void judge(const struct diff *diff, struct difference *row)
+{
+    bool by_medians = true;
+    for (size_t run = 0; run < diff->runs[SIDE_BASE] + diff->runs[SIDE_NEW]; run++)
+        by_medians &= row->measures[run].median_ns != UNKNOWN;
+    struct doubt doubts[SIDES] = {sum_side(diff, row, SIDE_BASE, by_medians),
+                                  sum_side(diff, row, SIDE_NEW, by_medians)};
+    int64_t base_ns = row->sides[SIDE_BASE].cost_ns;
+    row->change_ns = row->sides[SIDE_NEW].cost_ns - base_ns;
+    row->percent = base_ns          ? 100 * (double)row->change_ns / (double)base_ns
+                   : row->change_ns ? INFINITY
+                                    : 0;
+    row->spread_ns = spread_of(diff, row, doubts);
+    row->verdict = verdict_of(diff, row);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct difference *a = left, *b = right;
+    if (llabs(a->change_ns) != llabs(b->change_ns))
+        return COMPARE(llabs(b->change_ns), llabs(a->change_ns));
+    return a->table != b->table ? strcmp(a->table, b->table) : strcmp(a->name, b->name);
+}
+
+void diff_judge(struct diff *diff)
+{
+    for (int side = 0; side < SIDES; side++)
+        diff->wall_ns[side] = wall_ns(diff, side);
+    diff->min_change_ns = larger(diff->min_change_ns, whole(diff->min_change_percent / 100 *
+                                                            (double)diff->wall_ns[SIDE_BASE]));
+    EACH (row, diff->rows) {
+        judge(diff, row);
+        diff->matched += row->sides[SIDE_BASE].present && row->sides[SIDE_NEW].present;
+        diff->regressions += row->verdict == VERDICT_REGRESSION;
+    }
+    SORT(diff->rows, compare_changes);
+}

@@ -1,0 +1,104 @@
+/* What each run spent on each name. */
+#include "formats/diff/diff.h"
+#include "formats/export/names.h"
+
+const char *const diff_tables[] = {"calls", "kernels", "regions", "locks", "functions", NULL};
+
+#define MIDDLE(of) "percentile(" of ", 50), percentile(" of ", 33), percentile(" of ", 67)"
+
+/* For each of diff_tables. */
+static const char *const queries[] = {
+    "SELECT function, sum(count), sum(total_ns), " MIDDLE(
+        "histogram") ","
+                     " count(histogram) = count(*), NULL, activity = 'idle', api = 'call'"
+                     " FROM call_parts JOIN sites USING (process, site_id) WHERE api != 'user' "
+                     "GROUP BY 1",
+
+    "SELECT kernel, count(*), sum(duration_ns), " MIDDLE(
+        "duration_ns") ", 1, NULL, 0, 0"
+                       " FROM dispatches WHERE duration_ns IS NOT NULL GROUP BY 1",
+
+    "SELECT name, sum(count), sum(total_ns), " MIDDLE("p50_ns") ", 1, NULL, 0, 1"
+                                                                " FROM regions GROUP BY 1",
+
+    /* Lines move when a program is edited, so an unnamed lock goes by the function that takes it.
+     */
+    "SELECT coalesce(lock, 'in ' || iif(instr(site, ' ('), substr(site, 1, instr(site, ' (') - 1),"
+    " site)), sum(acquisitions), sum(wait_ns), NULL, NULL, NULL, 0, NULL, 0, 0"
+    " FROM locks GROUP BY 1",
+
+    "SELECT NULL WHERE 0",
+};
+
+enum {
+    AT_NAME,
+    AT_COUNT,
+    AT_TOTAL,
+    AT_MEDIAN,
+    AT_LOW,
+    AT_HIGH,
+    AT_HAS_MEDIAN,
+    AT_ERROR,
+    AT_IDLE,
+    AT_NAMED_BY_USER,
+};
+
+static struct measure measure_of(sqlite3_stmt *row)
+{
+    struct measure measure = {row_integer(row, AT_COUNT),  row_integer(row, AT_TOTAL),
+                              row_integer(row, AT_MEDIAN), row_integer(row, AT_LOW),
+                              row_integer(row, AT_HIGH),   row_integer(row, AT_ERROR)};
+    if (!row_integer(row, AT_HAS_MEDIAN))
+        measure.median_ns = UNKNOWN;
+    else if (measure.count == 1)
+        measure.median_ns = measure.low_ns = measure.high_ns = measure.total_ns;
+    return measure;
+}
+
+static void measure_table(struct diff *diff, size_t table)
+{
+    size_t runs = diff->runs[SIDE_BASE] + diff->runs[SIDE_NEW], first = diff->rows.count;
+    struct names names = {0};
+    for (size_t run = 0; run < runs; run++) {
+        struct database *database = &diff->answers[run].database;
+        if (!database_integer(database, "SELECT count(*) FROM pragma_table_info(%Q)",
+                              diff_tables[table]))
+            continue; /*INTERIM*/
+        EACH_ROW (row, database, "%s", queries[table]) {
+            struct span name = span_of(row_text(row, AT_NAME));
+            if (name.size == 0 || row_integer(row, AT_TOTAL) < 0 ||
+                row_integer(row, AT_COUNT) < 0 ||
+                (diff->include && !span_matches_any(name, diff->include)))
+                continue;
+            size_t place = first + names_place(&names, name);
+            if (place == diff->rows.count)
+                *PUSH(diff->rows) =
+                    (struct difference){diff_tables[table], format("%s", name.data),
+                                        allocate(runs * sizeof(struct measure)),
+                                        .idle = row_integer(row, AT_IDLE) > 0 && !diff->include,
+                                        .named_by_user = row_integer(row, AT_NAMED_BY_USER) > 0};
+            diff->rows.items[place].measures[run] = measure_of(row);
+        }
+    }
+    names_clear(&names);
+}
+
+int diff_measure(struct diff *diff)
+{
+    for (size_t table = 0; diff_tables[table]; table++)
+        if (diff->tables & 1U << table)
+            measure_table(diff, table);
+    for (size_t run = 0; run < diff->runs[SIDE_BASE] + diff->runs[SIDE_NEW]; run++)
+        if (answer_check(&diff->answers[run]))
+            return -1;
+    return 0;
+}
+
+void diff_free(struct diff *diff)
+{
+    EACH (row, diff->rows) {
+        free(row->name);
+        free(row->measures);
+    }
+    free(diff->rows.items);
+}
