@@ -96,6 +96,7 @@ int event_resolve(struct span name, struct event_code *code)
         uint16_t type, config;
     } defaults[] = {
         {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+        {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
         {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
         {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
         {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
@@ -133,30 +134,62 @@ enum event_source event_source(const struct event_code *code)
     }
 }
 
-int event_open(const struct event_code *code)
+bool event_is_clock(const struct event_code *code)
 {
-    struct perf_event_attr attributes = {
-        .size = sizeof attributes,
+    return code->type == PERF_TYPE_SOFTWARE &&
+           (code->config == PERF_COUNT_SW_CPU_CLOCK || code->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+void event_describe(const struct event_code *code, struct perf_event_attr *attributes)
+{
+    *attributes = (struct perf_event_attr){
+        .size = sizeof *attributes,
         .type = (uint32_t)code->type,
         .config = code->config,
         .config1 = code->config1,
         .config2 = code->config2,
-        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-        .inherit = 1,
-        .inherit_thread = 1,
         .exclude_user = (code->exclusions & EXCLUDE_USER) != 0,
         .exclude_kernel = (code->exclusions & EXCLUDE_KERNEL) != 0,
         .exclude_hv = 1,
     };
-    long fd = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    /* A plain user may count user level only. What happens only in the kernel would read 0. */
-    bool kernel_only = attributes.exclude_user || code->type == PERF_TYPE_TRACEPOINT ||
-                       (code->type == PERF_TYPE_SOFTWARE && event_source(code) == SOURCE_PERF);
-    if (fd < 0 && errno == EACCES && !kernel_only) {
+}
+
+bool event_has_user_part(const struct perf_event_attr *attributes)
+{
+    struct event_code plain = {.type = attributes->type, .config = attributes->config};
+    enum event_source source = event_source(&plain);
+    return !attributes->exclude_user && attributes->type != PERF_TYPE_TRACEPOINT &&
+           (attributes->type != PERF_TYPE_SOFTWARE ||
+            (source != SOURCE_PERF && source != SOURCE_SWITCHES));
+}
+
+static int open_counter(const struct event_code *code, pid_t tid, bool with_later_threads)
+{
+    struct perf_event_attr attributes;
+    event_describe(code, &attributes);
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attributes.inherit = attributes.inherit_thread = with_later_threads;
+    long fd = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0 && errno == EACCES && event_has_user_part(&attributes)) {
         attributes.exclude_kernel = 1;
-        fd = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        fd = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     }
     return fd < 0 ? -errno : (int)fd;
+}
+
+int event_open(const struct event_code *code)
+{
+    return open_counter(code, 0, true);
+}
+
+int event_open_thread(const struct event_code *code)
+{
+    return open_counter(code, 0, false);
+}
+
+int event_open_for(const struct event_code *code, pid_t tid)
+{
+    return open_counter(code, tid, true);
 }
 
 const char *event_problem(int error)

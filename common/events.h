@@ -5,6 +5,7 @@
 #include "common/span.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #define MAX_COUNTERS 10 /* as many as one journal entry is sure to hold */
 #define EVENT_NAME_SIZE 96
@@ -38,8 +39,19 @@ bool events_list(void (*visit)(const char *unit, const char *name, const char *d
 
 enum event_source event_source(const struct event_code *code);
 
+/* Whether it counts nanoseconds of CPU time. */
+bool event_is_clock(const struct event_code *code);
+
+struct perf_event_attr;
+void event_describe(const struct event_code *code, struct perf_event_attr *attributes);
+
+/* A plain user may watch user level only. What happens only in the kernel would then read 0. */
+bool event_has_user_part(const struct perf_event_attr *attributes);
+
 /* Counts for this thread and the threads that it starts. A descriptor, or a negative errno. */
 int event_open(const struct event_code *code);
+int event_open_thread(const struct event_code *code);         /* for this thread alone */
+int event_open_for(const struct event_code *code, pid_t tid); /* as event_open, for another */
 
 /* Why an event could not be resolved or opened, and what to do. */
 const char *event_problem(int error);

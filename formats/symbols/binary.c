@@ -67,14 +67,26 @@ static void consider_directories(struct search *search, const char *directories)
     text_free(&by_id);
 }
 
-char *binary_find(const struct module *module, const struct symbol_options *options,
-                  uint64_t run_end_realtime_ns, const char **problem)
+/* Where the launcher puts a binary that only another host has. */
+static char *fetched_path(const struct module *module, const struct run *run)
 {
-    struct search search = {.module = module, .newest_ns = run_end_realtime_ns};
+    struct text path = {0};
+    text_printf(&path, "%s/binaries/", run->directory);
+    for (size_t i = 0; i < module->build_id.size; i++)
+        text_printf(&path, "%02x", module->build_id.data[i]);
+    return text_take(&path);
+}
+
+char *binary_find(const struct module *module, const struct symbol_options *options,
+                  const struct run *run, const char **problem)
+{
+    struct search search = {.module = module,
+                            .newest_ns = run->start_realtime_ns + (uint64_t)run->end_ns};
     elf_version(EV_CURRENT);
     /* What the user names comes first: it may be the same build before it was stripped. */
     consider_directories(&search, options->binary_paths);
     consider(&search, format("%s", module->path));
+    consider(&search, fetched_path(module, run));
     consider_directories(&search, options->symbol_paths);
     consider_directories(&search, "/usr/lib/debug");
     *problem = search.saw_other_build ? "was rebuilt since the run" : "is gone";

@@ -6,7 +6,7 @@
 
 /* Its path, which the caller frees. Else NULL, with why not in `problem`. */
 char *binary_find(const struct module *module, const struct symbol_options *options,
-                  uint64_t run_end_realtime_ns, const char **problem);
+                  const struct run *run, const char **problem);
 
 /* Adds a C++ or Fortran symbol as its source has it, and any other as it is. */
 void text_add_demangled(struct text *text, const char *symbol);

@@ -6,7 +6,8 @@
 #include <elfutils/libdwfl.h>
 
 #define SYSTEM_HEADERS \
-    "/usr/include/*,/usr/local/include/*,/usr/lib/gcc/*,/usr/lib/llvm*,*/include/c++/*,/rustc/*"
+    "/usr/include/*,/usr/local/include/*,/usr/lib/gcc/*,/usr/lib/llvm*,*/include/c++/*,/rustc/*," \
+    "*/calltap.h"
 
 struct binary {
     Dwfl *session;
@@ -68,8 +69,7 @@ static struct binary *binary_of(struct symbols *symbols, const struct module *mo
     map_set(&symbols->binaries, key, binary = allocate(sizeof *binary));
     struct run *run = symbols->run;
     const char *problem;
-    char *path OWNED = binary_find(module, &symbols->options,
-                                   run->start_realtime_ns + (uint64_t)run->end_ns, &problem);
+    char *path OWNED = binary_find(module, &symbols->options, run, &problem);
     if (!path) {
         run_add_note(run,
                      "%s %s, so its sites have no names (give the original's directory with "
