@@ -16,36 +16,43 @@
 
 #include <linux/perf_event.h>
 
-#define WHOLE_TIME 10000 /* running time is recorded in hundredths of a percent */
+#define MAX_THREAD_EVENTS 64 /* of all threads together: each takes a descriptor */
+#define WHOLE_TIME 10000     /* running time is recorded in hundredths of a percent */
 
 struct counter {
     char name[EVENT_NAME_SIZE];
     struct event_code code;
     enum event_source source;
-    int fd; /* 0 when it has none */
-    uint64_t id;
+    struct perf_handle event;
 };
 
-static struct counter counters[MAX_COUNTERS];
-static unsigned counter_count;
-static bool chosen, requested, prepared;
+static struct counter counters[MAX_COUNTERS] AT_START;
+static unsigned counter_count AT_START;
+static bool chosen AT_START, requested AT_START, prepared AT_START;
+static bool missed_threads;
+static int thread_events;
 
 /* The program may have closed the descriptor, and opened a file of its own under that number. */
-static bool is_open(const struct counter *counter)
+static bool is_open(const struct perf_handle *event)
 {
     uint64_t id;
-    return counter->fd > 0 && syscall(SYS_ioctl, counter->fd, PERF_EVENT_IOC_ID, &id) == 0 &&
-           id == counter->id;
+    return event->fd > 0 && syscall(SYS_ioctl, event->fd, PERF_EVENT_IOC_ID, &id) == 0 &&
+           id == event->id;
+}
+
+/* Takes what event_open returned. */
+static int keep_event(struct perf_handle *event, int fd)
+{
+    if (fd < 0)
+        return fd;
+    event->fd = calltap_keep_descriptor(fd);
+    syscall(SYS_ioctl, event->fd, PERF_EVENT_IOC_ID, &event->id);
+    return 0;
 }
 
 static int open_counter(struct counter *counter)
 {
-    int fd = event_open(&counter->code);
-    if (fd < 0)
-        return fd;
-    counter->fd = calltap_keep_descriptor(fd);
-    syscall(SYS_ioctl, counter->fd, PERF_EVENT_IOC_ID, &counter->id);
-    return 0;
+    return keep_event(&counter->event, event_open(&counter->code));
 }
 
 static bool parse_code(struct span text, struct event_code *code)
@@ -114,9 +121,9 @@ static void start(const struct settings *settings)
     for (unsigned i = 0; i < counter_count; i++) {
         struct counter *counter = &counters[i];
         /* In a forked child, it is still the parent's. */
-        if (is_open(counter))
-            file_close(counter->fd);
-        counter->fd = 0;
+        if (is_open(&counter->event))
+            file_close(counter->event.fd);
+        counter->event.fd = 0;
         int error = counter->source == SOURCE_PERF ? open_counter(counter) : 0;
         if (error)
             calltap_unmeasured(counter->name, requested, event_problem(error));
@@ -142,6 +149,12 @@ void calltap_counters_prepare(void)
     errno = saved_errno;
 }
 
+void calltap_counters_missed_threads(void)
+{
+    if (!__atomic_exchange_n(&prepared, true, __ATOMIC_ACQ_REL))
+        missed_threads = true;
+}
+
 unsigned calltap_counters_count(void)
 {
     return counter_count;
@@ -152,47 +165,50 @@ const char *calltap_counter_name(unsigned index)
     return counters[index].name;
 }
 
-static struct counter_reading read_perf(const struct counter *counter)
+static struct counter_reading read_perf(const struct perf_handle *event)
 {
     uint64_t words[3];
-    if (!is_open(counter) || syscall(SYS_read, counter->fd, words, sizeof words) != sizeof words)
+    if (!is_open(event) || syscall(SYS_read, event->fd, words, sizeof words) != sizeof words)
         return (struct counter_reading){0};
     return (struct counter_reading){words[0], words[1], words[2], true};
 }
 
-static uint64_t read_without_perf(enum event_source source, const struct rusage *usage)
+/* One call to getrusage serves all the counters of a reading. */
+struct usage {
+    int who;
+    bool known;
+    struct rusage sums;
+};
+
+static struct counter_reading read_without_perf(enum event_source source, struct usage *usage)
 {
-    switch (source) {
-    case SOURCE_FAULTS:
-        return (uint64_t)(usage->ru_minflt + usage->ru_majflt);
-    case SOURCE_MINOR_FAULTS:
-        return (uint64_t)usage->ru_minflt;
-    case SOURCE_MAJOR_FAULTS:
-        return (uint64_t)usage->ru_majflt;
-    case SOURCE_SWITCHES:
-        return (uint64_t)(usage->ru_nvcsw + usage->ru_nivcsw);
-    default:
-        return clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    }
+    const struct rusage *sums = &usage->sums;
+    if (source == SOURCE_CPU_CLOCK)
+        return (struct counter_reading){clock_ns(usage->who == RUSAGE_SELF
+                                                     ? CLOCK_PROCESS_CPUTIME_ID
+                                                     : CLOCK_THREAD_CPUTIME_ID),
+                                        .known = true};
+    usage->known = usage->known || getrusage(usage->who, &usage->sums) == 0;
+    long value = source == SOURCE_FAULTS         ? sums->ru_minflt + sums->ru_majflt
+                 : source == SOURCE_MINOR_FAULTS ? sums->ru_minflt
+                 : source == SOURCE_MAJOR_FAULTS ? sums->ru_majflt
+                                                 : sums->ru_nvcsw + sums->ru_nivcsw;
+    return (struct counter_reading){(uint64_t)value, .known = usage->known};
 }
 
 /* For `totals`, an event that was opened late is passed over for the source that has it all. */
 static void read_all(struct counter_readings *readings, bool totals)
 {
     int saved_errno = errno;
-    struct rusage usage;
-    bool has_usage = false;
+    struct usage usage = {.who = RUSAGE_SELF};
     for (unsigned i = 0; i < counter_count; i++) {
         const struct counter *counter = &counters[i];
-        if (counter->source == SOURCE_PERF || (counter->fd && !totals)) {
-            readings->counters[i] = read_perf(counter);
-            continue;
-        }
-        if (counter->source != SOURCE_CPU_CLOCK && !has_usage)
-            has_usage = getrusage(RUSAGE_SELF, &usage) == 0;
-        bool known = has_usage || counter->source == SOURCE_CPU_CLOCK;
-        readings->counters[i] = (struct counter_reading){
-            .value = known ? read_without_perf(counter->source, &usage) : 0, .known = known};
+        if (counter->source != SOURCE_PERF && (totals || !counter->event.fd))
+            readings->counters[i] = read_without_perf(counter->source, &usage);
+        else if (totals || !missed_threads)
+            readings->counters[i] = read_perf(&counter->event);
+        else
+            readings->counters[i] = (struct counter_reading){0};
     }
     errno = saved_errno;
 }
@@ -200,6 +216,43 @@ static void read_all(struct counter_readings *readings, bool totals)
 void calltap_counters_read(struct counter_readings *readings)
 {
     read_all(readings, false);
+}
+
+static void open_for_thread(const struct counter *counter, struct perf_handle *event)
+{
+    if (__atomic_add_fetch(&thread_events, 1, __ATOMIC_RELAXED) <= MAX_THREAD_EVENTS &&
+        keep_event(event, event_open_thread(&counter->code)) == 0)
+        return;
+    __atomic_sub_fetch(&thread_events, 1, __ATOMIC_RELAXED);
+    event->fd = -1;
+}
+
+void calltap_counters_read_thread(struct thread_counters *own, struct counter_readings *readings)
+{
+    int saved_errno = errno;
+    struct usage usage = {.who = RUSAGE_THREAD};
+    for (unsigned i = 0; i < counter_count; i++) {
+        const struct counter *counter = &counters[i];
+        if (counter->source == SOURCE_PERF && own->events[i].fd == 0)
+            open_for_thread(counter, &own->events[i]);
+        readings->counters[i] = counter->source == SOURCE_PERF
+                                    ? read_perf(&own->events[i])
+                                    : read_without_perf(counter->source, &usage);
+    }
+    errno = saved_errno;
+}
+
+void calltap_counters_close_thread(struct thread_counters *own)
+{
+    int saved_errno = errno;
+    for (struct perf_handle *event = own->events; event < own->events + MAX_COUNTERS; event++) {
+        if (event->fd > 0)
+            __atomic_sub_fetch(&thread_events, 1, __ATOMIC_RELAXED);
+        if (is_open(event))
+            file_close(event->fd);
+    }
+    *own = (struct thread_counters){0};
+    errno = saved_errno;
 }
 
 static uint64_t difference(const struct counter_reading *before,

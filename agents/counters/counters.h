@@ -16,11 +16,26 @@ struct counter_readings {
 /* Readies the counters for short intervals. Threads that start afterwards are counted too. */
 void calltap_counters_prepare(void);
 
+/* Threads that do the work had started before the counters did: no perf event can follow them. */
+void calltap_counters_missed_threads(void);
+
 /* How many can be read, and the name of each. */
 unsigned calltap_counters_count(void);
 const char *calltap_counter_name(unsigned index);
 
 void calltap_counters_read(struct counter_readings *readings);
+
+/* The perf events of one thread, each opened when it is first read. Zeroed, none is open. */
+struct thread_counters {
+    struct perf_handle {
+        int fd; /* 0 when it has none, and negative when it cannot have one */
+        uint64_t id;
+    } events[MAX_COUNTERS];
+};
+
+/* As calltap_counters_read, for the calling thread alone. Closing leaves `own` zeroed. */
+void calltap_counters_read_thread(struct thread_counters *own, struct counter_readings *readings);
+void calltap_counters_close_thread(struct thread_counters *own);
 
 /* Each difference, scaled where it was multiplexed, plus 1; or 0 where it is unknown. */
 void calltap_counters_between(const struct counter_readings *before,

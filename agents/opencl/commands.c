@@ -1,7 +1,10 @@
 /*
  * Device commands, from their enqueue to their times. An event callback records each as it ends, so
  * one that is never waited for is not lost. A callback may come after the program has been told,
- * and has exited; so each call that tells of an end also collects what has ended.
+ * and has exited; so each call that tells of an end also collects what has ended, as does exit.
+ *
+ * On a GPU a callback costs as much as the launch itself. There, unless counters need it, a command
+ * on an in-order queue gets one only when the program flushes the queue, and is else collected.
  *
  * The library is never called with the lock held: its callbacks take that lock.
  */
@@ -9,12 +12,11 @@
 #include "common/map.h"
 
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_KERNEL_NAME 1024
 #define MAX_UNFINISHED_SEEN 8
 #define MAX_YIELDS 100000
+#define SWEEP_EVERY 32
 
 /* A reading this young stands in for a new one, which would take about as long. */
 #define FRESH_READING_NS 20000
@@ -24,45 +26,18 @@ enum state { WAITING, BEING_RECORDED, RECORDED };
 struct command {
     uint64_t number;
     cl_event event;
-    cl_command_queue handle;
     struct queue *queue;
     struct command *older, *newer; /* listed for as long as the event is held */
     enum state state;
     unsigned holders;    /* of the event */
     unsigned references; /* to this memory: the holders together, and each callback */
-    bool counted, registering, has_start;
-    struct counter_readings start;
+    bool watched, counted, registering, has_start;
+    struct counter_readings start[]; /* one, when it is counted */
 };
 
 static int lock;
-static struct command *oldest, *newest;
 static struct map by_event;
-static uint64_t command_count;
-
-static struct function enqueued_fact, completed_fact, counted_fact;
-
-static void describe_facts(void)
-{
-    static char counted[64 + MAX_COUNTERS * (EVENT_NAME_SIZE + 16)];
-    calltap_lock(&lock);
-    if (!enqueued_fact.prototype) {
-        char *at = stpcpy(counted, "void counted(size command");
-        for (unsigned i = 0; i < calltap_counters_count(); i++)
-            at = stpcpy(stpcpy(at, ", out size "), calltap_counter_name(i));
-        stpcpy(at, ")");
-        enqueued_fact.fact = completed_fact.fact = counted_fact.fact = true;
-        counted_fact.category = CATEGORY_GPU_PROFILE;
-        calltap_describe(&counted_fact, &opencl_agent, counted);
-        calltap_describe(&completed_fact, &opencl_agent,
-                         "void completed(size command, enum cl_error status, out size queued, "
-                         "out size submit, out size start, out size end)");
-        calltap_describe(
-            &enqueued_fact, &opencl_agent,
-            "void enqueued(size command, text function, text device, flags "
-            "cl_device_type type, uint queue, text kernel, sizes global, sizes local)");
-    }
-    calltap_unlock(&lock);
-}
+static uint32_t listing_epoch; /* a forked child leaves its parent's commands alone */
 
 static void unreference(struct command *command)
 {
@@ -72,11 +47,12 @@ static void unreference(struct command *command)
 
 static void let_go(struct command *command)
 {
+    struct queue *queue = command->queue;
     calltap_lock(&lock);
     bool last = --command->holders == 0;
     if (last) {
-        *(command->older ? &command->older->newer : &oldest) = command->newer;
-        *(command->newer ? &command->newer->older : &newest) = command->older;
+        *(command->older ? &command->older->newer : &queue->oldest) = command->newer;
+        *(command->newer ? &command->newer->older : &queue->newest) = command->older;
         map_take(&by_event, (uintptr_t)command->event);
     }
     calltap_unlock(&lock);
@@ -84,6 +60,24 @@ static void let_go(struct command *command)
         OWN(clReleaseEvent)(command->event);
         unreference(command);
     }
+}
+
+/* ---- The end ---- */
+
+static void record_counted(const uint64_t *values)
+{
+    static char prototype[64 + MAX_COUNTERS * (EVENT_NAME_SIZE + 16)];
+    static struct function fact;
+    calltap_lock(&lock);
+    if (!*prototype) {
+        char *at = stpcpy(prototype, "void counted(size command");
+        for (unsigned i = 0; i < calltap_counters_count(); i++)
+            at = stpcpy(stpcpy(at, ", out size "), calltap_counter_name(i));
+        stpcpy(at, ")");
+        fact.category = CATEGORY_GPU_PROFILE;
+    }
+    calltap_unlock(&lock);
+    opencl_fact(&fact, prototype, NULL, values);
 }
 
 static void record_counters(struct command *command, cl_int status)
@@ -95,10 +89,28 @@ static void record_counters(struct command *command, cl_int status)
     command->queue->last_readings = end;
     command->queue->last_readings_ns = clock_ns(CLOCK_MONOTONIC);
     command->queue->completions++;
-    calltap_counters_between(&command->start, &end, values + 1);
+    if (command->counted)
+        calltap_counters_between(command->start, &end, values + 1);
     calltap_unlock(&lock);
     if (command->counted && status == CL_COMPLETE)
-        calltap_fact(&counted_fact, NULL, values);
+        record_counted(values);
+}
+
+/* A command that failed has no times: some libraries give it nonsense. */
+static void record_times(uint64_t number, cl_event event, cl_int status, const struct call *call)
+{
+    static struct function fact;
+    __typeof__(clGetEventProfilingInfo) *ask = OWN(clGetEventProfilingInfo);
+    uint64_t values[6] = {number, (uint64_t)(int64_t)status};
+    for (cl_uint i = 0; status == CL_COMPLETE && i < 4; i++) {
+        cl_ulong time;
+        if (!ask(event, CL_PROFILING_COMMAND_QUEUED + i, sizeof time, &time, NULL))
+            values[2 + i] = time + 1;
+    }
+    opencl_fact(&fact,
+                "void completed(size command, enum cl_error status, out size queued, "
+                "out size submit, out size start, out size end)",
+                call, values);
 }
 
 static void record_end(struct command *command, cl_int status)
@@ -110,14 +122,7 @@ static void record_end(struct command *command, cl_int status)
     /* The end of any command may be the start of the next kernel. */
     if (calltap_counters_count() > 0)
         record_counters(command, status);
-    uint64_t values[6] = {command->number, (uint64_t)(int64_t)status};
-    for (cl_uint i = 0; status == CL_COMPLETE && i < 4; i++) {
-        cl_ulong time;
-        if (!OWN(clGetEventProfilingInfo)(command->event, CL_PROFILING_COMMAND_QUEUED + i,
-                                          sizeof time, &time, NULL))
-            values[2 + i] = time + 1;
-    }
-    calltap_fact(&completed_fact, NULL, values);
+    record_times(command->number, command->event, status, NULL);
     __atomic_store_n(&command->state, RECORDED, __ATOMIC_RELEASE);
     let_go(command);
 }
@@ -129,6 +134,28 @@ static cl_int status_of(cl_event event)
     return status;
 }
 
+static void CL_CALLBACK on_complete(cl_event event, cl_int status, void *data)
+{
+    struct own_work work = own_work_begin(true);
+    /* Some libraries report a failed command as complete. */
+    cl_int queried = status == CL_COMPLETE ? status_of(event) : status;
+    record_end(data, queried < 0 ? queried : status);
+    unreference(data);
+    own_work_end(work);
+}
+
+/* The caller holds the command. */
+static void watch_end(struct command *command)
+{
+    if (__atomic_exchange_n(&command->watched, true, __ATOMIC_RELAXED))
+        return;
+    __atomic_fetch_add(&command->references, 1, __ATOMIC_RELAXED);
+    if (OWN(clSetEventCallback)(command->event, CL_COMPLETE, on_complete, command))
+        unreference(command);
+}
+
+/* ---- The start, which only counters need ---- */
+
 /* This time counts as the kernel's on some devices, so it is kept short. */
 static void read_start(struct command *command)
 {
@@ -137,13 +164,13 @@ static void read_start(struct command *command)
     bool fresh = command->queue->in_order &&
                  clock_ns(CLOCK_MONOTONIC) - command->queue->last_readings_ns < FRESH_READING_NS;
     if (fresh)
-        command->start = command->queue->last_readings;
+        *command->start = command->queue->last_readings;
     calltap_unlock(&lock);
     if (fresh)
         return;
     calltap_counters_read(&now);
     calltap_lock(&lock);
-    command->start = now;
+    *command->start = now;
     calltap_unlock(&lock);
 }
 
@@ -159,147 +186,24 @@ static void CL_CALLBACK on_running(cl_event event, cl_int status, void *data)
     own_work_end(work);
 }
 
-static void CL_CALLBACK on_complete(cl_event event, cl_int status, void *data)
-{
-    struct own_work work = own_work_begin(true);
-    /* Some libraries report a failed command as complete. */
-    cl_int queried = status == CL_COMPLETE ? status_of(event) : status;
-    record_end(data, queried < 0 ? queried : status);
-    unreference(data);
-    own_work_end(work);
-}
-
-static bool is_dispatch(enum opencl_index index)
-{
-    return index == INDEX_clEnqueueNDRangeKernel || index == INDEX_clEnqueueTask ||
-           index == INDEX_clEnqueueNativeKernel;
-}
-
-void command_before(struct opencl_call *call, int event_at, struct enqueue *enqueue)
-{
-    enqueue->own_event = NULL;
-    if (!call->given[event_at])
-        call->passed[event_at] = (word)&enqueue->own_event;
-    enqueue->queue = NULL;
-    if (!is_dispatch(call->index) || calltap_counters_count() == 0)
-        return;
-    struct own_work work = own_work_begin(true);
-    enqueue->queue = queue_find((cl_command_queue)call->given[0]);
-    if (enqueue->queue)
-        enqueue->completions = __atomic_load_n(&enqueue->queue->completions, __ATOMIC_ACQUIRE);
-    /* Behind another command, it cannot start before that one's end has been read. */
-    enqueue->has_readings =
-        !enqueue->queue || !enqueue->queue->in_order ||
-        enqueue->completions == __atomic_load_n(&enqueue->queue->watched, __ATOMIC_ACQUIRE);
-    if (enqueue->has_readings)
-        calltap_counters_read(&enqueue->readings);
-    own_work_end(work);
-}
-
-static uint32_t kernel_name(cl_kernel kernel)
-{
-    char name[MAX_KERNEL_NAME];
-    size_t size;
-    if (!OWN(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL))
-        return calltap_text(name);
-    char *long_name =
-        OWN(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) ? NULL : malloc(size);
-    uint32_t blob = UNKNOWN_BLOB;
-    if (long_name && !OWN(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, size, long_name, NULL))
-        blob = calltap_text(long_name);
-    free(long_name);
-    return blob;
-}
-
-static void record_enqueue(const struct opencl_call *call, uint64_t number,
-                           const struct queue *queue)
-{
-    enum { COMMAND, FUNCTION, DEVICE, TYPE, QUEUE, KERNEL, GLOBAL, LOCAL, COUNT };
-    const size_t one = 1;
-    uint64_t values[COUNT] = {
-        [COMMAND] = number,
-        [FUNCTION] = calltap_text(opencl_name(call->index)),
-        [DEVICE] = queue ? queue->device_name : UNKNOWN_BLOB,
-        [TYPE] = queue ? queue->device_type : 0,
-        [QUEUE] = queue ? queue->number : 0,
-    };
-    if (call->index == INDEX_clEnqueueNativeKernel)
-        values[KERNEL] = calltap_text("(native)");
-    else if (is_dispatch(call->index))
-        values[KERNEL] = kernel_name((cl_kernel)call->given[1]);
-    if (call->index == INDEX_clEnqueueTask)
-        values[GLOBAL] = values[LOCAL] = calltap_blob(&one, sizeof one);
-    if (call->index == INDEX_clEnqueueNDRangeKernel) {
-        values[GLOBAL] = call->values[4];
-        values[LOCAL] = call->values[5];
-    }
-    calltap_fact(&enqueued_fact, &call->call, values);
-}
-
-static void list(struct command *command)
-{
-    calltap_lock(&lock);
-    command->queue->watched++;
-    command->older = newest;
-    *(newest ? &newest->newer : &oldest) = command;
-    newest = command;
-    map_put(&by_event, (uintptr_t)command->event, command);
-    calltap_unlock(&lock);
-}
-
 static void watch_start(struct command *command, const struct enqueue *enqueue)
 {
+    command->has_start = enqueue->has_readings;
+    *command->start = command->has_start ? enqueue->readings : (struct counter_readings){0};
     command->registering = true;
+    command->references++;
     if (OWN(clSetEventCallback)(command->event, CL_RUNNING, on_running, command))
         unreference(command);
     calltap_lock(&lock);
     /* If it is running already, it began after the end of the command before it. */
     if (command->queue == enqueue->queue && command->queue->in_order &&
         command->queue->completions != enqueue->completions)
-        command->start = command->queue->last_readings;
+        *command->start = command->queue->last_readings;
     __atomic_store_n(&command->registering, false, __ATOMIC_RELEASE);
     calltap_unlock(&lock);
 }
 
-void command_enqueued(const struct opencl_call *call, int event_at, struct enqueue *enqueue)
-{
-    struct own_work work = own_work_begin(true);
-    if (!LIKELY(__atomic_load_n(&enqueued_fact.prototype, __ATOMIC_ACQUIRE)))
-        describe_facts();
-    cl_event event = *(cl_event *)call->passed[event_at];
-    cl_command_queue handle = (cl_command_queue)call->given[0];
-    struct queue *queue = queue_for_command(handle);
-    uint64_t number = __atomic_add_fetch(&command_count, 1, __ATOMIC_RELAXED);
-    record_enqueue(call, number, queue);
-
-    struct command *command = event && queue ? malloc(sizeof *command) : NULL;
-    if (command && (enqueue->own_event || !OWN(clRetainEvent)(event))) {
-        bool counted = is_dispatch(call->index) && calltap_counters_count() > 0;
-        /* One holder is the command's end, and the other is this function. */
-        *command = (struct command){number,
-                                    event,
-                                    handle,
-                                    queue,
-                                    .holders = 2,
-                                    .references = counted ? 3 : 2,
-                                    .counted = counted};
-        if (counted) {
-            command->has_start = enqueue->has_readings;
-            if (command->has_start)
-                command->start = enqueue->readings;
-            watch_start(command, enqueue);
-        }
-        list(command);
-        if (OWN(clSetEventCallback)(event, CL_COMPLETE, on_complete, command))
-            unreference(command);
-        let_go(command);
-    } else {
-        free(command);
-        if (enqueue->own_event)
-            OWN(clReleaseEvent)(event);
-    }
-    own_work_end(work);
-}
+/* ---- Collecting ---- */
 
 /* The caller holds the command. True when it has ended, and is in the trace. */
 static bool collect(struct command *command)
@@ -317,42 +221,67 @@ static bool collect(struct command *command)
     return true;
 }
 
-/* Holds the command after `previous`, of that queue unless it is NULL. */
-static struct command *hold_next(const struct command *previous, cl_command_queue queue)
+static struct command *hold(struct command *const *place)
 {
     calltap_lock(&lock);
-    struct command *command = previous ? previous->newer : oldest;
-    while (command && queue && command->handle != queue)
-        command = command->newer;
+    struct command *command = *place;
     if (command)
         command->holders++;
     calltap_unlock(&lock);
     return command;
 }
 
-void commands_collect(cl_command_queue queue)
+static struct command *hold_event(cl_event event)
 {
-    if (!__atomic_load_n(&oldest, __ATOMIC_ACQUIRE))
+    calltap_lock(&lock);
+    struct command *command = map_get(&by_event, (uintptr_t)event);
+    if (command)
+        command->holders++;
+    calltap_unlock(&lock);
+    return command;
+}
+
+static bool has_commands(const struct queue *queue)
+{
+    return queue && __atomic_load_n(&queue->oldest, __ATOMIC_ACQUIRE) &&
+           listing_epoch == calltap_recorder.epoch;
+}
+
+/* From the oldest, until it has met that many which have not ended. */
+static void collect_queue(struct queue *queue, unsigned patience)
+{
+    if (!has_commands(queue))
         return;
     struct own_work work = own_work_begin(true);
-    int unfinished = 0;
-    for (struct command *command = hold_next(NULL, queue), *next; command; command = next) {
-        unfinished += !collect(command);
-        next = unfinished < MAX_UNFINISHED_SEEN ? hold_next(command, queue) : NULL;
+    patience = queue->in_order ? 1 : patience;
+    for (struct command *command = hold(&queue->oldest), *next; command; command = next) {
+        patience -= !collect(command);
+        next = patience ? hold(&command->newer) : NULL;
         let_go(command);
     }
     own_work_end(work);
+}
+
+void commands_collect(cl_command_queue handle)
+{
+    if (handle)
+        collect_queue(queue_find(handle), MAX_UNFINISHED_SEEN);
+    for (struct queue *queue = handle ? NULL : queues_first(); queue; queue = queue->next)
+        collect_queue(queue, MAX_UNFINISHED_SEEN);
+}
+
+static void collect_at_exit(int status, void *unused)
+{
+    (void)status, (void)unused;
+    for (struct queue *queue = queues_first(); queue; queue = queue->next)
+        collect_queue(queue, UINT32_MAX);
 }
 
 void commands_collect_events(const cl_event *events, cl_uint count)
 {
     struct own_work work = own_work_begin(false);
     for (cl_uint i = 0; i < count; i++) {
-        calltap_lock(&lock);
-        struct command *command = map_get(&by_event, (uintptr_t)events[i]);
-        if (command)
-            command->holders++;
-        calltap_unlock(&lock);
+        struct command *command = hold_event(events[i]);
         if (command) {
             collect(command);
             let_go(command);
@@ -362,10 +291,162 @@ void commands_collect_events(const cl_event *events, cl_uint count)
     commands_collect(NULL);
 }
 
-bool command_holds(cl_event event)
+void commands_flushed(cl_command_queue handle)
 {
+    struct queue *queue = queue_find(handle);
+    if (!has_commands(queue))
+        return;
+    struct own_work work = own_work_begin(false);
+    for (struct command *command = hold(&queue->newest), *next; command; command = next) {
+        next = __atomic_load_n(&command->watched, __ATOMIC_RELAXED) ? NULL : hold(&command->older);
+        watch_end(command);
+        let_go(command);
+    }
+    own_work_end(work);
+}
+
+void commands_drain(void)
+{
+    struct own_work work = own_work_begin(false);
+    for (struct queue *queue = queues_first(); queue; queue = queue->next) {
+        for (struct command *command = has_commands(queue) ? hold(&queue->oldest) : NULL, *next;
+             command; command = next) {
+            if (serialize_may_wait())
+                OWN(clWaitForEvents)(1, &command->event);
+            next = collect(command) ? hold(&command->newer) : NULL;
+            let_go(command);
+        }
+    }
+    own_work_end(work);
+}
+
+cl_int command_event_info(const struct opencl_call *call)
+{
+    cl_uint *references = (cl_uint *)call->given[3];
+    struct command *command = (cl_uint)call->given[1] == CL_EVENT_REFERENCE_COUNT && references
+                                  ? hold_event((cl_event)call->given[0])
+                                  : NULL;
+    cl_int error = (cl_int)invoke(call->next, call->passed, 5);
+    if (command) {
+        struct own_work work = own_work_begin(false);
+        if (!error && *references > 1)
+            --*references;
+        let_go(command);
+        own_work_end(work);
+    }
+    return error;
+}
+
+/* ---- Enqueueing ---- */
+
+static bool is_counted(const struct opencl_call *call)
+{
+    return is_dispatch(call->index) && calltap_counters_count() > 0;
+}
+
+void command_before(struct opencl_call *call, struct enqueue *enqueue)
+{
+    enqueue->own_event = NULL;
+    if (!call->given[call->function->event_at])
+        call->passed[call->function->event_at] = (word)&enqueue->own_event;
+    if (!is_counted(call))
+        return;
+    struct own_work work = own_work_begin(true);
+    const struct queue *queue = enqueue->queue = queue_find((cl_command_queue)call->given[0]);
+    enqueue->completions = queue ? __atomic_load_n(&queue->completions, __ATOMIC_ACQUIRE) : 0;
+    /* Behind another command, it cannot start before that one's end has been read. */
+    enqueue->has_readings =
+        !queue || !queue->in_order ||
+        enqueue->completions == __atomic_load_n(&queue->listed, __ATOMIC_ACQUIRE);
+    if (enqueue->has_readings)
+        calltap_counters_read(&enqueue->readings);
+    own_work_end(work);
+}
+
+/* The lock is held. The handler runs before those of the library, which was started earlier. */
+static void begin_listing(void)
+{
+    if (!listing_epoch)
+        on_exit(collect_at_exit, NULL);
+    for (struct queue *queue = queues_first(); queue; queue = queue->next) {
+        queue->oldest = queue->newest = NULL;
+        queue->completions = queue->listed;
+    }
+    map_clear(&by_event, NULL);
+    listing_epoch = calltap_recorder.epoch;
+}
+
+static void list(struct command *command)
+{
+    struct queue *queue = command->queue;
     calltap_lock(&lock);
-    bool held = map_get(&by_event, (uintptr_t)event) != NULL;
+    if (listing_epoch != calltap_recorder.epoch)
+        begin_listing();
+    queue->listed++;
+    command->older = queue->newest;
+    *(queue->newest ? &queue->newest->newer : &queue->oldest) = command;
+    queue->newest = command;
+    map_put(&by_event, (uintptr_t)command->event, command);
     calltap_unlock(&lock);
-    return held;
+}
+
+/* Takes over the agent's own event. False when it cannot. */
+static bool follow(const struct opencl_call *call, const struct enqueue *enqueue,
+                   struct queue *queue, cl_event event, uint64_t number)
+{
+    bool counted = is_counted(call);
+    struct command *command = malloc(sizeof *command + (counted ? sizeof *command->start : 0));
+    if (!command || (!enqueue->own_event && OWN(clRetainEvent)(event))) {
+        free(command);
+        return false;
+    }
+    /* One holder is the command's end, and the other is this function. */
+    *command =
+        (struct command){number, event, queue, .holders = 2, .references = 1, .counted = counted};
+    if (counted)
+        watch_start(command, enqueue);
+    list(command);
+    if (!(queue->device.type & CL_DEVICE_TYPE_GPU) || !queue->in_order || calltap_counters_count())
+        watch_end(command);
+    else if (__atomic_add_fetch(&queue->unwatched, 1, __ATOMIC_RELAXED) % SWEEP_EVERY == 0)
+        collect_queue(queue, 1);
+    let_go(command);
+    return true;
+}
+
+/* A device that runs commands in the calling thread is done with each when its call returns. */
+static bool record_if_ended(const struct opencl_call *call, const struct queue *queue,
+                            cl_event event, uint64_t number)
+{
+    if (is_counted(call) || has_commands(queue) ||
+        (!is_blocking(call) && (queue->device.type & CL_DEVICE_TYPE_GPU)))
+        return false;
+    cl_int status = status_of(event);
+    if (status <= CL_COMPLETE)
+        record_times(number, event, status, &call->call);
+    return status <= CL_COMPLETE;
+}
+
+static cl_command_queue queue_of(const struct opencl_call *call, cl_event event)
+{
+    cl_command_queue handle = NULL;
+    if (call->index != INDEX_clEnqueueCommandBufferKHR)
+        return (cl_command_queue)call->given[0];
+    OWN(clGetEventInfo)(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &handle, NULL);
+    return handle;
+}
+
+void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue)
+{
+    struct own_work work = own_work_begin(false);
+    work.began = call->call.end;
+    cl_event event = *(cl_event *)call->passed[call->function->event_at];
+    cl_command_queue handle = queue_of(call, event);
+    struct queue *queue = handle ? queue_for_command(handle) : NULL;
+    uint64_t number = enqueue_record(call, queue);
+    bool followed = event && queue && !record_if_ended(call, queue, event, number) &&
+                    follow(call, enqueue, queue, event, number);
+    if (enqueue->own_event && !followed)
+        OWN(clReleaseEvent)(event);
+    own_work_end(work);
 }

@@ -3,77 +3,153 @@
 #define CALLTAP_AGENTS_OPENCL_H
 
 #include "agents/counters/counters.h"
+#include "agents/opencl/entries.h"
+#include "common/device_kinds.h"
+#include "common/kernel_resources.h"
 #include "preload/agent.h"
 
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl.h>
+enum result { STATUS, OBJECT, VOID };
 
-enum opencl_index {
-#define FUNCTION(result, name, ...) INDEX_##name,
-#include "agents/opencl/functions.def"
-#undef FUNCTION
-    OPENCL_FUNCTION_COUNT
+struct opencl_function {
+    struct function function;
+    enum opencl_index index;
+    enum result result;
+    bool ready, releases;
+    /* Places of parameters, or -1. Only a command with device times has an `event_at`. */
+    int8_t error_at, event_at, blocking_at, size_at, region_at, image_at;
 };
 
 /* One call of the program's, on its way to the library. */
 struct opencl_call {
     struct call call;
+    const struct opencl_function *function;
     enum opencl_index index;
     void *next;
     const word *given; /* the program's arguments */
     word *passed;      /* what the library gets */
+    word result;
     uint64_t values[RECORD_MAX_VALUES];
 };
 
+struct opencl_thread {
+    uint16_t forwarded; /* the function that was sent to the loader, plus 1: the layer lets it by */
+    uint16_t callbacks; /* of the program's that it is in, under --serialize */
+};
+
+extern __thread struct opencl_thread opencl_thread;
 extern struct agent opencl_agent;
 
-/* ---- calls.c ---- */
+extern struct opencl_settings {
+    const char *run;
+    bool serialize, occupancy, nested;
+} opencl_settings;
+
+/* ---- functions.c ---- */
 
 const char *opencl_name(enum opencl_index index);
 
-/* The place of the call's parameter that matches one of the patterns, or -1. */
-int opencl_parameter(enum opencl_index index, const char *patterns);
+/* INDEX_UNLISTED for a name that has no row. */
+enum opencl_index opencl_index_of(const char *name);
 
-/* The loader's function, and where a call to it goes to be traced. */
+extern struct opencl_function opencl_functions[INDEX_UNLISTED];
+void opencl_describe(struct opencl_function *function, enum opencl_index index,
+                     const char *prototype);
+struct opencl_function *opencl_prepare(enum opencl_index index);
+
+static inline struct opencl_function *opencl_function(enum opencl_index index)
+{
+    struct opencl_function *function = &opencl_functions[index];
+    return LIKELY(__atomic_load_n(&function->ready, __ATOMIC_ACQUIRE)) ? function
+                                                                       : opencl_prepare(index);
+}
+
+/* The loader's function, or NULL. */
 void *opencl_real(enum opencl_index index);
-word opencl_exported(enum opencl_index index, const word *arguments, struct origin origin);
-word opencl_layered(enum opencl_index index, const word *arguments, struct origin origin);
-void opencl_set_below_layer(enum opencl_index index, void *next);
 
 /* Calls the library for the agent's own ends, inside own_work_begin and own_work_end. */
 void *opencl_own(enum opencl_index index);
 #define OWN(name) ((__typeof__(&(name)))opencl_own(INDEX_##name))
 
-/* ---- entries.c ---- */
+/* Describes a fact at its first use. */
+void opencl_fact(struct function *fact, const char *prototype, const struct call *call,
+                 const uint64_t *values);
 
-/* The exported wrapper of a function. */
-void *opencl_wrapper(enum opencl_index index);
+/* ---- agent.c ---- */
+
+/* An address in the library after which the real functions are looked for. */
+const void *opencl_anchor(void);
+
+/* Around a call that may be the process's first. */
+void opencl_before_start(bool through_loader);
+void opencl_after_call(const struct opencl_call *call);
+
+/* It changes with each call that may have started a loader. */
+uint64_t opencl_starts(void);
+bool opencl_has_exported(void);
+
+/* ---- calls.c ---- */
+
+word opencl_layered(enum opencl_index index, const word *arguments, struct origin origin);
+
+/* Records a call to `next`. One that goes `through_loader` may meet the layer. */
+word opencl_trace(struct opencl_function *function, void *next, bool through_loader,
+                  const word *given, struct origin origin);
+
+/* ---- layer.c ---- */
+
+extern void *opencl_below[OPENCL_FUNCTION_COUNT];
+cl_int layer_join_amd(struct amd_runtime *runtime);
+void layer_leave_amd(void);
+
+/* ---- extensions.c ---- */
+
+/* What the program gets in place of a function's address. */
+void *extension_wrap(const char *name, void *address);
 
 /* ---- constants.c ---- */
 
 void opencl_define_constants(void);
 
+/* ---- devices.c ---- */
+
+struct device {
+    cl_device_id handle;
+    cl_device_type type;
+    cl_uint vendor;
+    uint32_t name; /* a blob */
+};
+
+/* The first use in a process records what the device is. */
+struct device device_describe(cl_device_id handle);
+
 /* ---- queues.c ---- */
 
 #define MAX_QUEUE_PROPERTIES 32
 
+/* It is never freed, and serves the next queue that gets its handle. */
 struct queue {
+    cl_command_queue handle;
+    struct queue *next; /* of all */
     uint32_t number;
-    uint32_t device_name; /* a blob, or 0 until the first command */
-    cl_device_type device_type;
+    uint32_t epoch; /* in which `device` and `in_order` were found */
+    struct device device;
     bool in_order;
     bool profiling_added;
     int given_count; /* of `given`; -1 when the queue was made without a list */
     cl_queue_properties given[MAX_QUEUE_PROPERTIES];
-    /* commands.c's: the counters when the queue's latest command ended */
-    struct counter_readings last_readings;
+    /* The rest is commands.c's. */
+    struct command *oldest, *newest;
+    unsigned unwatched;                    /* commands since the last sweep that have no callback */
+    struct counter_readings last_readings; /* when the latest command ended */
     uint64_t last_readings_ns;
-    uint64_t completions, watched;
+    uint64_t completions, listed;
 };
 
 /* Turns profiling on. `list` is room for the properties that the library gets. */
 void queue_before_create(struct opencl_call *call, cl_queue_properties *list);
-void queue_created(const struct opencl_call *call, cl_command_queue handle);
+void queue_created(const struct opencl_call *call);
+
+struct queue *queues_first(void);
 
 /* NULL for a queue whose creation was not seen. */
 struct queue *queue_find(cl_command_queue handle);
@@ -84,6 +160,65 @@ struct queue *queue_for_command(cl_command_queue handle);
 /* Each gives the answer that the program would get had it been left without profiling. */
 cl_int queue_info(const struct opencl_call *call);
 cl_int queue_event_times(const struct opencl_call *call);
+
+/* ---- kernels.c ---- */
+
+struct kernel_blobs {
+    uint32_t name, resources;
+};
+
+struct kernel_blobs kernel_describe(cl_kernel handle, const struct device *device);
+
+/* Before a release, after which the handle may be another kernel's. */
+void kernel_forget(cl_kernel handle);
+
+/* A local argument of some kernel has been given a size. */
+void kernels_resized(void);
+
+/* ---- registers.c ---- */
+
+/* Fills in what the vendor's compiler tells of a kernel. */
+void registers_find(cl_kernel kernel, const char *name, const struct device *device,
+                    struct kernel_resources *resources);
+void registers_forget(cl_program program);
+
+/* ---- builds.c ---- */
+
+/* A string of the program's, or with `device` of its build. The caller frees it. NULL if empty. */
+char *program_text(cl_program program, cl_device_id device, cl_uint name);
+
+/* After clBuildProgram, clCompileProgram or clLinkProgram, whether it failed or not. */
+void build_record(const struct opencl_call *call);
+
+/* ---- transfers.c ---- */
+
+struct transfer {
+    uint64_t bytes; /* plus 1, or 0 */
+    const char *direction;
+};
+
+/* Of a command that is no dispatch, and has been enqueued. */
+struct transfer transfer_describe(const struct opencl_call *call);
+
+/* Follows maps and shared allocations, after any call that succeeded and before one that frees. */
+void transfers_track(const struct opencl_call *call);
+void transfers_free(const void *pointer);
+
+/* ---- enqueues.c ---- */
+
+static inline bool is_dispatch(enum opencl_index index)
+{
+    return index == INDEX_clEnqueueNDRangeKernel || index == INDEX_clEnqueueTask ||
+           index == INDEX_clEnqueueNativeKernel || index == INDEX_clEnqueueCommandBufferKHR;
+}
+
+static inline bool is_blocking(const struct opencl_call *call)
+{
+    return call->function->blocking_at >= 0 && (cl_bool)call->given[call->function->blocking_at];
+}
+
+/* Records what a command is, and returns its number. `queue` may be NULL. */
+uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queue);
 
 /* ---- commands.c ---- */
 
@@ -96,15 +231,33 @@ struct enqueue {
     struct counter_readings readings;
 };
 
-/* `event_at` is the place of the call's event parameter. */
-void command_before(struct opencl_call *call, int event_at, struct enqueue *enqueue);
-void command_enqueued(const struct opencl_call *call, int event_at, struct enqueue *enqueue);
+void command_before(struct opencl_call *call, struct enqueue *enqueue);
+void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue);
 
-/* Records finished commands whose callbacks are late. `queue`, unless NULL, has just finished. */
-void commands_collect(cl_command_queue queue);
+/* Records the commands of a queue, or for NULL of all, that have ended and not yet said so. */
+void commands_collect(cl_command_queue handle);
 void commands_collect_events(const cl_event *events, cl_uint count);
 
-/* Whether the agent holds a reference to the event. */
-bool command_holds(cl_event event);
+/* The program may never ask after this queue's commands again. */
+void commands_flushed(cl_command_queue handle);
+
+/* Waits for every command. */
+void commands_drain(void);
+
+/* clGetEventInfo, which does not count the agent's reference. */
+cl_int command_event_info(const struct opencl_call *call);
+
+/* ---- serialize.c ---- */
+
+/* Around an enqueue. True when the command is to run alone, and serialize_end must follow. */
+bool serialize_begin(void);
+void serialize_end(void);
+
+/* False when waiting for a command might be waiting for the caller itself. */
+bool serialize_may_wait(void);
+
+/* Before each call, and after each that succeeded. */
+void serialize_before_call(struct opencl_call *call);
+void serialize_after_call(const struct opencl_call *call);
 
 #endif

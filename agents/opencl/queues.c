@@ -2,40 +2,55 @@
 #include "agents/opencl/opencl.h"
 #include "common/map.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-#define DEVICE_NAME_SIZE 256
-
-struct device {
-    char name[DEVICE_NAME_SIZE];
-    unsigned namesakes; /* devices of that name which were used earlier */
-};
-
-/* An entry stays until its handle is used again, so commands and events may outlive a queue. */
-static struct map queues, devices;
+static struct map by_handle;
+static struct queue *queues, *last_found;
 static int lock;
 static uint32_t queue_count;
 static bool any_profiling_added;
 
+struct queue *queues_first(void)
+{
+    return __atomic_load_n(&queues, __ATOMIC_ACQUIRE);
+}
+
 struct queue *queue_find(cl_command_queue handle)
 {
+    struct queue *queue = __atomic_load_n(&last_found, __ATOMIC_ACQUIRE);
+    if (queue && queue->handle == handle)
+        return queue;
     calltap_lock(&lock);
-    struct queue *queue = map_get(&queues, (uintptr_t)handle);
+    queue = map_get(&by_handle, (uintptr_t)handle);
     calltap_unlock(&lock);
+    __atomic_store_n(&last_found, queue, __ATOMIC_RELEASE);
+    return queue;
+}
+
+/* The lock is held. */
+static struct queue *make(cl_command_queue handle)
+{
+    struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue || !map_put(&by_handle, (uintptr_t)handle, queue)) {
+        free(queue);
+        return NULL;
+    }
+    queue->handle = handle;
+    queue->next = queues;
+    __atomic_store_n(&queues, queue, __ATOMIC_RELEASE);
     return queue;
 }
 
 static struct queue *add(cl_command_queue handle)
 {
     calltap_lock(&lock);
-    struct queue *queue = map_get(&queues, (uintptr_t)handle);
-    if (!queue && (queue = malloc(sizeof *queue)) && !map_put(&queues, (uintptr_t)handle, queue)) {
-        free(queue);
-        queue = NULL;
+    struct queue *queue = map_get(&by_handle, (uintptr_t)handle);
+    if (queue || (queue = make(handle))) {
+        queue->number = ++queue_count;
+        queue->epoch = 0;
+        queue->profiling_added = false;
+        queue->given_count = -1;
     }
-    if (queue)
-        *queue = (struct queue){.number = ++queue_count, .given_count = -1};
     calltap_unlock(&lock);
     return queue;
 }
@@ -75,13 +90,13 @@ void queue_before_create(struct opencl_call *call, cl_queue_properties *list)
     call->passed[2] = (word)list;
 }
 
-void queue_created(const struct opencl_call *call, cl_command_queue handle)
+void queue_created(const struct opencl_call *call)
 {
     struct own_work work = own_work_begin(true);
-    struct queue *queue = add(handle);
+    struct queue *queue = add((cl_command_queue)call->result);
     if (queue && call->passed[2] != call->given[2]) {
         queue->profiling_added = any_profiling_added = true;
-        if (call->index == INDEX_clCreateCommandQueueWithProperties) {
+        if (call->index != INDEX_clCreateCommandQueue) {
             const cl_queue_properties *given = (const cl_queue_properties *)call->given[2];
             queue->given_count = given ? list_length(given) + 1 : 0;
             for (int i = 0; i < queue->given_count; i++)
@@ -91,35 +106,10 @@ void queue_created(const struct opencl_call *call, cl_command_queue handle)
     own_work_end(work);
 }
 
-/* Two devices of one model are told apart as "NAME" and "NAME #2". */
-static uint32_t name_device(cl_device_id handle)
-{
-    struct device found = {0};
-    char name[DEVICE_NAME_SIZE + 16];
-    if (OWN(clGetDeviceInfo)(handle, CL_DEVICE_NAME, sizeof found.name, found.name, NULL))
-        return UNKNOWN_BLOB;
-    calltap_lock(&lock);
-    struct device *device = map_get(&devices, (uintptr_t)handle);
-    for (size_t i = 0; !device && i < devices.capacity; i++) {
-        const struct device *other = devices.places[i].value;
-        found.namesakes += other && strcmp(other->name, found.name) == 0;
-    }
-    if (device) {
-        found.namesakes = device->namesakes;
-    } else if ((device = malloc(sizeof *device))) {
-        *device = found;
-        if (!map_put(&devices, (uintptr_t)handle, device))
-            free(device);
-    }
-    calltap_unlock(&lock);
-    snprintf(name, sizeof name, "%s #%u", found.name, found.namesakes + 1);
-    return calltap_text(found.namesakes ? name : found.name);
-}
-
 struct queue *queue_for_command(cl_command_queue handle)
 {
     struct queue *queue = queue_find(handle);
-    if (LIKELY(queue && __atomic_load_n(&queue->device_name, __ATOMIC_ACQUIRE)))
+    if (LIKELY(queue && __atomic_load_n(&queue->epoch, __ATOMIC_ACQUIRE) == calltap_recorder.epoch))
         return queue;
     cl_device_id device;
     cl_command_queue_properties properties = 0;
@@ -127,9 +117,9 @@ struct queue *queue_for_command(cl_command_queue handle)
         (!queue && !(queue = add(handle))))
         return NULL;
     OWN(clGetCommandQueueInfo)(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
-    OWN(clGetDeviceInfo)(device, CL_DEVICE_TYPE, sizeof(cl_device_type), &queue->device_type, NULL);
+    queue->device = device_describe(device);
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    __atomic_store_n(&queue->device_name, name_device(device), __ATOMIC_RELEASE);
+    __atomic_store_n(&queue->epoch, calltap_recorder.epoch, __ATOMIC_RELEASE);
     return queue;
 }
 

@@ -1,4 +1,6 @@
-#include "formats/tables/opencl/commands.h"
+#include "formats/tables/opencl/opencl.h"
+
+#include "formats/support/messages.h"
 
 static const struct column dispatches[] = {
     PROCESS_COLUMNS,
@@ -16,6 +18,10 @@ static const struct column dispatches[] = {
     INTEGER("overlapped", MEASURE,
             "1 when another command of the process ran meanwhile, and so shares its counters"),
     TEXT("site", DETAIL, "Where it was enqueued"),
+    INTEGER("call_index", DETAIL, "Its place among the thread's recorded OpenCL calls, from 1"),
+    INTEGER("shape", DETAIL, "Its row in `occupancy`"),
+    TEXT("counters_of", DETAIL,
+         "`device` for a CPU device. Else `host`: the counters say what the process did meanwhile"),
     {0},
 };
 
@@ -37,6 +43,74 @@ static const struct column kernels[] = {
     {0},
 };
 
+static const struct column transfers[] = {
+    PROCESS_COLUMNS,
+    INTEGER("tid", DETAIL, "The thread that enqueued it"),
+    TEXT("device", DETAIL, "As in `dispatches`"),
+    INTEGER("queue", DETAIL, "As in `dispatches`"),
+    TEXT("function", DETAIL, "The call that enqueued it"),
+    TEXT("direction", DETAIL,
+         "`to_device`, `to_host`, `on_device`, `on_host`, or `none` when no data need move"),
+    INTEGER("bytes", MEASURE,
+            "Those asked for. A device that shares the host's memory may copy fewer"),
+    MERGED("queued_ns", "min(queued_ns)", "When it was enqueued"),
+    MERGED("submit_ns", "min(submit_ns)", "When it went to the device"),
+    MERGED("start_ns", "min(start_ns)", "When it started on the device"),
+    INTEGER("duration_ns", MEASURE, "By the device's clock"),
+    TEXT("status", DETAIL, "As in `dispatches`"),
+    TEXT("site", DETAIL, "Where it was enqueued"),
+    {0},
+};
+
+static const struct column devices[] = {
+    PROCESS_COLUMNS,
+    TEXT("device", KEY, "As in `dispatches`"),
+    TEXT("type", KEY, "`GPU`, `CPU`, `accelerator` or `custom`"),
+    INTEGER("compute_units", DETAIL, "As the device counts them"),
+    INTEGER("build_ns", MEASURE, "The time in calls that built programs for it"),
+    INTEGER("kernel_ns", MEASURE, "The time in which it ran at least one kernel"),
+    INTEGER("transfer_ns", MEASURE, "The time in which it ran at least one transfer"),
+    INTEGER("idle_ns", MEASURE, "The part of the process's life in which it ran neither"),
+    INTEGER("starved_ns", MEASURE,
+            "Of that, what lies between two commands, with none enqueued and no build under way"),
+    {0},
+};
+
+static const struct column occupancy[] = {
+    PROCESS_COLUMNS,
+    TEXT("device", KEY, "As in `dispatches`"),
+    TEXT("kernel", KEY, "Its name"),
+    TEXT("global_size", DETAIL, "As in `dispatches`"),
+    TEXT("local_size", DETAIL, "As in `dispatches`"),
+    INTEGER("local_mem_bytes", DETAIL, "For each group, with its local arguments"),
+    INTEGER("registers", DETAIL, "Vector registers for each work-item, on NVIDIA and AMD GPUs"),
+    INTEGER("active_waves", DETAIL, "The waves, or warps, of this launch that fit a compute unit"),
+    INTEGER("max_waves", DETAIL, "The most that a compute unit holds"),
+    REAL("occupancy_percent", "min(occupancy_percent)",
+         "Their ratio. On other devices, the share of the compute units that the groups fill"),
+    TEXT("limiter", DETAIL, "What keeps it from 100, or why it is unknown"),
+    TEXT("better_local_size", DETAIL,
+         "A size that would keep more lanes busy, with the same needs"),
+    INTEGER("count", MEASURE, "Its launches"),
+    INTEGER("total_ns", MEASURE, "Their time on the device"),
+    INTEGER("shape", DETAIL, "The key that `dispatches` refers to"),
+    {0},
+};
+
+static const struct column builds[] = {
+    PROCESS_COLUMNS,
+    INTEGER("tid", DETAIL, "The calling thread"),
+    TEXT("device", DETAIL, "As in `dispatches`"),
+    TEXT("function", DETAIL, "`clBuildProgram`, `clCompileProgram` or `clLinkProgram`"),
+    TEXT("options", DETAIL, "The compiler's, cut at 1 KiB"),
+    MERGED("start_ns", "min(start_ns)", "When it was called"),
+    INTEGER("duration_ns", MEASURE, "The time in the call, for all its devices"),
+    TEXT("status", DETAIL, "The build's, when the call returned"),
+    TEXT("site", DETAIL, "Where it was called"),
+    TEXT("log", DETAIL, "The compiler's, cut at 64 KiB"),
+    {0},
+};
+
 static const struct table tables[] = {
     {"dispatches", "kernel launch, by process and then by start", dispatches,
      .counters = "dispatch_counters", .gaps = GAP_FACTS},
@@ -45,8 +119,53 @@ static const struct table tables[] = {
      "WHERE "
      "key = 'interval_ns'), 0) AS interval FROM dispatches d JOIN processes USING (process)",
      "total_ns DESC", .counters = "dispatch_counters", .gaps = GAP_FACTS},
+    {"transfers", "read, write, copy, fill, map, unmap or migration, by process and then by start",
+     transfers, .gaps = GAP_FACTS},
+    {"devices", "process and device", devices, .gaps = GAP_FACTS},
+    {"occupancy", "kernel and launch shape", occupancy, .gaps = GAP_FACTS},
+    {"builds", "call that builds a program, and device", builds, .gaps = GAP_FACTS},
     {0},
 };
 
-const struct topic opencl_topic = {
-    tables, commands_begin, {command_facts, .take = commands_add}, .fill = commands_finish};
+static const char schema[] =
+    "CREATE TABLE dispatch_counters (name TEXT);"
+    "CREATE TABLE occupancy_wanted (process INTEGER);"
+    "CREATE TABLE device_time (process INTEGER, device TEXT, type TEXT, kernel_ns INTEGER,"
+    " transfer_ns INTEGER, busy_ns INTEGER, idle_gpu TEXT);"
+    "CREATE TABLE shape_details (shape INTEGER PRIMARY KEY, units, max_groups, max_registers,"
+    " max_local_memory, scalar_registers, private_memory, wave_size, group_size, group_waves,"
+    " group_limit, items, by_registers, by_scalar_registers, by_local_memory, by_group_size,"
+    " gfxip, simds);";
+
+void *opencl_begin(struct answer *answer)
+{
+    struct opencl *opencl = allocate(sizeof *opencl);
+    *opencl = (struct opencl){.answer = answer, .database = &answer->database};
+    database_run(opencl->database, schema);
+    counters_find(opencl);
+    return opencl;
+}
+
+void opencl_end(struct opencl *opencl)
+{
+    EACH (name, opencl->counters)
+        free(*name);
+    free(opencl->counters.items);
+    free(opencl);
+}
+
+static void fill(void *state)
+{
+    struct opencl *opencl = state;
+    const struct answer *answer = opencl->answer;
+    progress_step("following device commands");
+    if (answer->translation.selection.categories & (CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE)) {
+        EACH_SELECTED (process, answer)
+            study_process(opencl, *process);
+    }
+    if (answer->translation.selection.categories & CATEGORY_GPU_TRACE)
+        advise_on_idle_gpus(opencl);
+    opencl_end(opencl);
+}
+
+const struct topic opencl_topic = {tables, opencl_begin, .fill = fill};

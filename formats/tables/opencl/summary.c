@@ -6,6 +6,8 @@ static void add_kernels(struct summary *summary)
     char *counter OWNED =
         database_text(summary->database, "SELECT name FROM dispatch_counters LIMIT 1");
     bool is_time = counter && span_matches_any(span_of(counter), "*-clock");
+    bool on_host = database_integer(summary->database,
+                                    "SELECT count(*) FROM device_time WHERE type != 'CPU'") > 0;
     int64_t shown = 0;
     EACH_ROW (row, summary->database,
               "SELECT kernel, sum(count), sum(total_ns) / %lld, percentile(p50_ns, 50), "
@@ -18,7 +20,7 @@ static void add_kernels(struct summary *summary)
         if (shown++ == 0) {
             summary_add(summary, "  %-30s %10s %10s %10s", "kernel", "launches",
                         summary->ranks ? "per rank" : "total", "median");
-            summary_line(summary, counter ? "   " : "", counter);
+            summary_line(summary, !counter ? "" : on_host ? "   the host's " : "   ", counter);
         }
         summary_add(summary, "  ");
         summary_field(summary, row_text(row, 0), 30, true);
@@ -35,6 +37,32 @@ static void add_kernels(struct summary *summary)
     int64_t others =
         database_integer(summary->database, "SELECT count(DISTINCT kernel) FROM kernels") - shown;
     summary_leave_out(summary, others, "smaller kernel", "smaller kernels");
+}
+
+static void add_occupancy(struct summary *summary)
+{
+    int rows = 0;
+    EACH_ROW (
+        row, summary->database,
+        "SELECT kernel, coalesce(local_size, '-'), coalesce(registers, '-'), local_mem_bytes,"
+        " occupancy_percent, limiter, better_local_size FROM occupancy GROUP BY kernel, local_size,"
+        " registers, local_mem_bytes, occupancy_percent, limiter, better_local_size"
+        " ORDER BY total(total_ns) DESC LIMIT %d",
+        SUMMARY_ROWS + 1) {
+        if (rows++ == 0)
+            summary_add(summary, "\n%-24s %9s %9s %9s %6s  %s\n", "OCCUPANCY", "group", "registers",
+                        "local", "", "limiter");
+        struct span limiter = span_of(row_text(row, 5)), gist = {"", 0};
+        span_next(&limiter, "(", &gist);
+        summary_add(summary, "  ");
+        summary_field(summary, row_text(row, 0), 22, true);
+        summary_add(summary, " %9s %9s %9s", row_text(row, 1), row_text(row, 2),
+                    row_text(row, 3) ? brief_bytes(sqlite3_column_double(row, 3)).text : "-");
+        summary_add(summary, row_text(row, 4) ? " %5.0f%%" : "      -",
+                    sqlite3_column_double(row, 4));
+        summary_add(summary, "  %.*s", (int)gist.size, gist.data);
+        summary_line(summary, row_text(row, 6) ? "; try " : "", row_text(row, 6));
+    }
 }
 
 void summary_devices(struct summary *summary)
@@ -54,5 +82,7 @@ void summary_devices(struct summary *summary)
         summary_add(summary, row_integer(row, 4) == UNKNOWN ? "\n" : "  build %s\n",
                     duration_at(row, 4).text);
         add_kernels(summary);
+        if (database_integer(summary->database, "SELECT count(*) FROM occupancy_wanted") > 0)
+            add_occupancy(summary);
     }
 }

@@ -1,0 +1,28 @@
+/*
+ * libCLProfileAgent.so and libCLOccupancyAgent.so only say which file is wanted. The rest is in
+ * libcalltap-codexl.so, which does nothing until the process turns to OpenCL.
+ */
+#ifndef CALLTAP_AGENTS_CODEXL_H
+#define CALLTAP_AGENTS_CODEXL_H
+
+#include "agents/opencl/entries.h"
+#include "common/cl_agent.h"
+
+/* ---- loader.c ---- */
+
+/* Takes CODEXL_PROFILE or CODEXL_OCCUPANCY. */
+EXPORT void calltap_codexl_want(const char *suffix);
+
+/* Loads the runtime and the OpenCL agent, unless the process has them. */
+EXPORT void calltap_codexl_wake(void);
+
+/* ---- tickets.c ---- */
+
+/* Makes the directory of tickets, and returns where a run of the process's own would go. */
+const char *tickets_open(void);
+void tickets_want(const char *suffix);
+
+/* Has the calling process's files written when it ends, by the `calltap` at that path. */
+void ticket_issue(const char *calltap, const char *run);
+
+#endif

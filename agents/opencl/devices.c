@@ -1,0 +1,130 @@
+/* Devices: the name of each in the run, and what occupancy needs to know of it. */
+#include "agents/opencl/opencl.h"
+
+#include <CL/cl_ext.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NAME_SIZE 256
+#define MAX_PLATFORMS 16
+#define GFXIP_MAJOR_AMD 0x404A
+
+struct known_device {
+    struct known_device *next;
+    cl_device_id handle;
+    char model[NAME_SIZE];
+    unsigned namesakes; /* devices of that model which were used earlier */
+    uint32_t epoch;     /* in which it was recorded */
+};
+
+static struct known_device *known;
+static int lock;
+
+/* Plus 1, or 0. Narrower answers fill the low bytes. */
+static uint64_t ask(cl_device_id handle, cl_device_info name, size_t size)
+{
+    uint64_t value = 0;
+    return OWN(clGetDeviceInfo)(handle, name, size, &value, NULL) ? 0 : value + 1;
+}
+
+static bool ask_name(cl_device_id handle, char name[NAME_SIZE])
+{
+    return OWN(clGetDeviceInfo)(handle, CL_DEVICE_NAME, NAME_SIZE, name, NULL) == CL_SUCCESS;
+}
+
+/* The name of a GPU that the program could have used, or 0. */
+static uint32_t find_gpu(void)
+{
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint count = 0;
+    cl_device_id gpu;
+    char name[NAME_SIZE];
+    OWN(clGetPlatformIDs)(MAX_PLATFORMS, platforms, &count);
+    for (cl_uint i = 0; i < count && i < MAX_PLATFORMS; i++)
+        if (!OWN(clGetDeviceIDs)(platforms[i], CL_DEVICE_TYPE_GPU, 1, &gpu, NULL) &&
+            ask(gpu, CL_DEVICE_AVAILABLE, sizeof(cl_bool)) == CL_TRUE + 1 && ask_name(gpu, name))
+            return calltap_text(name);
+    return 0;
+}
+
+static void record(const struct device *device)
+{
+    static struct function fact;
+    cl_device_id handle = device->handle;
+    bool gpu = device->type & CL_DEVICE_TYPE_GPU;
+    bool nvidia = gpu && device->vendor == VENDOR_NVIDIA, amd = gpu && device->vendor == VENDOR_AMD;
+    opencl_fact(
+        &fact,
+        "void device(text name, flags cl_device_type type, uint vendor, out uint units, "
+        "out size local_memory, out uint major, out uint minor, text gpu, uint occupancy)",
+        NULL,
+        (uint64_t[]){
+            device->name,
+            device->type,
+            device->vendor,
+            ask(handle, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint)),
+            ask(handle, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong)),
+            nvidia ? ask(handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof(cl_uint))
+            : amd  ? ask(handle, GFXIP_MAJOR_AMD, sizeof(cl_uint))
+                   : 0,
+            nvidia ? ask(handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof(cl_uint)) : 0,
+            !gpu && (device->type & CL_DEVICE_TYPE_CPU) ? find_gpu() : 0,
+            opencl_settings.occupancy,
+        });
+}
+
+/* The lock is held. A sub-device's handle may come again, as another device's. */
+static struct known_device *find_or_add(cl_device_id handle, const char *model)
+{
+    unsigned namesakes = 0;
+    struct known_device *device = known;
+    for (; device; device = device->next) {
+        if (strcmp(device->model, model) == 0 && device->handle == handle)
+            return device;
+        namesakes += strcmp(device->model, model) == 0;
+    }
+    if (!(device = malloc(sizeof *device)))
+        return NULL;
+    *device = (struct known_device){known, handle, .namesakes = namesakes};
+    stpcpy(device->model, model);
+    return known = device;
+}
+
+/* Under a loader, each object starts with its dispatch table, which lies in the driver's library.
+ */
+static void name_driver(cl_device_id handle)
+{
+    struct dl_find_object library;
+    if (opencl_settings.nested || calltap_recorder.driver_size ||
+        _dl_find_object(*(void **)handle, &library) != 0)
+        return;
+    calltap_recorder.driver_start = (uintptr_t)library.dlfo_map_start;
+    __atomic_store_n(&calltap_recorder.driver_size,
+                     (uintptr_t)library.dlfo_map_end - (uintptr_t)library.dlfo_map_start,
+                     __ATOMIC_RELEASE);
+}
+
+struct device device_describe(cl_device_id handle)
+{
+    struct device device = {handle, .name = UNKNOWN_BLOB};
+    char model[NAME_SIZE], name[NAME_SIZE + 16];
+    OWN(clGetDeviceInfo)(handle, CL_DEVICE_TYPE, sizeof device.type, &device.type, NULL);
+    OWN(clGetDeviceInfo)(handle, CL_DEVICE_VENDOR_ID, sizeof device.vendor, &device.vendor, NULL);
+    if (!ask_name(handle, model))
+        return device;
+    if (opencl_below[INDEX_clGetDeviceInfo])
+        name_driver(handle);
+    calltap_lock(&lock);
+    struct known_device *found = find_or_add(handle, model);
+    calltap_unlock(&lock);
+    if (!found)
+        return device;
+    /* Two devices of one model are told apart as "NAME" and "NAME #2". */
+    snprintf(name, sizeof name, "%s #%u", model, found->namesakes + 1);
+    device.name = calltap_text(found->namesakes ? name : model);
+    if (__atomic_exchange_n(&found->epoch, calltap_recorder.epoch, __ATOMIC_RELAXED) !=
+        calltap_recorder.epoch)
+        record(&device);
+    return device;
+}

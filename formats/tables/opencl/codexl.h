@@ -1,0 +1,16 @@
+/* One process's dispatches, in the layouts of CodeXL's counter and occupancy files. */
+#ifndef CALLTAP_TABLES_OPENCL_CODEXL_H
+#define CALLTAP_TABLES_OPENCL_CODEXL_H
+
+#include "formats/output/file.h"
+#include "formats/tables/translation.h"
+
+/* Gives the open run a temporary database of that process alone. Returns its dispatches' count. */
+int64_t codexl_load(struct answer *answer, const struct process *process);
+
+void codexl_write_profile(struct answer *answer, const struct process *process,
+                          struct output *output);
+void codexl_write_occupancy(struct answer *answer, const struct process *process,
+                            struct output *output);
+
+#endif

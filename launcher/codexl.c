@@ -1,0 +1,220 @@
+/* calltap codexl, which the CL_AGENT libraries also run: agents/codexl/tickets.c says how. */
+#include "formats/tables/opencl/codexl.h"
+#include "common/cl_agent.h"
+#include "common/files.h"
+#include "launcher/options.h"
+#include "launcher/runs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <poll.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define POLL_MS 100
+
+static const struct {
+    const char *suffix;
+    void (*write)(struct answer *answer, const struct process *process, struct output *output);
+} kinds[] = {{CODEXL_PROFILE, codexl_write_profile}, {CODEXL_OCCUPANCY, codexl_write_occupancy}};
+
+struct request {
+    const char *run, *directory;
+    bool wanted[LENGTH(kinds)];
+    uint64_t pid, since_ns; /* of the one process, or 0 */
+};
+
+/* Creates all the wanted files of that name, or none. Returns 0, or the errno of the failure. */
+static int claim(const struct request *request, const char *stem, size_t kind)
+{
+    if (kind == LENGTH(kinds))
+        return 0;
+    if (!request->wanted[kind])
+        return claim(request, stem, kind + 1);
+    char *path OWNED = format("%s.%s", stem, kinds[kind].suffix);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return errno;
+    close(fd);
+    int error = claim(request, stem, kind + 1);
+    if (error)
+        unlink(path);
+    return error;
+}
+
+/* The first of NAME, NAME-2, NAME-3… that is free. The caller frees it. */
+static char *claim_stem(const struct request *request, const struct process *process)
+{
+    const char *program = process->program && *process->program ? process->program : "program";
+    char *first OWNED = format("%s/%s", request->directory, span_base_name(span_of(program)).data);
+    for (int number = 1;; number++) {
+        char *stem = number == 1 ? format("%s", first) : format("%s-%d", first, number);
+        int error = claim(request, stem, 0);
+        if (!error)
+            return stem;
+        free(stem);
+        if (error != EEXIST) {
+            fail("cannot create files in %s: %s (write them elsewhere: calltap codexl %s -o DIR)",
+                 request->directory, strerror(error), request->run);
+            return NULL;
+        }
+    }
+}
+
+/* Returns how many processes' files it wrote, or -1. */
+static int write_process(const struct request *request, struct answer *answer,
+                         const struct process *process)
+{
+    if (process->chunks.count == 0 || codexl_load(answer, process) <= 0)
+        return answer_check(answer);
+    char *stem OWNED = claim_stem(request, process);
+    for (size_t i = 0; stem && i < LENGTH(kinds); i++) {
+        char *path OWNED = format("%s.%s", stem, kinds[i].suffix);
+        struct output output;
+        if (!request->wanted[i])
+            continue;
+        int result = output_open(&output, path);
+        if (!result) {
+            kinds[i].write(answer, process, &output);
+            result = output_close(&output, !answer->database.error) || answer_check(answer);
+        }
+        if (result) {
+            unlink(path);
+            return -1;
+        }
+        if (!request->pid)
+            say("wrote %s", path);
+    }
+    return stem ? 1 : -1;
+}
+
+/* Pids repeat, and exec keeps them. */
+static const struct process *ticket_holder(const struct request *request, const struct run *run)
+{
+    const struct process *holder = NULL;
+    char host[HOST_NAME_SIZE];
+    host_name(host);
+    EACH (process, run->processes)
+        if ((*process)->pid == request->pid && strcmp((*process)->host, host) == 0 &&
+            (*process)->birth.realtime_ns <= request->since_ns)
+            holder = *process;
+    return holder;
+}
+
+static int write_run(const struct request *request)
+{
+    struct answer answer = {.directory = request->run, .translation.selection = WHOLE_RUN};
+    int written = answer_open_run(&answer);
+    const struct process *holder = request->pid ? ticket_holder(request, &answer.run) : NULL;
+    EACH (process, answer.run.processes) {
+        int result = written >= 0 && (!request->pid || *process == holder)
+                         ? write_process(request, &answer, *process)
+                         : 0;
+        written = result < 0 ? result : written + result;
+    }
+    answer_close(&answer);
+    return written;
+}
+
+static void wait_for_end(pid_t pid)
+{
+    struct pollfd process = {(int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    while (poll(&process, 1, process.fd < 0 ? POLL_MS : -1) <= 0 &&
+           (process.fd >= 0 || kill(pid, 0) == 0))
+        continue;
+}
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+static int is_ticket(const struct dirent *entry)
+{
+    return entry->d_name[0] >= '0' && entry->d_name[0] <= '9';
+}
+
+/* A forked child has a ticket of its own, and shares its parent's run. */
+static void remove_if_unused(const char *tickets)
+{
+    struct dirent **left = NULL;
+    int count = scandir(tickets, &left, is_ticket, NULL);
+    if (count == 0)
+        nftw(tickets, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+    while (count > 0)
+        free(left[--count]);
+    free(left);
+}
+
+static int redeem(struct request *request, const char *ticket, bool after_end)
+{
+    struct span name = span_base_name(span_of(ticket));
+    char *tickets OWNED =
+        must(strndup(ticket, name.data > ticket ? (size_t)(name.data - ticket - 1) : 0));
+    char *end;
+    request->pid = strtoull(name.data, &end, 10);
+    request->since_ns = *end == '-' ? strtoull(end + 1, NULL, 10) : 0;
+    if (!request->pid || !request->since_ns ||
+        !span_matches_any(span_base_name(span_of(tickets)), CODEXL_TICKETS "??????"))
+        return fail("%s is no ticket of a CL_AGENT library (leave --ticket out)", ticket);
+    if (after_end)
+        wait_for_end((pid_t)request->pid);
+    int lock = file_open(tickets, O_RDONLY | O_DIRECTORY), result = 0;
+    if (lock >= 0 && flock(lock, LOCK_EX) == 0 && access(ticket, F_OK) == 0) {
+        for (size_t i = 0; i < LENGTH(kinds); i++)
+            request->wanted[i] = faccessat(lock, kinds[i].suffix, F_OK, 0) == 0;
+        result = write_run(request);
+        unlink(ticket);
+        /* What could not be written stays in the run. */
+        if (result >= 0)
+            remove_if_unused(tickets);
+    }
+    file_close(lock);
+    return result;
+}
+
+static const char *home(void)
+{
+    const char *variable = getenv("HOME");
+    const struct passwd *user = variable && *variable ? NULL : getpwuid(getuid());
+    return user ? user->pw_dir : variable && *variable ? variable : ".";
+}
+
+static int run_codexl(struct arguments *arguments)
+{
+    const char *const *values = arguments->values;
+    struct request request = {.directory = values[OPTION_CODEXL_OUTPUT], .wanted = {true, true}};
+    if (values[OPTION_TICKET] && arguments->operand_count == 1) {
+        request.run = arguments->operands[0];
+        request.directory = home();
+        return redeem(&request, values[OPTION_TICKET], values[OPTION_AFTER_END] != NULL) < 0;
+    }
+    int status = run_find_one(arguments, &request.run);
+    if (status)
+        return status;
+    request.directory = request.directory ? request.directory : ".";
+    int written = write_run(&request);
+    if (written == 0)
+        fail("%s has no kernel launches (record with --trace opencl)", request.run);
+    return written <= 0;
+}
+
+const struct command codexl_command = {
+    "codexl",
+    "[RUN]",
+    "Write each process's launches as CodeXL's PROGRAM.csv and PROGRAM.occupancy. No file is "
+    "replaced",
+    "    calltap codexl run\n    calltap codexl run -o ~\n",
+    NAMING | REDEEMING,
+    run_codexl,
+};

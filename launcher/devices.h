@@ -1,0 +1,9 @@
+/* The OpenCL devices of this machine, for `calltap info`. */
+#ifndef CALLTAP_LAUNCHER_DEVICES_H
+#define CALLTAP_LAUNCHER_DEVICES_H
+
+#include "formats/support/text.h"
+
+void devices_describe(struct text *text);
+
+#endif
