@@ -82,6 +82,8 @@ const char *settings_read(char *const *environment, struct settings *settings)
         reading.bad = "CALLTAP_TRACE";
     read_switch(&reading, "CALLTAP_NESTED", &settings->nested);
     read_switch(&reading, "CALLTAP_START_PAUSED", &settings->start_paused);
+    read_switch(&reading, "CALLTAP_SERIALIZE", &settings->serialize);
+    read_switch(&reading, "CALLTAP_OCCUPANCY", &settings->occupancy);
     read_number(&reading, "CALLTAP_THRESHOLD", parse_duration, &settings->threshold_ns);
     read_number(&reading, "CALLTAP_START_DELAY", parse_duration, &settings->start_delay_ns);
     read_number(&reading, "CALLTAP_DURATION", parse_duration, &settings->duration_ns);

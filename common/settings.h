@@ -23,6 +23,7 @@ struct settings {
     const char *count, *count_codes;
     uint32_t categories;
     bool nested, start_paused, monotonic_clock;
+    bool serialize, occupancy;
     uint64_t threshold_ns, max_size, start_delay_ns, duration_ns;
 };
 

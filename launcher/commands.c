@@ -8,6 +8,7 @@
     COMMAND(report) \
     COMMAND(view) \
     COMMAND(export) \
+    COMMAND(codexl) \
     COMMAND(diff) \
     COMMAND(pause) \
     COMMAND(resume) \

@@ -3,6 +3,7 @@
 #include "common/events.h"
 #include "common/files.h"
 #include "formats/tables/tables.h"
+#include "launcher/devices.h"
 #include "launcher/help.h"
 #include "launcher/recording.h"
 
@@ -93,6 +94,7 @@ static void add_machine(struct text *text)
                 clock_choose() == TRACE_CLOCK_TSC
                     ? "the TSC"
                     : "clock_gettime, which makes each call cost more");
+    devices_describe(text);
     file_read_line("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof paranoid);
     text_printf(text, "\nCounters, with perf_event_paranoid %s\n",
                 *paranoid ? paranoid : "unknown");

@@ -29,7 +29,8 @@ enum option_group {
     ANNOTATING = 1 << 14,
     CHARTING = 1 << 15,
     OPTIMIZING = 1 << 16,
-    ANY_COMMAND = (1 << 17) - 1,
+    REDEEMING = 1 << 17,
+    ANY_COMMAND = (1 << 18) - 1,
     READING = NAMING | SELECTING | DETAILING,
 };
 

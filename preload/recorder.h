@@ -65,6 +65,7 @@ struct recorder {
     uint32_t epoch; /* 0 until the process has its files */
     bool uses_tsc;
     const struct control *control;
+    uintptr_t driver_start, driver_size; /* see is_drivers_own */
     struct site sites[SITE_TABLE_SIZE] __attribute__((aligned(64)));
 } __attribute__((aligned(4096)));
 
@@ -134,6 +135,19 @@ ALWAYS_INLINE const struct site *ordinary_site(const struct function *function, 
                               calltap_recorder.control->restricted) |
                              calltap_thread.guard));
     return ordinary ? site : NULL;
+}
+
+/*
+ * True for a call that an OpenCL driver makes inside a traced call, as it does dozens of times in
+ * each. Such a call may go straight to the real function, once that has been resolved.
+ */
+ALWAYS_INLINE bool is_drivers_own(uintptr_t address)
+{
+    if (LIKELY(address - calltap_recorder.driver_start >= calltap_recorder.driver_size))
+        return false;
+    const struct slot *slot = calltap_thread.slot;
+    return calltap_thread.own_work ||
+           (slot && slot->live.depth && slot->live.frames[slot->live.depth - 1].hides);
 }
 
 /* Shows a call as pending, and returns its start. `by_tsc` spares the choice of clock. */

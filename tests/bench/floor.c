@@ -38,3 +38,15 @@ int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
     return timed(real_unlock, mutex);
 }
+
+int clSetKernelArg(void *kernel, unsigned index, size_t size, const void *value);
+int clSetKernelArg(void *kernel, unsigned index, size_t size, const void *value)
+{
+    static __typeof__(clSetKernelArg) *real;
+    if (!real)
+        real = dlsym(RTLD_NEXT, "clSetKernelArg");
+    uint64_t start = now();
+    int result = real(kernel, index, size, value);
+    total += now() - start;
+    return result;
+}
