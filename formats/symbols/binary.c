@@ -1,96 +1,105 @@
 #include "formats/symbols/binary.h"
 
 #include "common/files.h"
-#include "formats/support/messages.h"
+#include "formats/symbols/unwind_table.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 
 char *cxa_demangle(const char *name, char *buffer, size_t *length,
                    int *status) __asm__("__cxa_demangle");
 
-struct search {
-    const struct module *module;
-    uint64_t newest_ns; /* for a module with no build id, a newer file is another build */
-    char *found;
-    bool saw_other_build;
+struct binary {
+    char *path;
+    Dwfl *session;
+    struct source source; /* its `module` is NULL for a binary that knows nothing */
+    bool has_symbols, has_extents;
+    struct symbol_table symbols;
+    struct unwind_table extents;
 };
 
-static bool is_same_build(const struct search *search, int fd, const struct stat *status)
+struct binary *binary_open(const Dwfl_Callbacks *callbacks, const char *path)
 {
-    struct bytes wanted = search->module->build_id;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    const void *id = NULL;
-    ssize_t size = elf && elf_kind(elf) == ELF_K_ELF ? dwelf_elf_gnu_build_id(elf, &id) : -1;
-    bool same =
-        size == (ssize_t)wanted.size && (size > 0 ? memcmp(id, wanted.data, wanted.size) == 0
-                                                  : (uint64_t)status->st_mtim.tv_sec * 1000000000 +
-                                                            (uint64_t)status->st_mtim.tv_nsec <=
-                                                        search->newest_ns);
-    elf_end(elf);
-    return same;
-}
-
-/* Takes `path` over. */
-static void consider(struct search *search, char *path)
-{
+    struct binary *binary = allocate(sizeof *binary);
     struct stat status;
-    int fd = search->found ? -1 : file_open(path, O_RDONLY);
+    int fd = path ? file_open(path, O_RDONLY) : -1;
     if (fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        if (is_same_build(search, fd, &status))
-            search->found = path;
-        else
-            search->saw_other_build = true;
-        log_line("%s: %s", path, search->found ? "used for symbols" : "another build, not used");
+        binary->session = must(dwfl_begin(callbacks));
+        binary->source.module = dwfl_report_elf(binary->session, path, path, fd, 0, true);
+        dwfl_report_end(binary->session, NULL, NULL);
     }
-    file_close(fd);
-    if (search->found != path)
-        free(path);
+    if (binary->source.module)
+        binary->path = format("%s", path);
+    else
+        file_close(fd);
+    return binary;
 }
 
-static void consider_directories(struct search *search, const char *directories)
+void binary_close(void *memory)
 {
-    const char *path = search->module->path, *name = span_base_name(span_of(path)).data;
-    struct bytes id = search->module->build_id;
-    struct text by_id = {0};
-    for (size_t i = 0; i < id.size; i++)
-        text_printf(&by_id, i == 1 ? "/%02x" : "%02x", id.data[i]);
-    struct span list = span_of(directories), directory;
-    while (span_next(&list, ",", &directory)) {
-        int length = (int)directory.size;
-        consider(search, format("%.*s/%s", length, directory.data, name));
-        consider(search, format("%.*s/%s", length, directory.data, path));
-        consider(search, format("%.*s/%s.debug", length, directory.data, name));
-        consider(search,
-                 format("%.*s/.build-id/%s.debug", length, directory.data, text_string(&by_id)));
+    struct binary *binary = memory;
+    source_free(&binary->source);
+    symbol_table_free(&binary->symbols);
+    unwind_table_free(&binary->extents);
+    dwfl_end(binary->session);
+    free(binary->path);
+    free(binary);
+}
+
+const char *binary_path(const struct binary *binary)
+{
+    return binary->path;
+}
+
+struct source *binary_source(struct binary *binary)
+{
+    return &binary->source;
+}
+
+/* libdw's own lookup goes through every symbol, for each address. */
+const struct symbol_table *binary_symbols(struct binary *binary)
+{
+    Dwfl_Module *module = binary->source.module;
+    if (binary->has_symbols || !module)
+        return &binary->symbols;
+    binary->has_symbols = true;
+    for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        const char *name = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+        if (!name || !*name || symbol.st_shndx == SHN_UNDEF ||
+            GELF_ST_TYPE(symbol.st_info) == STT_TLS)
+            continue;
+        *PUSH(binary->symbols.symbols) = (struct symbol){
+            address, symbol.st_size, name,
+            .rank = symbol_rank(name, symbol.st_size, GELF_ST_BIND(symbol.st_info) != STB_LOCAL)};
     }
-    text_free(&by_id);
+    symbol_table_sort(&binary->symbols);
+    return &binary->symbols;
 }
 
-/* Where the launcher puts a binary that only another host has. */
-static char *fetched_path(const struct module *module, const struct run *run)
+bool binary_function(struct binary *binary, uint64_t address, struct symbol *function)
 {
-    struct text path = {0};
-    text_printf(&path, "%s/binaries/", run->directory);
-    for (size_t i = 0; i < module->build_id.size; i++)
-        text_printf(&path, "%02x", module->build_id.data[i]);
-    return text_take(&path);
+    const struct symbol *symbol = symbol_table_find(binary_symbols(binary), address);
+    *function = symbol ? *symbol : (struct symbol){0};
+    if (symbol || !binary->source.module)
+        return symbol != NULL;
+    if (!binary->has_extents)
+        unwind_table_read(&binary->extents,
+                          dwfl_module_getelf(binary->source.module, &(GElf_Addr){0}));
+    binary->has_extents = true;
+    function->size = unwind_table_function(&binary->extents, address, &function->start);
+    return function->size > 0;
 }
 
-char *binary_find(const struct module *module, const struct symbol_options *options,
-                  const struct run *run, const char **problem)
+bool binary_is_plt(struct binary *binary, uint64_t address)
 {
-    struct search search = {.module = module,
-                            .newest_ns = run->start_realtime_ns + (uint64_t)run->end_ns};
-    elf_version(EV_CURRENT);
-    /* What the user names comes first: it may be the same build before it was stripped. */
-    consider_directories(&search, options->binary_paths);
-    consider(&search, format("%s", module->path));
-    consider(&search, fetched_path(module, run));
-    consider_directories(&search, options->symbol_paths);
-    consider_directories(&search, "/usr/lib/debug");
-    *problem = search.saw_other_build ? "was rebuilt since the run" : "is gone";
-    return search.found;
+    Dwarf_Addr bias;
+    GElf_Shdr header;
+    size_t names;
+    Elf *elf = dwfl_module_getelf(binary->source.module, &bias);
+    Elf_Scn *section = dwfl_module_address_section(binary->source.module, &address, &bias);
+    return section && gelf_getshdr(section, &header) && elf_getshdrstrndx(elf, &names) == 0 &&
+           span_matches_any(span_of(elf_strptr(elf, names, header.sh_name)), ".plt*");
 }
 
 void text_add_demangled(struct text *text, const char *symbol)

@@ -1,12 +1,27 @@
-/* Finding the file that a module was loaded from, and never another. */
+/* One ELF file, with its separate debug file. Each of its tables is read when it is first needed.
+ */
 #ifndef CALLTAP_SYMBOLS_BINARY_H
 #define CALLTAP_SYMBOLS_BINARY_H
 
-#include "formats/symbols/symbols.h"
+#include "formats/symbols/source.h"
 
-/* Its path, which the caller frees. Else NULL, with why not in `problem`. */
-char *binary_find(const struct module *module, const struct symbol_options *options,
-                  const struct run *run, const char **problem);
+struct binary;
+
+/* For a `path` that is NULL or no ELF file, it is one that knows nothing. */
+struct binary *binary_open(const Dwfl_Callbacks *callbacks, const char *path);
+void binary_close(void *binary);
+
+/* NULL for one that knows nothing. */
+const char *binary_path(const struct binary *binary);
+
+const struct symbol_table *binary_symbols(struct binary *binary);
+struct source *binary_source(struct binary *binary);
+
+/* The symbol that holds `address`, or else the extent alone of a stripped function. */
+bool binary_function(struct binary *binary, uint64_t address, struct symbol *function);
+
+/* Whether `address` is in a stub that jumps to another library. */
+bool binary_is_plt(struct binary *binary, uint64_t address);
 
 /* Adds a C++ or Fortran symbol as its source has it, and any other as it is. */
 void text_add_demangled(struct text *text, const char *symbol);

@@ -15,6 +15,10 @@ struct symbols;
 struct symbols *symbols_new(struct run *run, const struct symbol_options *options);
 void symbols_free(struct symbols *symbols);
 
+/* A module's binary, wherever it is now; or the one at `path`. Both last as long as `symbols`. */
+struct binary *symbols_open(struct symbols *symbols, const struct module *module);
+struct binary *symbols_open_file(struct symbols *symbols, const char *path);
+
 /* "function (file:line)", else "symbol+offset (module)". NULL for a site with no address. */
 const char *symbols_site(struct symbols *symbols, const struct site *site);
 

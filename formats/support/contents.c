@@ -1,0 +1,26 @@
+#include "formats/support/contents.h"
+
+#include "common/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define LARGEST_FILE (1 << 30)
+#define READ_SIZE 4096
+
+int text_add_file(struct text *text, const char *path)
+{
+    struct stat status;
+    int fd = file_open(path, O_RDONLY), error = fd < 0 ? fd : file_status(fd, &status);
+    if (!error && (!S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE))
+        error = S_ISREG(status.st_mode) ? -EFBIG : -EINVAL;
+    for (ssize_t got = 1; !error && got > 0;) {
+        char *room = text_room(text, READ_SIZE);
+        got = read(fd, room, text->capacity - text->size - 1);
+        error = got < 0 ? -errno : text->size > LARGEST_FILE ? -EFBIG : 0;
+        text->size += got > 0 ? (size_t)got : 0;
+    }
+    file_close(fd);
+    return error;
+}

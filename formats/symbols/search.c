@@ -1,0 +1,91 @@
+#include "formats/symbols/search.h"
+
+#include "common/files.h"
+#include "formats/support/messages.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+
+struct search {
+    const struct module *module;
+    uint64_t newest_ns; /* for a module with no build id, a newer file is another build */
+    char *found;
+    bool saw_other_build;
+};
+
+static bool is_same_build(const struct search *search, int fd, const struct stat *status)
+{
+    struct bytes wanted = search->module->build_id;
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    const void *id = NULL;
+    ssize_t size = elf && elf_kind(elf) == ELF_K_ELF ? dwelf_elf_gnu_build_id(elf, &id) : -1;
+    bool same =
+        size == (ssize_t)wanted.size && (size > 0 ? memcmp(id, wanted.data, wanted.size) == 0
+                                                  : (uint64_t)status->st_mtim.tv_sec * 1000000000 +
+                                                            (uint64_t)status->st_mtim.tv_nsec <=
+                                                        search->newest_ns);
+    elf_end(elf);
+    return same;
+}
+
+/* Takes `path` over. */
+static void consider(struct search *search, char *path)
+{
+    struct stat status;
+    int fd = search->found ? -1 : file_open(path, O_RDONLY);
+    if (fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+        if (is_same_build(search, fd, &status))
+            search->found = path;
+        else
+            search->saw_other_build = true;
+        log_line("%s: %s", path, search->found ? "used for symbols" : "another build, not used");
+    }
+    file_close(fd);
+    if (search->found != path)
+        free(path);
+}
+
+static void consider_directories(struct search *search, const char *directories)
+{
+    const char *path = search->module->path, *name = span_base_name(span_of(path)).data;
+    struct bytes id = search->module->build_id;
+    struct text by_id = {0};
+    for (size_t i = 0; i < id.size; i++)
+        text_printf(&by_id, i == 1 ? "/%02x" : "%02x", id.data[i]);
+    struct span list = span_of(directories), directory;
+    while (span_next(&list, ",", &directory)) {
+        int length = (int)directory.size;
+        consider(search, format("%.*s/%s", length, directory.data, name));
+        consider(search, format("%.*s/%s", length, directory.data, path));
+        consider(search, format("%.*s/%s.debug", length, directory.data, name));
+        consider(search,
+                 format("%.*s/.build-id/%s.debug", length, directory.data, text_string(&by_id)));
+    }
+    text_free(&by_id);
+}
+
+/* Where the launcher puts a binary that only another host has. */
+static char *fetched_path(const struct module *module, const struct run *run)
+{
+    struct text path = {0};
+    text_printf(&path, "%s/binaries/", run->directory);
+    for (size_t i = 0; i < module->build_id.size; i++)
+        text_printf(&path, "%02x", module->build_id.data[i]);
+    return text_take(&path);
+}
+
+char *binary_find(const struct module *module, const struct symbol_options *options,
+                  const struct run *run, const char **problem)
+{
+    struct search search = {.module = module,
+                            .newest_ns = run->start_realtime_ns + (uint64_t)run->end_ns};
+    elf_version(EV_CURRENT);
+    /* What the user names comes first: it may be the same build before it was stripped. */
+    consider_directories(&search, options->binary_paths);
+    consider(&search, format("%s", module->path));
+    consider(&search, fetched_path(module, run));
+    consider_directories(&search, options->symbol_paths);
+    consider_directories(&search, "/usr/lib/debug");
+    *problem = search.saw_other_build ? "was rebuilt since the run" : "is gone";
+    return search.found;
+}

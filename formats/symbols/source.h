@@ -1,0 +1,38 @@
+/* What a binary's debug information says of an address. */
+#ifndef CALLTAP_SYMBOLS_SOURCE_H
+#define CALLTAP_SYMBOLS_SOURCE_H
+
+#include "formats/symbols/symbol_table.h"
+
+#include <elfutils/libdwfl.h>
+
+/* Its text lasts as long as the binary is open. */
+struct source_frame {
+    const char *function;  /* mangled where the language does that; or NULL */
+    const char *file;      /* or NULL */
+    const char *directory; /* where it was compiled, which a relative `file` counts from */
+    int line;              /* or 0 */
+};
+
+typedef VECTOR(struct source_frame) source_frames;
+
+/* Zeroed but for `module`, it is ready. Its indexes are made as they are needed. */
+struct source {
+    Dwfl_Module *module;
+    bool has_units;
+    struct symbol_table units; /* by address; each symbol's rank is a place in `dies` */
+    struct map functions;      /* a table like that for each unit */
+    VECTOR(Dwarf_Die) dies;
+    Dwarf_Addr bias;
+};
+
+/*
+ * Fills `frames` with the function that holds `address`, and those inlined there, innermost first.
+ * `symbol` is its name in the symbol table, or NULL.
+ */
+void source_find(struct source *source, uint64_t address, const char *symbol,
+                 source_frames *frames);
+
+void source_free(struct source *source);
+
+#endif

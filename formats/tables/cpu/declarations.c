@@ -1,0 +1,104 @@
+#include "formats/tables/cpu/cpu.h"
+
+#define OF_SAMPLE \
+    PROCESS_COLUMNS, OF_PROCESS, TEXT("event", KEY, "`cpu-clock`, or as named in `--event`"), \
+        INTEGER("tid", OPTIONAL_KEY, "The sampled thread"), \
+        INTEGER("interval", OPTIONAL_KEY, "The `--agg-interval` of the sample, from 0")
+
+#define SELF_SAMPLES INTEGER("self_samples", MEASURE, "The samples that fell there")
+
+#define PLACES \
+    "SELECT * FROM place_parts JOIN places USING (place_id) JOIN function_names USING " \
+    "(function_id)" WITH_PROCESS
+
+static const struct column functions[] = {
+    OF_SAMPLE,
+    TEXT("function", KEY, "Its name; `MODULE+0xSTART` where that is stripped"),
+    TEXT("module", KEY, "Its file's base name, `[kernel]` or `[jit]`"),
+    INTEGER("self_samples", MEASURE, "The samples in its own code"),
+    INTEGER("total_samples", MEASURE, "Those and its callees'; empty without `-g`"),
+    MERGED("self_ns", "sum(self_samples * period_ns)",
+           "The CPU time that its own samples stand for; empty but for a clock"),
+    MERGED("total_ns", "sum(total_samples * period_ns)", "Likewise, with its callees"),
+    {0},
+};
+
+static const struct column lines[] = {
+    OF_SAMPLE,
+    TEXT("function", KEY, "As in `functions`"),
+    TEXT("file", KEY, "The source file, as it was compiled"),
+    INTEGER("line", KEY, "The innermost, where code was inlined"),
+    TEXT("module", OPTIONAL_KEY, "As in `functions`"),
+    SELF_SAMPLES,
+    {0},
+};
+
+static const struct column addresses[] = {
+    OF_SAMPLE,
+    TEXT("function", KEY, "As in `functions`"),
+    TEXT("module", KEY, "As in `functions`"),
+    TEXT("path", KEY, "The file that its symbols were read from"),
+    TEXT("address", KEY, "In hexadecimal, as that file's symbol table counts"),
+    TEXT("symbol", KEY, "The symbol that holds it, not demangled"),
+    INTEGER("offset", KEY, "From the function's start"),
+    SELF_SAMPLES,
+    {0},
+};
+
+static const struct column stacks[] = {
+    OF_SAMPLE,
+    TEXT("stack", KEY, "Functions joined by `;`, outermost first. Only the innermost without `-g`"),
+    INTEGER("samples", MEASURE, "The samples with exactly this stack"),
+    {0},
+};
+
+static const struct column readings[] = {
+    PROCESS_COLUMNS,
+    TEXT("event", KEY, "As named in `--count`"),
+    MERGED("time_ns", "max(time_ns)", "The end of the interval"),
+    INTEGER("duration_ns", MEASURE, "Its length. A process's first and last are shorter"),
+    INTEGER("value", MEASURE, "What all its threads counted in it. Clocks count nanoseconds"),
+    REAL("running_percent", "min(running_percent)",
+         "Under 100, the counter was shared and `value` is scaled up"),
+    {0},
+};
+
+static const struct column ratios[] = {
+    PROCESS_COLUMNS,
+    TEXT("ratio", KEY, "Such as `cpus_used` or `instructions_per_cycle`"),
+    MERGED("time_ns", "max(time_ns)", "As in `readings`"),
+    INTEGER("duration_ns", MEASURE, "Likewise"),
+    REAL("value", "round(sum(value * duration_ns) / sum(duration_ns), 4)",
+         "In that interval; grouped, the mean over time"),
+    {0},
+};
+
+static const struct table tables[] = {
+    {"functions", "process, event and sampled function", functions,
+     "SELECT * FROM function_parts JOIN function_names USING (function_id)" WITH_PROCESS,
+     "self_samples DESC, total_samples DESC", .gaps = GAP_SAMPLES},
+    {"lines", "process, event and sampled source line", lines, PLACES " WHERE file IS NOT NULL",
+     "self_samples DESC", .gaps = GAP_SAMPLES},
+    {"addresses", "process, event and sampled instruction", addresses, PLACES, "self_samples DESC",
+     .gaps = GAP_SAMPLES},
+    {"stacks", "process, event and sampled stack", stacks,
+     "SELECT * FROM stack_parts JOIN stack_names USING (stack_id)" WITH_PROCESS, "samples DESC",
+     .gaps = GAP_SAMPLES},
+    {"readings", "process, counter and `--interval`", readings, .gaps = 0},
+    {"ratios", "process, ratio of counters and `--interval`", ratios, .gaps = 0},
+    {0},
+};
+
+static void fill(void *answer)
+{
+    add_sample_parts(answer);
+    add_readings(answer);
+    add_ratios(answer);
+}
+
+static void finish(void *answer)
+{
+    add_sampling_notes(answer);
+}
+
+const struct topic cpu_topic = {tables, .fill = fill, .finish = finish};

@@ -1,0 +1,70 @@
+/* What the tables of samples lack, and what to do about it. */
+#include "formats/tables/cpu/cpu.h"
+
+#define NOTABLE_PERCENT 5
+
+static const char *const causes[LOSS_COUNT] = {
+    [LOSS_OVERRUN] = "samples were lost, as they came faster than they could be taken (lower "
+                     "--frequency or --stack-size, or raise the event's count)",
+    [LOSS_UNWRITTEN] = "samples and readings past --max-size were counted but not stored",
+    [LOSS_THROTTLED] = "bursts of samples were held back by the kernel (lower --frequency)",
+    [LOSS_MAPPINGS] = "records of processes and libraries were lost, so samples may be misplaced",
+};
+
+static void add_losses(struct answer *answer)
+{
+    const char *host = answer->translation.selection.host;
+    for (int why = 0; why < LOSS_COUNT; why++) {
+        uint64_t count = 0;
+        EACH (file, answer->run.sample_files)
+            count += !host || span_is(span_of((*file)->host), host) ? (*file)->losses[why] : 0;
+        if (count > 0)
+            note_add(answer, "lost", GAP_SAMPLES, "%s %s",
+                     brief_count((int64_t)(count & INT64_MAX)).text, causes[why]);
+    }
+}
+
+static bool lacks_kernel(const struct run *run)
+{
+    EACH (file, run->sample_files) {
+        for (size_t i = 0; i < (*file)->events.capacity; i++) {
+            const struct sampled_event *event = (*file)->events.places[i].value;
+            if (event && event->lacks_kernel)
+                return true;
+        }
+    }
+    return false;
+}
+
+static int64_t percent_of_samples(struct answer *answer, const char *column, const char *condition)
+{
+    return database_integer(&answer->database,
+                            "SELECT 100 * sum(%s) / (SELECT sum(self_samples) FROM functions)"
+                            " FROM functions WHERE %s",
+                            column, condition);
+}
+
+void add_sampling_notes(struct answer *answer)
+{
+    if (!answer->run.sample_files.count ||
+        !(answer->translation.selection.categories & CATEGORY_CPU))
+        return;
+    add_losses(answer);
+    if (lacks_kernel(&answer->run))
+        note_add(answer, "unmeasured", 0,
+                 "samples in the kernel (allow them with `sysctl kernel.perf_event_paranoid=1`)");
+    int64_t truncated =
+        percent_of_samples(answer, "total_samples", "function = '" TRUNCATED_FUNCTION "'");
+    if (truncated >= NOTABLE_PERCENT)
+        note_add(answer, "note", 0,
+                 "%lld%% of the stacks are " TRUNCATED_FUNCTION ": deeper than --stack-size, or in "
+                 "code with no unwind tables",
+                 (long long)truncated);
+    int64_t unnamed =
+        percent_of_samples(answer, "self_samples", "function = '[unknown]' AND module = '[jit]'");
+    if (unnamed >= NOTABLE_PERCENT)
+        note_add(answer, "note", 0,
+                 "%lld%% of the samples are in generated code that no /tmp/perf-PID.map names (for "
+                 "Node.js, add --perf-basic-prof)",
+                 (long long)unnamed);
+}

@@ -1,0 +1,180 @@
+/* The tables `readings` and `ratios`: from what counters had come to, to how they changed. */
+#include "formats/tables/cpu/cpu.h"
+
+static const struct {
+    const char *name, *dividend, *divisor; /* a NULL divisor is the interval's length */
+    double factor;
+} ratios[] = {
+    {"cpus_used", "task-clock", NULL, 1},
+    {"faults_per_cpu_second", "page-faults", "task-clock", 1e9},
+    {"switches_per_cpu_second", "context-switches", "task-clock", 1e9},
+    {"gigahertz", "cycles", "task-clock", 1},
+    {"instructions_per_cycle", "instructions", "cycles", 1},
+    {"cache_misses_per_1000_instructions", "cache-misses", "instructions", 1000},
+    {"branch_misses_per_1000_instructions", "branch-misses", "instructions", 1000},
+    {"cache_miss_percent", "cache-misses", "cache-references", 100},
+    {"branch_miss_percent", "branch-misses", "branches", 100},
+};
+
+struct differ {
+    struct answer *answer;
+    sqlite3_stmt *rows;
+    struct map successors; /* the row that replaced each by exec */
+    struct map last;       /* the latest reading of each pid and counter */
+    struct map read;       /* the rows that have been read at all */
+};
+
+/* What a counter that was running for only a part of the time would have counted in all of it. */
+static void add_change(struct differ *differ, const struct process *row,
+                       const struct counter_reading *before, const struct counter_reading *after)
+{
+    const struct selection *selection = &differ->answer->translation.selection;
+    uint64_t enabled_ns = after->enabled_ns - before->enabled_ns;
+    uint64_t running_ns = after->running_ns - before->running_ns;
+    double share = running_ns < enabled_ns ? (double)running_ns / (double)enabled_ns : 1;
+    double value = share > 0 ? (double)(after->value - before->value) / share + 0.5 : 0x1p63;
+    if (after->counts && selection_has_process(selection, row) &&
+        selection_has_time(selection, before->time_ns))
+        INSERT(&differ->answer->database, differ->rows, PROCESS_CELLS(row),
+               text_cell(after->counter->name), integer_cell(after->time_ns),
+               integer_cell(after->time_ns - before->time_ns),
+               integer_cell(value < 0x1p63 ? (int64_t)value : UNKNOWN), real_cell(100 * share));
+}
+
+static const struct counter_total *total_of(const struct process *row, const char *event)
+{
+    EACH (total, row->counters)
+        if (span_is_keyword(span_of(total->event), event) && total->since_pid_started >= 0)
+            return total;
+    return NULL;
+}
+
+/* A process cannot be read once it has gone, but it left its own total in the journal. */
+static void end_row(struct differ *differ, struct counter_reading *last, bool counts)
+{
+    const struct process *row = last->process;
+    const struct counter_total *total =
+        last->counter->from_birth ? total_of(row, last->counter->name) : NULL;
+    if (!total || row->end_ns <= last->time_ns || (uint64_t)total->since_pid_started < last->value)
+        return;
+    struct counter_reading end = {row, last->counter, row->end_ns,
+                                  (uint64_t)total->since_pid_started, .counts = counts};
+    add_change(differ, row, last, &end);
+    *last = end;
+}
+
+static struct counter_reading at_birth(const struct process *row,
+                                       const struct sampled_counter *counter)
+{
+    while (row->replaced)
+        row = row->replaced;
+    return (struct counter_reading){row, counter, row->start_ns, .counts = true};
+}
+
+/* Ends the programs that the pid ran before `time_ns`. */
+static void follow_execs(struct differ *differ, struct counter_reading *last, int64_t time_ns,
+                         bool counts)
+{
+    for (const struct process *next;
+         (next = map_get(&differ->successors, (uintptr_t)last->process)) &&
+         next->start_ns <= time_ns;
+         last->process = next)
+        end_row(differ, last, counts);
+}
+
+static void add_reading(void *context, const struct counter_reading *reading)
+{
+    struct differ *differ = context;
+    struct counter_reading first = at_birth(reading->process, reading->counter);
+    const void *identity[] = {first.process, reading->counter};
+    uint64_t key = trace_hash(identity, sizeof identity);
+    struct counter_reading *last = map_get(&differ->last, key);
+    map_set(&differ->read, (uintptr_t)first.process, differ);
+    if (!last) {
+        map_set(&differ->last, key, last = allocate(sizeof *last));
+        *last = first;
+    }
+    follow_execs(differ, last, reading->time_ns, reading->counts);
+    const struct process *row = last->process;
+    /* A perf event has only now been opened, so the time before is not an interval of it. */
+    bool starts = !reading->counter->from_birth && !last->enabled_ns &&
+                  last->time_ns == first.time_ns && !last->value;
+    if (!starts && reading->value >= last->value && reading->time_ns > last->time_ns)
+        add_change(differ, row, last, reading);
+    *last = *reading;
+    last->process = row;
+}
+
+static void end_pid(struct differ *differ, struct counter_reading *last)
+{
+    /* Whether recording was on at its end is not known, where it was ever off. */
+    bool counts = !differ->answer->run.control.was_restricted;
+    follow_execs(differ, last, INT64_MAX, counts);
+    end_row(differ, last, counts);
+}
+
+/* Those that came and went between two readings. */
+static void add_unread_rows(struct differ *differ, const struct sample_file *file)
+{
+    EACH (item, differ->answer->run.processes) {
+        const struct process *row = *item;
+        if (row->replaced || map_get(&differ->read, (uintptr_t)row) || !file->counters.count ||
+            !span_is(span_of(row->host), file->host))
+            continue;
+        map_set(&differ->read, (uintptr_t)row, differ);
+        for (uint64_t id = 1; map_get(&file->counters, id); id++) {
+            struct counter_reading last = at_birth(row, map_get(&file->counters, id));
+            end_pid(differ, &last);
+        }
+    }
+}
+
+void add_readings(struct answer *answer)
+{
+    if (!answer->run.sample_files.count ||
+        !(answer->translation.selection.categories & CATEGORY_CPU))
+        return;
+    struct differ differ = {answer, .rows = database_inserter(&answer->database, "readings")};
+    EACH (row, answer->run.processes)
+        if ((*row)->replaced)
+            map_set(&differ.successors, (uintptr_t)(*row)->replaced, *row);
+    EACH (file, answer->run.sample_files)
+        if ((*file)->counters.count > 0)
+            samples_walk(*file,
+                         &(struct sample_visitor){.reading = add_reading, .context = &differ});
+    for (size_t i = 0; i < differ.last.capacity; i++)
+        if (differ.last.places[i].value)
+            end_pid(&differ, differ.last.places[i].value);
+    EACH (file, answer->run.sample_files)
+        add_unread_rows(&differ, *file);
+    map_clear(&differ.successors, NULL);
+    map_clear(&differ.last, free);
+    map_clear(&differ.read, NULL);
+    sqlite3_finalize(differ.rows);
+    database_run(&answer->database,
+                 "CREATE TEMP TABLE unsorted AS SELECT * FROM readings; DELETE FROM readings;"
+                 "INSERT INTO readings SELECT * FROM unsorted ORDER BY process, time_ns, event;"
+                 "DROP TABLE unsorted");
+}
+
+void add_ratios(struct answer *answer)
+{
+    struct text kinds = {0};
+    if (answer->run.sample_files.count == 0)
+        return;
+    for (size_t i = 0; i < LENGTH(ratios); i++)
+        text_printf(&kinds, "%s('%s', '%s', '%s', %.1f)", i ? ", " : "", ratios[i].name,
+                    ratios[i].dividend, ratios[i].divisor ? ratios[i].divisor : "",
+                    ratios[i].factor);
+    database_run(
+        &answer->database,
+        "CREATE INDEX readings_by_time ON readings (process, time_ns);"
+        "WITH kinds (ratio, dividend, divisor, factor) AS (VALUES %s)"
+        " INSERT INTO ratios SELECT a.process, a.host, a.pid, a.rank, ratio, a.time_ns,"
+        " a.duration_ns, round(factor * a.value / iif(divisor = '', a.duration_ns, b.value), 4)"
+        " FROM readings a JOIN kinds ON a.event = dividend COLLATE NOCASE LEFT JOIN readings b"
+        " ON (b.process, b.time_ns) = (a.process, a.time_ns) AND b.event = divisor COLLATE NOCASE"
+        " WHERE divisor = '' OR b.value > 0 ORDER BY a.process, a.time_ns, ratio",
+        text_string(&kinds));
+    text_free(&kinds);
+}

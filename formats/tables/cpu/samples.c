@@ -1,0 +1,230 @@
+/* Summing samples by stack, function and address. The sums go out at the end of each interval. */
+#include "formats/support/messages.h"
+#include "formats/tables/cpu/cpu.h"
+
+#define PART "process INTEGER, tid INTEGER, interval INTEGER, event TEXT, "
+
+static const char schema[] =
+    "CREATE TABLE function_names (function_id INTEGER PRIMARY KEY, function TEXT, module TEXT);"
+    "CREATE TABLE stack_names (stack_id INTEGER PRIMARY KEY, stack TEXT);"
+    "CREATE TABLE places (place_id INTEGER PRIMARY KEY, function_id INTEGER, path TEXT,"
+    " address TEXT, symbol TEXT, offset INTEGER, size INTEGER, file TEXT, line INTEGER);"
+    "CREATE TABLE function_parts (" PART "function_id INTEGER, self_samples INTEGER,"
+    " total_samples INTEGER, period_ns INTEGER);"
+    "CREATE TABLE stack_parts (" PART "stack_id INTEGER, samples INTEGER);"
+    "CREATE TABLE place_parts (" PART "place_id INTEGER, self_samples INTEGER);";
+
+/* A stack of functions. Many stacks of addresses are the same one. */
+struct stack {
+    uint32_t id;
+    const struct stack *caller;
+    const struct code_function *function;
+};
+
+enum part_kind { BY_STACK, BY_FUNCTION, BY_PLACE };
+
+/* It has no padding, since it is hashed whole. */
+struct part_key {
+    const struct process *process;
+    const struct sampled_event *event;
+    int64_t tid;
+    const void *subject; /* a stack, a function or a place */
+};
+
+struct part {
+    struct part_key key;
+    int64_t self, total;
+    const struct part
+        *last_counted; /* the stack that last added to `total`; recursion counts once */
+};
+
+struct summing {
+    struct answer *answer;
+    struct code *code;
+    struct map stacks, named; /* `named` has the subjects whose names are in the database */
+    const struct sample_file *file;
+    int64_t interval;
+    struct map parts[BY_PLACE + 1];
+    sqlite3_stmt *part_rows[BY_PLACE + 1], *name_rows[BY_PLACE + 1];
+};
+
+static const struct stack *stack_calling(struct summing *summing, const struct stack *caller,
+                                         const struct code_function *function)
+{
+    uint64_t key = (uint64_t)(caller ? caller->id : 0) << 32 | function->id;
+    struct stack *stack = map_get(&summing->stacks, key);
+    if (!stack) {
+        map_set(&summing->stacks, key, stack = allocate(sizeof *stack));
+        *stack = (struct stack){(uint32_t)summing->stacks.count, caller, function};
+    }
+    return stack;
+}
+
+static const struct stack *stack_of(struct summing *summing, struct sampled_frame *frame)
+{
+    if (!frame || frame->meaning)
+        return frame ? frame->meaning : NULL;
+    const struct stack *stack = stack_of(summing, frame->caller);
+    const struct code_place *place = code_place(summing->code, frame);
+    EACH (function, place->functions)
+        stack = stack_calling(summing, stack, *function);
+    frame->meaning = (void *)stack;
+    return stack;
+}
+
+static struct part *part_of(struct map *parts, struct part_key key, const void *subject)
+{
+    key.subject = subject;
+    uint64_t hash = trace_hash(&key, sizeof key);
+    struct part *part = map_get(parts, hash);
+    if (!part) {
+        map_set(parts, hash, part = allocate(sizeof *part));
+        part->key = key;
+    }
+    return part;
+}
+
+static bool is_new(struct summing *summing, const void *subject)
+{
+    if (map_get(&summing->named, (uintptr_t)subject))
+        return false;
+    map_set(&summing->named, (uintptr_t)subject, summing);
+    return true;
+}
+
+/* A semicolon in a name would read as another frame. */
+static void add_stack_text(struct text *text, const struct stack *innermost)
+{
+    size_t size = 0;
+    for (const struct stack *stack = innermost; stack; stack = stack->caller)
+        size += strlen(stack->function->name) + (stack->caller != NULL);
+    char *at = text_room(text, size) + size;
+    text->size += size;
+    for (const struct stack *stack = innermost; stack; stack = stack->caller) {
+        const char *name = stack->function->name;
+        for (size_t i = strlen(name); i-- > 0;)
+            *--at = (char)(name[i] == ';' ? ':' : name[i]);
+        if (stack->caller)
+            *--at = ';';
+    }
+}
+
+static uint32_t name_stack(struct summing *summing, const struct stack *stack)
+{
+    struct text text = {0};
+    if (is_new(summing, stack)) {
+        add_stack_text(&text, stack);
+        INSERT(&summing->answer->database, summing->name_rows[BY_STACK], integer_cell(stack->id),
+               span_cell((struct span){text.data, text.size}));
+    }
+    text_free(&text);
+    return stack->id;
+}
+
+static uint32_t name_function(struct summing *summing, const struct code_function *function)
+{
+    if (is_new(summing, function))
+        INSERT(&summing->answer->database, summing->name_rows[BY_FUNCTION],
+               integer_cell(function->id), text_cell(function->name), text_cell(function->module));
+    return function->id;
+}
+
+static uint32_t name_place(struct summing *summing, struct code_place *place)
+{
+    if (!is_new(summing, place))
+        return place->id;
+    const struct code_function *function = place->functions.items[place->functions.count - 1];
+    char *address OWNED = format("0x%llx", (unsigned long long)place->address);
+    char *path OWNED = place->path ? realpath(place->path, NULL) : NULL;
+    code_find_line(summing->code, place);
+    INSERT(&summing->answer->database, summing->name_rows[BY_PLACE], integer_cell(place->id),
+           integer_cell(name_function(summing, function)), text_cell(path),
+           text_cell(function->module ? address : NULL), text_cell(place->symbol),
+           integer_cell(place->size ? (int64_t)(place->address - place->start) : UNKNOWN),
+           integer_cell(place->size ? (int64_t)place->size : UNKNOWN), text_cell(place->file),
+           integer_cell(place->file ? place->line : UNKNOWN));
+    return place->id;
+}
+
+static void add_to_functions(struct summing *summing, const struct part *of_stack)
+{
+    const struct stack *innermost = of_stack->key.subject;
+    for (const struct stack *stack = innermost; stack; stack = stack->caller) {
+        struct part *part = part_of(&summing->parts[BY_FUNCTION], of_stack->key, stack->function);
+        part->self += stack == innermost ? of_stack->self : 0;
+        part->total += part->last_counted == of_stack ? 0 : of_stack->self;
+        part->last_counted = of_stack;
+        if (!summing->file->has_stacks)
+            break;
+    }
+}
+
+static void write_part(struct summing *summing, enum part_kind kind, const struct part *part)
+{
+    const struct part_key *key = &part->key;
+    uint32_t id = kind == BY_STACK      ? name_stack(summing, key->subject)
+                  : kind == BY_FUNCTION ? name_function(summing, key->subject)
+                                        : name_place(summing, (struct code_place *)key->subject);
+    /* Only function_parts has the last two columns. */
+    INSERT(&summing->answer->database, summing->part_rows[kind], integer_cell(key->process->number),
+           integer_cell(key->tid), integer_cell(summing->interval), text_cell(key->event->name),
+           integer_cell(id), integer_cell(part->self),
+           integer_cell(summing->file->has_stacks ? part->total : UNKNOWN),
+           integer_cell(key->event->is_clock ? (int64_t)key->event->period : UNKNOWN));
+}
+
+static void write_parts(struct summing *summing)
+{
+    for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
+        for (size_t i = 0; i < summing->parts[kind].capacity; i++) {
+            const struct part *part = summing->parts[kind].places[i].value;
+            if (part)
+                write_part(summing, kind, part);
+            if (part && kind == BY_STACK)
+                add_to_functions(summing, part);
+        }
+        map_clear(&summing->parts[kind], free);
+    }
+}
+
+static void add_sample(void *context, const struct sample *sample)
+{
+    struct summing *summing = context;
+    int64_t interval_ns = summing->answer->translation.interval_ns;
+    int64_t interval = interval_ns > 0 && sample->time_ns > 0 ? sample->time_ns / interval_ns : 0;
+    if (interval != summing->interval || sample->file != summing->file)
+        write_parts(summing);
+    summing->interval = interval;
+    summing->file = sample->file;
+    struct part_key key = {sample->process, sample->event, sample->tid, NULL};
+    part_of(&summing->parts[BY_STACK], key, stack_of(summing, sample->frame))->self++;
+    part_of(&summing->parts[BY_PLACE], key, code_place(summing->code, sample->frame))->self++;
+}
+
+void add_sample_parts(struct answer *answer)
+{
+    static const char *const parts[] = {"stack_parts", "function_parts", "place_parts"};
+    static const char *const names[] = {"stack_names", "function_names", "places"};
+    struct summing summing = {.answer = answer};
+    database_run(&answer->database, "%s", schema);
+    if (answer->run.sample_files.count == 0)
+        return;
+    progress_step("naming samples");
+    summing.code = answer_code(answer);
+    for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
+        summing.part_rows[kind] = database_inserter(&answer->database, parts[kind]);
+        summing.name_rows[kind] = database_inserter(&answer->database, names[kind]);
+    }
+    size_t unreadable = answer_samples(answer, add_sample, &summing);
+    if (unreadable)
+        run_add_damage(&answer->run, "%s: skipped %zu damaged chunks of samples and readings",
+                       answer->directory, unreadable);
+    write_parts(&summing);
+    for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
+        sqlite3_finalize(summing.part_rows[kind]);
+        sqlite3_finalize(summing.name_rows[kind]);
+    }
+    map_clear(&summing.stacks, free);
+    map_clear(&summing.named, NULL);
+    code_free(summing.code);
+}

@@ -1,0 +1,74 @@
+/* The samples that an answer is about. */
+#include "formats/support/messages.h"
+#include "formats/tables/cpu/cpu.h"
+
+struct sieve {
+    const struct selection *selection;
+    void (*visit)(void *context, const struct sample *sample);
+    void *context;
+};
+
+static void pass_selected(void *context, const struct sample *sample)
+{
+    const struct sieve *sieve = context;
+    if (selection_has_process(sieve->selection, sample->process) &&
+        selection_has_time(sieve->selection, sample->time_ns))
+        sieve->visit(sieve->context, sample);
+}
+
+size_t answer_samples(struct answer *answer, void (*visit)(void *, const struct sample *),
+                      void *context)
+{
+    struct sieve sieve = {&answer->translation.selection, visit, context};
+    size_t unreadable = 0;
+    if (sieve.selection->categories & CATEGORY_CPU)
+        EACH (file, answer->run.sample_files)
+            unreadable +=
+                samples_walk(*file, &(struct sample_visitor){pass_selected, .context = &sieve});
+    return unreadable;
+}
+
+struct code *answer_code(struct answer *answer)
+{
+    const struct translation *translation = &answer->translation;
+    return code_new(&answer->run, answer->symbols,
+                    &(struct code_options){translation->symbols.show_inlining,
+                                           translation->kallsyms_path, translation->vmlinux_path});
+}
+
+char *answer_sampled_event(struct answer *answer)
+{
+    struct database *database = &answer->database;
+    const char *wanted = answer->translation.sampled_event;
+    char *all OWNED = database_text(
+        database, "SELECT group_concat(event, ', ') FROM (SELECT DISTINCT event FROM functions)");
+    char *event = database_text(database,
+                                "SELECT event FROM functions WHERE event = coalesce(%Q, event) "
+                                "COLLATE NOCASE ORDER BY self_ns IS NULL, event LIMIT 1",
+                                wanted);
+    if (!all)
+        fail("%s has no CPU samples (record it with --sample)", answer->directory);
+    else if (!event)
+        fail("%s has no samples of '%s' (choose from %s)", answer->directory, wanted, all);
+    else if (!wanted && strcmp(all, event) != 0)
+        say("these are the samples of %s (choose with --event from %s)", event, all);
+    return event;
+}
+
+bool answer_has_sampled_module(struct answer *answer, const char *event)
+{
+    const char *wanted = answer->translation.sampled_module;
+    if (!wanted ||
+        database_integer(&answer->database,
+                         "SELECT count(*) FROM functions WHERE event = %Q AND module = %Q", event,
+                         wanted) > 0)
+        return true;
+    char *hottest OWNED =
+        database_text(&answer->database,
+                      "SELECT group_concat(module, ', ') FROM (SELECT module FROM functions WHERE "
+                      "event = %Q GROUP BY 1 ORDER BY sum(self_samples) DESC LIMIT 8)",
+                      event);
+    fail("%s has no samples in '%s' (give --module a base name: %s)", answer->directory, wanted,
+         hottest ? hottest : "there is none");
+    return false;
+}

@@ -1,0 +1,64 @@
+/* The summary's parts on samples and on counters over time. */
+#include "formats/tables/summary.h"
+
+#define HOTTEST_ROWS 6
+
+static void add_hottest(struct summary *summary, const char *event, int64_t samples, int limit)
+{
+    int64_t shown = 0;
+    bool has_totals =
+        database_integer(summary->database, "SELECT count(total_samples) FROM functions") > 0;
+    char *heading OWNED = format("HOTTEST, of %s samples of %s", brief_count(samples).text, event);
+    summary_add(summary, "\n");
+    summary_field(summary, heading, 66, true);
+    summary_add(summary, " %10s%s\n", "self", has_totals ? "  with callees" : "");
+    EACH_ROW (row, summary->database,
+              "SELECT function, module, sum(self_samples), sum(total_samples) FROM functions"
+              " WHERE event = %Q GROUP BY 1, 2 HAVING sum(self_samples) * 100 >= %lld"
+              " ORDER BY 3 DESC, 1 LIMIT %d",
+              event, (long long)samples, limit) {
+        summary_add(summary, "  ");
+        summary_field(summary, row_text(row, 0), 42, true);
+        summary_add(summary, "  ");
+        summary_field(summary, row_text(row, 1), 20, true);
+        summary_add(summary, " %9.1f%%", percent(sqlite3_column_double(row, 2), (double)samples));
+        if (row_integer(row, 3) != UNKNOWN)
+            summary_add(summary, " %12.1f%%",
+                        percent(sqlite3_column_double(row, 3), (double)samples));
+        summary_add(summary, "\n");
+        shown++;
+    }
+    if (shown == 0)
+        summary_add(summary, "  no function has 1%% of them\n");
+}
+
+static void add_ratios(struct summary *summary)
+{
+    int rows = 0;
+    EACH_ROW (
+        row, summary->database,
+        "SELECT ratio, sum(value * duration_ns) / sum(duration_ns), min(value), max(value)"
+        " FROM ratios JOIN focus USING (process) WHERE value IS NOT NULL AND duration_ns * 2 >="
+        " (SELECT avg(duration_ns) FROM ratios JOIN focus USING (process))"
+        " AND ratio IN ('cpus_used', 'instructions_per_cycle', 'gigahertz') GROUP BY 1") {
+        if (rows++ == 0)
+            summary_add(summary, "\n%-32s %10s %10s %10s\n", "OVER TIME", "mean", "min", "max");
+        summary_add(summary, "  %-30s %10.2f %10.2f %10.2f\n", row_text(row, 0),
+                    sqlite3_column_double(row, 1), sqlite3_column_double(row, 2),
+                    sqlite3_column_double(row, 3));
+        summary_suggest(summary, "readings");
+    }
+}
+
+void summary_cpu(struct summary *summary)
+{
+    int events = 0;
+    EACH_ROW (row, summary->database,
+              "SELECT event, sum(self_samples) FROM functions GROUP BY 1"
+              " ORDER BY sum(self_ns) IS NULL, 1 LIMIT 2") {
+        add_hottest(summary, row_text(row, 0), row_integer(row, 1),
+                    events++ ? HOTTEST_ROWS / 2 : HOTTEST_ROWS);
+        summary_suggest(summary, "functions");
+    }
+    add_ratios(summary);
+}

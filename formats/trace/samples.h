@@ -1,0 +1,101 @@
+/* The .samples files of a run, as readers see them: CPU samples, and readings of counters. */
+#ifndef CALLTAP_TRACE_SAMPLES_H
+#define CALLTAP_TRACE_SAMPLES_H
+
+#include "formats/trace/run.h"
+#include "formats/trace/samples_format.h"
+
+struct sampled_event {
+    const char *name;
+    uint64_t period;   /* 0 where it varied, to keep a frequency */
+    bool is_clock;     /* then the period is in nanoseconds */
+    bool lacks_kernel; /* since that was forbidden */
+};
+
+struct sampled_counter {
+    const char *name;
+    bool from_birth; /* it counts from the pid's start, and not from when it was first read */
+};
+
+struct sampled_module {
+    enum module_kind kind;
+    struct module module; /* its path and build id */
+    const char *copy;     /* the path of its binary or its map in the run, or NULL */
+};
+
+/* One program of one process. */
+struct sampled_process {
+    enum sampled_origin origin;
+    uint64_t pid, ppid, inner_pid, inner_namespace;
+    const struct sampled_process *parent; /* that it was forked from, or NULL */
+    struct anchor start, end;             /* `end` is zeroed where it was not seen */
+    bool ended_by_exec;
+    const char *program, *command;
+    struct process *row;
+};
+
+struct sample_file {
+    const char *path, *host;
+    uint64_t pid_namespace;
+    bool has_stacks, attached;
+    bool has_writer;
+    struct anchor end;                               /* zeroed until the sampler has finished */
+    uint64_t last_seen_ns;                           /* when it last looked, in CLOCK_REALTIME */
+    struct map events, counters, modules, processes; /* by id */
+    VECTOR(struct sampled_process *) process_list;
+    uint64_t losses[LOSS_COUNT];
+    chunk_vector chunks; /* of samples and readings */
+};
+
+struct sampled_frame {
+    struct sampled_frame *caller;        /* or NULL */
+    const struct sampled_module *module; /* or NULL */
+    uint64_t address;                    /* in a caller, one byte before the address to return to */
+    unsigned depth;
+    void *meaning; /* NULL at first, and the visitor's to keep for as long as the file is walked */
+};
+
+struct sample {
+    const struct sample_file *file;
+    const struct process *process;
+    int64_t tid, time_ns;
+    const struct sampled_event *event;
+    struct sampled_frame *frame; /* the innermost */
+};
+
+struct counter_reading {
+    const struct process *process; /* the first program of the pid that was read */
+    const struct sampled_counter *counter;
+    int64_t time_ns;
+    uint64_t value, enabled_ns, running_ns; /* all so far; the times are 0 but for perf events */
+    bool counts;                            /* else recording was off until now */
+};
+
+/* Either may be NULL. */
+struct sample_visitor {
+    void (*sample)(void *context, const struct sample *sample);
+    void (*reading)(void *context, const struct counter_reading *reading);
+    void *context;
+};
+
+/* Goes through one file, in the order of time. Returns how many chunks could not be read. */
+size_t samples_walk(const struct sample_file *file, const struct sample_visitor *visitor);
+
+/* ---- For run.c ---- */
+
+/*
+ * Loads the definitions, once the journals and the traces are loaded. A process that only the
+ * sampler saw gets a row. 0, or -1 after a message.
+ */
+int samples_load(struct run *run);
+
+/* Comes after the timeline is built: the run lasts as long as it was sampled. */
+void samples_extend_run(struct run *run);
+
+void samples_close(struct run *run);
+
+/* ---- samples_rows.c ---- */
+
+void samples_find_rows(struct run *run, struct sample_file *file);
+
+#endif

@@ -1,0 +1,42 @@
+/* One function's code, written beside its samples. */
+#ifndef CALLTAP_ANNOTATE_LISTING_H
+#define CALLTAP_ANNOTATE_LISTING_H
+
+#include "formats/symbols/code.h"
+
+struct spot {
+    struct code_place *place;
+    int64_t samples;
+};
+
+struct hot_function {
+    const struct code_function *function;
+    int64_t samples;
+    VECTOR(struct spot) spots;
+};
+
+struct listing {
+    struct text *text;
+    struct code *code;
+    const char *source_paths; /* comma-separated directories, or NULL */
+    struct map files;
+};
+
+/* ---- source.c ---- */
+
+/* The margin of a row: its samples and their share of the function's, or blanks for none. */
+void listing_add_margin(struct listing *listing, const struct hot_function *hot, int64_t samples);
+
+/* A numbered line of a source file, and the row's end. `binary` is what it was compiled into. */
+void listing_add_line(struct listing *listing, const char *file, int line, const char *binary);
+
+void list_source(struct listing *listing, struct hot_function *hot);
+
+void listing_free(struct listing *listing);
+
+/* ---- assembly.c ---- */
+
+/* 0, or -1 after a message. */
+int list_assembly(struct listing *listing, struct hot_function *hot);
+
+#endif

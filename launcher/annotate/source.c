@@ -1,0 +1,169 @@
+/* Source files, and their lines beside their samples. */
+#include "formats/support/contents.h"
+#include "formats/support/messages.h"
+#include "launcher/annotate/listing.h"
+
+#include <sys/stat.h>
+
+#define CONTEXT_LINES 3
+#define TAB_WIDTH 8
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+struct source_file {
+    struct text contents;
+    VECTOR(struct span) lines; /* none where it was not found */
+};
+
+/* In each directory, the path is tried whole, and then with less and less of its start. */
+static char *find_source(const struct listing *listing, const char *file, struct stat *status)
+{
+    struct span list = span_of(listing->source_paths), directory;
+    while (span_next(&list, ",", &directory)) {
+        for (const char *rest = file; rest; rest = strchr(rest + 1, '/')) {
+            char *path = format("%.*s/%s", (int)directory.size, directory.data, rest);
+            if (stat(path, status) == 0 && S_ISREG(status->st_mode))
+                return path;
+            free(path);
+        }
+    }
+    return stat(file, status) == 0 ? format("%s", file) : NULL;
+}
+
+/* As compilers count them: each ends in LF, CR LF or CR. */
+static void split_lines(struct source_file *source)
+{
+    const char *at = text_string(&source->contents), *end = at + source->contents.size;
+    at += strncmp(at, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    while (at < end) {
+        const char *start = at;
+        while (at < end && *at != '\n' && *at != '\r')
+            at++;
+        *PUSH(source->lines) = (struct span){start, (size_t)(at - start)};
+        at += at[0] == '\r' && at[1] == '\n' ? 2 : 1;
+    }
+}
+
+static const struct source_file *source_of(struct listing *listing, const char *file,
+                                           const char *binary)
+{
+    uint64_t key = trace_hash(file, strlen(file));
+    struct source_file *source = map_get(&listing->files, key);
+    struct stat status, built;
+    if (source)
+        return source;
+    map_set(&listing->files, key, source = allocate(sizeof *source));
+    char *path OWNED = find_source(listing, file, &status);
+    if (!path || text_add_file(&source->contents, path))
+        say("cannot read %s, so its lines have numbers only (give its directory with "
+            "--source-path)",
+            file);
+    else if (stat(binary, &built) == 0 && status.st_mtime > built.st_mtime)
+        say("%s is newer than %s, so its lines may have moved", path, binary);
+    split_lines(source);
+    return source;
+}
+
+void listing_add_margin(struct listing *listing, const struct hot_function *hot, int64_t samples)
+{
+    if (samples)
+        text_printf(listing->text, "%9s %5.1f%%  ", brief_count(samples).text,
+                    100 * (double)samples / (double)hot->samples);
+    else
+        text_printf(listing->text, "%18s", "");
+}
+
+static void add_without_tabs(struct text *text, struct span line)
+{
+    size_t start = text->size;
+    for (const char *tab; (tab = memchr(line.data, '\t', line.size));) {
+        size_t before = (size_t)(tab - line.data);
+        text_add_printable(text, (struct span){line.data, before});
+        size_t column = text_width((struct span){text->data + start, text->size - start});
+        text_printf(text, "%*s", (int)(TAB_WIDTH - column % TAB_WIDTH), "");
+        line = (struct span){tab + 1, line.size - before - 1};
+    }
+    text_add_printable(text, line);
+}
+
+void listing_add_line(struct listing *listing, const char *file, int line, const char *binary)
+{
+    const struct source_file *source = source_of(listing, file, binary);
+    text_printf(listing->text, "%5d", line);
+    if ((size_t)line - 1 < source->lines.count && source->lines.items[line - 1].size > 0) {
+        text_add(listing->text, "  ");
+        add_without_tabs(listing->text, source->lines.items[line - 1]);
+    }
+    text_add_char(listing->text, '\n');
+}
+
+/* Those with no line come last. */
+static int compare_lines(const void *left, const void *right)
+{
+    const struct code_place *a = ((const struct spot *)left)->place,
+                            *b = ((const struct spot *)right)->place;
+    if (a->file == b->file)
+        return COMPARE(a->line, b->line);
+    return a->file && b->file ? strcmp(a->file, b->file) : COMPARE(!a->file, !b->file);
+}
+
+/* Lists the file of the first spot, and returns the first spot that is in another. */
+static const struct spot *list_file(struct listing *listing, const struct hot_function *hot,
+                                    const struct spot *spot, const struct spot *end)
+{
+    const char *file = spot->place->file, *binary = spot->place->path;
+    int64_t length = (int64_t)source_of(listing, file, binary)->lines.count;
+    int64_t next = 0, last_hot = -CONTEXT_LINES - 1;
+    text_add(listing->text, "  ");
+    text_add_printable(listing->text, span_of(file));
+    text_add_char(listing->text, '\n');
+    for (;; next++) {
+        bool more = spot < end && spot->place->file == file;
+        if (next > last_hot + CONTEXT_LINES || next > length) {
+            if (!more)
+                return spot;
+            int64_t from = spot->place->line - (spot->place->line <= length ? CONTEXT_LINES : 0);
+            if (from > next && next > 0 && length > 0)
+                text_printf(listing->text, "%23s\n", "...");
+            next = from > next ? from : next > 0 ? next : 1;
+        }
+        int64_t samples = 0;
+        for (; spot < end && spot->place->file == file && spot->place->line == next; spot++)
+            samples += spot->samples;
+        last_hot = samples ? next : last_hot;
+        listing_add_margin(listing, hot, samples);
+        listing_add_line(listing, file, (int)next, binary);
+    }
+}
+
+void list_source(struct listing *listing, struct hot_function *hot)
+{
+    EACH (spot, hot->spots)
+        code_find_line(listing->code, spot->place);
+    SORT(hot->spots, compare_lines);
+    const struct spot *spot = hot->spots.items, *end = spot + hot->spots.count;
+    int64_t unplaced = 0;
+    while (spot < end && spot->place->file)
+        spot = list_file(listing, hot, spot, end);
+    for (; spot < end; spot++)
+        unplaced += spot->samples;
+    if (unplaced == 0)
+        return;
+    listing_add_margin(listing, hot, unplaced);
+    text_printf(listing->text, "no source line is known%s\n",
+                unplaced == hot->samples && end[-1].place->path
+                    ? " (build it with -g, give --symbol-path, or use --assembly)"
+                    : "");
+}
+
+static void source_free_file(void *memory)
+{
+    struct source_file *source = memory;
+    text_free(&source->contents);
+    free(source->lines.items);
+    free(source);
+}
+
+void listing_free(struct listing *listing)
+{
+    map_clear(&listing->files, source_free_file);
+}

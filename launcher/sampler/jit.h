@@ -1,0 +1,28 @@
+/* Generated code, which its runtime names in /tmp/perf-PID.map. */
+#ifndef CALLTAP_SAMPLER_JIT_H
+#define CALLTAP_SAMPLER_JIT_H
+
+#include "launcher/sampler/writer.h"
+
+#include <sys/types.h>
+#include <time.h>
+
+/* Of one process. Zeroed, no sample has been in generated code. */
+struct jit {
+    bool is_java;
+    uint32_t module;
+    pid_t pid, inner_pid;
+    uid_t owner;
+    time_t born;
+    int directory; /* the process's /tmp, which may be gone from sight when it has ended */
+};
+
+/* Adds to the launcher's environment what makes each JVM that it starts write its map. */
+void jit_ask_runtimes(bool with_stacks);
+
+uint32_t jit_module(struct jit *jit, struct writer *writer, pid_t pid);
+
+/* Copies the map into the run. A JVM that is still `running` is first asked to write it. */
+void jit_finish(struct jit *jit, struct writer *writer, bool running);
+
+#endif

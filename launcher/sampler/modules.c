@@ -1,0 +1,148 @@
+#include "launcher/sampler/modules.h"
+
+#include "common/files.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#define VDSO "[vdso]"
+#define DELETED " (deleted)"
+#define GENERATED_CODE "//anon*,/dev/zero*,/anon_hugepage*,/SYSV*,[heap],[stack*,[anon*"
+#define PASSING_FILES "*/pocl/*,*/kcache/*" /* PoCL's cache is cleared at will */
+
+struct mapped_file *modules_file(struct modules *modules, const char *path, struct bytes build_id,
+                                 uint64_t inode)
+{
+    size_t length = strlen(path);
+    if (length == 0 || span_matches_any(span_of(path), GENERATED_CODE))
+        return NULL;
+    if (span_matches_any(span_of(path), "*" DELETED))
+        length -= strlen(DELETED);
+    uint64_t key = trace_hash(path, length) + trace_hash(build_id.data, build_id.size) + inode;
+    struct mapped_file *file = map_get(&modules->files, key);
+    if (file)
+        return file;
+    file = allocate(sizeof *file);
+    *file = (struct mapped_file){.path = must(strndup(path, length)),
+                                 .build_id_size = build_id.size,
+                                 .inode = inode,
+                                 .fd = -1};
+    if (build_id.size > 0)
+        memcpy(file->build_id, build_id.data, build_id.size);
+    map_set(&modules->files, key, file);
+    return file;
+}
+
+/* Every 64-bit process has the same one. */
+static int open_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    return header ? memory_file(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr))
+                  : -1;
+}
+
+static struct bytes build_id_of(Elf *elf)
+{
+    const void *id = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    return (struct bytes){id, size > 0 ? (size_t)size : 0};
+}
+
+/* An overlay file system may put a layer's number in the high half of an inode's. */
+static bool is_mapped_file(const struct mapped_file *file, Elf *elf, const struct stat *status)
+{
+    struct bytes id = build_id_of(elf);
+    if (file->build_id_size > 0)
+        return id.size == file->build_id_size && memcmp(id.data, file->build_id, id.size) == 0;
+    return !file->inode || (uint32_t)status->st_ino == (uint32_t)file->inode;
+}
+
+static void read_segments(struct mapped_file *file, Elf *elf)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            *PUSH(file->segments) = segment;
+}
+
+/* Takes `fd` over. The file is read and never mapped: one that shrank would raise SIGBUS. */
+static void consider(struct modules *modules, struct mapped_file *file, int fd)
+{
+    struct stat status;
+    bool regular = fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode);
+    Elf *elf = regular ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+    if (elf && elf_kind(elf) == ELF_K_ELF && is_mapped_file(file, elf, &status)) {
+        file->fd = fd;
+        file->id = writer_module(modules->writer, MODULE_FILE, build_id_of(elf), file->path);
+        read_segments(file, elf);
+        if (modules->for_unwinding)
+            unwind_table_read(&file->table, elf);
+    } else {
+        file_close(fd);
+    }
+    elf_end(elf);
+}
+
+static void load(struct modules *modules, const struct mapping *mapping, pid_t pid)
+{
+    struct mapped_file *file = mapping->file;
+    /* The second is for a container; the third, which only root may open, for a deleted file. */
+    char *paths[] = {format("%s", file->path), format("/proc/%d/root%s", pid, file->path),
+                     format("/proc/%d/map_files/%llx-%llx", pid, (unsigned long long)mapping->start,
+                            (unsigned long long)mapping->end),
+                     format("/proc/%d/exe", pid)};
+    elf_version(EV_CURRENT);
+    if (strcmp(file->path, VDSO) == 0 && mapping->start > UINT32_MAX)
+        consider(modules, file, open_vdso());
+    for (size_t i = 0; i < LENGTH(paths); i++) {
+        if (!file->id && file->path[0] == '/')
+            consider(modules, file, file_open(paths[i], O_RDONLY));
+        free(paths[i]);
+    }
+    if (!file->id)
+        file->id = writer_module(modules->writer, MODULE_UNREADABLE, (struct bytes){0}, file->path);
+}
+
+struct frame modules_locate(struct modules *modules, const struct mapping *mapping, pid_t pid,
+                            uint64_t address)
+{
+    const struct mapped_file *file = mapping->file;
+    uint64_t offset = address - mapping->start + mapping->offset;
+    if (!file->id)
+        load(modules, mapping, pid);
+    EACH (segment, file->segments)
+        if (offset - segment->p_offset < segment->p_filesz)
+            return (struct frame){file->id, offset - segment->p_offset + segment->p_vaddr};
+    return (struct frame){file->id, offset};
+}
+
+static bool is_in_its_place(const struct mapped_file *file)
+{
+    struct stat ours, there;
+    return file_status(file->fd, &ours) == 0 && stat(file->path, &there) == 0 &&
+           ours.st_dev == there.st_dev && ours.st_ino == there.st_ino &&
+           !span_matches_any(span_of(file->path), PASSING_FILES);
+}
+
+static void file_free(void *memory)
+{
+    struct mapped_file *file = memory;
+    file_close(file->fd);
+    unwind_table_free(&file->table);
+    free(file->segments.items);
+    free(file->path);
+    free(file);
+}
+
+void modules_finish(struct modules *modules)
+{
+    for (size_t i = 0; i < modules->files.capacity; i++) {
+        const struct mapped_file *file = modules->files.places[i].value;
+        if (file && file->fd >= 0 && !is_in_its_place(file))
+            writer_copy(modules->writer, file->id, BINARY_COPY_SUFFIX, file->fd);
+    }
+    map_clear(&modules->files, file_free);
+}

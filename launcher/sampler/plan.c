@@ -1,0 +1,159 @@
+#include "launcher/sampler/plan.h"
+
+#include "common/files.h"
+#include "common/units.h"
+#include "launcher/recording.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include <linux/perf_event.h>
+
+#define DEFAULT_FREQUENCY 1000
+#define DEFAULT_STACK_SIZE (16 << 10)
+#define LARGEST_STACK_SIZE (63 << 10)  /* a sample's whole size is 16 bits */
+#define SHORTEST_CLOCK_PERIOD_NS 10000 /* the kernel would lengthen a shorter one unseen */
+#define SHORTEST_INTERVAL_NS 1000000
+#define EVENT_FORM "write NAME[:COUNT[:UMASK[:KERNEL[:USER]]]], such as page-faults:100"
+
+enum event_field { FIELD_COUNT, FIELD_UMASK, FIELD_KERNEL, FIELD_USER, FIELD_TOTAL };
+
+/* libpfm4's names have colons of their own, but no digit after one. */
+static size_t name_length(const char *text)
+{
+    const char *colon = strchr(text, ':');
+    while (colon && !isdigit((unsigned char)colon[1]) && colon[1] != '-')
+        colon = strchr(colon + 1, ':');
+    return colon ? (size_t)(colon - text) : strlen(text);
+}
+
+static bool parse_fields(const char *text, uint64_t fields[FIELD_TOTAL])
+{
+    for (int place = 0; *text; place++) {
+        char *end;
+        if (place == FIELD_TOTAL || *text != ':' || !isdigit((unsigned char)text[1]))
+            return false;
+        fields[place] = strtoull(text + 1, &end, strncasecmp(text + 1, "0x", 2) == 0 ? 16 : 10);
+        text = end;
+    }
+    return fields[FIELD_COUNT] <= INT64_MAX && fields[FIELD_UMASK] <= 0xFF &&
+           fields[FIELD_KERNEL] <= 1 && fields[FIELD_USER] <= 1;
+}
+
+static uint64_t default_period(const struct plan *plan, const struct event_code *code)
+{
+    if (event_is_clock(code))
+        return 1000000000 / plan->frequency;
+    /* Faults and switches come in bursts, which a period that adapts would misweigh. */
+    return code->type == PERF_TYPE_SOFTWARE || code->type == PERF_TYPE_TRACEPOINT ? 1 : 0;
+}
+
+static int apply_fields(const struct plan *plan, struct planned_event *event, const char *text)
+{
+    uint64_t fields[FIELD_TOTAL] = {default_period(plan, &event->code), 0, 1, 1};
+    const char *rest = text + strlen(event->name);
+    if (!parse_fields(rest, fields) || (*rest && fields[FIELD_COUNT] == 0))
+        return fail("cannot sample '%s' (" EVENT_FORM ")", text);
+    if (fields[FIELD_UMASK] && event->code.type != PERF_TYPE_RAW)
+        return fail("cannot sample '%s': %s takes no unit mask (write 0 there)", text, event->name);
+    if (event_is_clock(&event->code) && fields[FIELD_COUNT] < SHORTEST_CLOCK_PERIOD_NS)
+        return fail("cannot sample '%s': a clock counts nanoseconds (give at least %d)", text,
+                    SHORTEST_CLOCK_PERIOD_NS);
+    event->period = fields[FIELD_COUNT];
+    if (fields[FIELD_UMASK])
+        event->code.config = (event->code.config & ~0xFF00ULL) | fields[FIELD_UMASK] << 8;
+    event->code.exclusions |=
+        (fields[FIELD_KERNEL] ? 0 : EXCLUDE_KERNEL) | (fields[FIELD_USER] ? 0 : EXCLUDE_USER);
+    if (event->code.exclusions == (EXCLUDE_KERNEL | EXCLUDE_USER))
+        return fail("cannot sample '%s' in neither kernel nor user code (set one of them to 1)",
+                    text);
+    return 0;
+}
+
+static int add_event(struct plan *plan, struct span item)
+{
+    char *text OWNED = must(strndup(item.data, item.size));
+    struct span name = {text, name_length(text)};
+    if (plan->event_count == MAX_SAMPLED_EVENTS)
+        return fail("--event takes at most %d events (sample the others in a second run)",
+                    MAX_SAMPLED_EVENTS);
+    struct planned_event *event = &plan->events[plan->event_count++];
+    int error = event_resolve(name, &event->code);
+    if (error)
+        return refuse_event(name, error);
+    snprintf(event->name, sizeof event->name, "%.*s", (int)name.size, name.data);
+    for (const struct planned_event *other = plan->events; other < event; other++)
+        if (span_is_keyword(name, other->name))
+            return fail("--event names %s twice (give it one count)", event->name);
+    return apply_fields(plan, event, text);
+}
+
+static int read_frequency(struct plan *plan, const struct arguments *arguments)
+{
+    char line[32];
+    int64_t frequency = DEFAULT_FREQUENCY, highest = 1000000000 / SHORTEST_CLOCK_PERIOD_NS;
+    plan->frequency = DEFAULT_FREQUENCY;
+    if (!arguments->values[OPTION_FREQUENCY])
+        return 0;
+    if (option_number(arguments, OPTION_FREQUENCY, 1, &frequency))
+        return -1;
+    if (frequency > highest)
+        return fail("--frequency takes at most %lld (lower it)", (long long)highest);
+    file_read_line("/proc/sys/kernel/perf_event_max_sample_rate", line, sizeof line);
+    if (*line && frequency > strtoll(line, NULL, 10))
+        return fail("--frequency takes at most %s here (lower it, or raise the sysctl "
+                    "kernel.perf_event_max_sample_rate)",
+                    line);
+    plan->frequency = (uint64_t)frequency;
+    return 0;
+}
+
+static int read_stack_size(struct plan *plan, const struct arguments *arguments)
+{
+    const char *text = arguments->values[OPTION_STACK_SIZE];
+    uint64_t size = DEFAULT_STACK_SIZE;
+    if (text && (!parse_size(text, &size) || size < 1024 || size > LARGEST_STACK_SIZE))
+        return fail("--stack-size takes 1K to 63K, and not '%s'", text);
+    if (text && !arguments->values[OPTION_STACKS])
+        return fail("--stack-size is for stacks (add -g)");
+    plan->stack_size = arguments->values[OPTION_STACKS] ? (uint32_t)size & ~7U : 0;
+    return 0;
+}
+
+static int read_interval(struct plan *plan, const struct arguments *arguments)
+{
+    if (option_duration(arguments, OPTION_INTERVAL, &plan->interval_ns))
+        return -1;
+    if (arguments->values[OPTION_INTERVAL] && plan->interval_ns < SHORTEST_INTERVAL_NS)
+        return fail("--interval takes at least 1ms, and not '%s'",
+                    arguments->values[OPTION_INTERVAL]);
+    plan->counters = arguments->values[OPTION_COUNT];
+    if (plan->interval_ns && span_is_keyword(span_of(plan->counters), "none"))
+        return fail("--interval has nothing to read with --count none (drop one of them)");
+    return 0;
+}
+
+int plan_read(struct plan *plan, const struct arguments *arguments)
+{
+    const char *const *values = arguments->values;
+    int64_t pid = 0;
+    if (read_frequency(plan, arguments) || read_stack_size(plan, arguments) ||
+        read_interval(plan, arguments) || option_number(arguments, OPTION_PID, 1, &pid))
+        return -1;
+    if (pid > INT32_MAX)
+        return fail("cannot sample pid %s: there is no such process", values[OPTION_PID]);
+    plan->pid = (pid_t)pid;
+
+    bool by_time = values[OPTION_SAMPLE] || values[OPTION_FREQUENCY] || pid;
+    struct span list = span_of(values[OPTION_EVENT] ? values[OPTION_EVENT]
+                               : by_time            ? "cpu-clock"
+                                                    : NULL),
+                item;
+    while (span_next(&list, ",", &item))
+        if (add_event(plan, item))
+            return -1;
+    return values[OPTION_EVENT] && !plan->event_count ? fail("--event names none (" EVENT_FORM ")")
+                                                      : 0;
+}

@@ -1,0 +1,32 @@
+/* What the options ask of the sampler. */
+#ifndef CALLTAP_SAMPLER_PLAN_H
+#define CALLTAP_SAMPLER_PLAN_H
+
+#include "common/events.h"
+#include "launcher/options.h"
+
+#include <sys/types.h>
+
+#define MAX_SAMPLED_EVENTS 8
+
+struct planned_event {
+    char name[EVENT_NAME_SIZE];
+    struct event_code code;
+    uint64_t period; /* 0 where the kernel is to find one that gives the plan's frequency */
+};
+
+struct plan {
+    struct planned_event events[MAX_SAMPLED_EVENTS];
+    size_t event_count;
+    uint64_t frequency;
+    uint32_t stack_size;  /* 0 for no stacks */
+    uint64_t interval_ns; /* 0 for no readings */
+    const char *counters; /* as --count gives them, or NULL for the defaults */
+    uint64_t max_size;
+    pid_t pid; /* to attach to, or 0 */
+};
+
+/* 0, or -1 after a message. */
+int plan_read(struct plan *plan, const struct arguments *arguments);
+
+#endif

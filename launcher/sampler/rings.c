@@ -1,0 +1,388 @@
+#include "launcher/sampler/rings.h"
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "launcher/sampler/unwind.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define NEWS_BYTES (256 << 10)
+#define SAMPLE_BYTES (256 << 10)
+#define STACK_SAMPLE_BYTES (8 << 20)
+#define ALL_RINGS_BYTES (256 << 20)
+#define SMALLEST_RING_BYTES (32 << 10)
+#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, since Linux 6.0 */
+#define NO_RECORD UINT64_MAX
+
+/* The events of all attached threads on one CPU write to the buffer of the first. */
+struct ring {
+    uint32_t event;
+    VECTOR(int) fds;
+    struct perf_event_mmap_page *page;
+    uint64_t size; /* of the data, which follows the first page */
+    uint64_t head, tail, next_time_ns;
+    uint64_t lost;
+};
+
+struct rings {
+    const struct plan *plan;
+    struct writer *writer;
+    VECTOR(struct ring) list;
+    bool enabled;
+    uint64_t clock_offset_ns;
+    uint64_t whole[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a record that wrapped around */
+};
+
+static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t event)
+{
+    static const struct event_code news = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
+                                           .exclusions = EXCLUDE_KERNEL};
+    const struct plan *plan = rings->plan;
+    const struct planned_event *planned = event ? &plan->events[event - 1] : NULL;
+    struct perf_event_attr attributes;
+    event_describe(planned ? &planned->code : &news, &attributes);
+    bool enabled = rings->enabled || !planned;
+    attributes.read_format = FORMAT_LOST;
+    attributes.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    attributes.inherit = attributes.sample_id_all = attributes.use_clockid = 1;
+    attributes.clockid = CLOCK_MONOTONIC_RAW;
+    attributes.disabled = 1;
+    attributes.enable_on_exec = enabled && !plan->pid;
+    if (!planned) {
+        attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+        attributes.comm = attributes.comm_exec = attributes.task = 1;
+        return attributes;
+    }
+    attributes.freq = !planned->period;
+    attributes.sample_period = planned->period ? planned->period : plan->frequency;
+    if (plan->stack_size) {
+        attributes.sample_type |=
+            PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes.exclude_callchain_user = 1;
+        attributes.sample_regs_user = unwind_register_mask();
+        attributes.sample_stack_user = plan->stack_size;
+    }
+    return attributes;
+}
+
+/* Gives up in `attributes` what this user or this kernel cannot have. A descriptor, or -errno. */
+static int open_event(struct perf_event_attr *attributes, pid_t tid, int cpu)
+{
+    for (;;) {
+        long fd = syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0)
+            return (int)fd;
+        if (errno == EINVAL && attributes->read_format)
+            attributes->read_format = 0;
+        else if (errno == EACCES && !attributes->exclude_kernel && event_has_user_part(attributes))
+            attributes->exclude_kernel = 1;
+        else
+            return -errno;
+    }
+}
+
+static void close_ring(struct ring *ring)
+{
+    if (ring->page)
+        munmap(ring->page, ring->size + (size_t)getpagesize());
+    EACH (fd, ring->fds)
+        close(*fd);
+    free(ring->fds.items);
+}
+
+static void close_rings_from(struct rings *rings, size_t first)
+{
+    while (rings->list.count > first)
+        close_ring(&rings->list.items[--rings->list.count]);
+}
+
+/* Threads that have ended are passed over. */
+static int open_ring(struct rings *rings, uint32_t event, struct perf_event_attr *attributes,
+                     const id_list *threads, int cpu)
+{
+    struct ring ring = {.event = event};
+    int error = -ESRCH;
+    EACH (tid, *threads) {
+        int fd = open_event(attributes, *tid, cpu);
+        if (fd >= 0) {
+            *PUSH(ring.fds) = fd;
+        } else if (fd != -ESRCH) {
+            error = fd;
+            break;
+        }
+    }
+    if (error != -ESRCH || ring.fds.count == 0) {
+        close_ring(&ring);
+        return error;
+    }
+    *PUSH(rings->list) = ring;
+    return 0;
+}
+
+/* A CPU that is offline, or of a kind that lacks the event, is passed over. */
+static int open_on_all_cpus(struct rings *rings, uint32_t event, struct perf_event_attr *attributes,
+                            const id_list *threads)
+{
+    size_t first = rings->list.count;
+    int error = 0, cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        error = open_ring(rings, event, attributes, threads, cpu);
+        if (error && error != -ENODEV && error != -ENOENT) {
+            close_rings_from(rings, first);
+            return error;
+        }
+    }
+    return rings->list.count > first ? 0 : error;
+}
+
+static const char *sampling_problem(int error, const struct perf_event_attr *attributes)
+{
+    switch (-error) {
+    case EACCES:
+    case EPERM:
+        return attributes->exclude_kernel
+                   ? "perf events are forbidden; allow them with `sysctl "
+                     "kernel.perf_event_paranoid=2`, or CAP_PERFMON in a container"
+                   : event_problem(error);
+    case EMFILE:
+        return "it takes a descriptor for each thread and CPU; raise `ulimit -Hn`";
+    case ENOMEM:
+        return "there is no locked memory for its buffers; raise `ulimit -l`, or the sysctl "
+               "kernel.perf_event_mlock_kb";
+    case ESRCH:
+        return "the process has ended";
+    default:
+        return event_problem(error);
+    }
+}
+
+static void refuse(struct rings *rings, uint32_t event, const char *problem)
+{
+    const char *name = rings->plan->events[event - 1].name;
+    char *what OWNED = format("samples of %s", name);
+    say("%s is not sampled: %s", name, problem);
+    writer_unmeasured(rings->writer, what, true, problem);
+}
+
+static void open_planned(struct rings *rings, uint32_t event, const id_list *threads)
+{
+    const struct planned_event *planned = &rings->plan->events[event - 1];
+    struct perf_event_attr attributes = attributes_of(rings, event);
+    int error = open_on_all_cpus(rings, event, &attributes, threads);
+    if (error) {
+        /* Where even user code is refused, the mildest setting that helps is the one to name. */
+        attributes.exclude_kernel = event_has_user_part(&attributes);
+        refuse(rings, event, sampling_problem(error, &attributes));
+        return;
+    }
+    struct entry *entry = writer_define(rings->writer, SAMPLED_EVENT);
+    entry_number(entry, event);
+    entry_text(entry, planned->name);
+    entry_number(entry, planned->period);
+    entry_number(entry, event_is_clock(&planned->code));
+    entry_number(entry, attributes.exclude_kernel && !(planned->code.exclusions & EXCLUDE_KERNEL));
+}
+
+/* All or none, with `limit` bytes at most in each. */
+static bool map_rings(struct rings *rings, uint64_t limit)
+{
+    size_t page = (size_t)getpagesize();
+    EACH (ring, rings->list) {
+        uint64_t wanted = !ring->event              ? NEWS_BYTES
+                          : rings->plan->stack_size ? STACK_SAMPLE_BYTES
+                                                    : SAMPLE_BYTES;
+        uint64_t allowed = !ring->event && rings->plan->stack_size ? limit / 4 : limit;
+        ring->size = wanted < allowed ? wanted : allowed > page ? allowed : page;
+        void *memory = mmap(NULL, ring->size + page, PROT_READ | PROT_WRITE, MAP_SHARED,
+                            ring->fds.items[0], 0);
+        if (memory != MAP_FAILED) {
+            ring->page = memory;
+            continue;
+        }
+        for (struct ring *mapped = rings->list.items; mapped < ring; mapped++) {
+            munmap(mapped->page, mapped->size + page);
+            mapped->page = NULL;
+        }
+        return false;
+    }
+    return true;
+}
+
+/* A user may lock only so much memory, and other launchers may have taken some of it. */
+static bool map_largest_rings(struct rings *rings)
+{
+    uint64_t limit = STACK_SAMPLE_BYTES, least = SMALLEST_RING_BYTES + 2 * rings->plan->stack_size;
+    while (limit * rings->list.count > ALL_RINGS_BYTES && limit > 2 * least)
+        limit /= 2;
+    for (; limit >= least; limit /= 2)
+        if (map_rings(rings, limit))
+            return true;
+    return false;
+}
+
+static void enable_ring(const struct ring *ring, bool enabled)
+{
+    EACH (fd, ring->fds)
+        ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void connect_ring(const struct rings *rings, const struct ring *ring, int wake_fd)
+{
+    EACH (fd, ring->fds) {
+        if (fd != ring->fds.items)
+            ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fds.items[0]);
+        /* By its edges, since the event of a thread that has ended stays ready. */
+        epoll_ctl(wake_fd, EPOLL_CTL_ADD, *fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    }
+    if (rings->plan->pid && (rings->enabled || !ring->event))
+        enable_ring(ring, true);
+}
+
+/* The kernel's records are on the clock of the initial time namespace. */
+static uint64_t time_namespace_offset(void)
+{
+    char line[96], *end;
+    file_read_line("/proc/self/timens_offsets", line, sizeof line);
+    int64_t seconds = strtoll(line + strcspn(line, " "), &end, 10);
+    return (uint64_t)seconds * 1000000000 + strtoull(end, NULL, 10);
+}
+
+/* Each event that opened is of no use without the news, and without buffers. */
+static bool complete(struct rings *rings, const id_list *threads)
+{
+    struct perf_event_attr attributes = attributes_of(rings, 0);
+    int error = open_on_all_cpus(rings, 0, &attributes, threads);
+    if (!error && !map_largest_rings(rings))
+        error = -ENOMEM;
+    EACH (ring, rings->list)
+        if (error && ring->event && (ring == rings->list.items || ring[-1].event != ring->event))
+            refuse(rings, ring->event, sampling_problem(error, &attributes));
+    return !error;
+}
+
+struct rings *rings_open(const struct plan *plan, const id_list *threads, bool enabled, int wake_fd,
+                         struct writer *writer)
+{
+    struct rings *rings = allocate(sizeof *rings);
+    rings->plan = plan;
+    rings->writer = writer;
+    rings->enabled = enabled;
+    rings->clock_offset_ns = time_namespace_offset();
+    for (uint32_t event = 1; event <= plan->event_count; event++)
+        open_planned(rings, event, threads);
+    if (rings->list.count == 0 || !complete(rings, threads)) {
+        rings_close(rings);
+        return NULL;
+    }
+    /* The news, which is last in the list, starts before the samples that need it. */
+    for (size_t i = rings->list.count; i-- > 0;)
+        connect_ring(rings, &rings->list.items[i], wake_fd);
+    return rings;
+}
+
+void rings_enable(struct rings *rings, bool enabled)
+{
+    EACH (ring, rings->list)
+        if (ring->event && enabled != rings->enabled)
+            enable_ring(ring, enabled);
+    rings->enabled = enabled;
+}
+
+/* Records are whole words, so no word wraps around. */
+static const uint64_t *word_at(const struct ring *ring, uint64_t position)
+{
+    return (const uint64_t *)((const uint8_t *)ring->page + ring->page->data_offset +
+                              (position & (ring->size - 1)));
+}
+
+static const struct perf_event_header *next_header(const struct ring *ring)
+{
+    return (const struct perf_event_header *)word_at(ring, ring->tail);
+}
+
+/* A sample's time follows its header, address and thread. Any other record ends in its time. */
+static void peek(const struct rings *rings, struct ring *ring)
+{
+    const struct perf_event_header *header = next_header(ring);
+    ring->next_time_ns = NO_RECORD;
+    if (ring->tail == ring->head)
+        return;
+    uint64_t place =
+        header->type == PERF_RECORD_SAMPLE ? 3 * sizeof(uint64_t) : header->size - sizeof(uint64_t);
+    ring->next_time_ns = *word_at(ring, ring->tail + place) + rings->clock_offset_ns;
+}
+
+static const struct perf_event_header *whole_record(struct rings *rings, const struct ring *ring)
+{
+    const struct perf_event_header *header = next_header(ring);
+    uint64_t before_end = ring->size - (ring->tail & (ring->size - 1));
+    if (header->size <= before_end)
+        return header;
+    memcpy(mempcpy(rings->whole, header, before_end), word_at(ring, 0), header->size - before_end);
+    return (const struct perf_event_header *)rings->whole;
+}
+
+static void add_lost(struct rings *rings, struct ring *ring, uint64_t count)
+{
+    ring->lost += count;
+    writer_lose(rings->writer, ring->event ? LOSS_OVERRUN : LOSS_MAPPINGS, count);
+}
+
+static struct ring *earliest_ring(const struct rings *rings)
+{
+    struct ring *earliest = rings->list.items;
+    EACH (ring, rings->list)
+        earliest = ring->next_time_ns < earliest->next_time_ns ? ring : earliest;
+    return earliest;
+}
+
+/*
+ * What a record depends on, such as the mapping that a sample is in, was published before that
+ * record was dated. So all that is needed for the records up to now is in the buffers now.
+ */
+void rings_drain(struct rings *rings, void (*visit)(void *, const struct perf_record *),
+                 void *context)
+{
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_RAW);
+    EACH (ring, rings->list) {
+        ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+        peek(rings, ring);
+    }
+    for (struct ring *ring; (ring = earliest_ring(rings))->next_time_ns <= now_ns;) {
+        const struct perf_event_header *header = whole_record(rings, ring);
+        if (header->type == PERF_RECORD_LOST)
+            add_lost(rings, ring, ((const uint64_t *)header)[2]);
+        else if (header->type == PERF_RECORD_THROTTLE)
+            writer_lose(rings->writer, LOSS_THROTTLED, 1);
+        else
+            visit(context, &(struct perf_record){header, ring->event, ring->next_time_ns});
+        ring->tail += header->size;
+        __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+        peek(rings, ring);
+    }
+}
+
+/* The kernel tells of a loss only with the next record that fits, and there may be none. */
+static void add_untold_losses(struct rings *rings, struct ring *ring)
+{
+    uint64_t lost = 0, values[2];
+    EACH (fd, ring->fds)
+        if (read(*fd, values, sizeof values) == sizeof values)
+            lost += values[1];
+    if (lost > ring->lost)
+        add_lost(rings, ring, lost - ring->lost);
+}
+
+void rings_close(struct rings *rings)
+{
+    EACH (ring, rings->list)
+        add_untold_losses(rings, ring);
+    close_rings_from(rings, 0);
+    free(rings->list.items);
+    free(rings);
+}

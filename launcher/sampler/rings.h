@@ -1,0 +1,35 @@
+/* The perf events, and their buffers: one for each CPU and event, merged here by time. */
+#ifndef CALLTAP_SAMPLER_RINGS_H
+#define CALLTAP_SAMPLER_RINGS_H
+
+#include "launcher/sampler/plan.h"
+#include "launcher/sampler/procfs.h"
+
+#include <linux/perf_event.h>
+
+struct perf_record {
+    const struct perf_event_header *header;
+    uint32_t event;   /* its place in the plan, from 1; 0 for news of processes and mappings */
+    uint64_t time_ns; /* on the launcher's CLOCK_MONOTONIC_RAW */
+};
+
+struct rings;
+
+/*
+ * Samples these threads, and all that they start: from their next exec, or at once when the plan
+ * attaches. Events that cannot be had are told of and left out. NULL when that leaves none.
+ * `wake_fd` is an epoll instance, which is woken when a buffer fills.
+ */
+struct rings *rings_open(const struct plan *plan, const id_list *threads, bool enabled, int wake_fd,
+                         struct writer *writer);
+
+/* Stops or resumes the samples. News of processes and mappings goes on. */
+void rings_enable(struct rings *rings, bool enabled);
+
+/* Hands over, in order, every record up to the present. Losses go to the writer. */
+void rings_drain(struct rings *rings,
+                 void (*visit)(void *context, const struct perf_record *record), void *context);
+
+void rings_close(struct rings *rings);
+
+#endif

@@ -1,0 +1,219 @@
+#include "launcher/sampler/sampler.h"
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "launcher/sampler/jit.h"
+#include "launcher/sampler/readings.h"
+#include "launcher/sampler/tracker.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Soon enough to see a pause, and the files of a process that is about to end. */
+#define WAKE_EVERY_NS 50000000
+#define FLUSH_EVERY_NS 250000000
+
+struct sampler {
+    const struct plan *plan;
+    const struct control *control;
+    struct writer *writer;
+    struct rings *rings; /* these two are NULL without samples, */
+    struct tracker *tracker;
+    struct readings *readings; /* and this without --interval */
+    int wake_fd, stop_fd;
+    pthread_t thread;
+    bool has_thread, recording, stopping;
+    uint64_t next_reading_ns, next_flush_ns;
+};
+
+int sampler_prepare(struct plan *plan, const struct arguments *arguments,
+                    const struct settings *settings)
+{
+    *plan = (struct plan){.max_size = settings->max_size};
+    if (plan_read(plan, arguments))
+        return -1;
+    if (plan->event_count > 0)
+        jit_ask_runtimes(plan->stack_size > 0);
+    return 0;
+}
+
+/* The program has its own limit by now. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void describe_source(struct sampler *sampler)
+{
+    char host[HOST_NAME_SIZE];
+    host_name(host);
+    struct entry *entry = writer_define(sampler->writer, SAMPLED_SOURCE);
+    entry_text(entry, host);
+    entry_number(entry, namespace_id("/proc/self/ns/pid"));
+    entry_number(entry, sampler->plan->stack_size > 0);
+    entry_number(entry, sampler->plan->pid != 0);
+}
+
+static void start_samples(struct sampler *sampler, pid_t root)
+{
+    id_list tree = procfs_tree(root), threads = {0}, counts = {0};
+    bool attaches = sampler->plan->pid != 0;
+    if (!attaches)
+        *PUSH(threads) = root;
+    for (size_t i = 0; attaches && i < tree.count; i++) {
+        id_list own =
+            procfs_may_inspect(tree.items[i]) ? procfs_threads(tree.items[i]) : (id_list){0};
+        EACH (tid, own)
+            *PUSH(threads) = *tid;
+        *PUSH(counts) = (pid_t)own.count;
+        free(own.items);
+    }
+    sampler->rings =
+        rings_open(sampler->plan, &threads, sampler->recording, sampler->wake_fd, sampler->writer);
+    if (sampler->rings)
+        sampler->tracker = tracker_new(sampler->writer, sampler->plan->stack_size > 0);
+    for (size_t i = 0; sampler->rings && i < counts.count; i++)
+        if (counts.items[i] > 0)
+            tracker_adopt(sampler->tracker, tree.items[i], (size_t)counts.items[i]);
+    free(tree.items);
+    free(threads.items);
+    free(counts.items);
+}
+
+static void take_readings(struct sampler *sampler, bool counts)
+{
+    if (sampler->readings)
+        readings_take(sampler->readings, counts);
+}
+
+static void follow_pauses(struct sampler *sampler, uint64_t now_ns)
+{
+    if (sampler->recording == control_is_recording(sampler->control))
+        return;
+    if (sampler->rings)
+        rings_enable(sampler->rings, !sampler->recording);
+    take_readings(sampler, sampler->recording);
+    sampler->recording = !sampler->recording;
+    sampler->next_reading_ns = now_ns + sampler->plan->interval_ns;
+}
+
+static void work(struct sampler *sampler)
+{
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), interval_ns = sampler->plan->interval_ns;
+    follow_pauses(sampler, now_ns);
+    if (interval_ns && now_ns >= sampler->next_reading_ns) {
+        if (sampler->recording)
+            take_readings(sampler, true);
+        sampler->next_reading_ns +=
+            ((now_ns - sampler->next_reading_ns) / interval_ns + 1) * interval_ns;
+    }
+    if (sampler->rings)
+        rings_drain(sampler->rings, tracker_visit, sampler->tracker);
+    if (now_ns >= sampler->next_flush_ns) {
+        writer_flush(sampler->writer);
+        sampler->next_flush_ns = now_ns + FLUSH_EVERY_NS;
+    }
+}
+
+static int milliseconds_to_sleep(const struct sampler *sampler)
+{
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), wall_ns = clock_ns(CLOCK_REALTIME);
+    /* An edge of the recording window that has passed wraps around, to a long wait. */
+    uint64_t waits_ns[] = {
+        sampler->control->from_ns - wall_ns, sampler->control->until_ns - wall_ns,
+        sampler->next_reading_ns > now_ns ? sampler->next_reading_ns - now_ns : 0};
+    uint64_t shortest_ns = WAKE_EVERY_NS;
+    for (size_t i = 0; i < LENGTH(waits_ns) - !sampler->readings; i++)
+        shortest_ns = waits_ns[i] < shortest_ns ? waits_ns[i] : shortest_ns;
+    return (int)((shortest_ns + 999999) / 1000000);
+}
+
+static void *run_thread(void *argument)
+{
+    struct sampler *sampler = argument;
+    struct epoll_event ready[64];
+    while (!__atomic_load_n(&sampler->stopping, __ATOMIC_ACQUIRE)) {
+        work(sampler);
+        epoll_wait(sampler->wake_fd, ready, LENGTH(ready), milliseconds_to_sleep(sampler));
+    }
+    return NULL;
+}
+
+/* Signals are for the supervisor, whatever it does with its own mask. */
+static void start_thread(struct sampler *sampler)
+{
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    int error = pthread_create(&sampler->thread, NULL, run_thread, sampler);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    sampler->has_thread = error == 0;
+    if (error)
+        say("cannot start the sampler's thread: %s, so samples will be lost (raise `ulimit -u`)",
+            strerror(error));
+}
+
+struct sampler *sampler_start(const struct plan *plan, const char *run,
+                              const struct control *control, pid_t pid)
+{
+    struct writer *writer =
+        plan->event_count > 0 || plan->interval_ns ? writer_open(run, plan->max_size) : NULL;
+    if (!writer)
+        return NULL;
+    struct sampler *sampler = allocate(sizeof *sampler);
+    *sampler = (struct sampler){.plan = plan,
+                                .control = control,
+                                .writer = writer,
+                                .wake_fd = epoll_create1(EPOLL_CLOEXEC),
+                                .stop_fd = eventfd(0, EFD_CLOEXEC),
+                                .recording = control_is_recording(control)};
+    epoll_ctl(sampler->wake_fd, EPOLL_CTL_ADD, sampler->stop_fd,
+              &(struct epoll_event){.events = EPOLLIN});
+    allow_many_descriptors();
+    describe_source(sampler);
+    if (plan->event_count > 0)
+        start_samples(sampler, pid);
+    if (plan->interval_ns)
+        sampler->readings = readings_new(plan, pid, writer);
+    take_readings(sampler, false);
+    sampler->next_reading_ns = clock_ns(CLOCK_MONOTONIC) + plan->interval_ns;
+    start_thread(sampler);
+    return sampler;
+}
+
+bool sampler_works(const struct sampler *sampler)
+{
+    return sampler && (sampler->rings || sampler->readings);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    __atomic_store_n(&sampler->stopping, true, __ATOMIC_RELEASE);
+    eventfd_write(sampler->stop_fd, 1);
+    if (sampler->has_thread)
+        pthread_join(sampler->thread, NULL);
+    take_readings(sampler, sampler->recording);
+    if (sampler->readings)
+        readings_free(sampler->readings);
+    if (sampler->rings) {
+        rings_enable(sampler->rings, false);
+        rings_drain(sampler->rings, tracker_visit, sampler->tracker);
+        rings_close(sampler->rings);
+    }
+    struct anchor end = clock_anchor();
+    if (sampler->tracker)
+        tracker_finish(sampler->tracker);
+    writer_close(sampler->writer, &end);
+    file_close(sampler->wake_fd);
+    file_close(sampler->stop_fd);
+    free(sampler);
+}

@@ -1,0 +1,27 @@
+/* The sampler: a thread of the launcher that samples the process tree and reads its counters. */
+#ifndef CALLTAP_SAMPLER_H
+#define CALLTAP_SAMPLER_H
+
+#include "common/control.h"
+#include "launcher/sampler/plan.h"
+
+struct sampler;
+
+/* As plan_read. It also sets the variables that a sampled program should inherit. */
+int sampler_prepare(struct plan *plan, const struct arguments *arguments,
+                    const struct settings *settings);
+
+/*
+ * `pid` is about to exec the program, or is the plan's own. NULL where the plan asks for nothing.
+ * What cannot be had is told of, and the program runs without it.
+ */
+struct sampler *sampler_start(const struct plan *plan, const char *run,
+                              const struct control *control, pid_t pid);
+
+/* Whether it records anything. */
+bool sampler_works(const struct sampler *sampler);
+
+/* Completes the run's files, and frees the sampler, which may be NULL. */
+void sampler_stop(struct sampler *sampler);
+
+#endif

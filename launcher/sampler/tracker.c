@@ -1,0 +1,350 @@
+#include "launcher/sampler/tracker.h"
+
+#include "common/clock.h"
+#include "launcher/sampler/jit.h"
+#include "launcher/sampler/kernel.h"
+#include "launcher/sampler/unwind.h"
+
+/* The kernel's records, as perf_event_open(2) describes them for what rings.c asks. */
+struct task_record {
+    struct perf_event_header header;
+    uint32_t pid, ppid, tid, ptid;
+};
+
+struct mapping_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t start, size, offset;
+    union {
+        struct {
+            uint32_t major, minor;
+            uint64_t inode, generation;
+        };
+        struct {
+            uint8_t build_id_size, reserved[3], build_id[MAX_BUILD_ID];
+        };
+    };
+    uint32_t protection, flags;
+    char path[];
+};
+
+struct sample_record {
+    struct perf_event_header header;
+    uint64_t address;
+    uint32_t pid, tid;
+    uint64_t time;
+    uint64_t rest[]; /* with stacks: the kernel's frames, the user's registers and stack */
+};
+
+/* One program of one process: exec starts another. */
+struct tracked {
+    struct process_description description;
+    uint32_t id; /* 0 until it has a sample */
+    size_t threads;
+    VECTOR(struct mapping) mappings; /* in order, and never overlapping */
+    struct jit jit;
+};
+
+struct tracker {
+    struct writer *writer;
+    bool with_stacks;
+    struct map processes; /* by pid */
+    struct modules modules;
+    struct kernel kernel;
+    struct frame frames[MAX_STACK_DEPTH];
+    size_t depth;
+};
+
+struct tracker *tracker_new(struct writer *writer, bool with_stacks)
+{
+    struct tracker *tracker = allocate(sizeof *tracker);
+    tracker->writer = writer;
+    tracker->with_stacks = with_stacks;
+    tracker->modules = (struct modules){.writer = writer, .for_unwinding = with_stacks};
+    return tracker;
+}
+
+/* The place of the first mapping that ends after `address`. */
+static size_t mapping_place(const struct tracked *process, uint64_t address)
+{
+    size_t low = 0, high = process->mappings.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (process->mappings.items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const struct mapping *mapping_at(const struct tracked *process, uint64_t address)
+{
+    size_t place = mapping_place(process, address);
+    return place < process->mappings.count && process->mappings.items[place].start <= address
+               ? &process->mappings.items[place]
+               : NULL;
+}
+
+/* The kernel tells of no munmap, so a mapping lasts until another takes its place. */
+static void add_mapping(struct tracked *process, struct mapping added)
+{
+    const struct mapping *old = process->mappings.items;
+    size_t count = process->mappings.count, first = mapping_place(process, added.start);
+    size_t after = first, made = 0;
+    struct mapping pieces[3];
+    while (after < count && old[after].start < added.end)
+        after++;
+    if (after > first && old[first].start < added.start) {
+        pieces[made] = old[first];
+        pieces[made++].end = added.start;
+    }
+    pieces[made++] = added;
+    if (after > first && old[after - 1].end > added.end) {
+        pieces[made] = old[after - 1];
+        pieces[made].offset += added.end - pieces[made].start;
+        pieces[made++].start = added.end;
+    }
+    VECTOR_REACH(process->mappings, count + made);
+    struct mapping *items = process->mappings.items;
+    memmove(items + first + made, items + after, (count - after) * sizeof *items);
+    memcpy(items + first, pieces, made * sizeof *items);
+    process->mappings.count = first + made + count - after;
+    if (added.file && span_matches_any(span_of(added.file->path), "*/libjvm.so"))
+        process->jit.is_java = true;
+}
+
+static uint32_t id_of(struct tracker *tracker, struct tracked *process)
+{
+    if (!process->id)
+        process->id = procfs_define(tracker->writer, process->description);
+    return process->id;
+}
+
+static void process_free(void *memory)
+{
+    struct tracked *process = memory;
+    free(process->mappings.items);
+    free(process);
+}
+
+static void end_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns, bool by_exec)
+{
+    struct tracked *process = map_take(&tracker->processes, pid);
+    if (!process)
+        return;
+    if (process->id)
+        writer_process_end(tracker->writer, process->id, anchor_at(time_ns), by_exec);
+    jit_finish(&process->jit, tracker->writer, false);
+    process_free(process);
+}
+
+static struct tracked *begin_process(struct tracker *tracker, enum sampled_origin origin,
+                                     uint32_t pid, uint64_t time_ns)
+{
+    struct tracked *process = allocate(sizeof *process);
+    end_process(tracker, pid, time_ns, origin == ORIGIN_EXEC);
+    process->description =
+        (struct process_description){.origin = origin, .pid = pid, .start = anchor_at(time_ns)};
+    process->threads = 1;
+    map_set(&tracker->processes, pid, process);
+    return process;
+}
+
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+static void read_maps_line(struct tracker *tracker, struct tracked *process, struct span line)
+{
+    struct span fields[5];
+    char *end;
+    for (size_t i = 0; i < LENGTH(fields); i++)
+        if (!span_next(&line, " ", &fields[i]))
+            return;
+    if (!memchr(fields[1].data, 'x', fields[1].size))
+        return;
+    char *rest OWNED = must(strndup(line.size ? line.data : "", line.size));
+    struct mapping mapping = {.start = strtoull(fields[0].data, &end, 16),
+                              .offset = strtoull(fields[2].data, NULL, 16)};
+    mapping.end = strtoull(end + 1, NULL, 16);
+    mapping.file = modules_file(&tracker->modules, rest + strspn(rest, " "), (struct bytes){0},
+                                strtoull(fields[4].data, NULL, 10));
+    add_mapping(process, mapping);
+}
+
+static struct tracked *find_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+{
+    struct tracked *process = begin_process(tracker, ORIGIN_FOUND, pid, time_ns);
+    struct text maps = procfs_read((pid_t)pid, "maps");
+    struct span lines = span_of(text_string(&maps)), line;
+    while (span_next(&lines, "\n", &line))
+        read_maps_line(tracker, process, line);
+    text_free(&maps);
+    return process;
+}
+
+void tracker_adopt(struct tracker *tracker, pid_t pid, size_t threads)
+{
+    struct tracked *process = find_process(tracker, (uint32_t)pid, clock_ns(CLOCK_MONOTONIC_RAW));
+    process->threads = threads;
+    id_of(tracker, process);
+}
+
+static void on_fork(struct tracker *tracker, const struct task_record *record, uint64_t time_ns)
+{
+    struct tracked *parent = map_get(&tracker->processes, record->ppid);
+    if (!parent)
+        return;
+    if (record->pid == record->ppid) {
+        parent->threads++;
+        return;
+    }
+    struct tracked *child = begin_process(tracker, ORIGIN_FORK, record->pid, time_ns);
+    child->description.ppid = record->ppid;
+    child->description.parent = id_of(tracker, parent);
+    child->description.program = parent->description.program;
+    EACH (mapping, parent->mappings)
+        *PUSH(child->mappings) = *mapping;
+}
+
+static void on_exec(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+{
+    const struct tracked *before = map_get(&tracker->processes, pid);
+    uint64_t ppid = before ? before->description.ppid : 0;
+    begin_process(tracker, ORIGIN_EXEC, pid, time_ns)->description.ppid = ppid;
+}
+
+static void on_thread_exit(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+{
+    struct tracked *process = map_get(&tracker->processes, pid);
+    if (process && --process->threads == 0)
+        end_process(tracker, pid, time_ns, false);
+}
+
+static void on_mapping(struct tracker *tracker, const struct mapping_record *record)
+{
+    struct tracked *process = map_get(&tracker->processes, record->pid);
+    if (!process)
+        return;
+    bool has_id = record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
+    struct mapped_file *file =
+        modules_file(&tracker->modules, record->path,
+                     (struct bytes){record->build_id, has_id ? record->build_id_size : 0},
+                     has_id ? 0 : record->inode);
+    /* exec maps the program before its loader. */
+    if (file && process->description.origin == ORIGIN_EXEC && !process->description.program)
+        process->description.program = file->path;
+    add_mapping(process, (struct mapping){record->start, record->start + record->size,
+                                          record->offset, file});
+}
+
+static struct frame user_frame(struct tracker *tracker, struct tracked *process,
+                               const struct mapping *mapping, uint64_t address)
+{
+    pid_t pid = (pid_t)process->description.pid;
+    if (!mapping)
+        return (struct frame){0, FRAME_UNKNOWN};
+    if (!mapping->file)
+        return (struct frame){jit_module(&process->jit, tracker->writer, pid), address};
+    return modules_locate(&tracker->modules, mapping, pid, address);
+}
+
+/* False where the outermost frame was not reached. */
+static bool add_user_frames(struct tracker *tracker, struct tracked *process,
+                            struct unwinding *unwinding)
+{
+    enum step step = STEP_TO_CALLER;
+    while (step == STEP_TO_CALLER && tracker->depth < MAX_STACK_DEPTH - 1) {
+        uint64_t address = unwind_address(unwinding);
+        const struct mapping *mapping = mapping_at(process, address);
+        if (!mapping)
+            return false;
+        struct frame frame = user_frame(tracker, process, mapping, address);
+        tracker->frames[tracker->depth++] = frame;
+        step = unwind_step(unwinding, mapping->file, frame.address);
+    }
+    return step == STEP_OUTERMOST;
+}
+
+/* All but the first are addresses to return to. */
+static void add_kernel_frame(struct tracker *tracker, uint64_t address)
+{
+    address -= tracker->depth > 0;
+    tracker->frames[tracker->depth++] = kernel_frame(&tracker->kernel, tracker->writer, address);
+}
+
+static void add_leaf(struct tracker *tracker, struct tracked *process,
+                     const struct sample_record *record)
+{
+    bool in_kernel =
+        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if (in_kernel)
+        add_kernel_frame(tracker, record->address);
+    else
+        tracker->frames[tracker->depth++] =
+            user_frame(tracker, process, mapping_at(process, record->address), record->address);
+}
+
+static void add_stack(struct tracker *tracker, struct tracked *process,
+                      const struct sample_record *record)
+{
+    const uint64_t *word = record->rest;
+    for (uint64_t left = *word++; left > 0; left--, word++)
+        if (*word < PERF_CONTEXT_MAX && tracker->depth < MAX_STACK_DEPTH / 2)
+            add_kernel_frame(tracker, *word);
+    bool whole = false;
+    if (*word++ == PERF_SAMPLE_REGS_ABI_64) {
+        const uint64_t *stack = word + __builtin_popcountll(unwind_register_mask());
+        /* The room for the stack, that many bytes, and then how many of them were filled. */
+        uint64_t filled = stack[0] ? stack[1 + stack[0] / sizeof *stack] : 0;
+        struct unwinding unwinding;
+        unwind_begin(&unwinding, word, (struct bytes){(const uint8_t *)(stack + 1), filled});
+        whole = add_user_frames(tracker, process, &unwinding);
+    }
+    if (tracker->depth == 0)
+        add_leaf(tracker, process, record);
+    if (!whole)
+        tracker->frames[tracker->depth++] = (struct frame){0, FRAME_TRUNCATED};
+}
+
+static void on_sample(struct tracker *tracker, const struct perf_record *sample)
+{
+    const struct sample_record *record = (const struct sample_record *)sample->header;
+    struct tracked *process = map_get(&tracker->processes, record->pid);
+    if (!process)
+        process = find_process(tracker, record->pid, sample->time_ns);
+    tracker->depth = 0;
+    if (tracker->with_stacks)
+        add_stack(tracker, process, record);
+    else
+        add_leaf(tracker, process, record);
+    writer_sample(tracker->writer, id_of(tracker, process), record->tid, sample->event,
+                  sample->time_ns, tracker->frames, tracker->depth);
+}
+
+void tracker_visit(void *tracker, const struct perf_record *record)
+{
+    const struct perf_event_header *header = record->header;
+    const struct task_record *task = (const struct task_record *)header;
+    if (header->type == PERF_RECORD_SAMPLE)
+        on_sample(tracker, record);
+    else if (header->type == PERF_RECORD_MMAP2)
+        on_mapping(tracker, (const struct mapping_record *)header);
+    else if (header->type == PERF_RECORD_FORK)
+        on_fork(tracker, task, record->time_ns);
+    else if (header->type == PERF_RECORD_EXIT)
+        on_thread_exit(tracker, task->pid, record->time_ns);
+    else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC)
+        on_exec(tracker, task->pid, record->time_ns);
+}
+
+void tracker_finish(struct tracker *tracker)
+{
+    for (size_t i = 0; i < tracker->processes.capacity; i++) {
+        struct tracked *process = tracker->processes.places[i].value;
+        if (process)
+            jit_finish(&process->jit, tracker->writer, true);
+    }
+    map_clear(&tracker->processes, process_free);
+    modules_finish(&tracker->modules);
+    kernel_finish(&tracker->kernel, tracker->writer);
+    free(tracker);
+}
