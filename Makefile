@@ -13,7 +13,7 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. -I$(BUILD)/g
 
 HASH := \#
 has_header = $(shell echo '$(HASH)include <$(1)>' | $(CC) $(CPPFLAGS) -E -x c - >/dev/null 2>&1 && echo yes)
-REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h ffi.h
+REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h ffi.h libunwind.h
 MISSING_HEADERS := $(strip $(foreach header,$(REQUIRED_HEADERS),$(if $(call has_header,$(header)),,$(header))))
 HAVE_OPENCL := $(call has_header,CL/cl.h)
 HAVE_LIBPFM := $(call has_header,perfmon/pfmlib.h)

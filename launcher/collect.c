@@ -6,6 +6,7 @@
 #include "formats/trace/loading.h"
 #include "launcher/recording.h"
 #include "launcher/runs.h"
+#include "launcher/sampler/attach.h"
 #include "launcher/supervisor.h"
 
 #include <errno.h>
@@ -20,6 +21,8 @@ struct collector {
     char **arguments;
     enum target_kind target;
     struct control *control;
+    struct plan plan;
+    struct sampler *sampler;
     struct journal_subject launch;
     struct entry entry;
     uint8_t memory[20000];
@@ -62,6 +65,7 @@ static void on_start(void *context, pid_t pid)
     collector->launch =
         (struct journal_subject){(uint64_t)pid, namespace_id("/proc/self/ns/pid"), clock_anchor()};
     write_launch(collector);
+    collector->sampler = sampler_start(&collector->plan, collector->run, collector->control, pid);
     if (!target_note(collector->target))
         return;
     struct entry *entry = begin(collector, JOURNAL_START_UNTRACED, pid);
@@ -84,12 +88,14 @@ static int refuse_program(const char *name, const char *reason, int status)
     return status;
 }
 
-/* Comes first, so that a mistyped program costs no earlier run. 0 or an exit status. */
-static int find_program(struct collector *collector, char path[PATH_MAX])
+int program_find(const char *name, char path[PATH_MAX], enum target_kind *target)
 {
-    const char *name = collector->arguments[0];
     struct stat status;
     char found[PATH_MAX - 2], first_line[256];
+    if (!name) {
+        fail("no program is named (write `calltap profile PROGRAM [ARGS]`)");
+        return EXIT_OWN_FAILURE;
+    }
     if (!target_search(name, getenv("PATH"), found, sizeof found) &&
         !target_search(name, "", found, sizeof found) &&
         (size_t)snprintf(found, sizeof found, "%s", name) >= sizeof found)
@@ -107,9 +113,8 @@ static int find_program(struct collector *collector, char path[PATH_MAX])
                               EXIT_NOT_EXECUTABLE);
     if (access(path, X_OK) != 0)
         return refuse_program(name, "it is not executable (try `chmod +x`)", EXIT_NOT_EXECUTABLE);
-    collector->path = path;
-    collector->target = target_inspect(path);
-    if (collector->target != TARGET_MISSING)
+    *target = target_inspect(path);
+    if (*target != TARGET_MISSING)
         return 0;
     file_read_line(path, first_line, sizeof first_line);
     return refuse_program(
@@ -118,6 +123,13 @@ static int find_program(struct collector *collector, char path[PATH_MAX])
             ? "its #! line ends in a carriage return (save it with Unix line endings)"
             : "the interpreter on its #! line does not exist (install it, or correct the line)",
         EXIT_NOT_FOUND);
+}
+
+static int find_process(struct collector *collector, struct arguments *arguments)
+{
+    collector->arguments = attach_command(arguments, collector->plan.pid);
+    collector->path = collector->arguments ? collector->arguments[0] : NULL;
+    return collector->path ? 0 : EXIT_OWN_FAILURE;
 }
 
 /* What was recorded went with the directory. A new one can at least say so. */
@@ -143,15 +155,15 @@ static void notice_removal(struct collector *collector, int control_fd, int prog
 
 int collect(struct arguments *arguments, struct collected *collected)
 {
-    struct collector collector = {.arguments = arguments->operands};
-    struct recording recording;
     char path[PATH_MAX];
-    if (arguments->operand_count == 0) {
-        fail("no program is named (write `calltap profile PROGRAM [ARGS]`)");
+    struct collector collector = {.path = path, .arguments = arguments->operands};
+    struct recording recording;
+    if (recording_prepare(&recording, arguments) ||
+        sampler_prepare(&collector.plan, arguments, &recording.settings))
         return EXIT_OWN_FAILURE;
-    }
-    int status = recording_prepare(&recording, arguments) ? EXIT_OWN_FAILURE
-                                                          : find_program(&collector, path);
+    /* This comes first, so that a mistyped program costs no earlier run. */
+    int status = collector.plan.pid ? find_process(&collector, arguments)
+                                    : program_find(arguments->operands[0], path, &collector.target);
     if (status)
         return status;
     const struct settings *settings = &recording.settings;
@@ -176,7 +188,10 @@ int collect(struct arguments *arguments, struct collected *collected)
         .started = on_start,
         .reaped = on_reaped,
     };
-    if (supervise(&supervision))
+    status = collector.plan.pid ? attach(&supervision, collector.plan.pid, &collector.sampler)
+                                : supervise(&supervision);
+    sampler_stop(collector.sampler);
+    if (status)
         return EXIT_OWN_FAILURE;
     if (supervision.exec_error)
         return refuse_program(

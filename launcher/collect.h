@@ -2,7 +2,10 @@
 #ifndef CALLTAP_LAUNCHER_COLLECT_H
 #define CALLTAP_LAUNCHER_COLLECT_H
 
+#include "common/target.h"
 #include "launcher/options.h"
+
+#include <limits.h>
 
 struct collected {
     const char *run;
@@ -12,6 +15,9 @@ struct collected {
 
 /* Returns 0 once the program has run, and else calltap's own exit status. */
 int collect(struct arguments *arguments, struct collected *collected);
+
+/* The file that `name` runs. Returns 0, or an exit status after a message. */
+int program_find(const char *name, char path[PATH_MAX], enum target_kind *target);
 
 /* Says which of the counters that were asked for by name could not be had. */
 void say_unmeasured(const char *run);

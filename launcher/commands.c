@@ -9,9 +9,11 @@
     COMMAND(view) \
     COMMAND(export) \
     COMMAND(codexl) \
+    COMMAND(annotate) \
     COMMAND(diff) \
     COMMAND(pause) \
     COMMAND(resume) \
+    COMMAND(timechart) \
     COMMAND(info) \
     COMMAND(env)
 

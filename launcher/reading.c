@@ -141,6 +141,8 @@ int translation_read(struct arguments *arguments, struct translation *translatio
     *translation = (struct translation){.selection = WHOLE_RUN,
                                         .interval_ns = UNKNOWN,
                                         .symbols.show_inlining = values[OPTION_INLINE],
+                                        .sampled_event = values[OPTION_SHOWN_EVENT],
+                                        .sampled_module = values[OPTION_MODULE],
                                         .again = values[OPTION_RETRANSLATE]};
     if (read_categories(values[OPTION_CATEGORY], &translation->selection.categories) ||
         read_times(arguments, &translation->selection) ||

@@ -101,7 +101,7 @@ static void consider_event(const char *unit, const char *name, const char *descr
     suggestion_consider(suggestion, name);
 }
 
-static int refuse_event(struct span name, int error)
+int refuse_event(struct span name, int error)
 {
     struct suggestion suggestion = {.typed = name};
     struct span defaults = span_of(DEFAULT_EVENTS), item;

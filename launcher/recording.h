@@ -26,6 +26,9 @@ int recording_prepare(struct recording *recording, struct arguments *arguments);
 char **recording_environment(struct recording *recording, struct arguments *arguments,
                              const char *run, char *const *base, enum target_kind target);
 
+/* Says why event_resolve failed, and returns -1. */
+int refuse_event(struct span name, int error);
+
 /* Where the agents are: beside this program, wherever its tree has been moved. To be freed. */
 char *library_directory(void);
 

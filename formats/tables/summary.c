@@ -291,6 +291,7 @@ void answer_summary(struct answer *answer, struct text *text)
     summary_devices(&summary);
     add_main_thread(&summary);
     summary_threads(&summary);
+    summary_cpu(&summary);
     add_calls(&summary);
     summary_messages(&summary);
     add_footer(&summary, answer->directory);

@@ -130,7 +130,8 @@ char *table_grouping(const struct table *table, struct database *database, const
         pool_free(&pool);
         return NULL;
     }
-    bool by_process = keeps_processes(table, &columns, group_by), counted = false;
+    /* The parts that a table of sums is made of are nothing to count. */
+    bool by_process = keeps_processes(table, &columns, group_by), counted = table->source != NULL;
     /* Intervals read best in their own order. */
     bool ranked = table->order && !is_listed(group_by, "interval");
     EACH (column, columns) {

@@ -22,7 +22,7 @@ struct column {
 };
 
 /* Why a table may lack rows. */
-enum table_gap { GAP_CALLS = 1, GAP_EVENTS = 2, GAP_FACTS = 4 };
+enum table_gap { GAP_CALLS = 1, GAP_EVENTS = 2, GAP_FACTS = 4, GAP_SAMPLES = 8 };
 
 struct table {
     const char *name, *help;

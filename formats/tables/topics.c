@@ -5,6 +5,7 @@
     TOPIC(calls) \
     TOPIC(opencl) \
     TOPIC(mpi) \
+    TOPIC(cpu) \
     TOPIC(findings)
 
 #define DECLARE(name) extern const struct topic name##_topic;

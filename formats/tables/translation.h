@@ -16,6 +16,7 @@ struct translation {
     int64_t interval_ns;
     struct symbol_options symbols;
     const char *kallsyms_path, *vmlinux_path;
+    const char *sampled_event, *sampled_module; /* for the commands that show one */
     unsigned jobs;
     bool again;
     bool more_hosts_will_do; /* a stored database of all hosts need not be narrowed */

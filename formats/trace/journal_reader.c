@@ -30,9 +30,9 @@ static struct process *subject_row(const struct journal *journal)
     return map_get(&journal->latest, key_of(journal->subject.pid, journal->subject.pid_namespace));
 }
 
-static const char *get_command(struct journal *journal)
+const char *run_get_command(struct run *run, struct cursor *fields)
 {
-    struct bytes words = entry_get_bytes(&journal->fields);
+    struct bytes words = entry_get_bytes(fields);
     struct text quoted = {0}, valid = {0};
     for (size_t at = 0; at < words.size;) {
         struct span word = {(const char *)words.data + at, 0};
@@ -45,7 +45,7 @@ static const char *get_command(struct journal *journal)
         text_add(&quoted, "...");
     text_add_valid(&valid, (struct span){quoted.data, quoted.size});
     text_free(&quoted);
-    return valid.size ? pool_adopt(&journal->run->pool, text_take(&valid)) : NULL;
+    return valid.size ? pool_adopt(&run->pool, text_take(&valid)) : NULL;
 }
 
 static struct process *add_row(struct journal *journal, int64_t ppid, bool by_exec)
@@ -81,7 +81,7 @@ static void read_start(struct journal *journal, bool untraced)
     if (untraced)
         add_note(row, run_get_text(journal->run, &journal->fields));
     row->program = run_get_base_name(journal->run, &journal->fields);
-    row->command = get_command(journal);
+    row->command = run_get_command(journal->run, &journal->fields);
 }
 
 static void read_fork(struct journal *journal)
@@ -198,7 +198,7 @@ static void read_launch(struct journal *journal)
                             .start = journal->subject.when,
                             .status = -1};
     launch.program = run_get_base_name(journal->run, &journal->fields);
-    launch.command = get_command(journal);
+    launch.command = run_get_command(journal->run, &journal->fields);
     *PUSH(journal->run->launches) = launch;
 }
 

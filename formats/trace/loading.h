@@ -24,6 +24,9 @@ int open_raw_file(const char *path, uint64_t *size);
 
 /* ---- journal_reader.c ---- */
 
+/* As run_get_text, for arguments that each end in a zero byte. */
+const char *run_get_command(struct run *run, struct cursor *fields);
+
 /* Each returns 0, or -1 after a message. */
 int journals_load(struct run *run);
 int journal_parse(struct run *run, const char *host, const char *path, struct bytes contents);

@@ -2,6 +2,7 @@
 #include "common/files.h"
 #include "formats/support/messages.h"
 #include "formats/trace/loading.h"
+#include "formats/trace/samples.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -125,7 +126,7 @@ bool run_is_raw_file(const char *directory, const char *name)
 {
     bool journal = fnmatch("*" JOURNAL_SUFFIX, name, 0) == 0;
     if (!journal && !is_process_file(name))
-        return strcmp(name, CONTROL_FILE) == 0;
+        return span_matches_any(span_of(name), CONTROL_FILE "," SAMPLER_FILES);
     char *path OWNED = format("%s/%s", directory, name);
     uint32_t magic = 0;
     uint64_t size;
@@ -154,8 +155,9 @@ uint64_t run_fingerprint(const char *directory)
     uint64_t sum = 0;
     for (struct dirent *file; listing && (file = readdir(listing));) {
         struct stat status;
-        if (!span_matches_any(span_of(file->d_name), "*" JOURNAL_SUFFIX ",*" TRACE_SUFFIX
-                                                     ",*" LIVE_SUFFIX "," CONTROL_FILE) ||
+        if (!span_matches_any(span_of(file->d_name),
+                              "*" JOURNAL_SUFFIX ",*" TRACE_SUFFIX ",*" LIVE_SUFFIX
+                              ",*" SAMPLES_SUFFIX "," CONTROL_FILE) ||
             fstatat(dirfd(listing), file->d_name, &status, 0) != 0)
             continue;
         uint64_t facts[] = {trace_hash(file->d_name, strlen(file->d_name)),
@@ -241,9 +243,10 @@ static void add_unfiled_calls(struct run *run)
 int run_open(struct run *run, const char *directory)
 {
     *run = (struct run){.directory = directory};
-    if (load_control(run) || journals_load(run) || load_processes(run))
+    if (load_control(run) || journals_load(run) || load_processes(run) || samples_load(run))
         return -1;
     timeline_build(run);
+    samples_extend_run(run);
     add_unfiled_calls(run);
     return 0;
 }
@@ -293,6 +296,7 @@ void run_close(struct run *run)
     run->processes.count += run->discarded;
     EACH (process, run->processes)
         process_free(*process);
+    samples_close(run);
     free(run->processes.items);
     free(run->launches.items);
     free(run->unmeasured.items);

@@ -163,6 +163,7 @@ struct run {
     VECTOR(struct process *) processes; /* by their start */
     size_t discarded;                   /* rows beyond those, that turned out to be no process */
     VECTOR(struct launch) launches;
+    VECTOR(struct sample_file *) sample_files;
     VECTOR(struct unmeasured) unmeasured;
     VECTOR(const char *) losses; /* that the launcher saw */
     VECTOR(const char *) notes;  /* of readers, on what they could not name */
