@@ -1,0 +1,55 @@
+/* The call agent: any function of a shared library, from the prototype that --call gave. */
+#ifndef CALLTAP_AGENTS_CALL_H
+#define CALLTAP_AGENTS_CALL_H
+
+#include "common/call_codes.h"
+#include "formats/trace/prototype.h"
+#include "preload/agent.h"
+
+/* How a value that is in a word, or in two, becomes the number that is recorded. */
+struct conversion {
+    enum value_type type;
+    uint8_t bits, place;
+};
+
+struct traced {
+    struct function function;
+    char name[CALL_NAME_SIZE];
+    unsigned number, stack_words;
+    struct conversion result, parameters[RECORD_MAX_VALUES];
+    struct binding *bindings;
+};
+
+/* One way to a traced function: libraries may each have their own of one name. */
+struct binding {
+    struct traced *traced;
+    const void *key;
+    void *real, *closure;
+    struct binding *next;
+};
+
+/* ---- call.c ---- */
+
+/* The function of that name, or NULL. */
+struct traced *traced_named(const char *name);
+
+/* ---- closures.c ---- */
+
+/* Loads libffi. Returns an address in it, or NULL. */
+const void *closures_start(void);
+
+/*
+ * The binding of that key, made on first use, which now leads to `real`. NULL, after a note, when
+ * there is no memory for one. The caller is inside dl_iterate_phdr, whose lock guards the lists.
+ */
+struct binding *binding_get(struct traced *traced, const void *key, void *real);
+
+/* ---- patching.c ---- */
+
+/* Redirects the modules that were loaded since the last time, but for the one that has `spared`. */
+void patch_new_modules(const void *spared);
+
+/* What dlsym is to give for `real`: a closure, or `real` itself where that is no function. */
+void *patch_symbol(struct traced *traced, void *real);
+
+#endif

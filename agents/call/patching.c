@@ -1,0 +1,223 @@
+/* Pointing the references that modules have to traced functions at closures. */
+#include "agents/call/call.h"
+#include "common/injection.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PAGE 4096
+
+struct relocations {
+    ElfW(Rela) * first;
+    size_t size;
+};
+
+struct image {
+    const struct dl_phdr_info *info;
+    const ElfW(Sym) * symbols;
+    const char *names;
+    struct relocations of_data, of_calls;
+};
+
+static bool segment_holds(const struct dl_phdr_info *info, const ElfW(Phdr) * segment,
+                          uintptr_t address)
+{
+    return address - (info->dlpi_addr + segment->p_vaddr) < segment->p_memsz;
+}
+
+/* The protection of the module's page at `address`, or PROT_NONE where it has none. */
+static int protection_at(const struct dl_phdr_info *info, uintptr_t address)
+{
+    int protection = PROT_NONE;
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
+         segment++) {
+        /* The loader leaves the last, partial page of RELRO writable. */
+        if (segment->p_type == PT_GNU_RELRO && segment_holds(info, segment, address | (PAGE - 1)))
+            return PROT_READ;
+        if (segment->p_type == PT_LOAD && segment_holds(info, segment, address))
+            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+static bool store(const struct dl_phdr_info *info, uintptr_t *place, uintptr_t value)
+{
+    int protection = protection_at(info, (uintptr_t)place);
+    uintptr_t page = (uintptr_t)place & -PAGE;
+    bool guarded = !(protection & PROT_WRITE);
+    if (guarded && syscall(SYS_mprotect, page, PAGE, protection | PROT_WRITE) != 0) {
+        calltap_note("--call was not allowed to change a library's tables, and missed calls");
+        return false;
+    }
+    __atomic_store_n(place, value, __ATOMIC_RELEASE);
+    if (guarded)
+        syscall(SYS_mprotect, page, PAGE, protection);
+    return true;
+}
+
+static int holds_code(struct dl_phdr_info *info, size_t size, void *address)
+{
+    (void)size;
+    return protection_at(info, (uintptr_t)address) & PROT_EXEC;
+}
+
+/*
+ * A slot that is bound lazily leads to the module's own stub. The closure calls that, and the
+ * relocation is changed so that the loader stores what it finds in the binding, and not over the
+ * closure. So versions, scopes and indirect functions are all settled as without calltap.
+ */
+static void patch_lazy(const struct image *image, ElfW(Rela) * relocation, struct traced *traced,
+                       void **slot)
+{
+    struct binding *binding = binding_get(traced, slot, *slot);
+    if (binding && store(image->info, &relocation->r_offset,
+                         (uintptr_t)&binding->real - image->info->dlpi_addr))
+        store(image->info, (uintptr_t *)slot, (uintptr_t)binding->closure);
+}
+
+static void patch(const struct image *image, ElfW(Rela) * relocation, struct traced *traced)
+{
+    void **slot = (void **)(image->info->dlpi_addr + relocation->r_offset);
+    bool is_call = ELF64_R_TYPE(relocation->r_info) == R_X86_64_JUMP_SLOT;
+    /* A slot outside the module is a binding's, from an earlier visit. */
+    if (!protection_at(image->info, (uintptr_t)slot) || (uintptr_t)slot % sizeof *slot || !*slot)
+        return;
+    if (is_call && protection_at(image->info, (uintptr_t)*slot))
+        return patch_lazy(image, relocation, traced, slot);
+    /* An address may be of a variable, or of the executable's stub, whose own slot is patched. */
+    if (!is_call && !(calltap_defines(*slot, traced->name) && dl_iterate_phdr(holds_code, *slot)))
+        return;
+    struct binding *binding = binding_get(traced, *slot, *slot);
+    if (binding)
+        store(image->info, (uintptr_t *)slot, (uintptr_t)binding->closure);
+}
+
+static void patch_all(const struct image *image, struct relocations list)
+{
+    for (size_t i = 0; list.first && i < list.size / sizeof *list.first; i++) {
+        ElfW(Rela) *relocation = &list.first[i];
+        unsigned type = ELF64_R_TYPE(relocation->r_info);
+        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64)
+            continue;
+        const ElfW(Sym) *symbol = &image->symbols[ELF64_R_SYM(relocation->r_info)];
+        struct traced *traced = ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT
+                                    ? NULL
+                                    : traced_named(image->names + symbol->st_name);
+        if (traced)
+            patch(image, relocation, traced);
+    }
+}
+
+static void patch_module(const struct dl_phdr_info *info, const struct link_map *map)
+{
+    struct image image = {.info = info};
+    for (const ElfW(Dyn) *tag = map->l_ld; tag && tag->d_tag != DT_NULL; tag++) {
+        if (tag->d_tag == DT_SYMTAB)
+            image.symbols = dynamic_address(map, tag);
+        else if (tag->d_tag == DT_STRTAB)
+            image.names = dynamic_address(map, tag);
+        else if (tag->d_tag == DT_RELA)
+            image.of_data.first = dynamic_address(map, tag);
+        else if (tag->d_tag == DT_RELASZ)
+            image.of_data.size = tag->d_un.d_val;
+        else if (tag->d_tag == DT_JMPREL)
+            image.of_calls.first = dynamic_address(map, tag);
+        else if (tag->d_tag == DT_PLTRELSZ)
+            image.of_calls.size = tag->d_un.d_val;
+    }
+    if (image.symbols && image.names) {
+        patch_all(&image, image.of_data);
+        patch_all(&image, image.of_calls);
+    }
+}
+
+/* ---- Finding the new modules, which are the last of the loader's list ---- */
+
+struct visit {
+    const void *spared;
+    unsigned long long left, fresh; /* modules still to come, and how many at the end are new */
+};
+
+static unsigned long long loads_seen;
+
+static int count_module(struct dl_phdr_info *info, size_t size, void *visit)
+{
+    (void)info, (void)size;
+    ((struct visit *)visit)->left++;
+    return 0;
+}
+
+static uintptr_t first_address(const struct dl_phdr_info *info)
+{
+    const ElfW(Phdr) *segment = info->dlpi_phdr;
+    while (segment < info->dlpi_phdr + info->dlpi_phnum - 1 && segment->p_type != PT_LOAD)
+        segment++;
+    return info->dlpi_addr + segment->p_vaddr;
+}
+
+static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct visit *visit = context;
+    struct dl_find_object found;
+    if (visit->left-- > visit->fresh)
+        return 0;
+    /* It is unknown while another thread relocates it. Its turn comes when it starts. */
+    if (_dl_find_object((void *)first_address(info), &found) != 0) {
+        loads_seen -= visit->left + 1;
+        return 1;
+    }
+    if (!injection_is_ours(span_of(info->dlpi_name)) &&
+        !protection_at(info, (uintptr_t)visit->spared) && !protection_at(info, getauxval(AT_BASE)))
+        patch_module(info, found.dlfo_link_map);
+    return 0;
+}
+
+/* The outer iteration only holds the loader's lock, so that the inner two see the same list. */
+static int visit_new(struct dl_phdr_info *info, size_t size, void *spared)
+{
+    (void)size;
+    struct visit visit = {spared, 0, info->dlpi_adds - loads_seen};
+    loads_seen = info->dlpi_adds;
+    if (visit.fresh > 0) {
+        dl_iterate_phdr(count_module, &visit);
+        dl_iterate_phdr(visit_module, &visit);
+    }
+    return 1;
+}
+
+void patch_new_modules(const void *spared)
+{
+    dl_iterate_phdr(visit_new, (void *)spared);
+}
+
+struct lookup {
+    struct traced *traced;
+    void *address;
+};
+
+static int bind_if_code(struct dl_phdr_info *info, size_t size, void *context)
+{
+    struct lookup *lookup = context;
+    if (!holds_code(info, size, lookup->address))
+        return 0;
+    /* The executable's stub of the function needs no second closure. */
+    bool is_stub = !*info->dlpi_name && !calltap_defines(lookup->address, lookup->traced->name);
+    struct binding *binding =
+        is_stub ? NULL : binding_get(lookup->traced, lookup->address, lookup->address);
+    if (binding)
+        lookup->address = binding->closure;
+    return 1;
+}
+
+void *patch_symbol(struct traced *traced, void *real)
+{
+    struct lookup lookup = {traced, real};
+    dl_iterate_phdr(bind_if_code, &lookup);
+    return lookup.address;
+}

@@ -1,0 +1,152 @@
+/* The user agent: the trace points of calltap.h. */
+#include "agents/counters/counters.h"
+#include "common/files.h"
+#include "include/calltap.h"
+#include "preload/agent.h"
+
+#include <pthread.h>
+
+#define LONGEST_NAME 256
+
+struct region {
+    struct call call;
+    uint32_t name, depth;
+    uint32_t epoch; /* in a forked child, the regions that were open are the parent's */
+    struct counter_readings counters;
+};
+
+/*
+ * A thread's open regions. They take none of the runtime's frames, so the calls inside them stay
+ * on the ordinary path. The innermost are kept, and a missing calltap_end() never fills the ring.
+ */
+struct nest {
+    uint32_t depth;
+    struct region ring[REGION_DEPTH];
+};
+
+static struct agent agent = {.name = "user", .category = CATEGORY_USER};
+static struct function region_call, mark_call, value_call, pause_call, resume_call;
+static struct function begun_fact, unmatched_fact;
+static pthread_key_t nest_key;
+static bool prepared, has_key;
+
+static void free_nest(void *nest)
+{
+    file_unmap(nest, sizeof(struct nest));
+}
+
+static void prepare(void)
+{
+    static char region[64 + MAX_COUNTERS * (EVENT_NAME_SIZE + 16)];
+    char *at = stpcpy(region, "void region(text name, uint depth");
+    for (unsigned i = 0; i < calltap_counters_count(); i++)
+        at = stpcpy(stpcpy(at, ", out size "), calltap_counter_name(i));
+    stpcpy(at, ")");
+    begun_fact.fact = unmatched_fact.fact = true;
+    calltap_describe(&region_call, &agent, region);
+    calltap_describe(&mark_call, &agent, "void mark(text name)");
+    calltap_describe(&value_call, &agent, "void value(text name, double value)");
+    calltap_describe(&pause_call, &agent, "void pause(void)");
+    calltap_describe(&resume_call, &agent, "void resume(void)");
+    calltap_describe(&begun_fact, &agent, "void begun(text name, uint depth)");
+    calltap_describe(&unmatched_fact, &agent, "void unmatched(void)");
+    has_key = pthread_key_create(&nest_key, free_nest) == 0;
+}
+
+static struct nest *own_nest(void)
+{
+    struct nest *nest = has_key ? pthread_getspecific(nest_key) : NULL;
+    if (nest || !has_key)
+        return nest;
+    struct own_work work = own_work_begin(false);
+    nest = file_map(-1, 0, sizeof *nest);
+    if (nest && pthread_setspecific(nest_key, nest) != 0) {
+        free_nest(nest);
+        nest = NULL;
+    }
+    own_work_end(work);
+    return nest;
+}
+
+static uint32_t name_id(const char *name, long length)
+{
+    if (!name)
+        return 0;
+    size_t size = length < 0 ? strnlen(name, LONGEST_NAME) : (size_t)length;
+    return calltap_blob(name, size < LONGEST_NAME ? size : LONGEST_NAME);
+}
+
+static void begin(struct nest *nest, struct origin origin, const char *name, long length)
+{
+    /* The place is taken first, since a signal handler may have regions of its own. */
+    uint32_t depth = nest->depth++;
+    SIGNAL_FENCE();
+    struct region *region = &nest->ring[depth % REGION_DEPTH];
+    region->depth = depth;
+    if (!calltap_begin_span(&region->call, &region_call, origin))
+        return;
+    region->epoch = calltap_recorder.epoch;
+    region->name = name_id(name, length);
+    calltap_fact(&begun_fact, &region->call, (uint64_t[]){region->name, depth});
+    if (calltap_counters_count() == 0)
+        return;
+    calltap_counters_read(&region->counters);
+    uint64_t began = region->call.start;
+    region->call.start = recorder_now();
+    calltap_add_overhead(began);
+}
+
+static void end(struct nest *nest, struct origin origin)
+{
+    if (nest->depth == 0) {
+        struct call call;
+        if (calltap_begin_span(&call, &region_call, origin))
+            calltap_fact(&unmatched_fact, &call, NULL);
+        return;
+    }
+    struct region *region = &nest->ring[(nest->depth - 1) % REGION_DEPTH];
+    if (region->depth == nest->depth - 1 && call_is_counted(&region->call) &&
+        region->epoch == calltap_recorder.epoch) {
+        uint64_t values[RECORD_MAX_VALUES] = {region->name, region->depth};
+        region->call.end = recorder_now();
+        if (calltap_counters_count() > 0) {
+            struct counter_readings now;
+            calltap_counters_read(&now);
+            calltap_counters_between(&region->counters, &now, values + 2);
+            calltap_add_overhead(region->call.end);
+        }
+        calltap_end_span(&region->call, values);
+    }
+    SIGNAL_FENCE();
+    nest->depth--;
+}
+
+static void instant(struct function *function, struct origin origin, const char *name, long length,
+                    double number)
+{
+    struct call call;
+    if (!calltap_begin_span(&call, function, origin))
+        return;
+    uint64_t values[2] = {function->count ? name_id(name, length) : 0};
+    memcpy(&values[1], &number, sizeof number);
+    calltap_end_span(&call, values);
+}
+
+EXPORT void calltap_trace_point(int point, const char *name, long length, double value)
+{
+    struct nest *nest;
+    calltap_once(&prepared, prepare);
+    if (point == CALLTAP_BEGIN && (nest = own_nest())) {
+        begin(nest, ORIGIN, name, length);
+    } else if (point == CALLTAP_END && (nest = own_nest())) {
+        end(nest, ORIGIN);
+    } else if (point == CALLTAP_MARK || point == CALLTAP_VALUE) {
+        instant(point == CALLTAP_MARK ? &mark_call : &value_call, ORIGIN, name, length, value);
+    } else if (point == CALLTAP_PAUSE) {
+        instant(&pause_call, ORIGIN, NULL, 0, 0);
+        calltap_set_paused(true);
+    } else if (point == CALLTAP_RESUME) {
+        calltap_set_paused(false);
+        instant(&resume_call, ORIGIN, NULL, 0, 0);
+    }
+}

@@ -1,0 +1,100 @@
+/* The functions of each agent, and the subgroups that --config knows them by. */
+#include "common/injection.h"
+#include "launcher/recording.h"
+#include "launcher/tracing/tracing.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <unistd.h>
+
+const struct subgroup subgroups[] = {
+    {"pthread", "MUTEX", "pthread_mutex_*,mtx_*"},
+    {"pthread", "RWLOCK", "pthread_rwlock_*"},
+    {"pthread", "SPIN", "pthread_spin_*"},
+    {"pthread", "CONDITION", "pthread_cond_*,cnd_*"},
+    {"pthread", "BARRIER", "pthread_barrier_*"},
+    {"pthread", "SEMAPHORE", "sem_*"},
+    {"pthread", "OPENMP", "GOMP_*,omp_*,__kmpc_*"},
+    {"pthread", "THREAD", "*"},
+
+    {"mpi", "IO", "MPI_File_*"},
+    {"mpi", "ONE_SIDED", "MPI_Win_*,MPI_Put,MPI_Rput,MPI_Get,MPI_Rget,*ccumulate,*_and_*"},
+    {"mpi", "DATATYPE", "MPI_Type_*,MPI_*pack*,MPI_Get_address"},
+    {"mpi", "COLLECTIVE", "*barrier,*bcast,*gather*,*scatter*,*alltoall*,*reduce,MPI_*scan"},
+    {"mpi", "POINT_TO_POINT",
+     "*send*,*recv*,*probe,MPI_Wait*,MPI_Test*,MPI_Start*,MPI_Cancel,"
+     "MPI_Request_*,MPI_Buffer_*"},
+    {"mpi", "COMMUNICATOR", "MPI_*comm_*,MPI_Group_*,MPI_Cart*,MPI_*graph*,MPI_Topo_*"},
+    {"mpi", "OTHER", "*"},
+
+    {"opencl", "KERNEL", "*Kernel*,clEnqueueTask"},
+    {"opencl", "MEMORY", "*Buffer*,*Image*,*Mem*,*SVM*,*Pipe*,*Sampler*"},
+    {"opencl", "PROGRAM", "*Program*,*Compiler*"},
+    {"opencl", "SYNCHRONIZATION", "*Event*,clFinish,clFlush,*Barrier*,*Marker*"},
+    {"opencl", "OTHER", "*"},
+
+    {"os", "MEMORY", "*alloc*,free,*memalign,m*map*,_Zn*,_Zd*"},
+    {"os", "SLEEP", "*sleep,sched_yield,*poll*,*select"},
+    {"os", "IO", "*"},
+
+    {"user", "REGION", "region"},
+    {"user", "INSTANT", "*"},
+    {0},
+};
+
+const struct subgroup *subgroup_of(const char *agent, const char *function)
+{
+    const struct subgroup *subgroup = subgroups;
+    while (subgroup->name && !(strcmp(subgroup->agent, agent) == 0 &&
+                               span_matches_any(span_of(function), subgroup->patterns)))
+        subgroup++;
+    return subgroup;
+}
+
+static void add_exports(Elf *elf, function_list *functions, struct pool *pool)
+{
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+            continue;
+        for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
+            const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+            if (name && symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+                !span_matches_any(span_of(name), "calltap_*,PMPI_*,clInitLayer,clGetLayerInfo"))
+                *PUSH(*functions) = pool_adopt(pool, format("%s", name));
+        }
+    }
+}
+
+/* An agent's library exports what it wraps, so no second list can drift from its table. */
+function_list agent_functions(const char *agent, struct pool *pool)
+{
+    static const char *const points[] = {"region", "mark", "value", "pause", "resume"};
+    function_list functions = {0};
+    char *directory OWNED = library_directory();
+    char *path OWNED = format("%s/" LIBRARY_PREFIX "-%s.so", directory, agent);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    elf_version(EV_CURRENT);
+    Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (elf)
+        add_exports(elf, &functions, pool);
+    elf_end(elf);
+    if (fd >= 0)
+        close(fd);
+    for (size_t i = 0; strcmp(agent, "user") == 0 && i < LENGTH(points); i++)
+        *PUSH(functions) = points[i];
+    if (functions.items)
+        pool_adopt(pool, functions.items);
+    return functions;
+}
+
+uint32_t traced_categories(const struct arguments *arguments)
+{
+    struct settings defaults;
+    struct span unknown;
+    settings_read(NULL, &defaults);
+    if (arguments->values[OPTION_TRACE])
+        settings_parse_trace(arguments->values[OPTION_TRACE], &defaults.categories, &unknown);
+    return defaults.categories;
+}

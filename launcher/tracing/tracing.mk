@@ -1,0 +1,8 @@
+# --config is read with expat, and has an example.
+
+READER_LIBS += -lexpat
+
+all: $(BUILD)/share/calltap/pdt_configuration.xml
+
+$(BUILD)/share/calltap/pdt_configuration.xml: samples/pdt_configuration.xml
+	install -D -m 644 $< $@
