@@ -28,7 +28,8 @@ struct result_registers {
 static const struct libffi *libffi;
 static ffi_cif usual_shape, long_double_shape;
 
-extern const char own_start[] __asm__("__ehdr_start"), own_end[] __asm__("__etext");
+extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+extern const char own_end[] __asm__("__etext") __attribute__((visibility("hidden")));
 
 /* ---- Values ---- */
 
