@@ -6,6 +6,7 @@
 #include "common/ffi.h"
 #include "common/files.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -27,9 +28,7 @@ struct result_registers {
 
 static const struct libffi *libffi;
 static ffi_cif usual_shape, long_double_shape;
-
-extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
-extern const char own_end[] __asm__("__etext") __attribute__((visibility("hidden")));
+static struct dl_find_object own_library;
 
 /* ---- Values ---- */
 
@@ -123,7 +122,8 @@ static struct origin origin_of(void **arguments)
 {
     const uintptr_t *stack = arguments[CALL_REGISTERS];
     /* A traced function that ends in a jump to another returns here, which is no site. */
-    bool own = stack[-1] >= (uintptr_t)own_start && stack[-1] < (uintptr_t)own_end;
+    bool own = stack[-1] >= (uintptr_t)own_library.dlfo_map_start &&
+               stack[-1] < (uintptr_t)own_library.dlfo_map_end;
     return (struct origin){own ? NO_ADDRESS : stack[-1], (uintptr_t)stack};
 }
 
@@ -170,6 +170,7 @@ const void *closures_start(void)
                                    NULL};
     if (!(libffi = libffi_load()))
         return NULL;
+    _dl_find_object(&own_library, &own_library);
     for (int i = 0; i < CALL_STACK_WORDS; i++)
         words[i] = libffi->word_type;
     for (int i = 0; i < CALL_REGISTERS; i++)
