@@ -13,13 +13,15 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. -I$(BUILD)/g
 
 HASH := \#
 has_header = $(shell echo '$(HASH)include <$(1)>' | $(CC) $(CPPFLAGS) -E -x c - >/dev/null 2>&1 && echo yes)
-REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h ffi.h libunwind.h
+REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h ffi.h libunwind.h expat.h
 MISSING_HEADERS := $(strip $(foreach header,$(REQUIRED_HEADERS),$(if $(call has_header,$(header)),,$(header))))
 HAVE_OPENCL := $(call has_header,CL/cl.h)
 HAVE_LIBPFM := $(call has_header,perfmon/pfmlib.h)
 BASE_FLAGS += $(if $(HAVE_LIBPFM),-DHAVE_LIBPFM)
 
-AGENTS := pthread mpi $(if $(HAVE_OPENCL),opencl)
+AGENTS := pthread mpi user $(if $(HAVE_OPENCL),opencl)
+# These are not in libcalltap.so.
+OPTIONAL_AGENTS := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),call)
 
 WRITER_SOURCES := $(addprefix formats/trace/,chunk.c entry.c prototype.c)
 RUNTIME_SOURCES := $(wildcard preload/*.c agents/counters/*.c)
@@ -32,7 +34,7 @@ outside = $(patsubst %.c,$(BUILD)/objects/outside/%.o,$(1))
 agent_objects = $(call inside,$(wildcard agents/$(1)/*.c))
 
 SHARED_ARCHIVE := $(BUILD)/objects/inside/shared.a
-AGENT_LIBRARIES := $(AGENTS:%=$(LIBRARIES)/libcalltap-%.so)
+AGENT_LIBRARIES := $(patsubst %,$(LIBRARIES)/libcalltap-%.so,$(AGENTS) $(OPTIONAL_AGENTS))
 ALL_LIBRARIES := $(LIBRARIES)/libcalltap.so $(LIBRARIES)/libcalltap-core.so $(AGENT_LIBRARIES)
 READER_LIBS := -lsqlite3 -ldw -lelf -llz4 -lxlsxwriter -l:libstdc++.so.6 -pthread
 

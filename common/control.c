@@ -35,7 +35,7 @@ static bool initialise(struct control *control, const struct settings *settings,
         return false;
     uint64_t from_ns = now + settings->start_delay_ns;
     if (settings->start_paused)
-        control_set_window(control, CONTROL_NEVER, CONTROL_NEVER);
+        control_set_window(control, CONTROL_NEVER, CONTROL_NOT_STARTED);
     else
         control_set_window(control, settings->start_delay_ns ? from_ns : 0,
                            settings->duration_ns ? from_ns + settings->duration_ns : CONTROL_NEVER);

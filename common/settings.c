@@ -18,7 +18,7 @@ bool settings_parse_trace(const char *text, uint32_t *categories, struct span *u
     static const struct {
         char name[8];
         uint32_t categories;
-    } rows[] = {AGENTS(AGENT_ROW){"user", CATEGORY_USER}, {"none", 0}};
+    } rows[] = {AGENTS(AGENT_ROW){"none", 0}};
     const size_t count = sizeof rows / sizeof *rows;
     struct span list = span_of(text);
     uint32_t chosen = 0;
@@ -80,6 +80,7 @@ const char *settings_read(char *const *environment, struct settings *settings)
     const char *trace = read_text(&reading, "CALLTAP_TRACE");
     if (trace && !settings_parse_trace(trace, &settings->categories, &unknown))
         reading.bad = "CALLTAP_TRACE";
+    settings->categories |= CATEGORY_ASKED;
     read_switch(&reading, "CALLTAP_NESTED", &settings->nested);
     read_switch(&reading, "CALLTAP_START_PAUSED", &settings->start_paused);
     read_switch(&reading, "CALLTAP_SERIALIZE", &settings->serialize);

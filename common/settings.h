@@ -14,7 +14,8 @@
 #define AGENTS(AGENT) \
     AGENT(opencl, CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE) \
     AGENT(mpi, CATEGORY_MPI) \
-    AGENT(pthread, CATEGORY_THREADS)
+    AGENT(pthread, CATEGORY_THREADS) \
+    AGENT(user, CATEGORY_USER)
 
 /* Text points into the environment that was read; NULL when not set. */
 struct settings {

@@ -235,7 +235,7 @@ static int run_collect(struct arguments *arguments)
     int status = collect(arguments, &collected);
     if (status)
         return status;
-    if (collected.is_last && arguments->values[OPTION_COUNT])
+    if (collected.is_last && (arguments->values[OPTION_COUNT] || arguments->values[OPTION_CALL]))
         say_unmeasured(collected.run);
     if (collected.is_last && !arguments->values[OPTION_QUIET] &&
         !arguments->values[OPTION_RUN_OUTPUT])

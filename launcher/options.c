@@ -34,8 +34,10 @@ static int take(struct parser *parser, const struct option *option, const char *
                     option->argument);
     if (!*place)
         arguments->places[option - options] = arguments->operand_count;
+    /* Prototypes have commas of their own. */
+    char separator = option == &options[OPTION_CALL] ? '\n' : ',';
     if (option->is_list && *place)
-        value = pool_adopt(&arguments->pool, format("%s,%s", *place, value));
+        value = pool_adopt(&arguments->pool, format("%s%c%s", *place, separator, value));
     *place = option->argument ? value : "1";
     return 0;
 }

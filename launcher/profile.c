@@ -92,7 +92,8 @@ static int run_profile(struct arguments *arguments)
     if (status)
         return status;
     bool quiet = arguments->values[OPTION_QUIET];
-    if (collected.is_last && quiet && arguments->values[OPTION_COUNT])
+    if (collected.is_last && quiet &&
+        (arguments->values[OPTION_COUNT] || arguments->values[OPTION_CALL]))
         say_unmeasured(collected.run);
     if (collected.is_last && answer_open(&answer, collected.run, &translation) == 0)
         report(&answer, &style, quiet);

@@ -1,10 +1,12 @@
 #include "launcher/recording.h"
 
+#include "common/call_codes.h"
 #include "common/events.h"
 #include "common/files.h"
 #include "common/units.h"
 #include "formats/support/places.h"
 #include "formats/trace/entry.h"
+#include "launcher/tracing/tracing.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -16,7 +18,7 @@
 
 #define AGENT_NAME(name, category) #name,
 #define AGENT_CATEGORY(name, category) category,
-const char *const trace_names[] = {AGENTS(AGENT_NAME) "user", "none", NULL};
+const char *const trace_names[] = {AGENTS(AGENT_NAME) "none", NULL};
 static const uint32_t agent_categories[] = {AGENTS(AGENT_CATEGORY)};
 
 char *absolute_path(const char *path)
@@ -90,6 +92,8 @@ static int find_libraries(struct recording *recording, struct arguments *argumen
         if (agent_categories[i] & CATEGORY_GPU_TRACE)
             recording->injection.layer = whole ? first : own;
     }
+    if (environment_get(recording->injection.settings, CALL_CODES_VARIABLE))
+        text_printf(&list, ":%s/" LIBRARY_PREFIX "-call.so", directory);
     recording->injection.libraries = pool_adopt(&arguments->pool, text_take(&list));
     return 0;
 }
@@ -150,7 +154,7 @@ static int take_variables(struct arguments *arguments)
                 return fail("%s takes 1 or 0, and not '%s'", name, value);
             arguments->values[id] = on ? value : NULL;
         }
-        if (options[id].groups & RECORDING &&
+        if (options[id].groups & RECORDING && id != OPTION_CALL &&
             span_of(arguments->values[id]).size >= LONGEST_SETTING)
             return fail("--%s takes under %d bytes (shorten it)", options[id].name,
                         LONGEST_SETTING);
@@ -191,7 +195,7 @@ int recording_prepare(struct recording *recording, struct arguments *arguments)
 {
     struct text codes = {0};
     *recording = (struct recording){0};
-    int result = take_variables(arguments) || check_values(arguments) ||
+    int result = take_variables(arguments) || check_values(arguments) || config_apply(arguments) ||
                  resolve_events(arguments->values[OPTION_COUNT], &codes);
     /* The first place is the run's, whose name may not be known yet. */
     set_variable(recording, arguments, "CALLTAP_OUTPUT", "");
@@ -201,11 +205,15 @@ int recording_prepare(struct recording *recording, struct arguments *arguments)
         if (id == OPTION_BUFFER_DIR && value)
             value = pool_adopt(&arguments->pool, absolute_path(value));
         if (options[id].groups & RECORDING && value && id != OPTION_RUN_OUTPUT &&
-            id != OPTION_NEW_RUNID)
+            id != OPTION_NEW_RUNID && id != OPTION_CALL && id != OPTION_CONFIG)
             set_variable(recording, arguments, name, value);
     }
     if (codes.size > 0)
         set_variable(recording, arguments, "CALLTAP_COUNT_CODES", text_string(&codes));
+    codes.size = 0;
+    result = result || calls_compile(arguments, &codes);
+    if (codes.size > 0)
+        set_variable(recording, arguments, CALL_CODES_VARIABLE, text_string(&codes));
     text_free(&codes);
     *PUSH(recording->variables) = NULL;
     recording->injection.settings = pool_adopt(&arguments->pool, recording->variables.items);

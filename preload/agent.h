@@ -11,6 +11,7 @@
 #include "preload/wrapper.h"
 
 #include <errno.h>
+#include <link.h>
 
 /*
  * For the small variables that every process touches as it starts or ends. Together they fill one
@@ -31,11 +32,12 @@ struct agent {
     void (*start)(const struct settings *settings); /* also in a forked child */
     void (*before_threads)(void);                   /* before the process gets a second thread */
     void (*write_counters)(struct entry *entry);    /* at exit and exec */
+    bool (*answer_dlsym)(void *handle, const char *name, void **result); /* true if it did */
     struct agent *next;
 };
 
-/* From a constructor. Wrappers work before it has run. */
-void calltap_register(struct agent *agent);
+/* From a constructor. Wrappers work before it has run. False where nothing is recorded. */
+bool calltap_register(struct agent *agent);
 
 /* ---- Functions ---- */
 
@@ -50,6 +52,15 @@ int calltap_parameter(const char *prototype, const char *patterns);
  * `previous_version` asks for the one that old binaries bind to. NULL when there is none.
  */
 void *calltap_find_next(const void *inside, const char *name, bool previous_version);
+
+/* Whether the object that holds `address` exports it under that name. */
+bool calltap_defines(const void *address, const char *name);
+
+/* The loader relocates an object's dynamic tags in place, except where they are read-only. */
+static inline void *dynamic_address(const struct link_map *map, const ElfW(Dyn) * tag)
+{
+    return (void *)(tag->d_un.d_ptr + (tag->d_un.d_ptr < map->l_addr ? map->l_addr : 0));
+}
 
 /*
  * Describes `function`, and sets its `real` until that library is unloaded. The symbol is `prefix`
@@ -86,6 +97,13 @@ static inline bool call_is_counted(const struct call *call)
 {
     return call->mode == CALL_RECORDED || call->mode == CALL_TALLIED;
 }
+
+/*
+ * A call that takes no frame, since it outlasts the function that begins it or takes no time. The
+ * first sets both its times to now, and is false when it is not to be recorded.
+ */
+bool calltap_begin_span(struct call *call, struct function *function, struct origin origin);
+void calltap_end_span(const struct call *call, const uint64_t *values);
 
 /* Says what the open call is blocked on, for `pending`. */
 void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t object);
@@ -124,6 +142,9 @@ static inline void own_work_end(struct own_work work)
 void calltap_lock(int *lock);
 void calltap_unlock(int *lock);
 
+/* Runs `prepare` unless `done`, and sets that. Other threads wait for it. */
+void calltap_once(bool *done, void (*prepare)(void));
+
 /* ---- Definitions ---- */
 
 /* The id of these bytes, which are stored once. UNKNOWN_BLOB when they cannot be. */
@@ -147,6 +168,13 @@ void calltap_note(const char *text);
 
 /* Says, once in the run, that a counter could not be had. */
 void calltap_unmeasured(const char *event, bool requested, const char *reason);
+
+/* Says that a function of --call is missing from the run, until any process says it is `found`. */
+void calltap_sought(unsigned number, const char *name, bool found);
+
+/* The process's own pause, and whether that and the run's window let calls be recorded now. */
+void calltap_set_paused(bool paused);
+bool calltap_is_recording(void);
 
 /* Moves a descriptor out of the program's way, and returns its new number. */
 int calltap_keep_descriptor(int fd);

@@ -107,7 +107,7 @@ static int attach_locked(void)
     }
     if (!process.slots && !(process.slots = file_map(-1, 0, LIVE_MAX_THREADS * sizeof(void *))))
         return -ENOMEM;
-    calltap_recorder.control = runtime.control;
+    calltap_recorder.control = process_control();
     calltap_recorder.uses_tsc = runtime.uses_tsc;
     uint64_t began = recorder_now();
     int error = descriptors_create();

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #define OUTPUT_VARIABLE "CALLTAP_OUTPUT="
-#define TEXTS_SIZE 32768
+#define TEXTS_SIZE 81920
 
 struct runtime runtime AT_START;
 

@@ -54,3 +54,13 @@ void calltap_unmeasured(const char *event, bool requested, const char *reason)
     __atomic_fetch_or(&runtime.control->unmeasured, bits, __ATOMIC_RELAXED);
     write_remark(JOURNAL_UNMEASURED, event, requested, reason);
 }
+
+void calltap_sought(unsigned number, const char *name, bool found)
+{
+    uint8_t *bits = &runtime.control->sought[found][number / 8], bit = 1U << number % 8;
+    if (!(*bits & bit) && !(__atomic_fetch_or(bits, bit, __ATOMIC_RELAXED) & bit))
+        write_remark(JOURNAL_UNMEASURED, name, true,
+                     found ? ""
+                           : "never found: --call sees only what a program takes from a shared "
+                             "library; `nm -D PROGRAM` lists those names");
+}

@@ -21,6 +21,9 @@ static void *find_wrapper(const char *name, const struct agent **owner)
 __attribute__((noinline)) static bool answer(void *handle, const char *name, void **result)
 {
     const struct agent *agent;
+    for (agent = runtime.agents; agent; agent = agent->next)
+        if (agent->answer_dlsym && agent->answer_dlsym(handle, name, result))
+            return true;
     void *wrapper = find_wrapper(name, &agent);
     if (!wrapper)
         return false;

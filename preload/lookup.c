@@ -48,9 +48,7 @@ static struct symbol_table read_table(const struct link_map *map)
 {
     struct symbol_table table = {0};
     for (const ElfW(Dyn) *tag = map->l_ld; tag && tag->d_tag != DT_NULL; tag++) {
-        /* The loader relocates these in place, except where the section is read-only. */
-        uintptr_t value = tag->d_un.d_ptr;
-        const void *pointer = (const void *)(value < map->l_addr ? map->l_addr + value : value);
+        const void *pointer = dynamic_address(map, tag);
         if (tag->d_tag == DT_SYMTAB)
             table.symbols = pointer;
         else if (tag->d_tag == DT_STRTAB)
@@ -110,6 +108,14 @@ void *module_symbol(const struct link_map *map, const char *name, bool previous_
     return ELF64_ST_TYPE(table.symbols[index].st_info) == STT_GNU_IFUNC
                ? ((void *(*)(void))address)()
                : address;
+}
+
+bool calltap_defines(const void *address, const char *name)
+{
+    struct module module;
+    return module_find((uintptr_t)address, &module) &&
+           (module_symbol(module.map, name, false) == address ||
+            module_symbol(module.map, name, true) == address);
 }
 
 struct query {

@@ -157,10 +157,10 @@ static void after_fork(void)
     process_start();
 }
 
-void calltap_register(struct agent *agent)
+bool calltap_register(struct agent *agent)
 {
     if (!process_start())
-        return;
+        return false;
     agent->next = runtime.agents;
     runtime.agents = agent;
     if (agent->start) {
@@ -169,6 +169,7 @@ void calltap_register(struct agent *agent)
         agent->start(&runtime.settings);
         section_end(&section);
     }
+    return true;
 }
 
 /* Before the agents' constructors. */

@@ -1,5 +1,4 @@
 /* The calls that leave recorder.h's path: nested, filtered, interrupting, or with no room. */
-#include "common/control.h"
 #include "preload/runtime.h"
 
 #include <signal.h>
@@ -193,8 +192,7 @@ static const struct site *classify(struct call *call)
     }
     call->inner = is_inner(slot, address);
     if ((call->inner && !runtime.settings.nested) ||
-        !(call->function->category & runtime.settings.categories) ||
-        !control_is_recording(runtime.control))
+        !(call->function->category & runtime.settings.categories) || !calltap_is_recording())
         return NULL;
 
     const struct site *site = process_attach() ? site_find(call->function, address) : NULL;
@@ -319,6 +317,30 @@ void calltap_leave_frame(struct function *function, uintptr_t stack, uint64_t en
     if (last_value)
         frame.values[function->count - 1] = last_value;
     leave_unusual(&call, frame.values, result, flags);
+}
+
+bool calltap_begin_span(struct call *call, struct function *function, struct origin origin)
+{
+    *call = (struct call){.function = function, .origin = origin};
+    classify(call);
+    call->start = call->end = recorder_now();
+    return call_is_counted(call);
+}
+
+void calltap_end_span(const struct call *call, const uint64_t *values)
+{
+    struct record record = {.site = call->site,
+                            .start = call->start,
+                            .end = call->end,
+                            .values = values,
+                            .count = call->function->count};
+    if (call->mode == CALL_TALLIED || calltap_thread.guard) {
+        tally(NULL, &record, calltap_thread.guard ? OMITTED_SIGNAL : OMITTED_WRITE);
+        return;
+    }
+    guard_set((uintptr_t)&record);
+    store_call(call->slot, &record, call->function->category, true);
+    guard_set(0);
 }
 
 void calltap_fact(struct function *fact, const struct call *call, const uint64_t *values)

@@ -41,7 +41,7 @@ struct module {
 struct process {
     int started;
     struct journal_subject birth;
-    int start_lock, attach_lock, definitions_lock, threads_lock, trace_lock;
+    int start_lock, attach_lock, definitions_lock, threads_lock, trace_lock, once_lock;
     uint64_t attach_retry_ns, slot_retry_ns;
     int attach_error;
     struct unfiled_process *unfiled; /* its place in the control file, once it needs one */
@@ -97,6 +97,11 @@ bool process_is_own(void);
 
 /* Writes JOURNAL_EXIT or JOURNAL_EXEC. */
 void process_end(enum entry_kind kind, int status);
+
+/* ---- pausing.c ---- */
+
+/* The control that the ordinary path looks at. */
+const struct control *process_control(void);
 
 /* ---- journal.c ---- */
 
@@ -169,8 +174,6 @@ bool definition_open(struct definition *definition, enum entry_kind kind, size_t
 void definition_close(struct definition *definition);
 
 /* ---- sites.c ---- */
-
-#define NO_ADDRESS 1
 
 /* The site of a call, defined on first use. NULL when the trace cannot take it. */
 const struct site *site_find(struct function *function, uintptr_t address);

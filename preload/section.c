@@ -60,3 +60,17 @@ void calltap_unlock(int *lock)
     if (__atomic_exchange_n(lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
         syscall(SYS_futex, lock, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
+
+void calltap_once(bool *done, void (*prepare)(void))
+{
+    if (LIKELY(__atomic_load_n(done, __ATOMIC_ACQUIRE)))
+        return;
+    struct section section;
+    section_begin(&section);
+    calltap_lock(&process.once_lock);
+    if (!*done)
+        prepare();
+    __atomic_store_n(done, true, __ATOMIC_RELEASE);
+    calltap_unlock(&process.once_lock);
+    section_end(&section);
+}

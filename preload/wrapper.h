@@ -47,6 +47,8 @@ struct origin {
     uintptr_t address, stack;
 };
 
+#define NO_ADDRESS 1
+
 #define ORIGIN \
     ((struct origin){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa()})
 

@@ -149,7 +149,7 @@ def test_the_libraries_bring_nothing_else_into_a_process():
     allowed = re.compile(r"calltap_\w+|P?MPI_\w+|cl[A-Z]\w+|(pthread|sem|mtx|cnd|thrd)_\w+|"
                          r"call_once|f?exec\w+|posix_spawnp?|system|popen|wait\w*|_[eE]xit|"
                          r"quick_exit|dlsym|dlclose|set\w*uid|chroot|__asan_default_options|"
-                         r"vdiAgent_OnLoad|GLIBC_[\d.]+")
+                         r"vdiAgent_OnLoad|__gmon_start__|GLIBC_[\d.]+")
     for library in LIBRARIES.glob("*.so"):
         exported = run("nm", "-D", "--defined-only", "-j", library).stdout.split()
         assert [name for name in exported if not allowed.fullmatch(name.split("@")[0])] == []

@@ -1,5 +1,8 @@
 #include "formats/analysis/values.h"
 
+#include <float.h>
+#include <stdio.h>
+
 static void add_number(struct text *text, char *(*write)(char *, uint64_t), uint64_t value)
 {
     char *at = text_room(text, NUMBER_SIZE);
@@ -10,6 +13,24 @@ static void add_signed(struct text *text, int64_t value)
 {
     char *at = text_room(text, NUMBER_SIZE);
     text->size += (size_t)(write_signed(at, value) - at);
+}
+
+/* With as few digits as give the same number back. */
+static void add_real(struct text *text, uint64_t bits, bool is_float)
+{
+    char digits[32];
+    union {
+        uint64_t bits;
+        float narrow;
+        double wide;
+    } number = {bits};
+    double value = is_float ? number.narrow : number.wide;
+    for (int precision = is_float ? FLT_DIG : DBL_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if ((is_float ? strtof(digits, NULL) : strtod(digits, NULL)) == value)
+            break;
+    }
+    text_add(text, digits);
 }
 
 static const char *name_of(const struct constant_set *names, uint64_t value)
@@ -74,8 +95,12 @@ static void add_value(struct text *text, const struct process *process, enum val
         add_number(text, write_unsigned, value);
     else if (type == TYPE_FLAGS)
         add_flags(text, names, value);
+    else if (type == TYPE_FLOAT || type == TYPE_DOUBLE)
+        add_real(text, value, type == TYPE_FLOAT);
     else if (value == 0 && type != TYPE_VOID)
         text_add(text, "NULL");
+    else if (type == TYPE_TEXT && value > UNKNOWN_BLOB)
+        add_number(text, write_hex, value ^ UNREADABLE_TEXT);
     else if (type == TYPE_TEXT || type == TYPE_SIZES)
         add_blob(text, map_get(&process->blobs, value), type);
     else if (type != TYPE_VOID)

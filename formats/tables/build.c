@@ -42,6 +42,9 @@ static void add_calls(void *context, const struct thread_place *place, const str
 static const char *activity_of(const struct function *function)
 {
     struct span name = span_of(function->name);
+    /* Regions and the functions of --call are own code, and may hold other traced calls. */
+    if (function->category & CATEGORY_USER)
+        return NULL;
     if (strcmp(function->api, "pthread") != 0)
         return function->api;
     if (span_matches_any(name, "*unlock,*try*"))

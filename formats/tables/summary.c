@@ -288,6 +288,8 @@ void answer_summary(struct answer *answer, struct text *text)
     add_heading(&summary);
     add_findings(&summary);
     add_blocked(&summary);
+    summary_regions(&summary);
+    summary_asked_calls(&summary);
     summary_devices(&summary);
     add_main_thread(&summary);
     summary_threads(&summary);

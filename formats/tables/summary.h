@@ -48,4 +48,7 @@ void summary_cpu(struct summary *summary);
 
 void summary_messages(struct summary *summary);
 
+void summary_regions(struct summary *summary);
+void summary_asked_calls(struct summary *summary);
+
 #endif

@@ -6,6 +6,7 @@
     TOPIC(opencl) \
     TOPIC(mpi) \
     TOPIC(cpu) \
+    TOPIC(user) \
     TOPIC(findings)
 
 #define DECLARE(name) extern const struct topic name##_topic;

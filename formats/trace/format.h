@@ -32,6 +32,7 @@ enum category {
     CATEGORY_OS = 1 << 5,
     CATEGORY_CPU = 1 << 6,
     CATEGORY_ALL = (1 << 7) - 1,
+    CATEGORY_ASKED = 1 << 15, /* beside another: recorded whatever --trace says, as for --call */
 };
 
 /* ---- Chunks: a header in a skippable LZ4 frame, then a standard LZ4 frame ---- */
@@ -70,8 +71,10 @@ struct chunk_header {
 /* ---- Records: the contents of an event chunk ---- */
 
 #define RECORD_MAX_VALUES 16
-#define TIME_FOLLOWS 15       /* in either half of a record's first byte of times */
-#define UNKNOWN_BLOB 0xFFFFFF /* the id of text that could not be stored */
+#define TIME_FOLLOWS 15              /* in either half of a record's first byte of times */
+#define UNKNOWN_BLOB 0xFFFFFF        /* the id of text that could not be stored */
+#define UNREADABLE_TEXT (1ULL << 62) /* flips a bit of a bad pointer, which stands for no id */
+#define REGION_DEPTH 1024 /* of a thread's open regions, only so many innermost can end */
 
 /* Each flag from RECORD_RESULT up is followed by one varint, so unknown ones can be skipped. */
 enum record_flag {
@@ -246,6 +249,8 @@ static inline uint32_t published_body(uint64_t published)
 
 #define CONTROL_MAGIC 0x4C525443U /* "CTRL" */
 #define CONTROL_NEVER UINT64_MAX
+/* As `until_ns`, it stands for --start-paused, which calltap_resume() overrides. */
+#define CONTROL_NOT_STARTED 0
 
 #define CONTROL_UNFILED 160
 
@@ -268,7 +273,8 @@ struct control {
     uint64_t unwritten_calls;   /* of such processes beyond those places */
     uint64_t unwritten_entries; /* that did not reach a journal */
     struct unfiled_process unfiled[CONTROL_UNFILED];
-    uint64_t watched_ns; /* when a launcher last saw the program running, in CLOCK_REALTIME */
+    uint64_t watched_ns;   /* when a launcher last saw the program running, in CLOCK_REALTIME */
+    uint8_t sought[2][32]; /* a bit for each function of --call that was said missing, and found */
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");

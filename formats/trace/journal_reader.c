@@ -216,7 +216,7 @@ static void read_unmeasured(struct journal *journal)
     struct unmeasured missing = {.event = run_get_text(journal->run, &journal->fields)};
     missing.requested = varint_get(&journal->fields);
     missing.reason = run_get_text(journal->run, &journal->fields);
-    if (missing.event && missing.reason)
+    if (missing.event)
         *PUSH(journal->run->unmeasured) = missing;
 }
 
@@ -352,6 +352,21 @@ static int is_journal(const struct dirent *file)
     return span_matches_any(span_of(file->d_name), "*" JOURNAL_SUFFIX);
 }
 
+/* An entry with no reason takes back the others of its name, whichever host wrote them. */
+static void settle_unmeasured(struct run *run)
+{
+    struct map found = {0};
+    size_t kept = 0;
+    EACH (entry, run->unmeasured)
+        if (!entry->reason)
+            map_set(&found, trace_hash(entry->event, strlen(entry->event)), entry);
+    EACH (entry, run->unmeasured)
+        if (!map_get(&found, trace_hash(entry->event, strlen(entry->event))))
+            run->unmeasured.items[kept++] = *entry;
+    run->unmeasured.count = kept;
+    map_clear(&found, NULL);
+}
+
 int journals_load(struct run *run)
 {
     struct dirent **files;
@@ -364,6 +379,7 @@ int journals_load(struct run *run)
         free(files[i]);
     }
     free(files);
+    settle_unmeasured(run);
     return result;
 }
 

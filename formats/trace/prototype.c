@@ -1,10 +1,11 @@
 #include "formats/trace/prototype.h"
 
 static const char type_names[][8] = {
-    [TYPE_POINTER] = "ptr", [TYPE_VOID] = "void",     [TYPE_INT] = "int",
-    [TYPE_UINT] = "uint",   [TYPE_LONG] = "long",     [TYPE_SIZE] = "size",
-    [TYPE_TEXT] = "text",   [TYPE_SIZES] = "sizes",   [TYPE_ENUM] = "enum",
-    [TYPE_FLAGS] = "flags", [TYPE_HANDLE] = "handle",
+    [TYPE_POINTER] = "ptr",   [TYPE_VOID] = "void",     [TYPE_INT] = "int",
+    [TYPE_UINT] = "uint",     [TYPE_LONG] = "long",     [TYPE_SIZE] = "size",
+    [TYPE_TEXT] = "text",     [TYPE_SIZES] = "sizes",   [TYPE_ENUM] = "enum",
+    [TYPE_FLAGS] = "flags",   [TYPE_HANDLE] = "handle", [TYPE_FLOAT] = "float",
+    [TYPE_DOUBLE] = "double",
 };
 
 static bool parse_declaration(struct span text, struct declaration *declaration)

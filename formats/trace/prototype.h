@@ -21,6 +21,8 @@ enum value_type {
     TYPE_ENUM,   /* an int, named in SET */
     TYPE_FLAGS,  /* 64 bits, each named in SET */
     TYPE_HANDLE, /* a pointer or a number, perhaps named in SET */
+    TYPE_FLOAT,  /* the low 32 bits */
+    TYPE_DOUBLE,
 };
 
 struct declaration {

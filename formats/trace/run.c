@@ -175,7 +175,10 @@ static int load_control(struct run *run)
     char *path OWNED = format("%s/" CONTROL_FILE, run->directory);
     uint64_t size;
     int fd = open_raw_file(path, &size);
-    if (fd < 0 || file_read_at(fd, &run->control, sizeof run->control, 0) != sizeof run->control ||
+    /* Older runs lack the last fields. */
+    if (fd < 0 ||
+        file_read_at(fd, &run->control, sizeof run->control, 0) <
+            (ssize_t)offsetof(struct control, sought) ||
         run->control.magic != CONTROL_MAGIC)
         run->control = (struct control){0};
     file_close(fd);
