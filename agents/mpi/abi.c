@@ -6,7 +6,6 @@
 #define MAX_LIBRARY_VERSION 8192
 #define MAX_ERROR_STRING 1024
 #define MAX_NAMED_ERRORS 64
-#define ANY_TAG (-1)
 
 /* A predefined handle: its name after MPI_, its object after ompi_mpi_, and MPICH's number. */
 static const struct {
@@ -67,8 +66,17 @@ static const struct {
     {"mpi_op", "NO_OP", "op_no_op", 0x5800000e},
 };
 
-static struct mpi_abi abi;
-static bool detected;
+struct open_mpi_status {
+    int source, tag, error, cancelled;
+    size_t bytes;
+};
+
+struct mpich_status {
+    uint32_t low, high_and_cancelled; /* its bytes */
+    int source, tag, error;
+};
+
+struct mpi_abi mpi_abi;
 
 /* From the very first object, since a C executable holds its own copy. */
 static word open_mpi_object(const char *name)
@@ -88,44 +96,79 @@ static bool is_mpich(void)
     return !error && span_matches_any(span_of(version), "*MPICH*,*MVAPICH*,Intel(R) MPI*");
 }
 
-const struct mpi_abi *mpi_abi(void)
+/* From MPI 5, either library can be built for a third interface, and still tells its own name. */
+static bool is_standard_abi(void)
 {
-    if (LIKELY(__atomic_load_n(&detected, __ATOMIC_ACQUIRE)))
-        return &abi;
-    word world = open_mpi_object("mpi_comm_world");
-    if (world)
-        abi = (struct mpi_abi){.known = true,
-                               .world = world,
-                               .null_comm = open_mpi_object("mpi_comm_null"),
-                               .null_request = open_mpi_object("request_null"),
-                               .in_place = 1,
-                               .root = -4,
-                               .any_source = -1,
-                               .proc_null = -2};
-    else if (is_mpich())
-        abi = (struct mpi_abi){.known = true,
-                               .narrow = true,
-                               .world = handles[0].mpich,
-                               .null_comm = handles[1].mpich,
-                               .null_request = 0x2c000000,
-                               .in_place = UINT64_MAX,
-                               .root = -3,
-                               .any_source = -2,
-                               .proc_null = -1};
-    else
-        calltap_note("its MPI is neither Open MPI nor an MPICH: no rank or messages are recorded");
+    int (*get_version)(int *, int *) = calltap_find_next(&mpi_agent, "PMPI_Abi_get_version", false);
+    int major = 0, minor;
+    return get_version && !get_version(&major, &minor) && major > 0;
+}
+
+static struct mpi_abi find_abi(void)
+{
+    if (is_standard_abi())
+        return (struct mpi_abi){0};
+    if (open_mpi_object("mpi_comm_world"))
+        return (struct mpi_abi){.known = true,
+                                .world = open_mpi_object("mpi_comm_world"),
+                                .null_comm = open_mpi_object("mpi_comm_null"),
+                                .null_request = open_mpi_object("request_null"),
+                                .no_op = open_mpi_object("mpi_op_no_op"),
+                                .in_place = 1,
+                                .ignored_status = 0,
+                                .root = -4,
+                                .any_source = -1,
+                                .proc_null = -2,
+                                .cartesian = 1,
+                                .graph = 2,
+                                .truncated = 15,
+                                .in_status = 18,
+                                .still_pending = 19,
+                                .status_size = sizeof(struct open_mpi_status)};
+    if (is_mpich())
+        return (struct mpi_abi){.known = true,
+                                .narrow = true,
+                                .world = handles[0].mpich,
+                                .null_comm = handles[1].mpich,
+                                .null_request = 0x2c000000,
+                                .no_op = 0x5800000e,
+                                .in_place = UINT64_MAX,
+                                .ignored_status = 1,
+                                .root = -3,
+                                .any_source = -2,
+                                .proc_null = -1,
+                                .cartesian = 2,
+                                .graph = 1,
+                                .truncated = 14,
+                                .in_status = 17,
+                                .still_pending = 18,
+                                .status_size = sizeof(struct mpich_status)};
+    return (struct mpi_abi){0};
+}
+
+void mpi_detect(void)
+{
+    static bool detected;
+    if (__atomic_load_n(&detected, __ATOMIC_ACQUIRE))
+        return;
+    mpi_abi = find_abi();
+    if (!mpi_abi.known)
+        calltap_note("its MPI has neither Open MPI's interface nor MPICH's: no rank or messages "
+                     "are recorded");
     __atomic_store_n(&detected, true, __ATOMIC_RELEASE);
-    return &abi;
 }
 
-word mpi_handle(word argument)
+struct mpi_status mpi_status_at(word array, int index)
 {
-    return abi.narrow ? (uint32_t)argument : argument;
-}
-
-word mpi_handle_at(word array, int index)
-{
-    return abi.narrow ? ((const uint32_t *)array)[index] : ((const word *)array)[index];
+    if (!mpi_abi.narrow) {
+        const struct open_mpi_status *status = (const struct open_mpi_status *)array + index;
+        return (struct mpi_status){status->source, status->tag, status->error, status->cancelled,
+                                   status->bytes};
+    }
+    const struct mpich_status *status = (const struct mpich_status *)array + index;
+    return (struct mpi_status){status->source, status->tag, status->error,
+                               status->high_and_cancelled & 1,
+                               (uint64_t)(status->high_and_cancelled >> 1) << 32 | status->low};
 }
 
 uint64_t mpi_bytes(uint64_t count, word type)
@@ -140,19 +183,27 @@ void mpi_define_constants(void)
 {
     char name[32];
     calltap_define_constant("mpi_error", 0, "MPI_SUCCESS");
-    if (!abi.known)
+    if (!mpi_abi.known)
         return;
-    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)abi.any_source, "MPI_ANY_SOURCE");
-    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)abi.proc_null, "MPI_PROC_NULL");
-    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)abi.root, "MPI_ROOT");
+    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)mpi_abi.any_source, "MPI_ANY_SOURCE");
+    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)mpi_abi.proc_null, "MPI_PROC_NULL");
+    calltap_define_constant("mpi_rank", (uint64_t)(int64_t)mpi_abi.root, "MPI_ROOT");
     calltap_define_constant("mpi_tag", (uint64_t)(int64_t)ANY_TAG, "MPI_ANY_TAG");
     for (size_t i = 0; i < sizeof handles / sizeof *handles; i++) {
         snprintf(name, sizeof name, "mpi_%s", handles[i].open_mpi);
-        word handle = abi.narrow ? handles[i].mpich : open_mpi_object(name);
+        word handle = mpi_abi.narrow ? handles[i].mpich : open_mpi_object(name);
         snprintf(name, sizeof name, "MPI_%s", handles[i].name);
         if (handle)
             calltap_define_constant(handles[i].set, handle, name);
     }
+}
+
+int mpi_error_class(int error)
+{
+    int error_class = 0;
+    if (mpi_is_active)
+        OWN(Error_class, (word)error, (word)&error_class);
+    return error_class;
 }
 
 void mpi_name_error(int error)
@@ -167,11 +218,11 @@ void mpi_name_error(int error)
                                        "MPI_ERR_RANK"};
     static unsigned named;
     char text[MAX_ERROR_STRING] = "";
-    int error_class = 0, length;
-    if (!abi.known || named++ >= MAX_NAMED_ERRORS)
+    int length;
+    if (!mpi_abi.known || named++ >= MAX_NAMED_ERRORS)
         return;
     struct own_work work = own_work_begin(false);
-    OWN(Error_class, (word)error, (word)&error_class);
+    int error_class = mpi_error_class(error);
     if (error_class > 0 && error_class < (int)(sizeof classes / sizeof *classes))
         memcpy(text, classes[error_class], sizeof *classes);
     else if (error_class > 0)

@@ -1,109 +1,21 @@
 /* Recording an MPI call. */
 #include "agents/mpi/mpi.h"
 
-#define ERROR_OTHER 16
+#include <stdlib.h>
 
-struct mpi_function {
-    struct function plain, profiling;
-    struct mpi_places at;
-    bool ready;
-};
+/* Where MPI is not traced, no call matters beyond itself. */
+static void start(const struct settings *settings)
+{
+    mpi_agent.category &= settings->categories;
+}
 
 struct agent mpi_agent = {
     .name = "mpi",
     .category = CATEGORY_MPI,
     .opaque = true,
     .symbol_patterns = "MPI_*,PMPI_*",
+    .start = start,
 };
-
-static struct mpi_function functions[MPI_FUNCTION_COUNT];
-
-static const uint8_t kinds[] = {
-#define FUNCTION(kind, name, ...) kind,
-#include "agents/mpi/functions.def"
-#undef FUNCTION
-};
-
-/* A switch, since a table of pointers would be relocated in every process that starts. */
-static const char *prototype_of(enum mpi_index index)
-{
-    switch (index) {
-#define FUNCTION(kind, name, ...) \
-    case INDEX_##name: \
-        return "enum mpi_error MPI_" #name "(" #__VA_ARGS__ ")";
-#include "agents/mpi/functions.def"
-#undef FUNCTION
-    default:
-        return "";
-    }
-}
-
-static void *real_of(enum mpi_index index, bool profiling)
-{
-    struct function *function = profiling ? &functions[index].profiling : &functions[index].plain;
-    void *real = function_real(function);
-    return LIKELY(real) ? real
-                        : calltap_resolve(function, &mpi_agent, prototype_of(index),
-                                          profiling ? "P" : "", false);
-}
-
-int mpi_own(enum mpi_index index, const word arguments[6])
-{
-    void *real = real_of(index, true);
-    return real ? (int)invoke(real, arguments, 6) : ERROR_OTHER;
-}
-
-static int8_t place(const char *prototype, const char *patterns)
-{
-    return (int8_t)calltap_parameter(prototype, patterns);
-}
-
-static struct mpi_buffer buffer_places(const char *text, const char *data, const char *count,
-                                       const char *counts, const char *type, const char *types)
-{
-    struct mpi_buffer buffer = {place(text, data), place(text, counts), place(text, types), false,
-                                false};
-    buffer.counts_vary = buffer.count >= 0;
-    buffer.types_vary = buffer.type >= 0;
-    if (!buffer.counts_vary)
-        buffer.count = place(text, count);
-    if (!buffer.types_vary)
-        buffer.type = place(text, type);
-    return buffer;
-}
-
-static void prepare(enum mpi_index index)
-{
-    struct mpi_function *function = &functions[index];
-    const char *text = prototype_of(index);
-    bool makes_comm = strstr(text, "out handle mpi_comm") != NULL;
-    struct span name = {strstr(text, "MPI_"), strcspn(strstr(text, "MPI_"), "(")};
-    function->at = (struct mpi_places){
-        .name = name,
-        .pattern = collective_pattern((struct span){name.data + 4, name.size - 4}),
-        .root = place(text, "root"),
-        .partitions = place(text, "partitions"),
-        .send = buffer_places(text, "sendbuf", "count,sendcount,incount", "sendcounts",
-                              "datatype,sendtype", "sendtypes"),
-        .receive = buffer_places(text, "recvbuf", "recvcount", "recvcounts", "datatype,recvtype",
-                                 "recvtypes"),
-        .dest = place(text, "dest"),
-        .source = place(text, "source"),
-        .tag = place(text, "tag,sendtag"),
-        .comm = place(text, "comm,comm_old"),
-        .request = (int8_t)(strstr(text, "out handle request") ? place(text, "request") : -1),
-        .requests = (int8_t)(strstr(text, "ptr request") || strstr(text, "ptr array_of_requests")
-                                 ? place(text, "request,array_of_requests")
-                                 : -1),
-        .new_comm = (int8_t)(makes_comm ? place(text, "new*comm,comm_cart,comm_*graph") : -1),
-        .found = place(text, "flag,outcount"),
-        .large_count = span_matches_any(name, "*_c,MPI_Psend_init"),
-    };
-    /* Of an unknown library, no more of a handle is read than is sure to be there. */
-    function->plain.narrow_handles = function->profiling.narrow_handles =
-        mpi_abi()->narrow || !mpi_abi()->known;
-    __atomic_store_n(&function->ready, true, __ATOMIC_RELEASE);
-}
 
 /* A program that probes for MPI with a weak symbol finds ours. It has not been initialised. */
 static word answer_without_library(enum mpi_index index, const word *arguments)
@@ -114,71 +26,190 @@ static word answer_without_library(enum mpi_index index, const word *arguments)
     return 0;
 }
 
-static void after_success(const struct mpi_call *call, word freed)
+static word invoke_real(const struct mpi_places *at, void *real, const word *arguments,
+                        unsigned count)
 {
-    const struct mpi_places *at = call->at;
-    struct own_work work = own_work_begin(false);
-    if (call->kind == INIT)
-        world_start();
-    else if (call->kind == FREE_COMM)
-        communicator_forget(freed);
-    if (at->new_comm >= 0)
-        communicator_made(mpi_handle_at(call->arguments[at->new_comm], 0),
-                          at->comm < 0 ? 0 : mpi_handle(call->arguments[at->comm]),
-                          at->request < 0);
-    if (at->pattern && call_is_counted(&call->call))
-        collective_record(call);
-    messages_after(call);
-    own_work_end(work);
+    return at->kind == GIVES_DOUBLE ? invoke_for_double(real) : invoke(real, arguments, count);
 }
 
-static void name_constants(const struct call *call, int result)
+/* ---- Before the real call ---- */
+
+/* The communicator, window or file that the call works on, or 0. */
+static word object_of(const struct mpi_call *call)
+{
+    const struct mpi_places *at = call->at;
+    const word *arguments = call->arguments;
+    if (at->kind == FREE_COMM || at->kind == FREE_WINDOW)
+        return arguments[0] ? mpi_handle_at(arguments[0], 0) : 0;
+    if (at->kind == CLOSE_FILE)
+        return arguments[0] ? *(const word *)arguments[0] : 0;
+    if (at->comm >= 0 || at->window >= 0)
+        return mpi_handle(arguments[at->comm >= 0 ? at->comm : at->window]);
+    return at->file >= 0 ? arguments[at->file] : 0;
+}
+
+static void before(struct mpi_call *call)
+{
+    call->handle = object_of(call);
+    call->communicator = call->handle ? communicator_find(call->handle) : NULL;
+    completions_save(call);
+    if (call->call.mode == CALL_RECORDED && call->at->kind != POLL)
+        messages_announce(call);
+}
+
+/* ---- After it ---- */
+
+static void follow_objects(const struct mpi_call *call)
+{
+    const struct mpi_places *at = call->at;
+    const word *arguments = call->arguments;
+    if (at->kind == FREE_COMM || at->kind == FREE_WINDOW || at->kind == CLOSE_FILE) {
+        communicator_forget(call->handle, call->communicator);
+    } else if (at->kind == NEW_WINDOW) {
+        communicator_add(mpi_handle_at(arguments[at->window], 0), call->handle, call->communicator);
+    } else if (at->kind == OPEN_FILE) {
+        struct communicator *file =
+            communicator_add(*(const word *)arguments[at->file], call->handle, call->communicator);
+        if (file)
+            file->path = calltap_text((const char *)arguments[1]);
+    } else if (at->new_comm >= 0) {
+        /* A duplicate that is still being made cannot be asked, and has its parent's members. */
+        word made = mpi_handle_at(arguments[at->new_comm], 0);
+        communicator_add(made, at->request < 0 ? made : call->handle, call->communicator);
+    }
+}
+
+/* A message that was too long has still been received, and other requests may have completed. */
+static bool took_effect(const struct mpi_call *call)
+{
+    if (LIKELY(!call->result))
+        return true;
+    int error_class = call->at->status < 0 ? 0 : mpi_error_class(call->result);
+    return error_class == mpi_abi.truncated || error_class == mpi_abi.in_status;
+}
+
+static void after(struct mpi_call *call)
+{
+    const struct mpi_places *at = call->at;
+    if (!took_effect(call))
+        return;
+    /* The library has just accepted it, so it can be asked about one whose making was not seen. */
+    if (!call->communicator &&
+        (at->kind == SEND || at->kind == RECEIVE || at->kind == COLLECTIVE || at->source >= 0))
+        call->communicator = communicator_add(call->handle, call->handle, NULL);
+    if (at->kind == INIT)
+        rank_begin(call);
+    else if (at->kind == PUT || at->kind == GET)
+        access_record_window(call);
+    else if (at->kind == READ_FILE || at->kind == WRITE_FILE)
+        access_record_file(call);
+    if (at->requests >= 0)
+        completions_record(call);
+    else
+        messages_record(call);
+    follow_objects(call);
+}
+
+static void name_constants(const struct mpi_call *call, bool failed)
 {
     static uint32_t defined_in_epoch;
-    if (call->mode != CALL_RECORDED)
+    if (call->call.mode != CALL_RECORDED)
         return;
     if (defined_in_epoch != calltap_recorder.epoch) {
         defined_in_epoch = calltap_recorder.epoch;
         mpi_define_constants();
     }
-    if (result)
-        mpi_name_error(result);
+    if (failed && call->at->kind >= PLAIN)
+        mpi_name_error(call->result);
 }
 
-word mpi_call(enum mpi_index index, bool profiling, const word *arguments, struct origin origin)
+static uint64_t result_of(enum mpi_kind kind, word returned)
 {
-    struct mpi_function *entry = &functions[index];
-    struct function *function = profiling ? &entry->profiling : &entry->plain;
-    void *real = real_of(index, profiling);
-    if (!LIKELY(real))
-        return answer_without_library(index, arguments);
-    if (!LIKELY(__atomic_load_n(&entry->ready, __ATOMIC_ACQUIRE)))
-        prepare(index);
+    if (kind == GIVES_LONG || kind == GIVES_HANDLE)
+        return returned;
+    return kind == GIVES_DOUBLE ? 0 : (uint64_t)(int64_t)(int)returned;
+}
 
-    uint64_t values[RECORD_MAX_VALUES];
+static void leave(struct mpi_call *call, uint64_t *values, word returned, bool decoded)
+{
+    const struct mpi_places *at = call->at;
+    bool failed = (int)returned && (at->kind >= PLAIN || at->kind == TOOL);
+    bool fruitless = at->kind == POLL && !failed && *(const int *)call->arguments[at->found] == 0;
+    call->result = (int)returned;
+    call->call.kept = at->kind == SEND || at->kind == RECEIVE || at->kind == START ||
+                      at->kind == WAIT || at->kind == COLLECTIVE;
+    calltap_leave(&call->call, call->arguments, values, result_of(at->kind, returned),
+                  (failed ? RECORD_FAILED : 0) | (fruitless ? RECORD_POLLS : 0));
+    name_constants(call, failed);
+    if (!decoded)
+        return;
+    struct own_work work = own_work_begin(false);
+    if (!fruitless)
+        after(call);
+    if (call->saved.allocated)
+        free(call->saved.allocated);
+    own_work_end(work);
+}
+
+static word trace(struct mpi_function *entry, struct function *function, word *arguments,
+                  struct origin origin)
+{
+    uint64_t values[RECORD_MAX_VALUES], cpu_ns = 0, preempted_ns = 0;
     struct mpi_call call;
-    call.kind = kinds[index];
+    call.function = entry;
     call.at = &entry->at;
     call.arguments = arguments;
+    void *real = function->real;
+    if (entry->at.kind == FINALIZE)
+        rank_times(&cpu_ns, &preempted_ns);
     calltap_enter(&call.call, function, origin, arguments, values);
-    bool decoded = !call.call.inner && mpi_abi()->known;
-    word freed =
-        decoded && call.kind == FREE_COMM && arguments[0] ? mpi_handle_at(arguments[0], 0) : 0;
-    if (decoded && call.call.mode == CALL_RECORDED && call.kind != PLAIN && call.kind != POLL)
-        messages_before(&call);
+    bool decoded = entry->at.matters && !call.call.inner && mpi_agent.category;
+    if (decoded)
+        before(&call);
 
-    word returned = invoke(real, arguments, function->count);
-    int result = (int)returned;
-    uint32_t flags = result ? RECORD_FAILED : 0;
-    if (call.kind == POLL && !result && *(const int *)arguments[entry->at.found] == 0)
-        flags = RECORD_POLLS;
-    call.call.kept =
-        call.kind == SEND || call.kind == RECEIVE || call.kind == START || entry->at.pattern;
-    calltap_leave(&call.call, arguments, values, (uint64_t)(int64_t)result, flags);
-    name_constants(&call.call, result);
-    if (decoded && !flags)
-        after_success(&call, freed);
+    /* While nothing is recorded there is no frame to tell the library's own calls by. */
+    bool hides = decoded && call.call.mode == CALL_IGNORED;
+    calltap_thread.own_work += hides;
+    word returned = invoke_real(&entry->at, real, arguments, function->count);
+    calltap_thread.own_work -= hides;
+
+    if (entry->at.kind == FINALIZE)
+        mpi_is_active = false;
+    leave(&call, values, returned, decoded);
+    if (decoded && entry->at.kind == FINALIZE)
+        rank_finish(&call, cpu_ns, preempted_ns);
     return returned;
+}
+
+/* Of the C calls that a Fortran binding makes, one is what the program asked for. */
+static word trace_for_fortran(struct fortran_call *fortran, enum mpi_index index,
+                              struct function *function, word *arguments)
+{
+    struct mpi_function *entry = &mpi_functions[index];
+    struct span asked = mpi_name(fortran->index), name = entry->at.name;
+    bool is_large = name.size == asked.size + 2 && entry->at.large_count;
+    if (!entry->at.matters && index != fortran->index &&
+        !(is_large && memcmp(name.data, asked.data, asked.size) == 0))
+        return invoke_real(&entry->at, function->real, arguments, function->count);
+    fortran->recorded = true;
+    mpi_fortran_call = NULL;
+    calltap_thread.own_work--;
+    word returned = trace(entry, function, arguments, fortran->origin);
+    calltap_thread.own_work++;
+    mpi_fortran_call = fortran;
+    return returned;
+}
+
+word mpi_call(enum mpi_index index, bool profiling, word *arguments, struct origin origin)
+{
+    struct mpi_function *entry = &mpi_functions[index];
+    struct function *function = profiling ? &entry->profiling : &entry->plain;
+    if (!LIKELY(function_real(function)) && !mpi_real(index, profiling))
+        return answer_without_library(index, arguments);
+    if (!LIKELY(__atomic_load_n(&entry->ready, __ATOMIC_ACQUIRE)))
+        mpi_prepare(index);
+    return mpi_fortran_call ? trace_for_fortran(mpi_fortran_call, index, function, arguments)
+                            : trace(entry, function, arguments, origin);
 }
 
 __attribute__((constructor)) static void load(void)

@@ -9,26 +9,22 @@
 
 #define WORLD_ID 1
 
-struct communicator {
-    struct communicator_view view;
-    uint64_t identity;
-    int world_ranks[]; /* of the peers */
-};
+struct communicator mpi_world;
 
 static struct map communicators;
 static struct map times_made; /* for each parent and set of members */
 static int lock;
-static struct communicator_view world;
 static uint32_t last_id = WORLD_ID;
 
 void world_start(void)
 {
     char job[JOB_NAME_SIZE];
-    if (world.id || OWN(Comm_rank, mpi_abi()->world, (word)&world.rank) ||
-        OWN(Comm_size, mpi_abi()->world, (word)&world.size))
+    struct communicator world = {.id = WORLD_ID, .holders = 1};
+    if (mpi_world.id || OWN(Comm_rank, mpi_abi.world, (word)&world.rank) ||
+        OWN(Comm_size, mpi_abi.world, (word)&world.size))
         return;
     world.peers = world.size;
-    world.id = WORLD_ID;
+    mpi_world = world;
     /* A process that was started alone is a job of its own. */
     if (world.size == 1)
         snprintf(job, sizeof job, "alone %d %llu", getpid(),
@@ -37,11 +33,6 @@ void world_start(void)
         snprintf(job, sizeof job, "unnamed %d", world.size);
     calltap_define_rank((unsigned)world.rank, (unsigned)world.size, job);
     calltap_define_communicator(WORLD_ID, 0, (unsigned)world.size);
-}
-
-int world_rank(void)
-{
-    return world.id ? world.rank : NO_RANK;
 }
 
 /* Puts the world ranks of a communicator's local or remote group in `world_ranks`. */
@@ -55,7 +46,7 @@ static bool translate(word handle, bool remote, int size, int *world_ranks)
         ranks &&
         !(remote ? OWN(Comm_remote_group, handle, (word)&group)
                  : OWN(Comm_group, handle, (word)&group)) &&
-        !OWN(Comm_group, mpi_abi()->world, (word)&world_group) &&
+        !OWN(Comm_group, mpi_abi.world, (word)&world_group) &&
         !OWN(Group_translate_ranks, group, (word)size, (word)ranks, world_group, (word)world_ranks);
     if (group)
         OWN(Group_free, (word)&group);
@@ -65,30 +56,32 @@ static bool translate(word handle, bool remote, int size, int *world_ranks)
     return done;
 }
 
-/* Its `identity` is a hash of its members, which is the same on both sides of an
- * inter-communicator. */
+/* Its `identity` is a hash of its members, the same on both sides of an inter-communicator. */
 static struct communicator *describe(word handle)
 {
-    struct communicator_view view = {0};
+    struct communicator found = {.holders = 1};
     int inter;
-    if (OWN(Comm_test_inter, handle, (word)&inter) || OWN(Comm_rank, handle, (word)&view.rank) ||
-        OWN(Comm_size, handle, (word)&view.size) ||
-        (inter && OWN(Comm_remote_size, handle, (word)&view.peers)))
+    if (OWN(Comm_test_inter, handle, (word)&inter) || OWN(Comm_rank, handle, (word)&found.rank) ||
+        OWN(Comm_size, handle, (word)&found.size) ||
+        (inter && OWN(Comm_remote_size, handle, (word)&found.peers)))
         return NULL;
-    view.inter = inter;
-    view.peers = inter ? view.peers : view.size;
-    size_t room = (size_t)(view.size > view.peers ? view.size : view.peers) * sizeof(int);
+    found.inter = inter;
+    found.peers = inter ? found.peers : found.size;
+    size_t room = (size_t)(found.size > found.peers ? found.size : found.peers) * sizeof(int);
     struct communicator *communicator = malloc(sizeof *communicator + room);
-    for (int remote = 0; communicator && remote <= view.inter; remote++) {
-        int size = remote ? view.peers : view.size;
-        if (!translate(handle, remote, size, communicator->world_ranks)) {
+    if (!communicator)
+        return NULL;
+    int *world_ranks = (int *)(communicator + 1);
+    for (int remote = 0; remote <= found.inter; remote++) {
+        int size = remote ? found.peers : found.size;
+        if (!translate(handle, remote, size, world_ranks)) {
             free(communicator);
             return NULL;
         }
-        communicator->view = view;
-        communicator->identity = (remote ? communicator->identity : 0) +
-                                 trace_hash(communicator->world_ranks, (size_t)size * sizeof(int));
+        found.identity += trace_hash(world_ranks, (size_t)size * sizeof(int));
     }
+    found.world_ranks = world_ranks;
+    *communicator = found;
     return communicator;
 }
 
@@ -96,81 +89,59 @@ static struct communicator *describe(word handle)
  * All its members make a communicator from the same parent, and in the same order as others of the
  * same members. So they agree on its identity without a word to each other.
  */
-static void add(word handle, word members_of, word parent_handle)
+struct communicator *communicator_add(word handle, word members, const struct communicator *parent)
 {
-    if (!world.id || handle == mpi_abi()->null_comm)
-        return;
-    struct communicator *communicator = describe(members_of);
-    if (!communicator)
-        return;
-    calltap_lock(&lock);
-    const struct communicator *parent = map_get(&communicators, parent_handle);
-    /* The two sides of a new inter-communicator have different parents. */
-    uint64_t origin[] = {
-        communicator->identity,
-        parent && parent->view.inter >= communicator->view.inter ? parent->identity : 0, 0};
+    struct communicator *made =
+        mpi_world.id && members && members != mpi_abi.null_comm ? describe(members) : NULL;
+    if (!made)
+        return NULL;
+    uint64_t origin[] = {made->identity, parent ? parent->identity : 0, 0};
     uint64_t key = trace_hash(origin, sizeof origin);
+    calltap_lock(&lock);
     origin[2] = (uintptr_t)map_get(&times_made, key) + 1;
     map_put(&times_made, key, (void *)origin[2]);
-    struct communicator made = {communicator->view, trace_hash(origin, sizeof origin) | 1};
-    made.view.id = ++last_id;
-    *communicator = made;
-    free(map_take(&communicators, handle));
-    if (!map_put(&communicators, handle, communicator))
+    made->identity = trace_hash(origin, sizeof origin) | 1;
+    made->id = ++last_id;
+    /* One that is replaced is being freed on another thread, which releases it. */
+    bool kept = map_put(&communicators, handle, made);
+    calltap_unlock(&lock);
+    if (!kept) {
+        free(made);
+        return NULL;
+    }
+    calltap_define_communicator(made->id, made->identity,
+                                (unsigned)(made->size + (made->inter ? made->peers : 0)));
+    return made;
+}
+
+struct communicator *communicator_find(word handle)
+{
+    if (handle == mpi_abi.world)
+        return mpi_world.id ? &mpi_world : NULL;
+    calltap_lock(&lock);
+    struct communicator *communicator = map_get(&communicators, handle);
+    calltap_unlock(&lock);
+    return communicator;
+}
+
+void communicator_hold(struct communicator *communicator)
+{
+    if (communicator && communicator != &mpi_world)
+        __atomic_fetch_add(&communicator->holders, 1, __ATOMIC_RELAXED);
+}
+
+void communicator_release(struct communicator *communicator)
+{
+    if (communicator && communicator != &mpi_world &&
+        __atomic_sub_fetch(&communicator->holders, 1, __ATOMIC_ACQ_REL) == 0)
         free(communicator);
-    calltap_unlock(&lock);
-    calltap_define_communicator(
-        made.view.id, made.identity,
-        (unsigned)(made.view.size + (made.view.inter ? made.view.peers : 0)));
 }
 
-void communicator_made(word handle, word parent, bool usable)
-{
-    add(handle, usable ? handle : parent, parent);
-}
-
-void communicator_learn(word handle)
-{
-    if (!communicator_view(handle).id)
-        add(handle, handle, 0);
-}
-
-void communicator_forget(word handle)
+void communicator_forget(word handle, struct communicator *communicator)
 {
     calltap_lock(&lock);
-    free(map_take(&communicators, handle));
+    if (map_get(&communicators, handle) == communicator)
+        map_take(&communicators, handle);
     calltap_unlock(&lock);
-}
-
-struct communicator_view communicator_view(word handle)
-{
-    if (handle == mpi_abi()->world)
-        return world;
-    calltap_lock(&lock);
-    const struct communicator *communicator = map_get(&communicators, handle);
-    struct communicator_view view =
-        communicator ? communicator->view : (struct communicator_view){0};
-    calltap_unlock(&lock);
-    return view;
-}
-
-int communicator_world_rank(word handle, int rank)
-{
-    if (rank < 0)
-        return NO_RANK;
-    if (handle == mpi_abi()->world)
-        return rank < world.size ? rank : NO_RANK;
-    calltap_lock(&lock);
-    const struct communicator *communicator = map_get(&communicators, handle);
-    int found =
-        communicator && rank < communicator->view.peers ? communicator->world_ranks[rank] : NO_RANK;
-    calltap_unlock(&lock);
-    /* A spawned process is in no rank of this world. */
-    return found < 0 ? NO_RANK : found;
-}
-
-bool communicator_has_everyone(word handle)
-{
-    struct communicator_view view = communicator_view(handle);
-    return view.id && !view.inter && view.size == world.size;
+    communicator_release(communicator);
 }

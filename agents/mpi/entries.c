@@ -1,4 +1,4 @@
-/* The exported functions. Fortran bindings call the PMPI_ names, so those are wrapped too. */
+/* The exported C functions. Language bindings call the PMPI_ names, so those are wrapped too. */
 #include "agents/mpi/mpi.h"
 
 #define ENTRY(identifier, symbol, index, profiling, count) \
@@ -8,7 +8,21 @@
         return mpi_call(index, profiling, arguments, ORIGIN); \
     }
 
-#define FUNCTION(kind, name, ...) \
-    ENTRY(wrap_##name, "MPI_" #name, INDEX_##name, false, COUNT_OF(__VA_ARGS__)) \
-    ENTRY(wrap_profiling_##name, "PMPI_" #name, INDEX_##name, true, COUNT_OF(__VA_ARGS__))
+#define DOUBLE_ENTRY(identifier, symbol, index, profiling) \
+    EXPORT double identifier(void) __asm__(symbol); \
+    double identifier(void) \
+    { \
+        return double_of(mpi_call(index, profiling, (word[6]){0}, ORIGIN)); \
+    }
+
+#define ENTRIES(name, count) \
+    ENTRY(wrap_##name, "MPI_" #name, INDEX_##name, false, count) \
+    ENTRY(wrap_profiling_##name, "PMPI_" #name, INDEX_##name, true, count)
+
+#define FUNCTION(kind, name, ...) ENTRIES(name, COUNT_OF(__VA_ARGS__))
+/* Another tool may read more of MPI_Pcontrol's arguments than the level. */
+#define VARIADIC_FUNCTION(name, ...) ENTRIES(name, 6)
+#define DOUBLE_FUNCTION(name) \
+    DOUBLE_ENTRY(wrap_##name, "MPI_" #name, INDEX_##name, false) \
+    DOUBLE_ENTRY(wrap_profiling_##name, "PMPI_" #name, INDEX_##name, true)
 #include "agents/mpi/functions.def"

@@ -2,9 +2,11 @@
 #ifndef CALLTAP_AGENTS_MPI_H
 #define CALLTAP_AGENTS_MPI_H
 
+#include "formats/trace/mpi_facts.h"
 #include "preload/agent.h"
 
 #define NO_RANK (-1)
+#define ANY_TAG (-1)
 #define UNKNOWN_BYTES UINT64_MAX
 
 enum mpi_index {
@@ -14,31 +16,49 @@ enum mpi_index {
     MPI_FUNCTION_COUNT
 };
 
+/* A function's parameters tell the rest: whether it makes a request or a communicator, say. */
 enum mpi_kind {
-    PLAIN,
+    TOOL, /* of MPI_T, which has its own errors */
+    GIVES_INT,
+    GIVES_LONG,
+    GIVES_HANDLE,
+    GIVES_DOUBLE,
+    PLAIN, /* it and all below return an error of MPI's */
     INIT,
     FINALIZE,
-    SEND,      /* sends one message, and perhaps receives one */
-    SEND_INIT, /* makes a request that sends a message each time it is started */
-    RECEIVE,
+    SEND,    /* and perhaps receives too */
+    RECEIVE, /* or probes */
     START,
     WAIT,
     POLL,
-    COLLECTIVE, /* blocking */
+    CANCEL,
+    FREE_REQUEST,
+    COLLECTIVE,
     FREE_COMM,
+    NEW_WINDOW,
+    PUT, /* and perhaps gets a result */
+    GET,
+    FREE_WINDOW,
+    OPEN_FILE,
+    READ_FILE,
+    WRITE_FILE,
+    CLOSE_FILE,
 };
 
 /* How a collective moves data. Without a root, every rank is both root and leaf. */
 enum mpi_pattern {
     NO_PATTERN,
+    MEETING, /* all members call it, for another end than moving data */
     BARRIER,
     BROADCAST,
     REDUCE,
+    SCAN,
     GATHER,
     SCATTER,
     ALL_TO_ALL,
     REDUCE_SCATTER,
-    NEIGHBORS,
+    NEIGHBOR_GATHER,
+    NEIGHBOR_TO_ALL,
 };
 
 struct mpi_buffer {
@@ -46,90 +66,304 @@ struct mpi_buffer {
     bool counts_vary, types_vary;
 };
 
-/* The places of the parameters that matter here, or -1. */
+/* What a prototype says. Places of parameters are -1 where there is none. */
 struct mpi_places {
     struct mpi_buffer send, receive;
-    int8_t partitions, dest, source, root, tag, comm, request, requests, new_comm, found;
-    bool large_count;
+    int8_t partitions, dest, source, root, send_tag, receive_tag, target, op;
+    int8_t comm, window, file, new_comm, request, requests, status;
+    int8_t found, index, indices;
+    bool large_count, persistent, many_statuses;
+    bool only_probes; /* it leaves the message for a receive */
+    bool matters;     /* there is more to record than the call */
+    enum mpi_kind kind;
     enum mpi_pattern pattern;
     struct span name;
 };
 
+struct mpi_function {
+    struct function plain, profiling;
+    struct mpi_places at;
+    bool ready;
+    uint64_t name_blob; /* below the epoch that it is of */
+};
+
+/* Room for this many requests is on the stack. */
+#define FEW_REQUESTS 8
+#define MAX_STATUS_SIZE 24
+
+/* What a call would destroy, or not tell. */
+struct mpi_saved {
+    const void *handles; /* the requests as they were, or NULL */
+    int count;
+    uint64_t serial; /* of the last request made by then */
+    void *allocated;
+    word room[FEW_REQUESTS * (1 + MAX_STATUS_SIZE / sizeof(word))];
+};
+
 struct mpi_call {
     struct call call;
-    enum mpi_kind kind;
+    struct mpi_function *function;
     const struct mpi_places *at;
-    const word *arguments;
+    word *arguments;
+    word handle;                       /* of the communicator, window or file that it works on */
+    struct communicator *communicator; /* the same, or NULL */
+    int result;
+    struct mpi_saved saved;
 };
 
 extern struct agent mpi_agent;
 
-/* ---- calls.c ---- */
+static inline uint64_t count_of(const struct mpi_call *call, int place)
+{
+    return call->at->large_count ? call->arguments[place] : (uint32_t)call->arguments[place];
+}
 
-/* `profiling` tells PMPI_ from MPI_. */
-word mpi_call(enum mpi_index index, bool profiling, const word *arguments, struct origin origin);
+/* ---- functions.c ---- */
+
+extern struct mpi_function mpi_functions[MPI_FUNCTION_COUNT];
+
+/* `profiling` tells PMPI_ from MPI_. NULL where no library has the function. */
+void *mpi_real(enum mpi_index index, bool profiling);
+
+/* Fills in its places, and makes it ready. */
+void mpi_prepare(enum mpi_index index);
+struct span mpi_name(enum mpi_index index);
 
 /* Calls the library for the agent's own ends, inside own_work_begin and own_work_end. */
 int mpi_own(enum mpi_index index, const word arguments[6]);
 #define OWN(name, ...) mpi_own(INDEX_##name, (const word[6]){__VA_ARGS__})
+
+#define ERROR_OTHER 16
+
+/* ---- calls.c ---- */
+
+/* A double comes back as its bits. */
+word mpi_call(enum mpi_index index, bool profiling, word *arguments, struct origin origin);
+
+static inline double double_of(word bits)
+{
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline word invoke_for_double(void *real)
+{
+    word bits;
+    memcpy(&bits, &(double){((double (*)(void))real)()}, sizeof bits);
+    return bits;
+}
+
+/* ---- fortran.c ---- */
+
+/* A call of the Fortran bindings that is under way, and may make C calls. */
+struct fortran_call {
+    enum mpi_index index;
+    struct origin origin;
+    bool recorded;
+};
+
+extern __thread struct fortran_call *mpi_fortran_call;
 
 /* ---- abi.c ---- */
 
 struct mpi_abi {
     bool known;
     bool narrow; /* handles are ints, not pointers */
-    word world, null_comm, null_request, in_place;
-    int any_source, proc_null, root;
+    word world, null_comm, null_request, no_op, in_place, ignored_status;
+    int any_source, proc_null, root, cartesian, graph;
+    int truncated, in_status, still_pending; /* classes of errors */
+    size_t status_size;
 };
 
-/* Found out at the first call. */
-const struct mpi_abi *mpi_abi(void);
+/* Valid once mpi_detect has run. */
+extern struct mpi_abi mpi_abi;
+void mpi_detect(void);
+
 void mpi_define_constants(void);
 void mpi_name_error(int error);
+int mpi_error_class(int error);
 
 /* A handle, without the garbage that a register may hold above it. */
-word mpi_handle(word argument);
-word mpi_handle_at(word array, int index);
+static inline word mpi_handle(word argument)
+{
+    return mpi_abi.narrow ? (uint32_t)argument : argument;
+}
+
+static inline word mpi_handle_at(word array, int index)
+{
+    return mpi_abi.narrow ? ((const uint32_t *)array)[index] : ((const word *)array)[index];
+}
 
 /* The size of `count` items of a type, or UNKNOWN_BYTES. */
 uint64_t mpi_bytes(uint64_t count, word type);
 
+struct mpi_status {
+    int source, tag, error;
+    bool cancelled;
+    uint64_t bytes;
+};
+
+struct mpi_status mpi_status_at(word array, int index);
+
+/* ---- facts.c ---- */
+
+/* The fields that messages' facts share. */
+struct envelope {
+    uint32_t communicator;
+    int peer, tag; /* NO_RANK and ANY_TAG where not known */
+    uint64_t bytes;
+};
+
+/* The blob of a function's name. */
+uint32_t fact_name(struct mpi_function *function);
+
+/* For a call that has no times of its own, it happens now. */
+void fact_record(enum mpi_fact_kind kind, const struct call *call, const uint64_t *values);
+#define RECORD_FACT(kind, of, ...) \
+    fact_record(kind, &(of)->call, (const uint64_t[]){fact_name((of)->function), __VA_ARGS__})
+
+void fact_of_message(enum mpi_fact_kind kind, const struct mpi_call *call,
+                     const struct envelope *envelope, uint32_t request);
+
+/* Counts a message whose call is not recorded, so that those after it still pair up. */
+void fact_of_unseen(const struct mpi_call *call, const struct envelope *envelope, bool sent);
+
+/* Records those counts. */
+void facts_catch_up(const struct mpi_call *call);
+
+/* ---- ranks.c ---- */
+
+/* Whether MPI may be called for the agent's own ends. */
+extern bool mpi_is_active;
+
+void rank_begin(const struct mpi_call *call);
+void rank_finish(const struct mpi_call *call, uint64_t cpu_ns, uint64_t preempted_ns);
+
+/* So far: the process's CPU time, and the time⁺ that this thread has waited for a core. */
+void rank_times(uint64_t *cpu_ns, uint64_t *preempted_ns);
+
 /* ---- communicators.c ---- */
 
-struct communicator_view {
-    uint32_t id; /* 0 for a communicator that is not known */
+/* Windows and files have members and collective calls too, and so are kept as communicators. */
+struct communicator {
+    uint32_t id, holders;
+    uint32_t path; /* a file's, as a blob */
     bool inter;
     int rank, size;
     int peers; /* the size of the remote group, or of the only one */
+    uint64_t identity, collectives;
+    const int *world_ranks; /* of the peers; NULL for the world itself */
 };
 
+extern struct communicator mpi_world;
+
 void world_start(void);
-int world_rank(void);
 
-/* One that is not `usable` yet is a duplicate, and has its parent's members. */
-void communicator_made(word handle, word parent, bool usable);
+/* Its members are those of the communicator `members`. NULL where it cannot be described. */
+struct communicator *communicator_add(word handle, word members, const struct communicator *parent);
 
-/* For a communicator that the library has just accepted, in case its making was not seen. */
-void communicator_learn(word handle);
-void communicator_forget(word handle);
-struct communicator_view communicator_view(word handle);
+/* NULL for one that is not known. Finding it asks nothing of the library. */
+struct communicator *communicator_find(word handle);
 
-/* The world rank of a peer. NO_RANK where that is not known without asking the library. */
-int communicator_world_rank(word handle, int rank);
-bool communicator_has_everyone(word handle);
+/* Holding keeps it past its handle's end. Both take NULL. */
+void communicator_hold(struct communicator *communicator);
+void communicator_release(struct communicator *communicator);
+
+/* Unless the handle has come to stand for another meanwhile. */
+void communicator_forget(word handle, struct communicator *communicator);
+
+/* The world rank of a peer, or NO_RANK. A spawned process is in no rank of this world. */
+static inline int communicator_world_rank(const struct communicator *communicator, int rank)
+{
+    if (!communicator || rank < 0 || rank >= communicator->peers)
+        return NO_RANK;
+    rank = communicator->world_ranks ? communicator->world_ranks[rank] : rank;
+    return rank < 0 ? NO_RANK : rank;
+}
 
 /* ---- collectives.c ---- */
 
+/* This rank's part in a collective. */
+struct share {
+    struct mpi_function *function;
+    uint32_t communicator;
+    int root;
+    enum mpi_need need;
+    uint64_t sent, received;
+    uint64_t sequence; /* from 1; 0 when the communicator is not known */
+};
+
 /* Of the function with that name, less its MPI_. */
 enum mpi_pattern collective_pattern(struct span name);
-void collective_record(const struct mpi_call *call);
+
+/* Takes the communicator's next place in the order of its collectives. */
+struct share collective_share(const struct mpi_call *call);
+void collective_record(const struct mpi_call *call, const struct share *share, uint32_t request);
+
+/* ---- requests.c ---- */
+
+/* What a call does at once, or its request each time it is started. */
+struct operation {
+    bool sends, receives, shares;
+    struct envelope send, receive;
+    struct share share;
+};
+
+struct request {
+    struct request *next; /* an older one with the same handle, or the next that is free */
+    word handle, variable;
+    uint64_t serial, last_used;
+    uint32_t number; /* in facts; the one after it stands for a persistent request's whole life */
+    bool persistent, active, cancelling, recorded, life_recorded;
+    struct communicator *communicator; /* held, for a receive from any source */
+    struct operation operation;
+};
+
+extern uint64_t requests_made;
+
+/* For the request that the call has made. NULL when memory runs out. */
+struct request *request_add(const struct mpi_call *call, const struct operation *operation);
+
+/*
+ * The one that had this handle when `serial` requests had been made, or NULL. One that is `ending`
+ * is not found again, and goes to request_free.
+ */
+struct request *request_take(word handle, word variable, uint64_t serial, bool ending);
+void request_free(struct request *request);
+void request_rename(struct request *request, word handle);
+
+struct awaited {
+    enum wait_kind kind;
+    int peer;
+};
+
+struct awaited request_awaits(word handle);
 
 /* ---- messages.c ---- */
 
 /* Says whom a call that may block is waiting for. */
-void messages_before(const struct mpi_call *call);
+void messages_announce(const struct mpi_call *call);
 
-/* After a call that succeeded: records its messages, and notes its request. */
-void messages_after(const struct mpi_call *call);
+/* After a call that sends, receives, probes, is collective or makes a request. */
+void messages_record(const struct mpi_call *call);
+void messages_start(const struct mpi_call *call, struct request *request);
+
+/* What a receive took, by its status where it was open to any source or tag. */
+struct envelope messages_arrival(struct envelope wanted, const struct communicator *communicator,
+                                 const struct mpi_status *status);
+
+/* ---- completions.c ---- */
+
+/* Keeps a call's requests, and gives it statuses of ours where the program ignores them. */
+void completions_save(struct mpi_call *call);
+
+/* After a call that starts, completes, cancels or frees requests. */
+void completions_record(const struct mpi_call *call);
+
+/* ---- accesses.c ---- */
+
+void access_record_window(const struct mpi_call *call);
+void access_record_file(const struct mpi_call *call);
 
 #endif

@@ -37,7 +37,8 @@ struct mpi_member {
 struct mpi_collective {
     const char *function;
     int64_t communicator;
-    bool moves_data; /* false for the likes of MPI_Comm_split and MPI_Win_fence */
+    bool moves_data;                  /* false for the likes of MPI_Comm_split and MPI_Win_fence */
+    bool is_inter;                    /* on an inter-communicator */
     const struct mpi_member *members; /* those that were recorded, by their start */
     size_t count;
 };
@@ -54,7 +55,7 @@ struct mpi_wait {
     struct mpi_call late_call; /* the cause's */
 };
 
-struct mpi_fact;
+struct mpi_fact; /* in mpi/facts.h */
 
 /* All are optional. What they get lasts for the call, but its texts and processes are the run's. */
 struct mpi_listener {
@@ -65,6 +66,8 @@ struct mpi_listener {
     /* A request that was neither completed nor freed before MPI_Finalize. */
     void (*leak)(void *context, const struct process *process, const struct mpi_call *call);
     void (*fact)(void *context, const struct mpi_fact *fact); /* each, before it is matched */
+    /* What concerns no process that is wanted may be left out. Without it, all are wanted. */
+    bool (*wants)(void *context, const struct process *process);
 };
 
 /*

@@ -1,36 +1,25 @@
-/* Sums of the messages and collectives of one thread. */
+/* Which of the messages, collectives and waits that were matched a selection has. */
 #ifndef CALLTAP_ANALYSIS_TRAFFIC_H
 #define CALLTAP_ANALYSIS_TRAFFIC_H
 
-#include "formats/analysis/facts.h"
+#include "formats/analysis/matching.h"
 #include "formats/analysis/selection.h"
 
-enum { FACT_SENT = 1, FACT_COLLECTIVE };
-enum { SENT_PEER, SENT_TAG, SENT_BYTES, SENT_COMMUNICATOR };
-enum {
-    COLLECTIVE_FUNCTION,
-    COLLECTIVE_COMMUNICATOR,
-    COLLECTIVE_ROOT,
-    COLLECTIVE_SENT,
-    COLLECTIVE_RECEIVED
-};
+/* A message goes by its send, or by its receive where the send was not recorded. */
+bool selection_has_message(const struct selection *selection, const struct mpi_message *message);
 
-extern const struct fact_kind traffic_facts[];
+bool selection_has_member(const struct selection *selection,
+                          const struct mpi_collective *collective, const struct mpi_member *member);
 
-struct traffic_key {
-    int64_t site, interval, communicator;
-    int64_t peer, tag;      /* of a message */
-    const char *collective; /* its function, or NULL for a message */
-};
+/* For waits, one-sided calls and MPI-IO, which `funcfilter` chooses among. */
+bool selection_has_mpi_call(const struct selection *selection, const struct process *process,
+                            const struct mpi_call *call);
 
-struct traffic_part {
-    struct traffic_key key;
-    int64_t count, total_ns;
-    int64_t bytes_sent, bytes_received; /* UNKNOWN once any of their parts is */
-};
-
-/* Adds a FACT_SENT or FACT_COLLECTIVE to a map of traffic_part, if the filter passes it. */
-void traffic_add(struct map *parts, const struct selection *selection, const struct fact *fact,
-                 int64_t interval);
+/* UNKNOWN where either is. */
+static inline int64_t sum_known(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return a == UNKNOWN || b == UNKNOWN || __builtin_add_overflow(a, b, &sum) ? UNKNOWN : sum;
+}
 
 #endif

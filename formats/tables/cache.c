@@ -3,6 +3,7 @@
  * time, and built again when it is stale or damaged.
  */
 #include "common/files.h"
+#include "formats/analysis/alignment.h"
 #include "formats/support/messages.h"
 #include "formats/support/places.h"
 #include "formats/tables/translation.h"
@@ -131,6 +132,7 @@ int answer_open_run(struct answer *answer)
         return 0;
     if (run_open(&answer->run, answer->directory))
         return -1;
+    run_align(&answer->run);
     log_line("%s: %zu processes", answer->directory, answer->run.processes.count);
     answer->symbols = symbols_new(&answer->run, &answer->translation.symbols);
     return 0;

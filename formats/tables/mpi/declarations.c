@@ -1,4 +1,19 @@
+#include "formats/support/messages.h"
 #include "formats/tables/mpi/parts.h"
+
+static const struct column ranks[] = {
+    PROCESS_COLUMNS,
+    INTEGER("job", DETAIL, "As in `processes`"),
+    INTEGER("wall_ns", MEASURE, "From the end of `MPI_Init` to the start of `MPI_Finalize`"),
+    MERGED("compute_ns", WHOLE_SUM("compute_ns"),
+           "Of that, outside MPI; empty when recording was paused or calls are filtered"),
+    INTEGER("mpi_ns", MEASURE, "Of that, inside MPI, on the thread that spent most there"),
+    INTEGER("wait_ns", MEASURE, "Of that, waiting for a rank that was late"),
+    INTEGER("cpu_ns", MEASURE, "The CPU time of all its threads; MPI libraries spin as they wait"),
+    TEXT("cpus", DETAIL, "Where it was allowed to run, such as `0-3,8`"),
+    INTEGER("preempted_ns", MEASURE, "The time that it was ready to run, and had no core"),
+    {0},
+};
 
 static const struct column messages[] = {
     INTEGER("job", KEY, "As in `processes`"),
@@ -6,10 +21,12 @@ static const struct column messages[] = {
     INTEGER("receiver", PROCESS_KEY, "Likewise; empty for a process of another job"),
     INTEGER("tag", OPTIONAL_KEY, "The messages' tag"),
     TEXT("communicator", OPTIONAL_KEY, "As in `collectives`"),
+    TEXT("function", OPTIONAL_KEY, "What sent them"),
     OF_CALL,
-    INTEGER("count", MEASURE, "Point-to-point messages that were sent"),
+    INTEGER("count", MEASURE, "Point-to-point messages that were sent, and not cancelled"),
     MERGED("bytes", WHOLE_SUM("bytes"), "Their size"),
     INTEGER("total_ns", MEASURE, "The sender's time in the calls that sent them"),
+    INTEGER("unmatched", MEASURE, "Those that the receiver is known never to have received"),
     {0},
 };
 
@@ -23,31 +40,95 @@ static const struct column collectives[] = {
     MERGED("bytes_sent", WHOLE_SUM("bytes_sent"),
            "What this rank's buffers gave, with `MPI_IN_PLACE` too"),
     MERGED("bytes_received", WHOLE_SUM("bytes_received"), "What they took"),
+    INTEGER("total_ns", MEASURE, "The time inside the calls, and inside those that completed them"),
+    INTEGER("wait_ns", MEASURE, "Of that, before a member that it needed had come"),
+    {0},
+};
+
+static const struct column waits[] = {
+    PROCESS_COLUMNS,
+    OF_PROCESS,
+    TEXT("kind", KEY, "`late_sender`, `late_receiver` or `collective`"),
+    TEXT("function", KEY, "The call in which it waited"),
+    TEXT("site", KEY, "Where that was called"),
+    INTEGER("caused_by", KEY, "The rank that was late, perhaps because it was waiting itself"),
+    TEXT("cause_site", OPTIONAL_KEY, "Where that rank's late call is"),
+    INTEGER("tid", OPTIONAL_KEY, "The calling thread"),
+    INTEGER("interval", OPTIONAL_KEY, "The `--agg-interval` in which it started, from 0"),
+    INTEGER("count", MEASURE, "Calls that waited"),
+    INTEGER("wait_ns", MEASURE, "Their time before the other rank began its part"),
+    {0},
+};
+
+static const struct column one_sided[] = {
+    PROCESS_COLUMNS,
+    OF_PROCESS,
+    TEXT("function", KEY, "Such as `MPI_Put`"),
+    INTEGER("target", KEY, "Its rank in `MPI_COMM_WORLD`"),
+    OF_CALL,
+    INTEGER("count", MEASURE, "Calls that succeeded"),
+    MERGED("bytes_sent", WHOLE_SUM("bytes_sent"), "What went to the target"),
+    MERGED("bytes_received", WHOLE_SUM("bytes_received"), "What came from it"),
+    INTEGER("total_ns", MEASURE, "The time inside the calls"),
+    {0},
+};
+
+static const struct column mpi_io[] = {
+    PROCESS_COLUMNS,
+    OF_PROCESS,
+    TEXT("path", KEY, "As given to `MPI_File_open`"),
+    TEXT("function", KEY, "Such as `MPI_File_write_at`"),
+    OF_CALL,
+    INTEGER("count", MEASURE, "Calls that succeeded"),
+    MERGED("read_bytes", WHOLE_SUM("read_bytes"),
+           "What they read; for non-blocking and split calls, what they asked for"),
+    MERGED("write_bytes", WHOLE_SUM("write_bytes"), "What they wrote"),
     INTEGER("total_ns", MEASURE, "The time inside the calls"),
     {0},
 };
 
 #define COMMUNICATOR \
-    "CASE communicator_number WHEN 0 THEN 'MPI_COMM_WORLD' ELSE 'comm ' || communicator_number " \
-    "END " \
-    "AS communicator"
+    "iif(communicator_number = 0, 'MPI_COMM_WORLD', 'comm ' || communicator_number) AS " \
+    "communicator"
+
+#define SOURCE(columns, condition) \
+    "SELECT t.*, host, pid, rank, program, job, site, name AS function, " columns \
+    " FROM traffic_parts t JOIN sites USING (process, site_id)" WITH_PROCESS " WHERE " condition
 
 static const struct table tables[] = {
+    {"ranks", "rank, between `MPI_Init` and `MPI_Finalize`", ranks, .gaps = GAP_CALLS | GAP_FACTS},
     {"messages", "job, sender and receiver", messages,
-     "SELECT *, rank AS sender, bytes_sent AS bytes, " COMMUNICATOR
-     " FROM traffic_parts JOIN sites USING (process, site_id)" WITH_PROCESS
-     " WHERE collective IS NULL",
+     SOURCE("rank AS sender, peer AS receiver, bytes_sent AS bytes, " COMMUNICATOR,
+            "kind = 'message'"),
      NULL, .gaps = GAP_FACTS},
     {"collectives", "rank, function and communicator", collectives,
-     "SELECT t.*, host, pid, rank, program, job, site, collective AS function, " COMMUNICATOR
-     " FROM traffic_parts t JOIN sites USING (process, site_id)" WITH_PROCESS
-     " WHERE collective IS NOT NULL",
+     SOURCE(COMMUNICATOR, "kind = 'share'"), "total_ns DESC", .gaps = GAP_FACTS},
+    {"waits", "rank, kind, site and cause", waits,
+     SOURCE("peer AS caused_by, (SELECT site FROM sites s WHERE s.process = cause AND"
+            " s.site_id = cause_site_id) AS cause_site",
+            "cause IS NOT NULL"),
+     "wait_ns DESC", .gaps = GAP_FACTS},
+    {"one_sided", "rank, function and target", one_sided,
+     SOURCE("peer AS target", "kind = 'access'"), "total_ns DESC", .gaps = GAP_FACTS},
+    {"mpi_io", "rank, file and function", mpi_io,
+     SOURCE("bytes_received AS read_bytes, bytes_sent AS write_bytes", "kind = 'file'"),
      "total_ns DESC", .gaps = GAP_FACTS},
     {0},
 };
 
-const struct topic mpi_topic = {
-    tables,
-    parts_begin,
-    {traffic_facts, .part_size = sizeof(struct map), .fold = parts_fold, .merge = parts_merge},
-    .fill = parts_end};
+static void fill(void *state)
+{
+    struct answer *answer = state;
+    progress_step("matching messages");
+    mpi_parts_create(&answer->database);
+    mpi_parts_fill(answer);
+    ranks_fill(answer);
+    ranks_note_missing(answer);
+}
+
+static void finish(void *answer)
+{
+    mpi_findings_add(answer);
+}
+
+const struct topic mpi_topic = {tables, .fill = fill, .finish = finish};

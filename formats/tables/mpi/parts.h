@@ -1,13 +1,51 @@
-/* Filling traffic_parts, of which `messages` and `collectives` are sums. */
+/* What the files of the MPI tables share. */
 #ifndef CALLTAP_TABLES_MPI_PARTS_H
 #define CALLTAP_TABLES_MPI_PARTS_H
 
-#include "formats/analysis/traffic.h"
 #include "formats/tables/topic.h"
 
-void *parts_begin(struct answer *answer);
-bool parts_fold(const void *state, void *sums, const struct fact *fact);
-void parts_merge(void *state, void *sums, const struct thread_place *place);
-void parts_end(void *state);
+/* ---- parts.c ---- */
+
+/* Creates traffic_parts and rank_parts, from which all the MPI tables follow. */
+void mpi_parts_create(struct database *database);
+
+/* Matches the run, and fills them in for the selected processes. */
+void mpi_parts_fill(struct answer *answer);
+
+/* ---- ranks.c ---- */
+
+void ranks_fill(struct answer *answer);
+void ranks_note_missing(struct answer *answer);
+
+struct rank_run {
+    int64_t first, last;
+};
+
+/* Ranks in ascending order. */
+struct rank_list {
+    VECTOR(struct rank_run) runs;
+    int64_t count;
+};
+
+void rank_list_add(struct rank_list *list, int64_t first, int64_t last);
+
+/* Such as "ranks 0, 2-9 and 11", cut after `most` runs. It empties the list. The caller frees it.
+ */
+char *rank_list_take(struct rank_list *list, size_t most);
+
+/* ---- findings.c ---- */
+
+void mpi_findings_add(struct answer *answer);
+
+/* ---- blame.c ---- */
+
+/* One job's times, from `ranks`. */
+struct job {
+    int64_t number, ranks;
+    double wall_ns;    /* the mean */
+    const char *label; /* " of job 2" where the run has several, else empty */
+};
+
+void blame_add_findings(struct answer *answer, const struct job *job);
 
 #endif

@@ -1,0 +1,27 @@
+# Turns the rows of functions.def into those of the Fortran bindings, whose names are in lower case.
+function binding(suffix) {
+    print "BINDING(" symbol suffix ", " name ", " (count > 11 ? 14 : count + 3) ")"
+}
+
+/^[A-Z_]*FUNCTION\(/ { row = "" }
+{ row = row $0 }
+
+row ~ /^[A-Z_]*FUNCTION\(.*\)$/ {
+    count = split(row, words, /[(,)] */) - 4
+    name = words[1] == "FUNCTION" ? words[3] : words[2]
+    symbol = "mpi_" tolower(name)
+    large = sub(/_c$/, "", symbol) ? "large_" : ""
+    if (words[1] == "DOUBLE_FUNCTION") {
+        print "DOUBLE_BINDING(" symbol "_, " name ")"
+        print "DOUBLE_BINDING(" symbol "_f08_, " name ")"
+    } else if (name !~ /^T_|_[cf]2[cf]$|(2f08|f082c)$/) {
+        if (!large)
+            binding("_")
+        if (!large && row ~ /baseptr/)
+            binding("_cptr_")
+        binding("_f08_" large)
+        if (row ~ /ptr ([a-z]*buf|buffer|[a-z]*_addr|base|location)[,)]/)
+            binding("_f08ts_" large)
+    }
+    row = ""
+}

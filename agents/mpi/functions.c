@@ -1,0 +1,133 @@
+/* The table of functions: their prototypes, the real ones, and where each has its parameters. */
+#include "agents/mpi/mpi.h"
+
+struct mpi_function mpi_functions[MPI_FUNCTION_COUNT];
+
+static const uint8_t kinds[] = {
+#define FUNCTION(kind, name, ...) kind,
+#include "agents/mpi/functions.def"
+#undef FUNCTION
+};
+
+#define ROW_PROTOTYPE(kind, rest) \
+    ((kind) >= PLAIN          ? "enum mpi_error " rest \
+     : (kind) == GIVES_LONG   ? "long " rest \
+     : (kind) == GIVES_HANDLE ? "ptr " rest \
+     : (kind) == GIVES_DOUBLE ? "void " rest \
+                              : "int " rest)
+
+/* A switch, since a table of pointers would be relocated in every process that starts. */
+static const char *prototype_of(enum mpi_index index)
+{
+    switch (index) {
+#define FUNCTION(kind, name, ...) \
+    case INDEX_##name: \
+        return ROW_PROTOTYPE(kind, "MPI_" #name "(" #__VA_ARGS__ ")");
+#include "agents/mpi/functions.def"
+#undef FUNCTION
+    default:
+        return "";
+    }
+}
+
+void *mpi_real(enum mpi_index index, bool profiling)
+{
+    struct mpi_function *entry = &mpi_functions[index];
+    struct function *function = profiling ? &entry->profiling : &entry->plain;
+    void *real = function_real(function);
+    return LIKELY(real) ? real
+                        : calltap_resolve(function, &mpi_agent, prototype_of(index),
+                                          profiling ? "P" : "", false);
+}
+
+int mpi_own(enum mpi_index index, const word arguments[6])
+{
+    void *real = mpi_real(index, true);
+    return real ? (int)invoke(real, arguments, 6) : ERROR_OTHER;
+}
+
+struct span mpi_name(enum mpi_index index)
+{
+    const char *name = strstr(prototype_of(index), "MPI_");
+    return (struct span){name, strcspn(name, "(")};
+}
+
+static int8_t place(const char *prototype, const char *patterns)
+{
+    return (int8_t)calltap_parameter(prototype, patterns);
+}
+
+static int8_t place_if(bool condition, const char *prototype, const char *patterns)
+{
+    return (int8_t)(condition ? place(prototype, patterns) : -1);
+}
+
+static struct mpi_buffer buffer_places(const char *text, const char *data, const char *count,
+                                       const char *counts, const char *type, const char *types)
+{
+    struct mpi_buffer buffer = {place(text, data), place(text, counts), place(text, types), false,
+                                false};
+    buffer.counts_vary = buffer.count >= 0;
+    buffer.types_vary = buffer.type >= 0;
+    if (!buffer.counts_vary)
+        buffer.count = place(text, count);
+    if (!buffer.types_vary)
+        buffer.type = place(text, type);
+    return buffer;
+}
+
+static struct mpi_places places_of(enum mpi_index index)
+{
+    const char *text = prototype_of(index);
+    struct span name = mpi_name(index);
+    enum mpi_kind kind = kinds[index];
+    bool reads_status = kind == SEND || kind == RECEIVE || kind == WAIT || kind == READ_FILE ||
+                        (kind == POLL && index != INDEX_Request_get_status);
+    return (struct mpi_places){
+        .name = name,
+        .kind = kind,
+        .pattern = collective_pattern((struct span){name.data + 4, name.size - 4}),
+        .send = buffer_places(text, "sendbuf,origin_addr", "count,sendcount,incount,origin_count",
+                              "sendcounts", "datatype,sendtype,origin_datatype", "sendtypes"),
+        .receive = buffer_places(text, "recvbuf,result_addr", "recvcount,result_count",
+                                 "recvcounts", "datatype,recvtype,result_datatype", "recvtypes"),
+        .partitions = place(text, "partitions"),
+        .dest = place(text, "dest"),
+        .source = place(text, "source"),
+        .root = place(text, "root"),
+        .send_tag = place(text, "tag,sendtag"),
+        .receive_tag = place(text, "tag,recvtag"),
+        .target = place(text, "target_rank"),
+        .op = place(text, "op"),
+        .comm = place(text, "comm,comm_old,intercomm"),
+        .window = place(text, "win"),
+        .file = place(text, "fh"),
+        .new_comm =
+            place_if(strstr(text, "out handle mpi_comm"), text, "new*comm,comm_cart,comm_*graph"),
+        .request = place_if(strstr(text, "out handle request"), text, "request"),
+        .requests = place_if(strstr(text, "ptr request") || strstr(text, "ptr array_of_requests"),
+                             text, "request,array_of_requests"),
+        .status = place_if(reads_status, text, "status,array_of_statuses"),
+        .found = place(text, "flag,outcount"),
+        .index = place(text, "index"),
+        .indices = place(text, "array_of_indices"),
+        .large_count = span_matches_any(name, "*_c,MPI_Psend_init"),
+        .persistent = span_matches_any(name, "*_init,*_init_c"),
+        .many_statuses = place(text, "array_of_statuses") >= 0,
+        .only_probes = index == INDEX_Probe || index == INDEX_Iprobe,
+    };
+}
+
+void mpi_prepare(enum mpi_index index)
+{
+    struct mpi_function *function = &mpi_functions[index];
+    struct mpi_places at = places_of(index);
+    mpi_detect();
+    at.matters =
+        mpi_abi.known && (at.kind >= INIT || at.pattern || at.new_comm >= 0 || at.request >= 0);
+    function->at = at;
+    /* Of an unknown library, no more of a handle is read than is sure to be there. */
+    function->plain.narrow_handles = function->profiling.narrow_handles =
+        mpi_abi.narrow || !mpi_abi.known;
+    __atomic_store_n(&function->ready, true, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,63 @@
+/* Reading the MPI facts of a process, in the order in which its threads finished them. */
+#ifndef CALLTAP_ANALYSIS_MPI_FACTS_H
+#define CALLTAP_ANALYSIS_MPI_FACTS_H
+
+#include "formats/analysis/facts.h"
+#include "formats/analysis/matching.h"
+#include "formats/trace/mpi_facts.h"
+
+/* The fields of all kinds. */
+enum mpi_field {
+    MPI_FUNCTION,
+    MPI_COMMUNICATOR,
+    MPI_PEER,
+    MPI_TAG,
+    MPI_BYTES,
+    MPI_REQUEST,
+    MPI_SENT,
+    MPI_RECEIVED,
+    MPI_ROOT,
+    MPI_NEED,
+    MPI_SEQUENCE,
+    MPI_OUTCOME,
+    MPI_PATH,
+    MPI_CPU_NS,
+    MPI_PREEMPTED_NS,
+    MPI_CPUS,
+};
+
+/* Fruitless polls in a row. */
+struct mpi_polls {
+    uint64_t address;
+    int64_t start_ns, end_ns, total_ns;
+};
+
+struct mpi_fact {
+    enum mpi_fact_kind kind;
+    struct fact raw;
+    struct mpi_call call;
+    struct mpi_polls polls; /* those that its call put an end to; else zeroed */
+};
+
+static inline uint64_t mpi_field(const struct mpi_fact *fact, enum mpi_field field)
+{
+    return fact_field(&fact->raw, (int)field);
+}
+
+/* Of an `out` field. */
+static inline int64_t mpi_number(const struct mpi_fact *fact, enum mpi_field field)
+{
+    return out_value(mpi_field(fact, field));
+}
+
+/* Many sources share one chunk reader, and each keeps only the chunks that it is in. */
+struct mpi_source *mpi_source_new(const struct process *process, struct chunk_reader *reader);
+void mpi_source_free(struct mpi_source *source);
+
+/* Valid until the next. NULL after the last. */
+const struct mpi_fact *mpi_source_next(struct mpi_source *source);
+
+size_t mpi_source_chunks_read(const struct mpi_source *source);
+bool mpi_source_met_damage(const struct mpi_source *source);
+
+#endif

@@ -1,0 +1,275 @@
+/* Reading all ranks side by side, and following their requests. */
+#include "formats/analysis/mpi/matcher.h"
+#include "formats/support/messages.h"
+
+/* A rank reads this many facts before the one that is furthest behind gets its turn. */
+#define TURN 32
+
+/* What one request has under way. MPI_Isendrecv has two ends. */
+struct request {
+    struct mpi_call call;
+    struct end *send, *receive;
+    struct attendance attendance;
+};
+
+struct matcher {
+    VECTOR(struct rank) ranks;
+    VECTOR(struct rank *) heap; /* those that are not gone, by the time of their next fact */
+    VECTOR(struct group *) groups;
+    VECTOR(struct seat *) seats;
+    uint64_t chunks, chunks_read;
+};
+
+/* ---- Requests ---- */
+
+static void complete(struct request *request, const struct mpi_fact *fact)
+{
+    if (request->send)
+        end_complete(request->send, fact);
+    if (request->receive)
+        end_complete(request->receive, fact);
+    if (request->attendance.meeting)
+        meeting_complete(request->attendance, fact);
+    free(request);
+}
+
+static void abandon(void *request)
+{
+    complete(request, NULL);
+}
+
+/* NULL for a blocking call. */
+static struct request *open_request(struct rank *rank, const struct mpi_fact *fact)
+{
+    uint64_t number = mpi_field(fact, MPI_REQUEST);
+    if (!number)
+        return NULL;
+    struct request *request = map_get(&rank->requests, number);
+    if (request && fact->kind == FACT_POSTED && !request->receive &&
+        request->call.end_ns == fact->call.end_ns)
+        return request;
+    /* Its number is in use only where the record of an end was lost. */
+    if (request)
+        abandon(request);
+    request = must(malloc(sizeof *request));
+    *request = (struct request){.call = fact->call};
+    map_set(&rank->requests, number, request);
+    return request;
+}
+
+static void begin(struct rank *rank, const struct mpi_fact *fact)
+{
+    struct request blocking, *request = open_request(rank, fact);
+    if (!request && fact->kind == FACT_POSTED)
+        return;
+    request = request ? request : &blocking;
+    if (fact->kind == FACT_SENT)
+        request->send = send_begin(rank, fact);
+    else if (fact->kind == FACT_COLLECTIVE)
+        request->attendance = meeting_join(rank, fact);
+    else if (fact->kind != FACT_REQUESTED)
+        request->receive = receive_begin(rank, fact);
+}
+
+static void end_request(struct rank *rank, const struct mpi_fact *fact)
+{
+    uint64_t number = mpi_field(fact, MPI_REQUEST), outcome = mpi_field(fact, MPI_OUTCOME);
+    struct request *request = outcome == OUTCOME_CANCELLING ? map_get(&rank->requests, number)
+                                                            : map_take(&rank->requests, number);
+    if (!request)
+        return;
+    struct end **end = request->receive ? &request->receive : &request->send;
+    if (outcome == OUTCOME_CANCELLING) {
+        if (*end)
+            end_cancelling(*end);
+        return;
+    }
+    if (outcome == OUTCOME_CANCELLED && *end) {
+        end_cancel(*end);
+        *end = NULL;
+    }
+    complete(request, outcome == OUTCOME_DONE ? fact : NULL);
+}
+
+static void take(struct rank *rank, const struct mpi_fact *fact)
+{
+    const struct mpi_listener *listener = rank->listener;
+    if (listener->fact && rank->wanted)
+        listener->fact(listener->context, fact);
+    if (fact->kind == FACT_COMPLETED ||
+        (fact->kind == FACT_RECEIVED && mpi_field(fact, MPI_REQUEST)))
+        end_request(rank, fact);
+    else if (fact->kind == FACT_UNSEEN)
+        channels_add_unseen(rank, fact);
+    else if (fact->kind == FACT_FINISHED)
+        rank->finished = true;
+    else if (fact->kind <= FACT_REQUESTED)
+        begin(rank, fact);
+}
+
+static void tell_leaks(const struct rank *rank)
+{
+    const struct mpi_listener *listener = rank->listener;
+    if (!listener->leak || !rank->wanted || !rank->finished || rank->uncertain)
+        return;
+    for (size_t i = 0; i < rank->requests.capacity; i++) {
+        const struct request *request = rank->requests.places[i].value;
+        if (request)
+            listener->leak(listener->context, rank->process, &request->call);
+    }
+}
+
+/* ---- Ranks ---- */
+
+static void retire(struct rank *rank)
+{
+    const struct process *process = rank->process;
+    rank->uncertain |= mpi_source_met_damage(rank->source) || process->omitted[OMITTED_FACT] ||
+                       process->omitted[OMITTED_UNCOUNTED];
+    tell_leaks(rank);
+    map_clear(&rank->requests, abandon);
+    blocked_release(rank->blocked);
+    rank->blocked = NULL;
+    rank->gone = true;
+    for (size_t i = 0; i < rank->seats.capacity; i++)
+        if (rank->seats.places[i].value)
+            meetings_leave(rank->seats.places[i].value);
+    map_clear(&rank->seats, NULL);
+    mpi_source_free(rank->source);
+}
+
+static struct group *group_of(struct matcher *matcher, struct map *groups, int64_t job,
+                              int64_t number)
+{
+    /* Each job has a world of its own. */
+    uint64_t key = number ? (uint64_t)number : ~(uint64_t)job;
+    struct group *group = map_get(groups, key);
+    if (!group) {
+        group = *PUSH(matcher->groups) = allocate(sizeof *group);
+        group->number = number;
+        TAILQ_INIT(&group->open);
+        map_set(groups, key, group);
+    }
+    return group;
+}
+
+static void take_seats(struct matcher *matcher, struct map *groups, struct rank *rank)
+{
+    const struct process *process = rank->process;
+    for (size_t i = 0; i < process->communicators.capacity; i++) {
+        const struct map_place *place = &process->communicators.places[i];
+        const struct communicator *communicator = place->value;
+        if (!communicator)
+            continue;
+        struct group *group = group_of(matcher, groups, process->job, communicator->number);
+        struct seat *seat = *PUSH(matcher->seats) = allocate(sizeof *seat);
+        seat->rank = rank;
+        seat->group = group;
+        TAILQ_INIT(&seat->wildcards);
+        group->present++;
+        map_set(&group->seats, (uint64_t)process->rank, seat);
+        map_set(&rank->seats, place->key, seat);
+    }
+}
+
+/* Ranks leave MPI_Init at about one time, which shows roughly how their clocks differ. */
+static void guess_skew(struct map *firsts, struct rank *rank)
+{
+    const struct process *process = rank->process;
+    uint64_t job = (uint64_t)process->job;
+    uint64_t clock = trace_hash(process->clock_domain, strlen(process->clock_domain)) + job;
+    const struct rank *of_job = map_get(firsts, job), *of_clock = map_get(firsts, clock);
+    rank->skew_ns = of_clock ? of_clock->skew_ns
+                    : of_job ? rank->next->call.end_ns - of_job->next->call.end_ns
+                             : 0;
+    if (!of_job)
+        map_set(firsts, job, rank);
+    if (!of_clock)
+        map_set(firsts, clock, rank);
+}
+
+static void add_ranks(struct matcher *matcher, const struct run *run,
+                      const struct mpi_listener *listener, struct chunk_reader *reader)
+{
+    struct map groups = {0}, firsts = {0};
+    EACH (process, run->processes)
+        if ((*process)->rank >= 0 && (*process)->chunks.count > 0)
+            *PUSH(matcher->ranks) = (struct rank){
+                *process, listener, mpi_source_new(*process, reader),
+                .wanted = !listener->wants || listener->wants(listener->context, *process),
+                .uncertain = run->damage.count > 0};
+    EACH (rank, matcher->ranks) {
+        take_seats(matcher, &groups, rank);
+        matcher->chunks += rank->process->chunks.count;
+        rank->next = mpi_source_next(rank->source);
+        matcher->chunks_read += mpi_source_chunks_read(rank->source);
+        if (rank->next)
+            guess_skew(&firsts, *PUSH(matcher->heap) = rank);
+        else
+            retire(rank);
+    }
+    map_clear(&groups, NULL);
+    map_clear(&firsts, NULL);
+}
+
+static bool is_before(const struct rank *a, const struct rank *b)
+{
+    return a->next->call.end_ns - a->skew_ns < b->next->call.end_ns - b->skew_ns;
+}
+
+static void sink(struct matcher *matcher, size_t place)
+{
+    struct rank **heap = matcher->heap.items;
+    for (size_t child = 2 * place + 1; child < matcher->heap.count; child = 2 * place + 1) {
+        if (child + 1 < matcher->heap.count && is_before(heap[child + 1], heap[child]))
+            child++;
+        struct rank *rank = heap[place];
+        if (!is_before(heap[child], rank))
+            return;
+        heap[place] = heap[child];
+        heap[place = child] = rank;
+    }
+}
+
+static void take_turn(struct matcher *matcher)
+{
+    struct rank *rank = matcher->heap.items[0];
+    size_t before = mpi_source_chunks_read(rank->source);
+    for (int i = 0; i < TURN && rank->next; i++) {
+        take(rank, rank->next);
+        rank->next = mpi_source_next(rank->source);
+    }
+    size_t read = mpi_source_chunks_read(rank->source) - before;
+    if (read > 0)
+        progress_update(matcher->chunks_read += read, matcher->chunks);
+    if (!rank->next) {
+        retire(rank);
+        matcher->heap.items[0] = matcher->heap.items[--matcher->heap.count];
+    }
+    sink(matcher, 0);
+}
+
+void mpi_match(const struct run *run, const struct mpi_listener *listener)
+{
+    struct matcher matcher = {0};
+    struct chunk_reader *reader = chunk_reader_new();
+    add_ranks(&matcher, run, listener, reader);
+    for (size_t place = matcher.heap.count / 2; place-- > 0;)
+        sink(&matcher, place);
+    while (matcher.heap.count > 0)
+        take_turn(&matcher);
+    EACH (seat, matcher.seats)
+        channels_close(*seat);
+    EACH (seat, matcher.seats)
+        free(*seat);
+    EACH (group, matcher.groups) {
+        meetings_close(*group);
+        map_clear(&(*group)->seats, NULL);
+        free(*group);
+    }
+    free(matcher.ranks.items);
+    free(matcher.heap.items);
+    free(matcher.groups.items);
+    free(matcher.seats.items);
+    chunk_reader_free(reader);
+}
