@@ -1,20 +1,24 @@
 /* The pthread agent: POSIX and C11 threads, their locks and conditions, and semaphores. */
-#include "preload/agent.h"
+#include "agents/pthread/contention.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <threads.h>
 
 #define STARTS_IN_FLIGHT 4096
 
 enum kind {
     PLAIN,
-    LOCK,
+    LOCK, /* these four wait for a mutex, for either side of a read-write lock, or spinning */
+    READ,
+    WRITE,
+    SPIN,
+    TRY,
     UNLOCK,
     BARRIER,
     SEMAPHORE, /* fails with -1; its errno is recorded as a last value */
     C11,
     C11_LOCK,
+    C11_TRY,
     C11_UNLOCK,
     VOID,
     EXIT, /* never returns, and so is recorded first */
@@ -22,11 +26,16 @@ enum kind {
 
 #define HEAD_PLAIN "enum errno "
 #define HEAD_LOCK HEAD_PLAIN
+#define HEAD_READ HEAD_PLAIN
+#define HEAD_WRITE HEAD_PLAIN
+#define HEAD_SPIN HEAD_PLAIN
+#define HEAD_TRY HEAD_PLAIN
 #define HEAD_UNLOCK HEAD_PLAIN
 #define HEAD_BARRIER HEAD_PLAIN
 #define HEAD_SEMAPHORE "int "
 #define HEAD_C11 "enum thrd "
 #define HEAD_C11_LOCK HEAD_C11
+#define HEAD_C11_TRY HEAD_C11
 #define HEAD_C11_UNLOCK HEAD_C11
 #define HEAD_VOID "void "
 #define HEAD_EXIT HEAD_VOID
@@ -35,7 +44,10 @@ enum kind {
     ((kind) == SEMAPHORE ? HEAD_##kind #name "(" #__VA_ARGS__ ", out enum errno errno)" \
                          : HEAD_##kind #name "(" #__VA_ARGS__ ")")
 
-static struct agent agent = {.name = "pthread", .category = CATEGORY_THREADS};
+ALWAYS_INLINE bool is_c11(enum kind kind)
+{
+    return kind >= C11 && kind <= C11_UNLOCK;
+}
 
 /* Results are named as they first occur, which spares most processes every definition. */
 __attribute__((noinline)) static void name_result(enum kind kind, int result)
@@ -45,7 +57,7 @@ __attribute__((noinline)) static void name_result(enum kind kind, int result)
                                          [thrd_nomem] = "thrd_nomem",
                                          [thrd_timedout] = "thrd_timedout"};
     static uint32_t named_in_epoch[2][256];
-    bool c11 = kind == C11 || kind == C11_LOCK || kind == C11_UNLOCK;
+    bool c11 = is_c11(kind);
     uint32_t *named = &named_in_epoch[c11][(uint8_t)result];
     if (*named == calltap_recorder.epoch)
         return;
@@ -62,7 +74,9 @@ __attribute__((noinline)) static void name_result(enum kind kind, int result)
 static void *real_of(struct function *function, const char *prototype, bool previous_version)
 {
     void *real = function_real(function);
-    return LIKELY(real) ? real : calltap_resolve(function, &agent, prototype, "", previous_version);
+    return LIKELY(real)
+               ? real
+               : calltap_resolve(function, &pthread_agent, prototype, "", previous_version);
 }
 
 ALWAYS_INLINE word call_real(void *real, const word *a, unsigned count)
@@ -79,14 +93,69 @@ ALWAYS_INLINE uint32_t flags_of(enum kind kind, int result)
                : 0;
 }
 
+/* ---- Locks ---- */
+
+/* Of the lock that a call may have to wait for. */
+ALWAYS_INLINE enum lock_type lock_type_of(enum kind kind)
+{
+    return kind == LOCK || kind == C11_LOCK ? MUTEX
+           : kind == READ                   ? READ_LOCK
+           : kind == WRITE                  ? WRITE_LOCK
+           : kind == SPIN                   ? SPIN_LOCK
+                                            : NO_LOCK;
+}
+
+ALWAYS_INLINE bool has_locked(enum kind kind, int result)
+{
+    return (lock_type_of(kind) || kind == TRY || kind == C11_TRY) &&
+           (result == 0 || result == EOWNERDEAD);
+}
+
+ALWAYS_INLINE int busy_result(enum kind kind)
+{
+    return is_c11(kind) ? thrd_busy : EBUSY;
+}
+
 ALWAYS_INLINE void track_lock(struct slot *slot, enum kind kind, word lock, int result)
 {
-    if ((kind == LOCK && (result == 0 || result == EOWNERDEAD)) ||
-        (kind == C11_LOCK && result == 0))
+    if (has_locked(kind, result))
         slot_holds(slot, lock);
     else if ((kind == UNLOCK || kind == C11_UNLOCK) && result == 0)
         slot_releases(slot, lock);
 }
+
+/* By kind: what takes the lock if it is free. Set before the function that waits has a site. */
+static void *attempts[C11_LOCK + 1];
+
+static void find_attempt(enum kind kind)
+{
+    static const char names[][2][28] = {
+        [LOCK] = {"pthread_mutex_lock", "pthread_mutex_trylock"},
+        [READ] = {"pthread_rwlock_rdlock", "pthread_rwlock_tryrdlock"},
+        [WRITE] = {"pthread_rwlock_wrlock", "pthread_rwlock_trywrlock"},
+        [SPIN] = {"pthread_spin_lock", "pthread_spin_trylock"},
+        [C11_LOCK] = {"mtx_lock", "mtx_trylock"}};
+    attempts[kind] = lock_attempt_for(names[kind][0], names[kind][1]);
+}
+
+/*
+ * Makes the call, but returns busy_result instead of waiting for a lock that is held. Trying a lock
+ * costs what taking it does. A call with a deadline is never tried, since it checks that first.
+ */
+ALWAYS_INLINE word call_unless_held(enum kind kind, const struct function *function,
+                                    const word *values, unsigned count)
+{
+    enum lock_type type = lock_type_of(kind);
+    if (type && count == 1 && LIKELY(attempts[kind]) && LIKELY(lock_may_be_tried(type, values[0])))
+        return call_real(attempts[kind], values, 1);
+    /* A zeroed mutex is free. */
+    if (type && !(type == MUTEX && LIKELY(!*(const int *)values[0])) &&
+        lock_looks_held(type, values[0]))
+        return (word)busy_result(kind);
+    return call_real(function->real, values, count);
+}
+
+/* ---- Calls ---- */
 
 struct row {
     struct function *function;
@@ -95,26 +164,44 @@ struct row {
     bool previous_version;
 };
 
-__attribute__((noinline)) static word trace_any(struct row row, struct origin origin, word a0,
-                                                word a1, word a2, word a3)
+/* What follows the record of a call that has left the ordinary path. */
+static void after_call(enum kind kind, word lock, int result, bool recorded)
+{
+    if (own_slot())
+        track_lock(own_slot(), kind, lock, result);
+    if (result != 0 && recorded)
+        name_result(kind, kind == SEMAPHORE ? errno : result);
+}
+
+/* With `held`, the lock has been tried already. */
+__attribute__((noinline)) static word trace_any(struct row row, struct origin origin, bool held,
+                                                word a0, word a1, word a2, word a3)
 {
     struct call call;
-    word arguments[4] = {a0, a1, a2, a3}, values[4];
+    word arguments[4] = {a0, a1, a2, a3}, values[4], returned = 0;
+    if (lock_type_of(row.kind) && !function_real(row.function))
+        find_attempt(row.kind);
     void *real = real_of(row.function, row.prototype, row.previous_version);
     calltap_enter(&call, row.function, origin, arguments, values);
     if (row.kind == EXIT)
         calltap_leave(&call, arguments, values, 0, 0);
-    word returned = call_real(real, arguments, 4);
+    bool tries = !held && lock_type_of(row.kind) && call_is_counted(&call);
+    if (tries) {
+        returned = call_unless_held(row.kind, row.function, arguments, row.function->count);
+        held = (int)returned == busy_result(row.kind);
+    }
+    if (!tries || held)
+        returned = call_real(real, arguments, 4);
     int result = row.kind == VOID ? 0 : (int)returned;
     if (row.kind == SEMAPHORE && result) {
         row.function->error_outs = row.function->narrow_outs;
         arguments[row.function->count - 1] = (word)&errno;
     }
     calltap_leave(&call, arguments, values, (uint64_t)(int64_t)result, flags_of(row.kind, result));
-    if (own_slot())
-        track_lock(own_slot(), row.kind, a0, result);
-    if (result != 0 && call.mode == CALL_RECORDED)
-        name_result(row.kind, row.kind == SEMAPHORE ? errno : result);
+    if (held && call_is_counted(&call) &&
+        (has_locked(row.kind, result) || result == (is_c11(row.kind) ? thrd_timedout : ETIMEDOUT)))
+        contention_record(&call, a0);
+    after_call(row.kind, a0, result, call.mode == CALL_RECORDED);
     return returned;
 }
 
@@ -125,10 +212,7 @@ __attribute__((noinline)) static word leave_unusual(struct function *function, e
     int result = kind == VOID ? 0 : (int)returned;
     calltap_leave_frame(function, stack, end, (uint64_t)(int64_t)result, flags_of(kind, result),
                         kind == SEMAPHORE && result ? (uint64_t)errno + 1 : 0);
-    if (own_slot())
-        track_lock(own_slot(), kind, first, result);
-    if (result != 0)
-        name_result(kind, kind == SEMAPHORE ? errno : result);
+    after_call(kind, first, result, true);
     return returned;
 }
 
@@ -138,17 +222,25 @@ ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *value
     const struct site *site = row.kind != EXIT && LIKELY(calltap_recorder.uses_tsc)
                                   ? ordinary_site(row.function, origin.address)
                                   : NULL;
+    if (!LIKELY(site) && is_drivers_own(origin.address) && function_real(row.function))
+        return call_real(row.function->real, values, count);
     if (!LIKELY(site))
-        return trace_any(row, origin, values[0], values[1], values[2], values[3]);
+        return trace_any(row, origin, false, values[0], values[1], values[2], values[3]);
     unsigned recorded = count + (row.kind == SEMAPHORE);
     frame_open(calltap_thread.slot, 0, site->id, 0, origin.stack, values, recorded, true);
-    word returned = call_real(row.function->real, values, count);
+    word returned = call_unless_held(row.kind, row.function, values, count);
     uint64_t end = clock_ticks();
-    if (!LIKELY((row.kind == VOID || (int)returned == 0) &&
-                frame_store(origin.stack, end, CATEGORY_THREADS, recorded)))
+    if (LIKELY((row.kind == VOID || (int)returned == 0) &&
+               frame_store(origin.stack, end, CATEGORY_THREADS, recorded))) {
+        track_lock(calltap_thread.slot, row.kind, values[0], 0);
+        return returned;
+    }
+    if (!lock_type_of(row.kind) || (int)returned != busy_result(row.kind))
         return leave_unusual(row.function, row.kind, origin.stack, end, values[0], returned);
-    track_lock(calltap_thread.slot, row.kind, values[0], 0);
-    return returned;
+    /* Nothing has happened yet, so the call starts again. */
+    if (own_slot())
+        own_slot()->live.depth = 0;
+    return trace_any(row, origin, true, values[0], values[1], values[2], values[3]);
 }
 
 #define DEFINE(identifier, symbol, previous_version, kind, name, ...) \

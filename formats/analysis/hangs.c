@@ -1,5 +1,8 @@
 #include "formats/analysis/hangs.h"
 
+#include "formats/analysis/lock_calls.h"
+#include "formats/analysis/lock_names.h"
+
 /* Ranks also wait for each other in passing, while messages are on their way. */
 #define SHORTEST_RANK_DEADLOCK_NS 500000000
 /*
@@ -8,9 +11,6 @@
  */
 #define SHORTEST_DOUBTFUL_DEADLOCK_NS 100000000
 #define MAX_MEMBERS_NAMED 8
-
-#define UNTIMED_LOCKS \
-    "pthread_mutex_lock,pthread_rwlock_rdlock,pthread_rwlock_wrlock,pthread_spin_lock,mtx_lock"
 
 /* The innermost open call of a thread, and the one other that it cannot go on without. */
 struct waiter {
@@ -59,7 +59,7 @@ static const char *keep(struct search *search, char *text)
 static bool has_let_go(const struct search *search, const struct waiter *holder, uint64_t lock)
 {
     const struct blocked_call *blocked = holder ? call_of(search, holder) : NULL;
-    return blocked && is_named(blocked, "*cond_*wait,cnd_*wait") &&
+    return blocked && lock_call_of(function_of(blocked)).action == LOCK_CONDITION &&
            blocked->call->values[1] == lock;
 }
 
@@ -67,13 +67,10 @@ static void explain_lock(struct search *search, struct waiter *waiter)
 {
     struct blocked_call *blocked = call_of(search, waiter);
     const struct process *process = blocked->process;
-    uint64_t lock = blocked->call->values[0];
-    const char *name = symbols_variable(search->symbols, process, lock);
+    struct lock_call call = lock_call_of(function_of(blocked));
+    uint64_t lock = lock_address(&call, blocked->call->values);
     struct text text = {0};
-    if (name)
-        text_add(&text, name);
-    else
-        text_printf(&text, "lock 0x%llx", (unsigned long long)lock);
+    text_add_lock(&text, search->symbols, process, lock);
     size_t holders = 0;
     EACH (held, process->held) {
         struct waiter *holder = map_get(&search->by_thread, pair(process->number, held->thread));
@@ -82,7 +79,7 @@ static void explain_lock(struct search *search, struct waiter *waiter)
             continue;
         text_printf(&text, holders == 1 ? ", held by thread %lld" : " and %lld",
                     (long long)process_tid(process, held->thread));
-        if (holder && is_named(blocked, UNTIMED_LOCKS))
+        if (holder && !call.gives_up)
             waiter->blocker = holder;
     }
     blocked->waits_for = keep(search, text_take(&text));
@@ -225,7 +222,7 @@ struct hangs hangs_find(struct run *run, struct symbols *symbols)
         const struct blocked_call *blocked = call_of(&search, waiter);
         if (waiter->is_rank)
             explain_rank(&search, waiter);
-        else if (is_named(blocked, "pthread_*lock,mtx_*lock") && !is_named(blocked, "*unlock"))
+        else if (lock_call_of(function_of(blocked)).action == LOCK_TAKE)
             explain_lock(&search, waiter);
         else if (is_named(blocked, "pthread_*join*,thrd_join"))
             explain_join(&search, waiter);

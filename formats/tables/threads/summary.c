@@ -27,3 +27,33 @@ void summary_threads(struct summary *summary)
                     duration_at(row, 2).text, duration_at(row, 3).text, duration_at(row, 4).text);
     }
 }
+
+void summary_locks(struct summary *summary)
+{
+    int64_t shown = 0;
+    EACH_ROW (row, summary->database,
+              "SELECT coalesce(lock, kind || ' at ' || site, kind), sum(acquisitions),"
+              " sum(contended), total(wait_ns) / %lld, sum(hold_ns) / %lld"
+              " FROM locks JOIN focus USING (process) GROUP BY lock, kind, site"
+              " HAVING total(wait_ns) / %lld * 100 >= max(%f, 1) ORDER BY 4 DESC LIMIT %d",
+              (long long)summary->processes, (long long)summary->processes,
+              (long long)summary->processes, summary->wall_ns, SUMMARY_ROWS) {
+        if (shown++ == 0)
+            summary_add(summary, "\n%-42s %10s %10s %10s %10s\n",
+                        summary->processes > 1 ? "LOCKS, mean times" : "LOCKS", "taken",
+                        "contended", "waited", "held");
+        summary_add(summary, "  ");
+        summary_field(summary, row_text(row, 0), 40, true);
+        for (int column = 1; column <= 2; column++)
+            summary_add(summary, " %10s",
+                        row_text(row, column) ? brief_count(row_integer(row, column)).text : "-");
+        summary_add(summary, " %10s %10s\n", duration_at(row, 3).text, duration_at(row, 4).text);
+        summary_suggest(summary, "locks");
+    }
+    summary_leave_out(
+        summary,
+        database_integer(summary->database,
+                         "SELECT count(*) FROM (SELECT 1 FROM locks JOIN focus USING"
+                         " (process) GROUP BY lock, kind, site HAVING sum(contended) = 0)"),
+        "uncontended lock", "uncontended locks");
+}

@@ -1,0 +1,90 @@
+#include "agents/pthread/binding.h"
+
+#include "preload/agent.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#define CACHE_BITS 12
+#define CACHE_PROBES 4
+#define MAX_COPIES 16
+
+/* Threads share these with no lock: a place that is half written fails its check. */
+struct binding {
+    uintptr_t definition, check;
+};
+
+static struct binding cache[1 << CACHE_BITS];
+
+static bool holds(const struct dl_find_object *object, uintptr_t address)
+{
+    return address >= (uintptr_t)object->dlfo_map_start &&
+           address < (uintptr_t)object->dlfo_map_end;
+}
+
+static uintptr_t dynamic_value(const struct link_map *map, int wanted)
+{
+    const ElfW(Dyn) *tag = map->l_ld;
+    while (tag->d_tag != DT_NULL && tag->d_tag != wanted)
+        tag++;
+    return tag->d_tag == wanted ? tag->d_un.d_val : 0;
+}
+
+/* Whether the loader has pointed any of a table's relocations at `library`. */
+static bool relocates_to(const struct link_map *map, int table, int size,
+                         const struct dl_find_object *library)
+{
+    uintptr_t start = dynamic_value(map, table);
+    const ElfW(Rela) *relocations =
+        (const void *)(start < map->l_addr ? map->l_addr + start : start);
+    for (size_t i = 0; start && i < dynamic_value(map, size) / sizeof *relocations; i++) {
+        const uintptr_t *place = (const uintptr_t *)(map->l_addr + relocations[i].r_offset);
+        if (ELF64_R_SYM(relocations[i].r_info) && (uintptr_t)place % sizeof *place == 0 &&
+            holds(library, *place))
+            return true;
+    }
+    return false;
+}
+
+/* A tail call returns into the library itself. */
+static bool uses(uintptr_t caller, void *definition)
+{
+    struct dl_find_object user, library;
+    return _dl_find_object(definition, &library) == 0 &&
+           _dl_find_object((void *)caller, &user) == 0 &&
+           (holds(&library, caller) ||
+            relocates_to(user.dlfo_link_map, DT_JMPREL, DT_PLTRELSZ, &library) ||
+            relocates_to(user.dlfo_link_map, DT_RELA, DT_RELASZ, &library));
+}
+
+static void *choose(uintptr_t caller, const char *name)
+{
+    void *first = calltap_find_next(cache, name, false), *definition = first;
+    if (!first || !calltap_find_next(first, name, false))
+        return first;
+    for (int copies = 0; definition && copies < MAX_COPIES; copies++) {
+        if (uses(caller, definition))
+            return definition;
+        definition = calltap_find_next(definition, name, false);
+    }
+    return first;
+}
+
+void *binding_of(uintptr_t caller, const char *name, const void *any)
+{
+    uint64_t key =
+        (trace_hash(name, strlen(name)) + caller + ((uintptr_t)any << 16)) * 0x9E3779B97F4A7C15U;
+    struct binding *place = NULL;
+    for (unsigned probe = 0; probe < CACHE_PROBES; probe++) {
+        place = &cache[(key >> (64 - CACHE_BITS)) ^ probe];
+        uintptr_t definition = __atomic_load_n(&place->definition, __ATOMIC_RELAXED);
+        if (!definition)
+            break;
+        if (__atomic_load_n(&place->check, __ATOMIC_RELAXED) == (key ^ definition))
+            return (void *)definition;
+    }
+    uintptr_t definition = (uintptr_t)choose(caller, name);
+    __atomic_store_n(&place->check, key ^ definition, __ATOMIC_RELAXED);
+    __atomic_store_n(&place->definition, definition, __ATOMIC_RELAXED);
+    return (void *)definition;
+}

@@ -1,0 +1,57 @@
+#include "agents/pthread/contention.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+/* In the first word of a read-write lock, under the count of its readers. */
+#define WRITE_LOCKED 2
+#define READERS_SHIFT 3
+
+#ifdef __x86_64__
+#define SPIN_UNLOCKED 1
+#else
+#define SPIN_UNLOCKED 0
+#endif
+
+const struct agent pthread_agent = {.name = "pthread", .category = CATEGORY_THREADS};
+
+static bool mutex_looks_held(const pthread_mutex_t *mutex)
+{
+    const struct slot *slot = own_slot();
+    return __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) &&
+           mutex->__data.__owner != (slot ? slot->tid : gettid());
+}
+
+bool lock_looks_held(enum lock_type type, word lock)
+{
+    if (type == MUTEX)
+        return mutex_looks_held((const pthread_mutex_t *)lock);
+    unsigned state = __atomic_load_n((const unsigned *)lock, __ATOMIC_RELAXED);
+    if (type == SPIN_LOCK)
+        return state != SPIN_UNLOCKED;
+    return (state & WRITE_LOCKED) || (type == WRITE_LOCK && state >> READERS_SHIFT);
+}
+
+void *lock_attempt_for(const char *blocking, const char *attempt)
+{
+    struct dl_find_object libc, found;
+    void *functions[] = {calltap_find_next(&pthread_agent, blocking, false),
+                         calltap_find_next(&pthread_agent, attempt, false)};
+    if (_dl_find_object((void *)__errno_location, &libc) != 0)
+        return NULL;
+    for (int i = 0; i < 2; i++)
+        if (_dl_find_object(functions[i], &found) != 0 || found.dlfo_link_map != libc.dlfo_link_map)
+            return NULL;
+    return functions[1];
+}
+
+void contention_record(const struct call *call, word lock)
+{
+    static struct function fact;
+    if (!__atomic_load_n(&fact.prototype, __ATOMIC_ACQUIRE)) {
+        fact.fact = true;
+        calltap_describe(&fact, &pthread_agent, "void contended(ptr lock, uint site)");
+    }
+    struct call times = {.origin.address = NO_ADDRESS, .start = call->start, .end = call->end};
+    calltap_fact(&fact, &times, (uint64_t[]){lock, call->site});
+}

@@ -1,0 +1,115 @@
+/* OpenMP's critical sections, locks and barriers, which its runtimes build without pthread. */
+#include "agents/pthread/binding.h"
+#include "agents/pthread/contention.h"
+
+#define MAX_CRITICAL_SECTIONS 1024
+
+enum kind {
+    PLAIN,
+    ENTER, /* a critical section */
+    LEAVE,
+    SET, /* a lock */
+    TEST,
+    UNSET,
+};
+
+/* LLVM's runtime sleeps on conditions of its own inside these calls. */
+static const struct agent agent = {.name = "openmp", .category = CATEGORY_THREADS, .opaque = true};
+
+/* A critical section cannot be tried, so the threads that are in it or before it are counted. */
+struct critical_section {
+    word lock;
+    unsigned threads;
+} __attribute__((aligned(64)));
+
+/* NULL past MAX_CRITICAL_SECTIONS names. */
+static struct critical_section *section_of(word lock)
+{
+    static struct critical_section sections[MAX_CRITICAL_SECTIONS];
+    for (unsigned probe = 0; probe < MAX_CRITICAL_SECTIONS; probe++) {
+        struct critical_section *section = &sections[(lock / 8 + probe) % MAX_CRITICAL_SECTIONS];
+        word found = __atomic_load_n(&section->lock, __ATOMIC_RELAXED);
+        if ((!found && __atomic_compare_exchange_n(&section->lock, &found, lock, false,
+                                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED)) ||
+            found == lock)
+            return section;
+    }
+    return NULL;
+}
+
+/* Returns how many there were before. */
+static unsigned count_threads(word lock, int change)
+{
+    struct critical_section *section = section_of(lock);
+    return section ? __atomic_fetch_add(&section->threads, change, __ATOMIC_RELAXED) : 0;
+}
+
+struct row {
+    struct function *function;
+    const char *name, *prototype;
+    enum kind kind;
+    bool has_result;
+};
+
+static word lock_of(const struct function *function, const word *arguments)
+{
+    return function->count == 0 ? UNNAMED_CRITICAL_SECTION : arguments[function->count > 2 ? 2 : 0];
+}
+
+/* Takes a lock if it is free, with the omp_test_ function that goes with an omp_set_ function. */
+static bool try_lock(const struct row *row, uintptr_t caller, word lock)
+{
+    char name[32];
+    stpcpy(stpcpy(name, "omp_test"), row->name + strlen("omp_set"));
+    void *test = binding_of(caller, name, function_real(row->function));
+    return test && (int)((word(*)(word))test)(lock);
+}
+
+static word trace(const struct row *row, struct origin origin, const word *arguments)
+{
+    struct function *function = row->function;
+    struct call call;
+    uint64_t values[4];
+    void *real = function_real(function);
+    if (!real && !(real = calltap_resolve(function, &agent, row->prototype, "", false)))
+        return 0;
+    real = binding_of(origin.address, row->name, real);
+    word lock = lock_of(function, arguments);
+    calltap_enter(&call, function, origin, arguments, values);
+    bool held = row->kind == ENTER && count_threads(lock, 1) > 0;
+    bool tries = row->kind == SET && call_is_counted(&call);
+    if (tries)
+        held = !try_lock(row, origin.address, lock);
+    if (row->kind == LEAVE)
+        count_threads(lock, -1);
+    word returned = tries && !held ? 0 : invoke(real, arguments, 4);
+    int result = row->has_result ? (int)returned : 0;
+    bool failed = row->kind == TEST && !result;
+    calltap_leave(&call, arguments, values, (uint64_t)result, failed ? RECORD_FAILED : 0);
+    if (held && call_is_counted(&call))
+        contention_record(&call, lock);
+    if (own_slot() && (row->kind == LEAVE || row->kind == UNSET))
+        slot_releases(own_slot(), lock);
+    else if (own_slot() && row->kind != PLAIN && !failed)
+        slot_holds(own_slot(), lock);
+    return returned;
+}
+
+#define HAS_RESULT_int true
+#define HAS_RESULT_void false
+
+#define FUNCTION(kind, result, name, ...) \
+    WRAPPER(wrap_##name, #name, COUNT_OF(__VA_ARGS__)) \
+    { \
+        static struct function function; \
+        ARGUMENTS(COUNT_OF(__VA_ARGS__)); \
+        return trace(&(struct row){&function, #name, PROTOTYPE(result, name, __VA_ARGS__), kind, \
+                                   HAS_RESULT_##result}, \
+                     ORIGIN, arguments); \
+    }
+
+#define LOCK_FUNCTION(kind, result, name, ...) \
+    FUNCTION(kind, result, name, __VA_ARGS__) \
+    FUNCTION(kind, result, name##_, __VA_ARGS__)
+
+#include "agents/pthread/openmp.def"

@@ -1,0 +1,35 @@
+/* How a process's threads took, held and waited for locks. */
+#ifndef CALLTAP_ANALYSIS_LOCKS_H
+#define CALLTAP_ANALYSIS_LOCKS_H
+
+#include "formats/analysis/lock_holders.h"
+#include "formats/analysis/lock_order.h"
+#include "formats/analysis/selection.h"
+
+/* What one thread did from one site, to one variable or to all other locks. Times are raw. */
+struct lock_use {
+    uint32_t thread, site;
+    uint64_t variable; /* an address in a module, or 0 */
+    uint64_t acquisitions, holds, hold;
+    uint64_t contended, wait, longest_wait;
+    uint64_t own_wait; /* outside the traced calls of libraries */
+    uint64_t failed_tries, condition_wait;
+    holder_list holders;
+};
+
+struct lock_analysis {
+    const struct process *process;
+    struct address_set contended; /* the locks that some thread waited for */
+    VECTOR(struct lock_use *) uses;
+    inversion_list inversions;
+    bool too_many_pairs;
+};
+
+/* Whether it has every call, which counts, holds and orders need. Waits do not. */
+bool locks_have_every_call(const struct process *process);
+
+/* Fills the rest from the first two fields. Several processes may be analysed at once. */
+void locks_analyse(struct lock_analysis *analysis, const struct selection *selection);
+void locks_free(struct lock_analysis *analysis);
+
+#endif

@@ -1,0 +1,44 @@
+#include "formats/tables/threads/locks.h"
+
+static const struct column locks[] = {
+    PROCESS_COLUMNS,
+    OF_PROCESS,
+    TEXT("lock", KEY, "The name of a global or static lock; empty for the others"),
+    TEXT("kind", KEY,
+         "`mutex`, `rwlock`, `spin`, `barrier`, `omp critical`, `omp lock` or `omp barrier`"),
+    TEXT("site", KEY,
+         "Where it was taken. For a named lock, the place that waited longest, or else took it "
+         "most"),
+    TEXT("module", KEY, "The executable or library of that site"),
+    INTEGER("tid", OPTIONAL_KEY, "The thread that took it"),
+    TEXT("taken_at", OPTIONAL_KEY, "Each of a named lock's sites"),
+    MERGED("acquisitions", WHOLE_SUM("acquisitions"),
+           "Times that it was taken, also after a condition wait. For a barrier, arrivals"),
+    INTEGER("contended", MEASURE,
+            "Calls that found it held and waited, until they got it or timed out"),
+    INTEGER("wait_ns", MEASURE, "The time in those calls, or at the barrier"),
+    MERGED("max_wait_ns", "max(max_wait_ns)", "The longest of them"),
+    MERGED("hold_ns", "iif(max(hold_unknown), NULL, sum(hold_ns))",
+           "How long it was held, without condition waits. Each reader's time counts"),
+    MERGED_TEXT("holder_site", "heaviest(holder_site, blamed_ns)",
+                "Where the holders that caused most of the waiting took it"),
+    MERGED("holder_tid", "heaviest(holder_tid, blamed_ns)",
+           "The thread that caused most of it; empty when very many share the blame"),
+    MERGED("failed_tries", WHOLE_SUM("failed_tries"), "Calls such as `trylock` that found it held"),
+    MERGED("condition_ns", WHOLE_SUM("condition_ns"),
+           "Idle time: in condition waits that had let go of it"),
+    {0},
+};
+
+static const struct table tables[] = {
+    {"locks", "named lock, or unnamed locks of one site", locks,
+     "SELECT p.*, host, pid, rank, program, job, own.site AS taken_at,"
+     " coalesce(main.site, own.site) AS site, coalesce(main.module, site_module) AS module"
+     " FROM lock_parts p JOIN sites own USING (process, site_id)"
+     " LEFT JOIN lock_sites main USING (process, variable, kind)" WITH_PROCESS,
+     "wait_ns DESC, hold_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS},
+    {0},
+};
+
+const struct topic threads_topic = {
+    tables, locks_begin, {lock_facts, .take = locks_take}, locks_fill, locks_finish};

@@ -1,0 +1,82 @@
+/* The rules lock_contention and lock_order. */
+#include "formats/analysis/lock_names.h"
+#include "formats/tables/summary.h"
+#include "formats/tables/threads/locks.h"
+
+#define COSTLIEST_LOCKS 5
+#define LEAST_WAIT_NS 1000000
+/* Under this, handing the lock over costs more than what is done with it. */
+#define BRIEF_HOLD_NS 2000
+
+enum { PROCESS, LOCK, KIND, SITE, ACQUISITIONS, CONTENDED, WAIT, LONGEST, HOLD, HOLDER };
+
+static void describe_contention(struct text *message, sqlite3_stmt *row)
+{
+    int64_t acquisitions = row_integer(row, ACQUISITIONS), hold_ns = row_integer(row, HOLD);
+    text_add_count(message, row_integer(row, CONTENDED), "call", "calls");
+    if (row_text(row, LOCK) && row_text(row, SITE))
+        text_printf(message, ", foremost at %s,", row_text(row, SITE));
+    text_printf(message, " found it held and waited up to %s", duration_at(row, LONGEST).text);
+    if (row_text(row, HOLDER))
+        text_printf(message, "; its holder had taken it at %s", row_text(row, HOLDER));
+    if (acquisitions <= 0 || hold_ns == UNKNOWN)
+        return;
+    if (hold_ns / acquisitions < BRIEF_HOLD_NS && row_text(row, LOCK))
+        text_printf(message, "; it is taken %s times: take it less often, or split it",
+                    brief_count(acquisitions).text);
+    else
+        text_add(message, "; do less while holding it, or split it");
+}
+
+/* Waiting at a barrier is imbalance, and waiting on a condition is in no row at all. */
+void add_lock_contention(struct answer *answer)
+{
+    EACH_ROW (row, &answer->database,
+              "SELECT process, lock, kind, site, acquisitions, contended, wait_ns, max_wait_ns,"
+              " hold_ns, holder_site FROM (SELECT *,"
+              "  row_number() OVER (PARTITION BY process ORDER BY wait_ns DESC) AS place"
+              "  FROM locks JOIN process_time USING (process)"
+              "  WHERE contended > 0 AND wait_ns >= max(wall_ns / 100, %d)) WHERE place <= %d",
+              LEAST_WAIT_NS, COSTLIEST_LOCKS) {
+        struct text message = {0};
+        const char *site = row_text(row, SITE);
+        char *subject OWNED = row_text(row, LOCK)
+                                  ? format("%s", row_text(row, LOCK))
+                                  : format("%s at %s", row_text(row, KIND), site ? site : "?");
+        describe_contention(&message, row);
+        finding_add(answer, &(struct finding){row_integer(row, PROCESS), "lock_contention", subject,
+                                              row_integer(row, WAIT), text_string(&message), site,
+                                              "locks"});
+        text_free(&message);
+    }
+}
+
+static const char *site_of(struct answer *answer, const struct process *process, uint32_t site)
+{
+    const char *label = symbols_site(answer->symbols, &process->sites.items[site]);
+    return label ? label : "?";
+}
+
+void add_inversion(struct answer *answer, const struct process *process,
+                   const struct inversion *inversion)
+{
+    struct text subject = {0}, message = {0};
+    const char *site = NULL;
+    for (size_t i = 0; i < inversion->count; i++) {
+        const struct nesting *step = &inversion->steps[i];
+        site = site_of(answer, process, step->inner.site);
+        text_separate(&subject, i + 1 < inversion->count ? ", " : " and ");
+        text_add_lock(&subject, answer->symbols, process, step->outer.address);
+        text_printf(&message, "thread %lld took ", (long long)process_tid(process, step->thread));
+        text_add_lock(&message, answer->symbols, process, step->outer.address);
+        text_printf(&message, " at %s, then ", site_of(answer, process, step->outer.site));
+        text_add_lock(&message, answer->symbols, process, step->inner.address);
+        text_printf(&message, " at %s; ", site);
+    }
+    text_printf(&message, "%sthis can deadlock: take them in one order",
+                inversion->doubtful ? "unless other locks reused these addresses, " : "");
+    finding_add(answer, &(struct finding){process->number, "lock_order", text_string(&subject),
+                                          UNKNOWN, text_string(&message), site, "findings"});
+    text_free(&subject);
+    text_free(&message);
+}

@@ -1,0 +1,28 @@
+/* Filling lock_parts, of which `locks` is the sum, and the findings on locks. */
+#ifndef CALLTAP_TABLES_THREADS_LOCKS_H
+#define CALLTAP_TABLES_THREADS_LOCKS_H
+
+#include "formats/analysis/locks.h"
+#include "formats/tables/topic.h"
+
+/* ---- parts.c ---- */
+
+extern const struct fact_kind lock_facts[];
+
+void *locks_begin(struct answer *answer);
+void locks_take(void *state, const struct fact *fact);
+void locks_fill(void *state);
+void locks_finish(void *state);
+
+/* ---- findings.c ---- */
+
+void add_lock_contention(struct answer *answer);
+void add_inversion(struct answer *answer, const struct process *process,
+                   const struct inversion *inversion);
+
+/* ---- runtimes.c ---- */
+
+/* Says which programs have locks that pass pthread by. */
+void note_unseen_locks(struct answer *answer);
+
+#endif
