@@ -75,14 +75,7 @@ static void load(struct walk *walk, struct source *source, const struct chunk *c
     if (chunk_reader_load(reader, process, chunk) ||
         !selection_has_chunk(&walk->selection, process, header) || chunk_reader_unpack(reader))
         return;
-    source->unpacked.size = 0;
-    uint8_t *times =
-        (uint8_t *)text_room(&source->unpacked, header->times_size + header->body_size);
-    uint8_t *body = mempcpy(times, reader->times, header->times_size);
-    source->decoder = decoder_begin(reader, &source->history, process);
-    source->decoder.times = (struct cursor){.at = times, .end = body};
-    source->decoder.body =
-        (struct cursor){.at = body, .end = mempcpy(body, reader->body, header->body_size)};
+    source->decoder = decoder_begin_apart(reader, &source->history, process, &source->unpacked);
 }
 
 /* False after the thread's last record. */

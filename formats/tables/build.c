@@ -1,9 +1,9 @@
 /* Filling the database: the parts that sums are made of, and then every table. */
+#include "formats/analysis/lock_calls.h"
 #include "formats/support/messages.h"
 #include "formats/tables/building.h"
 
 #define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join"
-#define LOCK_FUNCTIONS "pthread_*lock,mtx_*lock,pthread_barrier_wait"
 
 static const char schema[] =
     "CREATE TABLE sites (process INTEGER, site_id INTEGER, api TEXT, function TEXT, site TEXT,"
@@ -13,11 +13,13 @@ static const char schema[] =
     " inner_ns INTEGER, records INTEGER, histogram BLOB);"
     "CREATE TABLE notes (kind TEXT, gaps INTEGER, text TEXT);";
 
-/* What the summary reads, so that its time does not grow with the run's length. */
+/*
+ * What the summary reads, so that its time does not grow with the run's length. The time of `locks`
+ * is that of real waits, which the topic of threads adds.
+ */
 static const char activities[] =
     "CREATE TABLE thread_time AS SELECT process, tid, activity, function, sum(count) AS count,"
-    " sum(CASE activity WHEN 'locks' THEN iif(inner_ns, 0, time_above(histogram, 2000))"
-    " ELSE total_ns - inner_ns END) AS time_ns"
+    " sum(iif(activity = 'locks', 0, total_ns - inner_ns)) AS time_ns"
     " FROM call_parts JOIN sites USING (process, site_id) GROUP BY 1, 2, 3, 4;";
 
 struct builder {
@@ -41,17 +43,18 @@ static void add_calls(void *context, const struct thread_place *place, const str
 /* What a thread does while it is in the function. The rest of pthread counts as its own code. */
 static const char *activity_of(const struct function *function)
 {
-    struct span name = span_of(function->name);
+    struct lock_call lock = lock_call_of(function);
     /* Regions and the functions of --call are own code, and may hold other traced calls. */
     if (function->category & CATEGORY_USER)
         return NULL;
-    if (strcmp(function->api, "pthread") != 0)
+    if (function->category != CATEGORY_THREADS)
         return function->api;
-    if (span_matches_any(name, "*unlock,*try*"))
-        return NULL;
-    return span_matches_any(name, IDLE_FUNCTIONS)   ? "idle"
-           : span_matches_any(name, LOCK_FUNCTIONS) ? "locks"
-                                                    : NULL;
+    if ((lock.action == LOCK_TAKE && !lock.tries) || lock.action == LOCK_BARRIER)
+        return "locks";
+    return span_matches_any(span_of(function->name), IDLE_FUNCTIONS) &&
+                   !strstr(function->name, "try")
+               ? "idle"
+               : NULL;
 }
 
 /* Tallies have no times, threads or sites, so they are in only what asks for none. */

@@ -55,7 +55,7 @@ void text_add_name(struct text *sql, const char *name);
 
 /* ---- sql_functions.c ---- */
 
-/* percentile(histogram or duration, percent) and time_above(histogram, nanoseconds). */
+/* percentile(histogram or duration, percent) and heaviest(value, weight), by sums of weights. */
 void database_add_functions(struct database *database);
 
 #endif

@@ -1,6 +1,7 @@
-/* What SQL needs to read the histograms of call_parts. */
+/* The aggregates that SQL lacks. */
 #include "formats/analysis/histogram.h"
 #include "formats/tables/database.h"
+#include "formats/trace/entry.h"
 
 struct percentile {
     double percent;
@@ -39,14 +40,47 @@ static void percentile_final(sqlite3_context *context)
         sqlite3_result_int64(context, (int64_t)histogram_percentile(state->counts, state->percent));
 }
 
-static void time_above(sqlite3_context *context, int count, sqlite3_value **values)
+struct candidate {
+    sqlite3_value *value;
+    double weight;
+};
+
+static void heaviest_step(sqlite3_context *context, int count, sqlite3_value **values)
 {
     (void)count;
-    struct cursor packed = packed_histogram(values[0]);
-    uint64_t limit = (uint64_t)sqlite3_value_int64(values[1]), total = 0, calls;
-    for (unsigned bucket = 0; histogram_next(&packed, &bucket, &calls);)
-        total += histogram_value(bucket) > limit ? histogram_value(bucket) * calls : 0;
-    sqlite3_result_int64(context, (int64_t)total);
+    if (sqlite3_value_double(values[1]) <= 0)
+        return;
+    struct map *candidates = must(sqlite3_aggregate_context(context, sizeof *candidates));
+    uint64_t key = (uint64_t)sqlite3_value_int64(values[0]);
+    if (sqlite3_value_type(values[0]) == SQLITE_TEXT)
+        key = trace_hash(sqlite3_value_text(values[0]), (size_t)sqlite3_value_bytes(values[0]));
+    struct candidate *candidate = map_get(candidates, key);
+    if (!candidate) {
+        map_set(candidates, key, candidate = allocate(sizeof *candidate));
+        candidate->value = must(sqlite3_value_dup(values[0]));
+    }
+    candidate->weight += sqlite3_value_double(values[1]);
+}
+
+static void free_candidate(void *candidate)
+{
+    sqlite3_value_free(((struct candidate *)candidate)->value);
+    free(candidate);
+}
+
+static void heaviest_final(sqlite3_context *context)
+{
+    struct map *candidates = sqlite3_aggregate_context(context, 0);
+    const struct candidate *best = NULL;
+    for (size_t i = 0; candidates && i < candidates->capacity; i++) {
+        const struct candidate *candidate = candidates->places[i].value;
+        if (candidate && (!best || candidate->weight > best->weight))
+            best = candidate;
+    }
+    if (best) {
+        sqlite3_result_value(context, best->value);
+        map_clear(candidates, free_candidate);
+    }
 }
 
 void database_add_functions(struct database *database)
@@ -54,6 +88,6 @@ void database_add_functions(struct database *database)
     const int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
     sqlite3_create_function(database->connection, "percentile", 2, flags, NULL, NULL,
                             percentile_step, percentile_final);
-    sqlite3_create_function(database->connection, "time_above", 2, flags, NULL, time_above, NULL,
-                            NULL);
+    sqlite3_create_function(database->connection, "heaviest", 2, flags, NULL, NULL, heaviest_step,
+                            heaviest_final);
 }

@@ -216,9 +216,6 @@ static void add_calls(struct summary *summary)
     if (others > 0) {
         text_separate(&summary->left_out, ", ");
         text_add_count(&summary->left_out, others, "cheaper function", "cheaper functions");
-        if (database_integer(summary->database,
-                             "SELECT count(*) FROM thread_time WHERE activity = 'locks'") > 0)
-            text_add(&summary->left_out, ", locks taken within 2 us");
     }
 }
 
@@ -294,6 +291,7 @@ void answer_summary(struct answer *answer, struct text *text)
     add_main_thread(&summary);
     summary_threads(&summary);
     summary_cpu(&summary);
+    summary_locks(&summary);
     add_calls(&summary);
     summary_messages(&summary);
     add_footer(&summary, answer->directory);

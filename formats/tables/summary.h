@@ -43,6 +43,7 @@ double percent(double part, double whole);
 void summary_devices(struct summary *summary);
 
 void summary_threads(struct summary *summary);
+void summary_locks(struct summary *summary);
 
 void summary_cpu(struct summary *summary);
 

@@ -29,6 +29,7 @@ extern const struct topic *const topics[];
 #define INTEGER(name, role, help) {name, CELL_INTEGER, role, help, NULL}
 #define TEXT(name, role, help) {name, CELL_TEXT, role, help, NULL}
 #define MERGED(name, merge, help) {name, CELL_INTEGER, MEASURE, help, merge}
+#define MERGED_TEXT(name, merge, help) {name, CELL_TEXT, MEASURE, help, merge}
 #define REAL(name, merge, help) {name, CELL_REAL, MEASURE, help, merge}
 /* clang-format on */
 

@@ -7,6 +7,7 @@
     TOPIC(mpi) \
     TOPIC(cpu) \
     TOPIC(user) \
+    TOPIC(threads) \
     TOPIC(findings)
 
 #define DECLARE(name) extern const struct topic name##_topic;

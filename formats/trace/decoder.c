@@ -56,3 +56,17 @@ int chunk_reader_unpack(struct chunk_reader *reader)
 {
     return chunk_decode(&reader->header, reader->payload, reader->times, reader->body);
 }
+
+struct decoder decoder_begin_apart(struct chunk_reader *reader, struct record_history *history,
+                                   const struct process *process, struct text *copy)
+{
+    const struct chunk_header *header = &reader->header;
+    struct decoder decoder = decoder_begin(reader, history, process);
+    copy->size = 0;
+    uint8_t *times = (uint8_t *)text_room(copy, header->times_size + header->body_size);
+    uint8_t *body = mempcpy(times, reader->times, header->times_size);
+    decoder.times = (struct cursor){.at = times, .end = body};
+    decoder.body =
+        (struct cursor){.at = body, .end = mempcpy(body, reader->body, header->body_size)};
+    return decoder;
+}

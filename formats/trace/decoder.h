@@ -58,6 +58,10 @@ static inline struct decoder decoder_begin(struct chunk_reader *reader,
     };
 }
 
+/* The same, on a `copy` of the chunk, which leaves the reader free for another. */
+struct decoder decoder_begin_apart(struct chunk_reader *reader, struct record_history *history,
+                                   const struct process *process, struct text *copy);
+
 /* After the last record: whether the chunk ended where it should. */
 static inline bool decoder_succeeded(const struct decoder *decoder)
 {

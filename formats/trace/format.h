@@ -159,6 +159,9 @@ enum omission {
 enum wait_kind { WAIT_UNKNOWN, WAIT_RECEIVE_FROM, WAIT_SEND_TO, WAIT_ALL_RANKS };
 #define WAIT_KIND_SHIFT 56
 
+/* The address of the lock that GOMP_critical_start takes, which is no argument of it. */
+#define UNNAMED_CRITICAL_SECTION 1
+
 /* ---- The .live file: the memory that a process records into ---- */
 
 #define LIVE_MAGIC 0x4556494CU /* "LIVE" */

@@ -78,8 +78,11 @@ static void read_start(struct journal *journal, bool untraced)
 {
     struct process *row = add_row(journal, (int64_t)varint_get(&journal->fields), true);
     row->untraced = untraced;
-    if (untraced)
+    if (untraced) {
         add_note(row, run_get_text(journal->run, &journal->fields));
+        struct cursor path = journal->fields;
+        row->untraced_path = run_get_path(journal->run, &path);
+    }
     row->program = run_get_base_name(journal->run, &journal->fields);
     row->command = run_get_command(journal->run, &journal->fields);
 }

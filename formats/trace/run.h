@@ -108,6 +108,7 @@ struct process {
     bool death_by_parent;     /* whose clock may be in another namespace */
     struct process *replaced; /* the program that this one replaced by exec */
     struct text note;
+    const char *untraced_path; /* of a program that took no agent, as it was started */
 
     const char *main_thread_name;
     int64_t main_thread_cpu_ns; /* since the pid started */
