@@ -5,31 +5,57 @@
 #include "formats/support/places.h"
 #include "formats/tables/tables.h"
 #include "formats/tables/translation.h"
+#include "formats/trace/deletion.h"
+#include "formats/trace/loading.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 #define CHOOSE_ANOTHER "choose another place with --output"
+#define SHORTEST_BUILD_ID 16
 
 static const char *keep(struct arguments *arguments, char *text)
 {
     return pool_adopt(&arguments->pool, text);
 }
 
-static const char *runs_root(struct arguments *arguments)
+static const char *variable(const char *name)
 {
-    const char *root = getenv("PERF_DATA_ROOT");
-    char host[HOST_NAME_SIZE];
-    host_name(host);
-    return root && *root ? keep(arguments, format("%s/%s/%s", root, user_name(), host))
-                         : DEFAULT_RUNS_DIRECTORY;
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
 }
 
-static bool read_control(const char *run, struct control *control)
+const char *runs_root_variable(void)
+{
+    return variable("PDT_TRACE_OUTPUT") ? "PDT_TRACE_OUTPUT"
+           : variable("PERF_DATA_ROOT") ? "PERF_DATA_ROOT"
+                                        : NULL;
+}
+
+/* The parent of each host's runs, where there is one, or NULL. */
+static const char *hosts_root(struct arguments *arguments)
+{
+    return variable("PERF_DATA_ROOT") && !variable("PDT_TRACE_OUTPUT")
+               ? keep(arguments, format("%s/%s", variable("PERF_DATA_ROOT"), user_name()))
+               : NULL;
+}
+
+const char *runs_root(struct arguments *arguments)
+{
+    char host[HOST_NAME_SIZE];
+    host_name(host);
+    if (hosts_root(arguments))
+        return keep(arguments, format("%s/%s", hosts_root(arguments), host));
+    return variable("PDT_TRACE_OUTPUT") ? variable("PDT_TRACE_OUTPUT") : DEFAULT_RUNS_DIRECTORY;
+}
+
+bool run_read_control(const char *run, struct control *control)
 {
     char *path OWNED = format("%s/" CONTROL_FILE, run);
     int fd = file_open(path, O_RDONLY);
@@ -39,27 +65,93 @@ static bool read_control(const char *run, struct control *control)
     return found;
 }
 
-struct newest {
+/* A search for the newest run: of any, of a job, or of a name. */
+struct search {
+    uint64_t job;
+    const char *name;
     const char *run;
     uint64_t created_ns;
 };
 
-/* Among the runs in `parent`; with `job`, among those of that job. */
-static void find_newest(struct arguments *arguments, const char *parent, uint64_t job,
-                        struct newest *newest)
+/* Hydra's name for a job can come again, but a proxy is older than all the launchers it starts. */
+static bool began_before_job(const char *directory)
+{
+    struct run run = {.directory = directory};
+    char host[HOST_NAME_SIZE];
+    int proxy = job_proxy(environ);
+    uint64_t started_ns = proxy > 0 ? pid_started_ns((uint64_t)proxy) : 0;
+    bool before = false;
+    host_name(host);
+    if (started_ns)
+        journals_load(&run);
+    EACH (launch, run.launches)
+        before |= strcmp(launch->host, host) == 0 && launch->start.realtime_ns < started_ns;
+    run_close(&run);
+    return before;
+}
+
+static bool is_of_job(const char *run, const struct control *control, uint64_t job)
+{
+    return job && control->job == job && !began_before_job(run) && !run_was_deleted(run);
+}
+
+static void consider(struct arguments *arguments, const char *run, struct search *search)
+{
+    struct control control;
+    if ((!search->name || span_is(span_base_name(span_of(run)), search->name)) &&
+        run_read_control(run, &control) && control.created_ns >= search->created_ns &&
+        (!search->job || is_of_job(run, &control, search->job))) {
+        search->run = keep(arguments, format("%s", run));
+        search->created_ns = control.created_ns;
+    }
+}
+
+/* Among the directories that are `depth` levels below `parent`. */
+static void search_in(struct arguments *arguments, const char *parent, int depth,
+                      struct search *search)
 {
     DIR *listing = opendir(parent);
     for (struct dirent *file; listing && (file = readdir(listing));) {
-        char *run OWNED = strcmp(parent, ".") == 0 ? format("%s", file->d_name)
-                                                   : format("%s/%s", parent, file->d_name);
-        struct control control;
-        if (file->d_type != DT_REG && strcmp(file->d_name, "..") != 0 &&
-            read_control(run, &control) && (!job || control.job == job) &&
-            control.created_ns >= newest->created_ns)
-            *newest = (struct newest){keep(arguments, format("%s", run)), control.created_ns};
+        char *path OWNED = strcmp(parent, ".") == 0 ? format("%s", file->d_name)
+                                                    : format("%s/%s", parent, file->d_name);
+        if (file->d_type == DT_REG || strcmp(file->d_name, "..") == 0)
+            continue;
+        if (depth == 1)
+            consider(arguments, path, search);
+        else
+            search_in(arguments, path, depth - 1, search);
     }
     if (listing)
         closedir(listing);
+}
+
+/* A job's run is under the name of whichever host came first, so every host's runs count. */
+static const char *search_roots(struct arguments *arguments, struct search *search)
+{
+    if (hosts_root(arguments))
+        search_in(arguments, hosts_root(arguments), 2, search);
+    else
+        search_in(arguments, runs_root(arguments), 1, search);
+    return search->run;
+}
+
+const char *run_of_job_near(struct arguments *arguments, const char *run, uint64_t job)
+{
+    struct search search = {.job = job};
+    char *parent OWNED = format("%s", run);
+    char *above OWNED = format("%s", dirname(parent));
+    search_in(arguments, parent, 1, &search);
+    if (!search.run)
+        search_in(arguments, dirname(above), 2, &search);
+    return search.run;
+}
+
+static const char *run_of_id(struct arguments *arguments, const char *runid)
+{
+    const char *own = keep(arguments, format("%s/%s", runs_root(arguments), runid));
+    const char *other =
+        run_exists(own) ? NULL : search_roots(arguments, &(struct search){.name = runid});
+    return other ? other : own;
 }
 
 static int check_run(const char *run)
@@ -81,13 +173,13 @@ int runs_find(struct arguments *arguments, name_list *runs)
     if (arguments->values[OPTION_INPUT])
         *PUSH(*runs) = arguments->values[OPTION_INPUT];
     if (runid)
-        *PUSH(*runs) = keep(arguments, format("%s/%s", runs_root(arguments), runid));
+        *PUSH(*runs) = run_of_id(arguments, runid);
     for (char **operand = arguments->operands; *operand; operand++)
         *PUSH(*runs) = *operand;
     if (runs->count == 0) {
-        struct newest newest = {0};
-        find_newest(arguments, runs_root(arguments), 0, &newest);
-        find_newest(arguments, ".", 0, &newest);
+        struct search newest = {0};
+        search_roots(arguments, &newest);
+        search_in(arguments, ".", 1, &newest);
         if (!newest.run)
             return fail("there is no run here or in %s (name one, or record one with `calltap "
                         "profile PROGRAM`)",
@@ -127,6 +219,8 @@ const char *run_name(struct arguments *arguments)
     }
     if (runid)
         return keep(arguments, format("%s/%s", root, runid));
+    if (variable("PDT_TRACE_OUTPUT"))
+        return root;
     char stamp[32];
     struct tm local;
     strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&(time_t){time(NULL)}, &local));
@@ -162,24 +256,63 @@ static void remove_tables(int run)
     unlinkat(run, CSV_DIRECTORY, AT_REMOVEDIR);
 }
 
-static int clear_run(const char *run)
+static void remove_binaries(const char *run)
+{
+    char *path OWNED = format("%s/" BINARIES_DIRECTORY, run);
+    int fd = file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    for (struct dirent *file; listing && (file = readdir(listing));)
+        if (strlen(file->d_name) >= SHORTEST_BUILD_ID &&
+            !file->d_name[strspn(file->d_name, "0123456789abcdef")])
+            unlinkat(fd, file->d_name, 0);
+    if (listing) {
+        closedir(listing);
+        rmdir(path);
+    }
+}
+
+int run_remove_raw_data(const char *run)
 {
     DIR *listing = opendir(run);
     int error = listing ? 0 : errno;
     for (struct dirent *file; listing && (file = readdir(listing));)
-        if ((run_is_raw_file(run, file->d_name) || strcmp(file->d_name, DATABASE_FILE) == 0 ||
-             strcmp(file->d_name, DATABASE_FILE ".tmp") == 0) &&
+        if (run_is_raw_file(run, file->d_name) && strcmp(file->d_name, CONTROL_FILE) != 0 &&
             unlinkat(dirfd(listing), file->d_name, 0) != 0)
             error = errno;
-    if (listing) {
-        remove_tables(dirfd(listing));
+    if (listing)
         closedir(listing);
-    }
-    return error ? fail("cannot clear %s: %s (" CHOOSE_ANOTHER ")", run, strerror(error)) : 0;
+    remove_binaries(run);
+    return -error;
 }
 
-/* Launchers that start together take turns, so that they agree. Returns the lock's descriptor. */
-static int lock_directory(const char *path)
+int run_clear(const char *run)
+{
+    static const char *const others[] = {DATABASE_FILE, DATABASE_FILE ".tmp", PEP_FILE,
+                                         DELETED_FILE, CONTROL_FILE};
+    int error = run_remove_raw_data(run), directory = file_open(run, O_RDONLY | O_DIRECTORY);
+    for (size_t i = 0; !error && i < LENGTH(others); i++)
+        if (unlinkat(directory, others[i], 0) != 0 && errno != ENOENT)
+            error = -errno;
+    remove_tables(directory);
+    file_close(directory);
+    return error ? fail("cannot clear %s: %s (" CHOOSE_ANOTHER ")", run, strerror(-error)) : 0;
+}
+
+int run_append_entry(const char *run, struct entry *entry)
+{
+    char host[HOST_NAME_SIZE];
+    struct stat status;
+    host_name(host);
+    char *path OWNED = format("%s/%s" JOURNAL_SUFFIX, run, host);
+    size_t size = journal_end(entry);
+    int fd = file_open_private(path, O_WRONLY | O_APPEND | O_CREAT);
+    bool failed = fd < 0 || file_status(fd, &status) || status.st_nlink != 1 ||
+                  file_append(fd, (uint64_t)status.st_size, entry->at - size, size);
+    file_close(fd);
+    return failed ? -1 : 0;
+}
+
+int lock_directory(const char *path)
 {
     int fd = file_open(path, O_RDONLY | O_DIRECTORY);
     if (fd >= 0)
@@ -191,16 +324,21 @@ static int claim(const struct arguments *arguments, const char *run,
                  const struct settings *settings, uint64_t job, struct control **control)
 {
     struct control earlier;
-    bool joins = job && read_control(run, &earlier) && earlier.job == job;
+    bool joins = run_read_control(run, &earlier) &&
+                 (is_of_job(run, &earlier, job) ||
+                  (arguments->values[OPTION_JOIN] && !run_was_deleted(run)));
     if (!joins && run_exists(run)) {
         if (!arguments->values[OPTION_FORCE])
             return fail("%s holds an earlier run (replace it with --force, or " CHOOSE_ANOTHER ")",
                         run);
-        if (clear_run(run))
+        if (run_clear(run))
             return -1;
     }
     char *path OWNED = format("%s/" CONTROL_FILE, run);
     int result = control_map(path, settings, job, control);
+    /* Over NFS, the other hosts of a job would not see it until the kernel wrote it back. */
+    if (result > 0 && job && !job_place(environ).on_one_host)
+        msync(*control, sizeof **control, MS_SYNC);
     if (result >= 0)
         return 0;
     if (!joins)
@@ -208,27 +346,48 @@ static int claim(const struct arguments *arguments, const char *run,
     return fail("cannot create %s: %s (" CHOOSE_ANOTHER ")", path, strerror(-result));
 }
 
+static void note_first_rank(const char *run)
+{
+    uint8_t memory[256];
+    struct entry entry;
+    journal_begin(&entry, memory, sizeof memory, JOURNAL_FIRST_RANK, &(struct journal_subject){0});
+    run_append_entry(run, &entry);
+}
+
+static int create(const struct arguments *arguments, const char *run,
+                  const struct settings *settings, uint64_t job, struct control **control)
+{
+    if (make_directory(run, CHOOSE_ANOTHER))
+        return -1;
+    int lock = lock_directory(run);
+    /* Whoever held the lock may have taken the run to another host. */
+    int result =
+        make_directory(run, CHOOSE_ANOTHER) || claim(arguments, run, settings, job, control);
+    file_close(lock);
+    if (!result && job && job_place(environ).rank == 0)
+        note_first_rank(run);
+    return -result;
+}
+
 const char *run_create(struct arguments *arguments, const struct settings *settings,
                        struct control **control)
 {
-    char job_text[JOB_NAME_SIZE];
-    uint64_t job = job_name(environ, job_text) ? trace_hash(job_text, strlen(job_text)) | 1 : 0;
-    struct newest shared = {0};
+    char name[JOB_NAME_SIZE];
+    struct search shared = {.job = job_name(environ, name) ? trace_hash(name, strlen(name)) | 1 : 0,
+                            .name = arguments->values[OPTION_NEW_RUNID]};
     int root_lock = -1;
-    if (!arguments->values[OPTION_RUN_OUTPUT] && !arguments->values[OPTION_NEW_RUNID]) {
-        if (make_directory(runs_root(arguments), CHOOSE_ANOTHER))
+    if (!arguments->values[OPTION_RUN_OUTPUT] && (!shared.name || shared.job)) {
+        const char *root = hosts_root(arguments) ? hosts_root(arguments) : runs_root(arguments);
+        if (make_directory(root, CHOOSE_ANOTHER))
             return NULL;
-        root_lock = lock_directory(runs_root(arguments));
-        if (job)
-            find_newest(arguments, runs_root(arguments), job, &shared);
+        /* A run that is itself the root is locked as a run. */
+        if (shared.name || !variable("PDT_TRACE_OUTPUT"))
+            root_lock = lock_directory(root);
+        if (shared.job)
+            search_roots(arguments, &shared);
     }
     const char *run = shared.run ? shared.run : run_name(arguments);
-    int result = run ? make_directory(run, CHOOSE_ANOTHER) : -1;
-    if (result == 0) {
-        int lock = lock_directory(run);
-        result = claim(arguments, run, settings, job, control);
-        file_close(lock);
-    }
+    int result = run ? create(arguments, run, settings, shared.job, control) : -1;
     file_close(root_lock);
     return result ? NULL : run;
 }

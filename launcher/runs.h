@@ -3,11 +3,17 @@
 #define CALLTAP_LAUNCHER_RUNS_H
 
 #include "common/control.h"
+#include "formats/trace/entry.h"
 #include "launcher/options.h"
 
 #define CSV_DIRECTORY "csv"
+#define PEP_FILE "calltap.pep"
 
 typedef VECTOR(const char *) name_list;
+
+/* Where runs go that --output does not name, and the variable that says so, or NULL. */
+const char *runs_root(struct arguments *arguments);
+const char *runs_root_variable(void);
 
 /* The runs that the arguments name, or else the newest. The arguments' pool keeps them. 0 or -1. */
 int runs_find(struct arguments *arguments, name_list *runs);
@@ -21,6 +27,24 @@ const char *run_name(struct arguments *arguments);
 /* Creates the run, or joins that of the same MPI job. Returns its name, or NULL after a message. */
 const char *run_create(struct arguments *arguments, const struct settings *settings,
                        struct control **control);
+
+/* The run of that job, where this host would have put what another calls `run`, or NULL. */
+const char *run_of_job_near(struct arguments *arguments, const char *run, uint64_t job);
+
+/* False where the directory has no whole control file. */
+bool run_read_control(const char *run, struct control *control);
+
+/* Completes a journal entry, and adds it to this host's journal. 0 or -1. */
+int run_append_entry(const char *run, struct entry *entry);
+
+/* All but the control file, which keeps the directory a run. 0 or a negative errno. */
+int run_remove_raw_data(const char *run);
+
+/* Removes all of calltap's own files, and no others. 0, or -1 after a message. */
+int run_clear(const char *run);
+
+/* Waits for its turn at a directory. Returns the lock's descriptor. */
+int lock_directory(const char *path);
 
 /* mkdir -p, for the owner only. 0, or -1 after a message that ends in `remedy`. */
 int make_directory(const char *path, const char *remedy);

@@ -12,24 +12,19 @@
 /* Processes whose raw times can be compared: the same boot, and the same time namespace. */
 struct domain {
     struct anchor first, last;
+    const char *host; /* whose wall clock places it */
 };
 
-bool process_is_alive(const struct process *process)
+uint64_t pid_started_ns(uint64_t pid)
 {
-    char host[HOST_NAME_SIZE], path[48], line[1024], state;
-    unsigned long long started;
-    host_name(host);
-    if (!process->host || strcmp(host, process->host) != 0 ||
-        process->pid_namespace != namespace_id("/proc/self/ns/pid"))
-        return false;
-    snprintf(path, sizeof path, "/proc/%llu/stat", (unsigned long long)process->pid);
+    char path[48], line[1024], state = 'X';
+    snprintf(path, sizeof path, "/proc/%llu/stat", (unsigned long long)pid);
     int fd = file_open(path, 0);
     ssize_t size = file_read_at(fd, line, sizeof line - 1, 0);
     file_close(fd);
     line[size > 0 ? size : 0] = '\0';
     struct span fields = span_of(strrchr(line, ')')), field = {0};
     long threads = 0;
-    state = 'X';
     for (int place = 2; place <= 22 && span_next(&fields, " ", &field); place++) {
         if (place == 3)
             state = field.data[0];
@@ -38,20 +33,27 @@ bool process_is_alive(const struct process *process)
     }
     /* A main thread that has ended shows as a zombie, while the others run on. */
     if (state == 'X' || (state == 'Z' && threads <= 1))
-        return false;
-    /* A later process with the same pid started after this one was recorded. */
-    started =
-        strtoull(field.data, NULL, 10) * (1000000000ULL / (unsigned long)sysconf(_SC_CLK_TCK));
-    return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + started <=
-           process->birth.realtime_ns + START_SLACK_NS;
+        return 0;
+    return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+           strtoull(field.data, NULL, 10) * (1000000000ULL / (unsigned long)sysconf(_SC_CLK_TCK));
 }
 
-static int compare_births(const void *left, const void *right)
+bool process_is_alive(const struct process *process)
+{
+    char host[HOST_NAME_SIZE];
+    host_name(host);
+    if (!process->host || strcmp(host, process->host) != 0 ||
+        process->pid_namespace != namespace_id("/proc/self/ns/pid"))
+        return false;
+    /* A later process with the same pid started after this one was recorded. */
+    uint64_t started_ns = pid_started_ns(process->pid);
+    return started_ns && started_ns <= process->birth.realtime_ns + START_SLACK_NS;
+}
+
+static int compare_starts(const void *left, const void *right)
 {
     const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
-    return a->birth.realtime_ns != b->birth.realtime_ns
-               ? COMPARE(a->birth.realtime_ns, b->birth.realtime_ns)
-               : COMPARE(a->pid, b->pid);
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->pid, b->pid);
 }
 
 /* Numbers keys from 1, as they first come. */
@@ -62,14 +64,24 @@ static int64_t number_of(struct map *numbers, uint64_t key)
     return (int64_t)(uintptr_t)map_get(numbers, key);
 }
 
+/* Hydra's name for a job can come again. A rank that does so belongs to a later job. */
+static uint64_t job_key(struct map *seen, const struct process *process)
+{
+    uint64_t key[] = {trace_hash(process->job_name, strlen(process->job_name)),
+                      (uint64_t)process->rank};
+    uint64_t place = trace_hash(key, sizeof key);
+    uintptr_t earlier = (uintptr_t)map_get(seen, place);
+    map_set(seen, place, (void *)(earlier + 1));
+    return key[0] + earlier;
+}
+
 static void number_jobs(struct run *run)
 {
-    struct map jobs = {0}, communicators = {0};
+    struct map jobs = {0}, communicators = {0}, seen = {0};
     EACH (row, run->processes) {
         struct process *process = *row;
         if (process->job_name)
-            process->job =
-                number_of(&jobs, trace_hash(process->job_name, strlen(process->job_name)));
+            process->job = number_of(&jobs, job_key(&seen, process));
         EACH (communicator, process->communicator_list)
             if ((*communicator)->identity)
                 (*communicator)->number =
@@ -79,10 +91,11 @@ static void number_jobs(struct run *run)
         (*row)->run_has_ranks = jobs.count > 0;
     map_clear(&jobs, NULL);
     map_clear(&communicators, NULL);
+    map_clear(&seen, NULL);
 }
 
 /* Rows that turned out to be no process go last, where only run_close looks. */
-static void number_processes(struct run *run)
+static void discard_rows(struct run *run)
 {
     size_t kept = 0;
     EACH (row, run->processes) {
@@ -94,9 +107,27 @@ static void number_processes(struct run *run)
     }
     run->discarded = run->processes.count - kept;
     run->processes.count = kept;
-    SORT(run->processes, compare_births);
-    for (size_t i = 0; i < kept; i++)
+}
+
+static uint64_t launch_realtime_ns(const struct run *run, const struct launch *launch)
+{
+    return host_realtime_ns(run, launch->host, launch->start.realtime_ns);
+}
+
+static int compare_launches(const void *left, const void *right, void *run)
+{
+    return COMPARE(launch_realtime_ns(run, left), launch_realtime_ns(run, right));
+}
+
+static void put_in_order(struct run *run)
+{
+    SORT(run->processes, compare_starts);
+    for (size_t i = 0; i < run->processes.count; i++)
         run->processes.items[i]->number = (unsigned)i + 1;
+    number_jobs(run);
+    if (run->launches.count > 1)
+        qsort_r(run->launches.items, run->launches.count, sizeof(struct launch), compare_launches,
+                run);
 }
 
 static void widen(struct domain *domain, const struct anchor *anchor)
@@ -112,9 +143,13 @@ static void widen(struct domain *domain, const struct anchor *anchor)
 static struct domain *domain_of(struct map *domains, const struct process *process)
 {
     uint64_t key = trace_hash(process->clock_domain, strlen(process->clock_domain));
-    if (!map_get(domains, key))
-        map_set(domains, key, allocate(sizeof(struct domain)));
-    return map_get(domains, key);
+    struct domain *domain = map_get(domains, key);
+    if (!domain) {
+        domain = allocate(sizeof *domain);
+        domain->host = process->host;
+        map_set(domains, key, domain);
+    }
+    return domain;
 }
 
 int64_t run_time_ns(const struct run *run, uint64_t realtime_ns)
@@ -123,23 +158,42 @@ int64_t run_time_ns(const struct run *run, uint64_t realtime_ns)
     return timebase_ns(&wall, realtime_ns);
 }
 
+static int64_t host_time_ns(const struct run *run, const char *host, uint64_t realtime_ns)
+{
+    return run_time_ns(run, host_realtime_ns(run, host, realtime_ns));
+}
+
+/* No two crystals have the same rate, so with several clocks each takes the wall clock's. */
+static struct timebase monotonic_line(const struct run *run, const struct domain *domain)
+{
+    const struct anchor *first = &domain->first, *last = &domain->last;
+    struct timebase line = {first->monotonic_ns,
+                            host_time_ns(run, domain->host, first->realtime_ns), 1};
+    double rate = (double)(host_time_ns(run, domain->host, last->realtime_ns) - line.origin_ns) /
+                  (double)(last->monotonic_ns - first->monotonic_ns);
+    if (run->hosts.group_count > 1 && rate > 1 - MAX_DRIFT && rate < 1 + MAX_DRIFT)
+        line.scale = rate;
+    return line;
+}
+
 static void place_process(const struct run *run, struct process *process,
                           const struct domain *domain)
 {
-    process->start_ns = run_time_ns(run, process->birth.realtime_ns);
-    process->end_ns =
-        process->death.realtime_ns ? run_time_ns(run, process->death.realtime_ns) : UNKNOWN;
+    process->start_ns = host_time_ns(run, process->host, process->birth.realtime_ns);
+    process->end_ns = process->death.realtime_ns
+                          ? host_time_ns(run, process->host, process->death.realtime_ns)
+                          : UNKNOWN;
     if (!domain)
         return;
     const struct anchor *first = &domain->first, *last = &domain->last;
-    struct timebase monotonic = {first->monotonic_ns, run_time_ns(run, first->realtime_ns), 1};
+    struct timebase monotonic = monotonic_line(run, domain);
     process->timebase = monotonic;
     if (process->clock == TRACE_CLOCK_TSC) {
         process->timebase.origin = first->ticks;
-        process->timebase.scale = last->ticks > first->ticks
-                                      ? (double)(last->monotonic_ns - first->monotonic_ns) /
-                                            (double)(last->ticks - first->ticks)
-                                      : 0;
+        process->timebase.scale *= last->ticks > first->ticks
+                                       ? (double)(last->monotonic_ns - first->monotonic_ns) /
+                                             (double)(last->ticks - first->ticks)
+                                       : 0;
     }
     /* Unlike the wall clock, this one is never set, and so agrees with the events. */
     process->start_ns = timebase_ns(&monotonic, process->birth.monotonic_ns);
@@ -163,24 +217,53 @@ static int64_t last_known_ns(const struct run *run, const struct process *proces
 
 static void find_start(struct run *run)
 {
-    run->start_realtime_ns =
-        run->processes.count ? run->processes.items[0]->birth.realtime_ns : UINT64_MAX;
+    run->start_realtime_ns = UINT64_MAX;
+    EACH (row, run->processes) {
+        uint64_t birth_ns = host_realtime_ns(run, (*row)->host, (*row)->birth.realtime_ns);
+        if (birth_ns < run->start_realtime_ns)
+            run->start_realtime_ns = birth_ns;
+    }
     EACH (launch, run->launches)
-        if (launch->start.realtime_ns < run->start_realtime_ns)
-            run->start_realtime_ns = launch->start.realtime_ns;
+        if (launch_realtime_ns(run, launch) < run->start_realtime_ns)
+            run->start_realtime_ns = launch_realtime_ns(run, launch);
+}
+
+/* A launcher that was killed has left only the time when it last looked. */
+static void extend_to_last_look(struct run *run)
+{
+    EACH (launch, run->launches) {
+        int64_t look_ns = host_time_ns(run, launch->host, run->control.watched_ns);
+        if (!launch->end.realtime_ns && run->control.watched_ns && look_ns > run->end_ns &&
+            (launch == run->launches.items || run->hosts.group_count <= 1))
+            run->end_ns = look_ns;
+    }
+}
+
+/* Hosts with a domain in common, such as containers, are on one clock already. */
+static void join_group(struct run *run, const char *host, const struct domain *domain)
+{
+    struct host_clock *clock = host_clock(run, host), *first = host_clock(run, domain->host);
+    if (first->group == SIZE_MAX)
+        first->group = run->hosts.group_count++;
+    if (clock->group == SIZE_MAX)
+        clock->group = first->group;
 }
 
 void timeline_build(struct run *run)
 {
     struct map domains = {0};
-    number_processes(run);
-    number_jobs(run);
+    discard_rows(run);
+    hosts_place_clocks(run);
     find_start(run);
+    EACH (problem, run->hosts.problems)
+        if (problem->text)
+            *PUSH(run->losses) = problem->text;
     EACH (row, run->processes) {
         struct process *process = *row;
         if (!process->clock_domain)
             continue;
         struct domain *domain = domain_of(&domains, process);
+        join_group(run, process->host, domain);
         widen(domain, &process->birth);
         widen(domain, &process->last_anchor);
         if (!process->death_by_parent)
@@ -205,10 +288,63 @@ void timeline_build(struct run *run)
             process->chunks.count = 0;
         }
     }
-    /* A launcher that was killed has left only the time when it last looked. */
-    EACH (launch, run->launches)
-        if (!launch->end.realtime_ns && run->control.watched_ns &&
-            run_time_ns(run, run->control.watched_ns) > run->end_ns)
-            run->end_ns = run_time_ns(run, run->control.watched_ns);
     map_clear(&domains, free);
+    put_in_order(run);
+    extend_to_last_look(run);
+}
+
+/* ---- Corrections, from what the messages show ---- */
+
+static void correct_time(int64_t *time_ns, const struct correction *correction)
+{
+    const struct timebase drift = {.scale = correction->drift};
+    if (*time_ns != UNKNOWN)
+        *time_ns += (int64_t)correction->offset_ns + timebase_duration(&drift, *time_ns);
+}
+
+static void correct_process(struct process *process, const struct correction *correction)
+{
+    correct_time(&process->timebase.origin_ns, correction);
+    correct_time(&process->start_ns, correction);
+    correct_time(&process->end_ns, correction);
+    correct_time(&process->last_known_ns, correction);
+    process->timebase.scale *= 1 + correction->drift;
+}
+
+static void correct_clock(struct run *run, struct host_clock *clock,
+                          const struct correction *correction)
+{
+    uint64_t realtime_ns = run->start_realtime_ns + (uint64_t)clock->ahead_ns;
+    int64_t time_ns = host_time_ns(run, clock->host, realtime_ns);
+    correct_time(&time_ns, correction);
+    clock->realtime_ns = realtime_ns;
+    clock->ahead_ns = (int64_t)(realtime_ns - run->start_realtime_ns - (uint64_t)time_ns);
+    clock->drift -= correction->drift;
+}
+
+void timeline_correct(struct run *run, const struct correction *by_group)
+{
+    struct map corrected = {0};
+    EACH (row, run->processes) {
+        struct host_clock *clock = host_clock(run, (*row)->host);
+        if (clock->group == SIZE_MAX)
+            continue;
+        correct_process(*row, &by_group[clock->group]);
+        if (!map_get(&corrected, (uintptr_t)clock))
+            correct_clock(run, clock, &by_group[clock->group]);
+        map_set(&corrected, (uintptr_t)clock, clock);
+    }
+    map_clear(&corrected, NULL);
+
+    uint64_t earlier_start_ns = run->start_realtime_ns;
+    find_start(run);
+    const struct correction shift = {(double)run_time_ns(run, earlier_start_ns), 0};
+    run->end_ns = 0;
+    EACH (row, run->processes) {
+        correct_process(*row, &shift);
+        if ((*row)->last_known_ns > run->end_ns)
+            run->end_ns = (*row)->last_known_ns;
+    }
+    put_in_order(run);
+    extend_to_last_look(run);
 }

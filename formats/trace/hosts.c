@@ -1,0 +1,126 @@
+#include "formats/trace/loading.h"
+
+static uint64_t key_of(const char *host)
+{
+    return trace_hash(host, strlen(host));
+}
+
+static void read_clock(struct run *run, const char *observer, const struct journal_subject *subject,
+                       struct cursor *fields)
+{
+    struct clock_reading reading = {observer, run_get_text(run, fields), subject->when.realtime_ns,
+                                    0};
+    reading.ahead_ns = (int64_t)unzigzag(varint_get(fields));
+    if (reading.host && strcmp(reading.host, observer) != 0 && !fields->overrun)
+        *PUSH(run->hosts.readings) = reading;
+}
+
+static void read_problem(struct run *run, struct cursor *fields)
+{
+    const char *topic = run_get_text(run, fields), *text = run_get_text(run, fields);
+    if (!topic)
+        return;
+    EACH (problem, run->hosts.problems) {
+        if (strcmp(problem->topic, topic) == 0) {
+            problem->text = text;
+            return;
+        }
+    }
+    *PUSH(run->hosts.problems) = (struct host_problem){topic, text};
+}
+
+void hosts_read_entry(struct run *run, const char *observer, unsigned kind,
+                      const struct journal_subject *subject, struct cursor *fields)
+{
+    if (kind == JOURNAL_CLOCK)
+        read_clock(run, observer, subject, fields);
+    else if (kind == JOURNAL_HOST)
+        read_problem(run, fields);
+    else
+        run->hosts.has_first_rank = true;
+}
+
+struct host_clock *host_clock(struct run *run, const char *host)
+{
+    struct host_clock *clock = map_get(&run->hosts.clocks, key_of(host));
+    if (!clock) {
+        clock = allocate(sizeof *clock);
+        *clock = (struct host_clock){.host = host, .group = SIZE_MAX};
+        map_set(&run->hosts.clocks, key_of(host), clock);
+    }
+    return clock;
+}
+
+uint64_t host_realtime_ns(const struct run *run, const char *host, uint64_t realtime_ns)
+{
+    const struct host_clock *clock = map_get(&run->hosts.clocks, key_of(host));
+    if (!clock)
+        return realtime_ns;
+    const struct timebase gain = {clock->realtime_ns, 0, clock->drift};
+    return realtime_ns - (uint64_t)clock->ahead_ns - (uint64_t)timebase_ns(&gain, realtime_ns);
+}
+
+static uint64_t observed_ns(const struct clock_reading *reading)
+{
+    return reading->realtime_ns + (uint64_t)reading->ahead_ns;
+}
+
+static uint64_t ahead_of_run_ns(const struct run *run, const struct clock_reading *reading)
+{
+    return observed_ns(reading) - host_realtime_ns(run, reading->observer, reading->realtime_ns);
+}
+
+/* The line through a reading and the last that the same observer took of that host. */
+static void place_by(struct run *run, const struct clock_reading *first)
+{
+    const struct clock_reading *last = run->hosts.readings.items + run->hosts.readings.count - 1;
+    while (last->observer != first->observer || strcmp(last->host, first->host) != 0)
+        last--;
+    struct host_clock *clock = host_clock(run, first->host);
+    double span = (double)(int64_t)(observed_ns(last) - observed_ns(first));
+    double gain = (double)(int64_t)(ahead_of_run_ns(run, last) - ahead_of_run_ns(run, first));
+    clock->realtime_ns = observed_ns(first);
+    clock->ahead_ns = (int64_t)ahead_of_run_ns(run, first);
+    clock->drift = gain < span * MAX_DRIFT && -gain < span * MAX_DRIFT ? gain / span : 0;
+    clock->placed = true;
+}
+
+/* A host that was reached has gone on to reach others. */
+static void place_observed(struct run *run)
+{
+    for (bool progress = true; progress;) {
+        progress = false;
+        EACH (reading, run->hosts.readings) {
+            if (host_clock(run, reading->observer)->placed &&
+                !host_clock(run, reading->host)->placed) {
+                place_by(run, reading);
+                progress = true;
+            }
+        }
+    }
+}
+
+void hosts_place_clocks(struct run *run)
+{
+    struct map observed = {0};
+    EACH (reading, run->hosts.readings)
+        map_set(&observed, key_of(reading->host), reading);
+    /* The launching host was observed by nobody, unless a remote program came back to it. */
+    for (int any = 0; any < 2; any++) {
+        EACH (reading, run->hosts.readings) {
+            struct host_clock *observer = host_clock(run, reading->observer);
+            if (!observer->placed && (any || !map_get(&observed, key_of(reading->observer)))) {
+                observer->placed = true;
+                place_observed(run);
+            }
+        }
+    }
+    map_clear(&observed, NULL);
+}
+
+void hosts_free(struct hosts *hosts)
+{
+    free(hosts->readings.items);
+    free(hosts->problems.items);
+    map_clear(&hosts->clocks, free);
+}

@@ -1,0 +1,55 @@
+/* calltap remote: the halves of calltap that other calltaps start. */
+#include "common/span.h"
+#include "launcher/collect.h"
+#include "launcher/hosts/channel.h"
+#include "launcher/hosts/hosts.h"
+#include "launcher/hosts/sides.h"
+#include "launcher/supervisor.h"
+
+#include <unistd.h>
+
+/* The words are the settings, and then the command for the user's shell, or none for a login. */
+static int remote_run(struct arguments *arguments, char **words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        word_decode(words[i]);
+    char *shell = getenv("SHELL") ? getenv("SHELL") : "/bin/sh", *command = words[count - 1];
+    char *operands[] = {shell, *command ? "-c" : "-l", *command ? command : NULL, NULL};
+    struct collected collected;
+    sides_prepare_accelerator((const char *const *)words, count - 1);
+    /* ssh returns when the command does, whatever that leaves running. */
+    arguments->values[OPTION_NO_WAIT] = "1";
+    arguments->values[OPTION_QUIET] = "1";
+    arguments->values[OPTION_JOIN] = "1";
+    arguments->operands = operands;
+    arguments->operand_count = *command ? 3 : 2;
+    if (collect(arguments, &collected) == 0)
+        return end_like(collected.status);
+    say("the command runs untraced");
+    sides_leave_run();
+    execv(shell, operands);
+    return EXIT_NOT_FOUND;
+}
+
+static int run_remote(struct arguments *arguments)
+{
+    struct span part = span_of(arguments->operands[0]);
+    size_t count = arguments->operand_count;
+    if (span_is(part, "ssh") && count >= 4)
+        return remote_follow(arguments->operands + 1);
+    if (span_is(part, "run") && count >= 2)
+        return remote_run(arguments, arguments->operands + 1, count - 1);
+    if (span_is(part, "serve"))
+        return remote_serve();
+    fail("only calltap itself has a use for `calltap remote` (to trace other hosts, see --hosts)");
+    return EXIT_USAGE;
+}
+
+const struct command remote_command = {
+    "remote",
+    "serve|run|ssh ...",
+    "Work for a calltap on another host. That one starts it",
+    "    calltap profile --hosts node1,node2 ./run.sh\n",
+    SERVING,
+    run_remote,
+};

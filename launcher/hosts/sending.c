@@ -1,0 +1,177 @@
+#include "common/files.h"
+#include "formats/trace/loading.h"
+#include "launcher/hosts/transfer.h"
+
+#include <dirent.h>
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+
+static char *hexadecimal(const uint8_t *bytes, size_t size)
+{
+    struct text text = {0};
+    for (size_t i = 0; i < size; i++)
+        text_printf(&text, "%02x", bytes[i]);
+    return text_take(&text);
+}
+
+char *build_id_of(const char *path)
+{
+    uint64_t size;
+    const void *id;
+    int fd = open_raw_file(path, &size);
+    elf_version(EV_CURRENT);
+    Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+    ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+    char *text = length > 0 ? hexadecimal(id, (size_t)length) : NULL;
+    elf_end(elf);
+    file_close(fd);
+    return text;
+}
+
+static void announce(struct channel *channel, const char *path, uint64_t size)
+{
+    struct text line = line_of("file");
+    line_add(&line, span_base_name(span_of(path)).data);
+    line_add_number(&line, size);
+    channel_send(channel, &line);
+}
+
+static int finish_file(struct channel *channel, const char *path, int fd, int error)
+{
+    file_close(fd);
+    fflush(channel->out);
+    return error ? fail("cannot send %s: %s", path, strerror(-error)) : 0;
+}
+
+static int send_whole(struct channel *channel, const char *path)
+{
+    uint64_t size;
+    int fd = open_raw_file(path, &size);
+    if (fd >= 0)
+        announce(channel, path, size);
+    return finish_file(channel, path, fd, fd < 0 ? fd : channel_send_bytes(channel, fd, 0, size));
+}
+
+int transfer_send_binary(struct channel *channel, const char *path)
+{
+    return send_whole(channel, path);
+}
+
+/* The chunks of the file that came before the snapshot's. Later ones may use later definitions. */
+static chunk_vector chunks_before(int fd, uint64_t size, const struct text *snapshot)
+{
+    struct chunk_list stored = {0}, live = {0};
+    struct map first = {0};
+    size_t kept = 0;
+    chunks_scan(&live, -1, (const uint8_t *)snapshot->data, snapshot->size);
+    chunks_scan(&stored, fd, NULL, size);
+    EACH (chunk, live.chunks)
+        if (!map_get(&first, chunk->stream))
+            map_set(&first, chunk->stream, chunk);
+    EACH (chunk, stored.chunks) {
+        const struct chunk *limit = map_get(&first, chunk->stream);
+        if (limit && chunk->sequence < limit->sequence)
+            stored.chunks.items[kept++] = *chunk;
+    }
+    stored.chunks.count = kept;
+    map_clear(&first, NULL);
+    free(live.chunks.items);
+    return stored.chunks;
+}
+
+/* A copy of buffers that are being written could be torn, so they go as a trace that is whole. */
+static int send_with_snapshot(struct channel *channel, const struct process *process)
+{
+    uint64_t size, total = process->snapshot.size;
+    int fd = open_raw_file(process->trace_path, &size), error = 0;
+    if (fd < 0)
+        return finish_file(channel, process->trace_path, fd, fd);
+    chunk_vector chunks = chunks_before(fd, size, &process->snapshot);
+    EACH (chunk, chunks)
+        total += chunk->size;
+    announce(channel, process->trace_path, total);
+    EACH (chunk, chunks)
+        error = error ? error : channel_send_bytes(channel, fd, chunk->offset, chunk->size);
+    if (!error)
+        fwrite(process->snapshot.data, 1, process->snapshot.size, channel->out);
+    free(chunks.items);
+    return finish_file(channel, process->trace_path, fd, error);
+}
+
+static void send_module(struct channel *channel, const char *build_id, const char *path)
+{
+    struct text line = line_of("module");
+    line_add(&line, build_id);
+    line_add(&line, path);
+    channel_send(channel, &line);
+}
+
+/* A binary that was fetched from a third host is offered in its place. */
+static void offer_module(struct channel *channel, const struct run *run,
+                         const struct module *module)
+{
+    char *wanted OWNED = hexadecimal(module->build_id.data, module->build_id.size);
+    char *fetched OWNED = format("%s/" BINARIES_DIRECTORY "/%s", run->directory, wanted);
+    const char *places[] = {module->path, fetched};
+    for (size_t i = 0; i < LENGTH(places); i++) {
+        char *found OWNED = build_id_of(places[i]);
+        if (found && strcmp(found, wanted) == 0) {
+            send_module(channel, wanted, places[i]);
+            return;
+        }
+    }
+}
+
+static void offer_modules(struct channel *channel, const struct run *run)
+{
+    struct map offered = {0};
+    EACH (process, run->processes) {
+        EACH (entry, (*process)->modules) {
+            const struct module *module = *entry;
+            if (!module || !module->path || module->build_id.size == 0)
+                continue;
+            uint64_t key = trace_hash(module->build_id.data, module->build_id.size);
+            if (!map_get(&offered, key))
+                offer_module(channel, run, module);
+            map_set(&offered, key, *entry);
+        }
+    }
+    map_clear(&offered, NULL);
+}
+
+static int send_files(struct channel *channel, const struct run *run, const struct map *unfolded,
+                      bool journals)
+{
+    DIR *listing = opendir(run->directory);
+    int result = listing ? 0 : fail("cannot read %s: %s", run->directory, strerror(errno));
+    for (struct dirent *file; listing && !result && (file = readdir(listing));) {
+        struct span name = span_of(file->d_name);
+        char *path OWNED = format("%s/%s", run->directory, file->d_name);
+        if (span_matches_any(name, CONTROL_FILE ",*" LIVE_SUFFIX) ||
+            span_matches_any(name, "*" JOURNAL_SUFFIX) != journals ||
+            !run_is_raw_file(run->directory, file->d_name))
+            continue;
+        const struct process *process = map_get(unfolded, trace_hash(path, strlen(path)));
+        result = process ? send_with_snapshot(channel, process) : send_whole(channel, path);
+    }
+    if (listing)
+        closedir(listing);
+    return result;
+}
+
+int transfer_send_run(struct channel *channel, const struct run *run)
+{
+    struct map unfolded = {0};
+    EACH (row, run->processes) {
+        const char *path = (*row)->trace_path;
+        if (path && (*row)->snapshot.size > 0)
+            map_set(&unfolded, trace_hash(path, strlen(path)), *row);
+    }
+    /* Journals go last, so that one never tells of a file that has not arrived. */
+    int result =
+        send_files(channel, run, &unfolded, false) || send_files(channel, run, &unfolded, true);
+    map_clear(&unfolded, NULL);
+    if (!result)
+        offer_modules(channel, run);
+    return -result;
+}
