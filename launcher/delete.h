@@ -1,0 +1,14 @@
+/* report --delete */
+#ifndef CALLTAP_LAUNCHER_DELETE_H
+#define CALLTAP_LAUNCHER_DELETE_H
+
+#include "formats/output/file.h"
+#include "formats/tables/translation.h"
+
+/*
+ * Removes each run's raw data, once the closed `report` and a database of the whole run are on
+ * disk. Returns an exit status.
+ */
+int delete_raw_data(const struct answer *answers, size_t count, const struct output *report);
+
+#endif

@@ -1,0 +1,83 @@
+#include "launcher/pep.h"
+
+#include "formats/output/file.h"
+#include "formats/output/stream.h"
+#include "launcher/query.h"
+#include "launcher/runs.h"
+
+#include <sys/stat.h>
+
+static const struct section {
+    const char *title, *table, *group_by, *sort;
+} sections[] = {
+    {"EVENT COUNTS", "calls", "none", "count"},
+    {"LOCKS", "locks", NULL, "wait_ns"},
+    {"REGIONS", "regions", NULL, "total_ns"},
+};
+
+static void flush_text(struct output *output)
+{
+    int error = write_all(output->fd, (struct span){output->buffer.data, output->buffer.size});
+    output->error = output->error ? output->error : error;
+    output->buffer.size = 0;
+}
+
+static void add_heading(struct answer *answer, struct text *text)
+{
+    EACH_ROW (
+        row, &answer->database,
+        "SELECT key, value FROM meta WHERE key IN ('command', 'status', 'wall_ns', 'selection')"
+        " AND value != '' UNION ALL SELECT 'hosts', group_concat(host, ' ')"
+        " FROM (SELECT DISTINCT host FROM processes ORDER BY 1)"
+        " UNION ALL SELECT kind, text FROM notes WHERE kind IN ('lost', 'damage', 'partial')") {
+        text_printf(text, "%-10s ", row_text(row, 0));
+        text_add_printable(text, span_of(row_text(row, 1)));
+        text_add(text, "\n");
+    }
+}
+
+static const struct table *table_with_rows(struct answer *answer, const char *name)
+{
+    EACH_TABLE (table)
+        if (strcmp(table->name, name) == 0 && table_has_rows(table, &answer->database))
+            return table;
+    return NULL;
+}
+
+static bool write_section(struct answer *answer, const struct section *section,
+                          struct output *output)
+{
+    const struct query query = {.table = table_with_rows(answer, section->table),
+                                .group_by = section->group_by,
+                                .sort = section->sort};
+    text_printf(&output->buffer, "\n%s\n%s", section->title, query.table ? "" : "none\n");
+    flush_text(output);
+    if (!query.table)
+        return true;
+    struct sink *sink = text_sink(output->fd);
+    enum query_result result = query_pour(&query, answer, 1, sink);
+    int error = sink->finish(sink);
+    output->error = output->error ? output->error : error;
+    return result == QUERY_DONE;
+}
+
+int pep_write(struct answer *answer)
+{
+    char *path OWNED = format("%s/" PEP_FILE, answer->directory);
+    struct output output;
+    struct stat status;
+    bool complete = true;
+    /* Others may have made the run, so nothing is written through a link in it. */
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return fail("cannot write %s: it is not a plain file (remove it)", path);
+    if (output_open(&output, path))
+        return -1;
+    add_heading(answer, &output.buffer);
+    for (size_t i = 0; i < LENGTH(sections) && complete; i++)
+        complete = write_section(answer, &sections[i], &output);
+    complete = complete && answer_check(answer) == 0;
+    if (output_close(&output, complete) || !complete)
+        return -1;
+    say("wrote %s", path);
+    return 0;
+}

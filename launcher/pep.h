@@ -1,0 +1,10 @@
+/* report --pep: the text that IBM's pdtr leaves beside a trace. */
+#ifndef CALLTAP_LAUNCHER_PEP_H
+#define CALLTAP_LAUNCHER_PEP_H
+
+#include "formats/tables/translation.h"
+
+/* Writes RUN/calltap.pep, and says so. 0, or -1 after a message. */
+int pep_write(struct answer *answer);
+
+#endif
