@@ -1,12 +1,14 @@
 #include "launcher/delete.h"
 
 #include "common/files.h"
+#include "formats/output/stream.h"
 #include "formats/trace/deletion.h"
 #include "launcher/hosts/contacts.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -54,13 +56,25 @@ static int check_finished(struct answer *whole, int control_fd)
     return 0;
 }
 
+/* It appears whole or not at all. 0 or an errno. */
+static int write_mark(const char *run)
+{
+    char *mark OWNED = format("%s/" DELETED_FILE, run), *temporary OWNED = format("%s.tmp", mark);
+    char *line OWNED = format("%016llx\n", (unsigned long long)run_fingerprint(run));
+    int fd = file_open_private(temporary, O_WRONLY | O_CREAT | O_TRUNC);
+    int error = fd < 0 ? -fd : -write_all(fd, span_of(line));
+    if (!error && (fsync(fd) != 0 || rename(temporary, mark) != 0))
+        error = errno;
+    file_close(fd);
+    if (error)
+        unlink(temporary);
+    return error ? error : flush_path(run);
+}
+
 /* The mark comes first: whatever stops the removal, nothing is translated from what is left. */
 static int mark_and_remove(const char *run)
 {
-    char *mark OWNED = format("%s/" DELETED_FILE, run);
-    int fd = file_open_private(mark, O_WRONLY | O_CREAT);
-    int error = fd < 0 ? -fd : flush_path(run);
-    file_close(fd);
+    int error = write_mark(run);
     if (!error)
         error = -run_remove_raw_data(run);
     return error ? fail("cannot delete the raw data of %s: %s", run, strerror(error)) : 0;

@@ -15,10 +15,9 @@ import pytest
 from harness import install_at, need, need_namespaces, run, until
 
 NAMESPACES = ["--uts", "--net", "--mount", "--time", "--pid"]
-# Seconds ahead of the real wall clock, and drift in ppm. `bare` has no calltap.
-CLOCKS = {"head": (0, 0), "east": (3, 50), "west": (-2, -50), "bare": (0, 0)}
+# Seconds ahead of the real wall clock, and drift in ppm. `bare` has no calltap, `down` no sshd.
+CLOCKS = {"head": (0, 0), "east": (3, 50), "west": (-2, -50), "bare": (0, 0), "down": (0, 0)}
 ADDRESSES = {name: f"10.77.0.{number}" for number, name in enumerate(CLOCKS, 1)}
-NOWHERE = "10.78.0.1"  # no host has a route to it
 
 SSHD_CONFIG = """\
 HostKey {base}/home/.ssh/id_ed25519
@@ -45,6 +44,7 @@ for file in hosts passwd; do mount --bind {base}/$file /etc/$file; done
 mkdir /run/sshd {base}/local/tmp
 echo {epoch} {ahead} {ppm} >/run/skew
 ip link set lo up
+[ {name} != down ] || {{ echo not listening; exec sleep infinity; }}
 exec {sshd} -D -e -f {base}/sshd_config
 """
 
@@ -84,7 +84,7 @@ class Cluster:
         (base / "home/.ssh/config").write_text(SSH_CONFIG)
         (base / "sshd_config").write_text(SSHD_CONFIG.format(base=base, skew=skew))
         (base / "slurm.conf").write_text(SLURM_CONF)
-        (base / "hosts").write_text(f"127.0.0.1 localhost\n{NOWHERE} gone\n" + "".join(
+        (base / "hosts").write_text("127.0.0.1 localhost\n" + "".join(
             f"{address} {name}\n" for name, address in ADDRESSES.items()))
         (base / "passwd").write_text(
             f"root:*:0:0::{base}/home:/bin/bash\nsshd:*:100:65534::/run/sshd:/bin/false\n")
@@ -114,10 +114,10 @@ class Cluster:
         self.ip("head", f"link add eth0 type bridge\naddress add {ADDRESSES['head']}/24 dev eth0\n"
                 "link set eth0 up\n")
         for name in list(CLOCKS)[1:]:
-            self.ip("head", f"link add {name} type veth peer eth0 netns {self.inits[name]}\n"
-                    f"link set {name} master eth0 up\n")
+            self.ip("head", f"link add name {name} type veth peer eth0 netns {self.inits[name]}\n"
+                    f"link set dev {name} master eth0 up\n")
             self.ip(name, f"address add {ADDRESSES[name]}/24 dev eth0\nlink set eth0 up\n")
-        for name in CLOCKS:
+        for name in CLOCKS.keys() - {"down"}:
             until(lambda: self.run("ssh", name, "true", status=None).returncode == 0)
 
     def start_slurm(self):

@@ -3,9 +3,15 @@
 #define CALLTAP_TRACE_DELETION_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
+/* It holds the fingerprint that the raw files had, in hexadecimal, so the database stays fresh. */
 #define DELETED_FILE "calltap.deleted"
 
 bool run_was_deleted(const char *directory);
+uint64_t deleted_fingerprint(const char *directory);
+
+/* Says that the raw data is needed, and is gone. Returns -1. */
+int run_refuse_deleted(const char *directory);
 
 #endif

@@ -1,6 +1,6 @@
 #include "formats/trace/loading.h"
 
-static uint64_t key_of(const char *host)
+uint64_t host_key(const char *host)
 {
     return trace_hash(host, strlen(host));
 }
@@ -42,18 +42,18 @@ void hosts_read_entry(struct run *run, const char *observer, unsigned kind,
 
 struct host_clock *host_clock(struct run *run, const char *host)
 {
-    struct host_clock *clock = map_get(&run->hosts.clocks, key_of(host));
+    struct host_clock *clock = map_get(&run->hosts.clocks, host_key(host));
     if (!clock) {
         clock = allocate(sizeof *clock);
         *clock = (struct host_clock){.host = host, .group = SIZE_MAX};
-        map_set(&run->hosts.clocks, key_of(host), clock);
+        map_set(&run->hosts.clocks, host_key(host), clock);
     }
     return clock;
 }
 
 uint64_t host_realtime_ns(const struct run *run, const char *host, uint64_t realtime_ns)
 {
-    const struct host_clock *clock = map_get(&run->hosts.clocks, key_of(host));
+    const struct host_clock *clock = map_get(&run->hosts.clocks, host_key(host));
     if (!clock)
         return realtime_ns;
     const struct timebase gain = {clock->realtime_ns, 0, clock->drift};
@@ -104,12 +104,12 @@ void hosts_place_clocks(struct run *run)
 {
     struct map observed = {0};
     EACH (reading, run->hosts.readings)
-        map_set(&observed, key_of(reading->host), reading);
+        map_set(&observed, host_key(reading->host), reading);
     /* The launching host was observed by nobody, unless a remote program came back to it. */
     for (int any = 0; any < 2; any++) {
         EACH (reading, run->hosts.readings) {
             struct host_clock *observer = host_clock(run, reading->observer);
-            if (!observer->placed && (any || !map_get(&observed, key_of(reading->observer)))) {
+            if (!observer->placed && (any || !map_get(&observed, host_key(reading->observer)))) {
                 observer->placed = true;
                 place_observed(run);
             }

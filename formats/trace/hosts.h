@@ -38,7 +38,7 @@ struct host_clock {
 struct hosts {
     VECTOR(struct clock_reading) readings;
     VECTOR(struct host_problem) problems;
-    struct map clocks; /* by the hash of the name */
+    struct map clocks; /* by host_key */
     size_t group_count;
     bool has_first_rank; /* a launcher of the run was started as rank 0 of its job */
 };
@@ -50,6 +50,7 @@ void hosts_read_entry(struct run *run, const char *observer, unsigned kind,
 /* Puts the clocks that were compared on the clock of the host that compared them. */
 void hosts_place_clocks(struct run *run);
 
+uint64_t host_key(const char *host);
 struct host_clock *host_clock(struct run *run, const char *host);
 
 /* A time on a host's wall clock, on the run's. */

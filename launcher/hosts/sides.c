@@ -127,6 +127,23 @@ void sides_prepare_accelerator(const char *const *settings, size_t count)
     setenv(SETTING_PREFIX "TMPDIR", temporary_directory(), 1);
 }
 
+static void add_events(struct arguments *arguments, enum option_id id)
+{
+    const char **events = &arguments->values[OPTION_EVENT], *more = arguments->values[id];
+    if (more)
+        *events = *events ? pool_adopt(&arguments->pool, format("%s,%s", *events, more)) : more;
+}
+
+void sides_choose_events(struct arguments *arguments)
+{
+    if (!getenv(ORIGIN_ID)) {
+        add_events(arguments, OPTION_HOST_EVENT);
+        return;
+    }
+    add_events(arguments, OPTION_ACCEL_EVENT);
+    add_events(arguments, OPTION_CELL_EVENT);
+}
+
 void sides_leave_run(void)
 {
     struct span list = span_of(getenv("LD_PRELOAD")), item;

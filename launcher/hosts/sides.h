@@ -31,6 +31,9 @@ void sides_add_settings(struct text *line);
 /* On such a host: takes in those words, and then applies the ACCEL_APP paths and the start list. */
 void sides_prepare_accelerator(const char *const *settings, size_t count);
 
+/* Adds the events of this host's side to --event, which the other hosts must have been given. */
+void sides_choose_events(struct arguments *arguments);
+
 /* Takes the agents and the settings out of the environment, for a program of calltap's own. */
 void sides_leave_run(void);
 
