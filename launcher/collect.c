@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "formats/trace/loading.h"
+#include "launcher/hosts/hosts.h"
 #include "launcher/recording.h"
 #include "launcher/runs.h"
 #include "launcher/sampler/attach.h"
@@ -39,16 +40,8 @@ static struct entry *begin(struct collector *collector, enum entry_kind kind, pi
 
 static void write_entry(struct collector *collector)
 {
-    char host[HOST_NAME_SIZE];
-    struct stat status;
-    host_name(host);
-    char *path OWNED = format("%s/%s" JOURNAL_SUFFIX, collector->run, host);
-    size_t size = journal_end(&collector->entry);
-    int fd = file_open_private(path, O_WRONLY | O_APPEND | O_CREAT);
-    if (fd < 0 || file_status(fd, &status) || status.st_nlink != 1 ||
-        file_append(fd, (uint64_t)status.st_size, collector->memory, size))
+    if (run_append_entry(collector->run, &collector->entry))
         __atomic_fetch_add(&collector->control->unwritten_entries, 1, __ATOMIC_RELAXED);
-    file_close(fd);
 }
 
 static void write_launch(struct collector *collector)
@@ -172,7 +165,8 @@ int collect(struct arguments *arguments, struct collected *collected)
         !(collector.run = run_create(arguments, settings, &collector.control)))
         return EXIT_OWN_FAILURE;
     char *control_path OWNED = format("%s/" CONTROL_FILE, collector.run);
-    int control_fd = file_open(control_path, O_RDONLY);
+    /* NFS grants a lock for writing only on a descriptor that can write. */
+    int control_fd = file_open(control_path, O_RDWR);
     flock(control_fd, LOCK_SH);
 
     struct supervision supervision = {
@@ -207,11 +201,8 @@ int collect(struct arguments *arguments, struct collected *collected)
     if (supervision.status == STILL_RUNNING && !supervision.quiet)
         say("recording has ended; the program runs on as pid %llu",
             (unsigned long long)collector.launch.pid);
-    /* The last launcher out keeps the lock until it exits. */
-    flock(control_fd, LOCK_UN);
-    *collected =
-        (struct collected){collector.run, supervision.status,
-                           flock(control_fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK};
+    *collected = (struct collected){collector.run, supervision.status,
+                                    job_leave(arguments, collector.run, control_fd)};
     return 0;
 }
 

@@ -14,6 +14,8 @@
     COMMAND(pause) \
     COMMAND(resume) \
     COMMAND(timechart) \
+    COMMAND(fetch) \
+    COMMAND(remote) \
     COMMAND(info) \
     COMMAND(env)
 

@@ -1,6 +1,7 @@
 /* calltap env */
 #include "launcher/recording.h"
 #include "launcher/runs.h"
+#include "launcher/settings.h"
 
 #include <unistd.h>
 
@@ -82,7 +83,7 @@ static int run_env(struct arguments *arguments)
     for (char **variable = recording_environment(&recording, arguments, run,
                                                  chosen == SHELL ? environ : NULL, TARGET_DYNAMIC);
          *variable; variable++)
-        if (!is_inherited(*variable))
+        if (!is_inherited(*variable) || setting_origin(*variable))
             add_variable(&text, chosen, *variable);
     if (chosen == DOCKER && add_mounts(&text, &recording, run)) {
         text_free(&text);

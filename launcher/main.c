@@ -1,5 +1,6 @@
 /* The calltap command. */
 #include "launcher/help.h"
+#include "launcher/settings.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -19,6 +20,10 @@ static int dispatch(const struct command *command, char **words)
     } else if (arguments.values[OPTION_HELP]) {
         help_command(command, &text);
         status = print_text(&text);
+    } else if (settings_load(command)) {
+        status = command->groups & LAUNCHING ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+    } else if (settings_are_asked_for(command, &arguments)) {
+        status = settings_list(command, &arguments);
     } else {
         status = command->run(&arguments);
     }

@@ -30,7 +30,9 @@ enum option_group {
     CHARTING = 1 << 15,
     OPTIMIZING = 1 << 16,
     REDEEMING = 1 << 17,
-    ANY_COMMAND = (1 << 18) - 1,
+    FETCHING = 1 << 18,
+    SERVING = 1 << 19,
+    ANY_COMMAND = (1 << 20) - 1,
     READING = NAMING | SELECTING | DETAILING,
 };
 

@@ -1,6 +1,7 @@
 /* calltap pause and calltap resume */
 #include "common/clock.h"
 #include "formats/trace/run.h"
+#include "launcher/hosts/hosts.h"
 #include "launcher/runs.h"
 
 static int set_window(struct arguments *arguments, uint64_t from_ns, uint64_t duration_ns)
@@ -22,7 +23,7 @@ static int set_window(struct arguments *arguments, uint64_t from_ns, uint64_t du
     }
     control_set_window(control, from_ns,
                        duration_ns ? clock_ns(CLOCK_REALTIME) + duration_ns : CONTROL_NEVER);
-    return EXIT_SUCCESS;
+    return hosts_share_window(run) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int run_pause(struct arguments *arguments)

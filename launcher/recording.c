@@ -6,6 +6,7 @@
 #include "common/units.h"
 #include "formats/support/places.h"
 #include "formats/trace/entry.h"
+#include "launcher/hosts/sides.h"
 #include "launcher/tracing/tracing.h"
 
 #include <errno.h>
@@ -216,6 +217,7 @@ int recording_prepare(struct recording *recording, struct arguments *arguments)
         set_variable(recording, arguments, CALL_CODES_VARIABLE, text_string(&codes));
     text_free(&codes);
     *PUSH(recording->variables) = NULL;
+    sides_choose_events(arguments);
     recording->injection.settings = pool_adopt(&arguments->pool, recording->variables.items);
     settings_read(recording->injection.settings, &recording->settings);
     return result ? -1 : find_libraries(recording, arguments);

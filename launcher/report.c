@@ -1,6 +1,9 @@
 /* calltap report, and calltap view --cli */
 #include "formats/output/file.h"
 #include "formats/output/stream.h"
+#include "formats/trace/deletion.h"
+#include "launcher/delete.h"
+#include "launcher/pep.h"
 #include "launcher/query.h"
 #include "launcher/reading.h"
 #include "launcher/runs.h"
@@ -119,7 +122,8 @@ static void choose_tables_with_rows(struct report *report)
 {
     int64_t events = 0;
     for (size_t i = 0; i < report->count; i++)
-        events += answer_count_events(&report->answers[i]);
+        if (!run_was_deleted(report->answers[i].directory))
+            events += answer_count_events(&report->answers[i]);
     if (events > SPREADSHEET_ROWS)
         say("`events` is left out, as its %s rows are more than a sheet holds (ask for it with "
             "--table events)",
@@ -214,19 +218,26 @@ static int run_report(struct arguments *arguments)
     bool asked_table = report.tables.count > 0 || report.query.sql, damaged = false;
     bool only_cache =
         !asked_table && (arguments->values[OPTION_WRITE_CACHE] || arguments->values[OPTION_CACHE]);
-    if (!status && !only_cache)
+    bool only_pep = !asked_table && !report.path && arguments->values[OPTION_PEP];
+    for (size_t i = 0; i < report.count && !status && arguments->values[OPTION_PEP]; i++)
+        status = pep_write(&report.answers[i]) ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (!status && !only_cache && !only_pep)
         status = write_report(&report);
     unsigned gaps = report.query.sql ? ~0U : 0;
     EACH (table, report.tables)
         gaps |= (*table)->gaps;
-    for (size_t i = 0; i < report.count; i++) {
+    for (size_t i = 0; i < report.count; i++)
         damaged |= !status && say_gaps(&report.answers[i], gaps);
+    if (damaged && arguments->values[OPTION_STRICT])
+        status = EXIT_FAILURE;
+    if (!status && arguments->values[OPTION_DELETE])
+        status = delete_raw_data(report.answers, report.count, &report.output);
+    for (size_t i = 0; i < report.count; i++)
         answer_close(&report.answers[i]);
-    }
     filter_free(translation.selection.filter);
     free(report.answers);
     free(report.tables.items);
-    return damaged && arguments->values[OPTION_STRICT] ? EXIT_FAILURE : status;
+    return status;
 }
 
 static int run_view(struct arguments *arguments)

@@ -32,7 +32,8 @@ static bool is_for_another_run(char *const *environment)
 {
     const char *output = environment_get(environment, "CALLTAP_OUTPUT");
     return output && *output && !span_is(span_of(runtime.settings.output), output) &&
-           !span_is(span_of(runtime.given_output), output);
+           !span_is(span_of(runtime.given_output), output) &&
+           !span_is(span_of(environment_get(runtime.injection.settings, "CALLTAP_ORIGIN")), output);
 }
 
 static bool can_read_agents(void)
@@ -130,8 +131,17 @@ static int start(const struct launch *launch)
     if (replacing && untraced)
         write_untraced(launch, path, kind, &subject, getppid());
 
+    struct launch real = *launch;
+    size_t remote = ours && kind == TARGET_DYNAMIC ? remote_size(path, launch->arguments) : 0;
+    char **words = remote ? remote_arguments(path, real.arguments, alloca(remote), remote) : NULL;
+    if (words) {
+        real.way = BY_PATH;
+        real.file = words[0];
+        real.arguments = words;
+    }
+
     errno = saved_errno;
-    int result = call_real(launch, environment);
+    int result = call_real(&real, environment);
     if (replacing) {
         write_exec_failed();
     } else if (launch->child && result == 0 && untraced) {

@@ -11,7 +11,7 @@
 
 #define MAX_MODULES 1024
 #define MAX_SITES (SITE_TABLE_SIZE * 3 / 4)
-#define MAX_SETTINGS 32
+#define MAX_SETTINGS 64
 #define BLOB_CACHE_SIZE 4096
 #define ENCODER_POOL_SIZE 64
 
@@ -223,5 +223,14 @@ void functions_after_unload(void);
 void values_before_call(const struct function *function, const word *arguments, uint64_t *values);
 void values_after_call(const struct function *function, const word *arguments, uint64_t *values,
                        bool failed);
+
+/* ---- remote.c ---- */
+
+/* The bytes that remote_arguments needs, or 0 unless this is an ssh that may have to be followed.
+ */
+size_t remote_size(const char *path, char *const *arguments);
+
+/* The command of calltap's that stands in for that ssh, built in `memory`, or NULL. */
+char **remote_arguments(const char *path, char *const *arguments, void *memory, size_t size);
 
 #endif

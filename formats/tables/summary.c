@@ -50,7 +50,9 @@ static void add_heading(struct summary *summary)
     char *selection OWNED =
         database_text(database, "SELECT nullif(value, '') FROM meta WHERE key = 'selection'");
     int64_t wall_ns = database_integer(database, "SELECT value FROM meta WHERE key = 'wall_ns'");
-    int64_t hosts = database_integer(database, "SELECT count(DISTINCT host) FROM processes");
+    int64_t hosts = database_integer(
+        database, "SELECT count(DISTINCT host) FROM processes WHERE rank IS NOT NULL OR %d",
+        summary->ranks == 0);
     int64_t devices =
         database_integer(database, "SELECT count(*) FROM (SELECT DISTINCT host, device FROM "
                                    "device_time JOIN processes USING (process))");

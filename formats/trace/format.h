@@ -135,6 +135,9 @@ enum entry_kind {
     JOURNAL_LOSS,
     JOURNAL_UNMEASURED,
     JOURNAL_FILES,
+    JOURNAL_CLOCK = 96,
+    JOURNAL_HOST,
+    JOURNAL_FIRST_RANK,
 };
 
 #define JOURNAL_MAGIC 0x004A5443U /* "CTJ", then the version in the top byte */

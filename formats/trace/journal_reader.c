@@ -282,6 +282,11 @@ static void read_entry(struct journal *journal, unsigned kind)
     case JOURNAL_FILES:
         read_files(journal);
         break;
+    case JOURNAL_CLOCK:
+    case JOURNAL_HOST:
+    case JOURNAL_FIRST_RANK:
+        hosts_read_entry(journal->run, journal->host, kind, &journal->subject, &journal->fields);
+        break;
     default:
         break;
     }

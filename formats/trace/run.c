@@ -1,6 +1,7 @@
 /* Finding the files of a run, and loading them. */
 #include "common/files.h"
 #include "formats/support/messages.h"
+#include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
 #include "formats/trace/samples.h"
 
@@ -151,6 +152,8 @@ bool run_exists(const char *directory)
 
 uint64_t run_fingerprint(const char *directory)
 {
+    if (run_was_deleted(directory))
+        return deleted_fingerprint(directory);
     DIR *listing = opendir(directory);
     uint64_t sum = 0;
     for (struct dirent *file; listing && (file = readdir(listing));) {
@@ -246,6 +249,8 @@ static void add_unfiled_calls(struct run *run)
 int run_open(struct run *run, const char *directory)
 {
     *run = (struct run){.directory = directory};
+    if (run_was_deleted(directory))
+        return run_refuse_deleted(directory);
     if (load_control(run) || journals_load(run) || load_processes(run) || samples_load(run))
         return -1;
     timeline_build(run);
@@ -304,6 +309,7 @@ void run_close(struct run *run)
     free(run->launches.items);
     free(run->unmeasured.items);
     free(run->losses.items);
+    hosts_free(&run->hosts);
     free(run->notes.items);
     free(run->damage.items);
     pool_free(&run->pool);

@@ -8,6 +8,7 @@
 
 #include "formats/support/text.h"
 #include "formats/trace/entry.h"
+#include "formats/trace/hosts.h"
 #include "formats/trace/prototype.h"
 
 #define UNKNOWN INT64_MIN
@@ -169,6 +170,7 @@ struct run {
     VECTOR(const char *) losses; /* that the launcher saw */
     VECTOR(const char *) notes;  /* of readers, on what they could not name */
     VECTOR(const char *) damage; /* what could not be read */
+    struct hosts hosts;
     struct control control;
     uint64_t start_realtime_ns;
     int64_t end_ns; /* the last time that anything is known of */
