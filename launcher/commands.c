@@ -13,6 +13,7 @@
     COMMAND(diff) \
     COMMAND(pause) \
     COMMAND(resume) \
+    COMMAND(optimize) \
     COMMAND(timechart) \
     COMMAND(fetch) \
     COMMAND(remote) \

@@ -85,7 +85,7 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
         char *word = *parser.next++;
         if (only_operands || word[0] != '-' || !word[1]) {
             words[arguments->operand_count++] = word;
-            only_operands |= (command->groups & LAUNCHING) != 0;
+            only_operands |= (command->groups & (LAUNCHING | OPTIMIZING)) != 0;
         } else if (strcmp(word, "--") == 0) {
             only_operands = true;
         } else if (word[1] == '-' ? parse_long(&parser, word + 2)

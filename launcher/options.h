@@ -82,8 +82,7 @@ extern const struct command *const commands[];
 /* NULL after a message. */
 const struct command *command_named(const char *name);
 
-/* A command that is LAUNCHING takes options only before its first operand. 0, or -1 after a
- * message. */
+/* Where the first operand is a program, options come only before it. 0, or -1 after a message. */
 int arguments_parse(struct arguments *arguments, const struct command *command, char **words);
 
 /* The option's variable, such as CALLTAP_MAX_SIZE. The caller frees it. */
