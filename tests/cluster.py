@@ -64,6 +64,7 @@ SlurmctldPidFile=/run/slurmctld.pid
 SlurmdPidFile=/run/slurmd.pid
 SlurmctldLogFile=/run/slurmctld.log
 SlurmdLogFile=/run/slurmd.log
+TmpFS=/run
 ReturnToService=2
 NodeName=east,west CPUs=4 State=UNKNOWN
 PartitionName=all Nodes=ALL Default=YES State=UP
@@ -77,7 +78,8 @@ class Cluster:
         self.calltap = install_at(base / "opt")
         self.environment = {"HOME": base / "home", "TMPDIR": self.local / "tmp", "LD_PRELOAD": skew,
                             "SLURM_CONF": base / "slurm.conf", "OMPI_MCA_btl": "self,tcp",
-                            "UCX_TLS": "self,tcp", "SSH_AUTH_SOCK": ""}
+                            "UCX_TLS": "self,tcp", "HWLOC_COMPONENTS": "-opencl,-gl",
+                            "SSH_AUTH_SOCK": ""}
         for directory in self.shared, self.local, base / "home/.ssh":
             directory.mkdir(parents=True)
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", base / "home/.ssh/id_ed25519")

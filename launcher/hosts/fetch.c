@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define CLOCK_SLACK_NS 1000000000
+#define SRUN_TASKS "of srun"
 
 static void add_lost_counts(const struct link *link)
 {
@@ -141,9 +142,9 @@ static contact_list guess_hosts(const char *names, struct run *run, bool insist)
     return guesses;
 }
 
-static bool is_waiting(const struct run *run, const struct contact *contact)
+static bool is_waiting(const struct run *run, const char *name)
 {
-    char *topic OWNED = format("files %s", contact->name);
+    char *topic OWNED = format("files %s", name);
     bool waiting = false;
     EACH (problem, run->hosts.problems)
         waiting |= problem->text && strcmp(problem->topic, topic) == 0;
@@ -171,9 +172,23 @@ static void forget_settled(struct run *run)
 {
     contact_list contacts = contacts_of(run->directory, &run->pool);
     EACH (contact, contacts)
-        if (!is_waiting(run, contact))
+        if (!is_waiting(run, contact->name))
             contact_forget(run->directory, contact);
     free(contacts.items);
+}
+
+/* An srun that made its own allocation has given it back, and only a new job could reach it. */
+static void check_srun(struct run *run)
+{
+    bool missing = slurm_tasks_are_missing(run);
+    if (missing == is_waiting(run, SRUN_TASKS))
+        return;
+    record_problem(run->directory, "files", SRUN_TASKS,
+                   missing ? "nothing that srun started is in the run (record on a shared file "
+                             "system, or inside salloc or sbatch; `calltap fetch --hosts NODES` "
+                             "brings what is left on the nodes)"
+                           : NULL);
+    load_journals(run, run->directory);
 }
 
 static int fetch(const char *directory, const char *names, bool by_hand)
@@ -186,6 +201,7 @@ static int fetch(const char *directory, const char *names, bool by_hand)
     if (guesses.count > 0)
         load_journals(&run, directory);
     free(guesses.items);
+    check_srun(&run);
     if (!by_hand || !run_is_running(directory))
         forget_settled(&run);
     int result = say_problems(&run, by_hand ? "files *" : "files *,follow *");

@@ -1,5 +1,6 @@
 #include "common/files.h"
 #include "formats/trace/loading.h"
+#include "formats/trace/samples.h"
 #include "launcher/hosts/transfer.h"
 
 #include <dirent.h>
@@ -106,17 +107,28 @@ static void send_module(struct channel *channel, const char *build_id, const cha
     channel_send(channel, &line);
 }
 
+struct offers {
+    struct channel *channel;
+    const char *run;
+    struct map made; /* by the hash of the build id */
+};
+
 /* A binary that was fetched from a third host is offered in its place. */
-static void offer_module(struct channel *channel, const struct run *run,
-                         const struct module *module)
+static void offer_module(struct offers *offers, const struct module *module)
 {
+    if (!module || !module->path || module->build_id.size == 0)
+        return;
+    uint64_t key = trace_hash(module->build_id.data, module->build_id.size);
+    if (map_get(&offers->made, key))
+        return;
+    map_set(&offers->made, key, offers);
     char *wanted OWNED = hexadecimal(module->build_id.data, module->build_id.size);
-    char *fetched OWNED = format("%s/" BINARIES_DIRECTORY "/%s", run->directory, wanted);
+    char *fetched OWNED = format("%s/" BINARIES_DIRECTORY "/%s", offers->run, wanted);
     const char *places[] = {module->path, fetched};
     for (size_t i = 0; i < LENGTH(places); i++) {
         char *found OWNED = build_id_of(places[i]);
         if (found && strcmp(found, wanted) == 0) {
-            send_module(channel, wanted, places[i]);
+            send_module(offers->channel, wanted, places[i]);
             return;
         }
     }
@@ -124,19 +136,19 @@ static void offer_module(struct channel *channel, const struct run *run,
 
 static void offer_modules(struct channel *channel, const struct run *run)
 {
-    struct map offered = {0};
-    EACH (process, run->processes) {
-        EACH (entry, (*process)->modules) {
-            const struct module *module = *entry;
-            if (!module || !module->path || module->build_id.size == 0)
-                continue;
-            uint64_t key = trace_hash(module->build_id.data, module->build_id.size);
-            if (!map_get(&offered, key))
-                offer_module(channel, run, module);
-            map_set(&offered, key, *entry);
+    struct offers offers = {.channel = channel, .run = run->directory};
+    EACH (process, run->processes)
+        EACH (module, (*process)->modules)
+            offer_module(&offers, *module);
+    EACH (file, run->sample_files) {
+        const struct map *modules = &(*file)->modules;
+        for (size_t i = 0; i < modules->capacity; i++) {
+            const struct sampled_module *sampled = modules->places[i].value;
+            if (sampled && sampled->kind == MODULE_FILE && !sampled->copy)
+                offer_module(&offers, &sampled->module);
         }
     }
-    map_clear(&offered, NULL);
+    map_clear(&offers.made, NULL);
 }
 
 static int send_files(struct channel *channel, const struct run *run, const struct map *unfolded,

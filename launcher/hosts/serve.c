@@ -7,6 +7,7 @@
 #include "launcher/hosts/sides.h"
 #include "launcher/hosts/transfer.h"
 #include "launcher/recording.h"
+#include "launcher/sampler/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,7 +94,8 @@ static int start(struct server *server)
     const struct channel *request = &server->channel;
     struct recording recording;
     const char *run = getenv(ORIGIN_PATH);
-    if (recording_prepare(&recording, &server->arguments))
+    if (recording_prepare(&recording, &server->arguments) ||
+        plan_read(&(struct plan){0}, &server->arguments))
         return -1;
     if (!was_created_at(run, origin_id()) || access(run, W_OK | X_OK) != 0)
         run = own_place(server);

@@ -11,11 +11,11 @@
 
 #define LONGEST_COPY 4096
 
-/* What the launcher there settles for itself. */
+/* What the launcher there settles for itself, and files that this one has read for it. */
 #define NOT_FORWARDED \
     "CALLTAP_OUTPUT=*,CALLTAP_RUNID=*,CALLTAP_FORCE=*,CALLTAP_COUNT_CODES=*,CALLTAP_TMPDIR=*," \
     "CALLTAP_START_DELAY=*,CALLTAP_DURATION=*,CALLTAP_START_PAUSED=*,CALLTAP_PID=*," \
-    "CALLTAP_HOST_EVENT=*,CALLTAP_LISTENV=*"
+    "CALLTAP_HOST_EVENT=*,CALLTAP_LISTENV=*,CALLTAP_CALL=*,CALLTAP_CONFIG=*"
 
 const char *side_setting(const char *name)
 {

@@ -5,12 +5,40 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static const struct process *first_srun(const struct run *run)
+{
+    EACH (process, run->processes)
+        if (span_is(span_of((*process)->program), "srun"))
+            return *process;
+    return NULL;
+}
+
 static bool has_used_srun(const struct run *run)
 {
-    bool used = getenv("SLURM_STEP_NUM_TASKS") && job_place(environ).size > 1;
+    return first_srun(run) || (getenv("SLURM_STEP_NUM_TASKS") && job_place(environ).size > 1);
+}
+
+/* A task is on another host than srun, or has a parent that is not in the run: Slurm's daemon. */
+static bool has_task(const struct run *run, const struct process *srun)
+{
+    struct map pids = {0};
+    bool found = false;
     EACH (process, run->processes)
-        used |= span_is(span_of((*process)->program), "srun");
-    return used;
+        map_set(&pids, (*process)->pid, *process);
+    EACH (row, run->processes) {
+        const struct process *process = *row;
+        found |= strcmp(process->host, srun->host) != 0 ||
+                 (process->birth.realtime_ns > srun->birth.realtime_ns && !process->replaced &&
+                  !map_get(&pids, (uint64_t)process->ppid));
+    }
+    map_clear(&pids, NULL);
+    return found;
+}
+
+bool slurm_tasks_are_missing(const struct run *run)
+{
+    const struct process *srun = first_srun(run);
+    return srun && !has_task(run, srun);
 }
 
 name_list slurm_other_nodes(struct run *run)

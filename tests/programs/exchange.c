@@ -5,6 +5,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Over TCP, MPICH 4.0 can wait for ever in MPI_Finalize for the request that UCX's own returns. */
+void *ucp_disconnect_nb(void *endpoint)
+{
+    (void)endpoint;
+    return NULL;
+}
+
 static long number(char **arguments, int count, int place)
 {
     return place < count ? strtol(arguments[place], NULL, 10) : -1;
