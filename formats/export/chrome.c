@@ -4,8 +4,6 @@
 #include "formats/output/json.h"
 #include "formats/output/stream.h"
 
-#include <math.h>
-
 struct chrome {
     struct answer *answer;
     struct output *output;
@@ -126,12 +124,10 @@ static void add_endpoint(void *context, const struct track *track, const struct 
         add_flow(chrome, track, "message", "message", endpoint->time_ns, endpoint->id, sends);
 }
 
-static void add_value(void *context, const struct track *track, int64_t time_ns, double value)
+static void add_value(void *context, const struct track *track, const struct reading *reading)
 {
-    struct cell cell = real_cell(value);
-    if (!isfinite(value))
-        return;
-    begin_event(context, "C", "counter", track->name, NULL, time_ns);
+    struct cell cell = real_cell(reading->value);
+    begin_event(context, "C", "counter", track->name, NULL, reading->start_ns);
     add_arguments(context, &(const char *){"value"}, &cell, 1);
 }
 

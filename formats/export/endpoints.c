@@ -25,3 +25,8 @@ struct endpoint endpoint_of_row(sqlite3_stmt *row)
         .start_ns = row_integer(row, 12),
     };
 }
+
+void messages_visit(struct answer *answer, const struct mpi_listener *listener)
+{
+    (void)answer, (void)listener;
+}

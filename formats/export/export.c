@@ -7,6 +7,7 @@
 const struct exporter exporters[] = {
     {"perfetto", "*.pftrace,*.perfetto-trace,*.perfetto", true, OF_TRACKS, export_perfetto, NULL},
     {"chrome", "*.json", false, OF_TRACKS, export_chrome, NULL},
+    {"otf2", "*otf2", true, OF_TRACKS, NULL, export_otf2},
     {"atp", "*.atp", false, OF_TRACKS, export_atp, NULL},
     {0},
 };

@@ -3,8 +3,6 @@
 #include "formats/export/names.h"
 #include "formats/export/tracks.h"
 
-#include <math.h>
-
 /* Arguments seldom repeat for long, so the interned strings start afresh after this many. */
 #define MAX_INTERNED 65536
 #define PROCESS_UUIDS (1ULL << 32)
@@ -214,13 +212,11 @@ static void add_endpoint(void *context, const struct track *track, const struct 
     end_event(perfetto, track, INSTANT, endpoint->time_ns);
 }
 
-static void add_value(void *context, const struct track *track, int64_t time_ns, double value)
+static void add_value(void *context, const struct track *track, const struct reading *reading)
 {
     struct perfetto *perfetto = context;
-    if (!isfinite(value))
-        return;
-    put_fixed(&perfetto->event, EVENT_VALUE, &value);
-    end_event(perfetto, track, COUNTER, time_ns);
+    put_fixed(&perfetto->event, EVENT_VALUE, &reading->value);
+    end_event(perfetto, track, COUNTER, reading->start_ns);
 }
 
 int export_perfetto(struct answer *answer, struct output *output)

@@ -4,7 +4,10 @@
 static const char schema[] =
     "CREATE TEMP TABLE track_commands AS SELECT process, tid, queue, NULL AS bytes, device, site,"
     " coalesce(kernel, '?') AS kernel, global_size, local_size, NULL AS function,"
-    " NULL AS direction, queued_ns, submit_ns, start_ns, duration_ns FROM dispatches;"
+    " NULL AS direction, queued_ns, submit_ns, start_ns, duration_ns FROM dispatches"
+    " UNION ALL SELECT process, tid, queue, bytes, device, site, NULL, NULL, NULL,"
+    " coalesce(function, '?'), direction, queued_ns, submit_ns, start_ns, duration_ns"
+    " FROM transfers;"
     "CREATE INDEX temp.commands_by_thread ON track_commands (process, tid, queued_ns)";
 
 void commands_gather(struct database *database)

@@ -1,29 +1,14 @@
 #include "formats/export/visiting.h"
 #include "formats/tables/topic.h"
 
-/* Each source gives a process, a name, a time and a value. */
-static const struct {
-    const char *table, *columns;
-} counter_sources[] = {
-    {"readings", "process, event, time_ns, value"},
-    {"values", "process, name, time_ns, value"},
-};
+#include <math.h>
 
-static void counters_gather(struct database *database)
-{
-    database_run(database,
-                 "CREATE TEMP TABLE track_values (process, name, time_ns, value, source)");
-    for (size_t i = 0; i < LENGTH(counter_sources); i++)
-        if (database_integer(database, "SELECT count(*) FROM pragma_table_info(%Q)",
-                             counter_sources[i].table) > 0)
-            database_run(
-                database,
-                "INSERT INTO track_values SELECT %s, %d FROM \"%w\" WHERE value IS NOT NULL",
-                counter_sources[i].columns, (int)i, counter_sources[i].table);
-    database_run(
-        database,
-        "CREATE INDEX temp.values_in_order ON track_values (process, source, name, time_ns)");
-}
+static const char counters[] =
+    "CREATE TEMP TABLE track_values AS SELECT process, 1 AS source, name, time_ns AS start_ns,"
+    " time_ns AS end_ns, value FROM series"
+    " UNION ALL SELECT process, 2, ratio, time_ns - duration_ns, time_ns, value FROM ratios"
+    " UNION ALL SELECT process, 3, event, time_ns - duration_ns, time_ns, value FROM readings;"
+    "CREATE INDEX temp.values_in_order ON track_values (process, source, name, start_ns)";
 
 static void visit_counters(struct visit *visit, const struct process *process)
 {
@@ -36,10 +21,15 @@ static void visit_counters(struct visit *visit, const struct process *process)
                               .tid = UNKNOWN};
         visit_begin_track(visit, &track);
         EACH_ROW (row, database,
-                  "SELECT time_ns, value FROM track_values WHERE process = %u AND source = %s AND"
-                  " name IS %Q ORDER BY time_ns",
-                  process->number, row_text(counter, 0), name)
-            VISIT(visit, value, &track, row_integer(row, 0), sqlite3_column_double(row, 1));
+                  "SELECT start_ns, end_ns, value FROM track_values WHERE process = %u AND"
+                  " source = %s AND name IS %Q AND value IS NOT NULL AND abs(start_ns) < %!.0f AND"
+                  " end_ns BETWEEN start_ns AND %!.0f ORDER BY start_ns",
+                  process->number, row_text(counter, 0), name, MAX_TIME_NS, MAX_TIME_NS) {
+            struct reading reading = {row_integer(row, 0), row_integer(row, 1),
+                                      sqlite3_column_double(row, 2)};
+            if (isfinite(reading.value))
+                VISIT(visit, value, &track, &reading);
+        }
         VISIT(visit, end_track, &track);
     }
 }
@@ -53,7 +43,7 @@ int tracks_visit(struct answer *answer, const struct track_visitor *visitor)
     if (visitor->endpoint)
         endpoints_gather(answer);
     if (visitor->value)
-        counters_gather(&answer->database);
+        database_run(&answer->database, "%s", counters);
     EACH_SELECTED (process, answer)
         visit.chunks += (*process)->chunks.count;
     EACH_SELECTED (process, answer) {

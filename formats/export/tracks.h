@@ -5,6 +5,7 @@
 #ifndef CALLTAP_EXPORT_TRACKS_H
 #define CALLTAP_EXPORT_TRACKS_H
 
+#include "formats/analysis/matching.h"
 #include "formats/tables/translation.h"
 
 enum track_kind { TRACK_THREAD, TRACK_QUEUE, TRACK_COUNTER };
@@ -56,6 +57,12 @@ struct endpoint {
     int64_t start_ns;     /* likewise; `time_ns` is its end */
 };
 
+/* A counter's value in an interval. One that ends as it starts holds until the next. */
+struct reading {
+    int64_t start_ns, end_ns;
+    double value; /* finite */
+};
+
 /* All are optional, and what has no function is not read. What they get lasts for the call only. */
 struct track_visitor {
     void *context;
@@ -65,12 +72,17 @@ struct track_visitor {
     void (*enter)(void *context, const struct track *track, const struct slice *slice);
     void (*leave)(void *context, const struct track *track, int64_t time_ns);
     void (*endpoint)(void *context, const struct track *track, const struct endpoint *endpoint);
-    void (*value)(void *context, const struct track *track, int64_t time_ns, double value);
+    void (*value)(void *context, const struct track *track, const struct reading *reading);
     void (*end_track)(void *context, const struct track *track);
 };
 
 /* 0, or -1 after a message. */
 int tracks_visit(struct answer *answer, const struct track_visitor *visitor);
+
+/* ---- endpoints.c ---- */
+
+/* As mpi_match, for the messages and collectives that the open run's selection has. */
+void messages_visit(struct answer *answer, const struct mpi_listener *listener);
 
 /* ---- details.c ---- */
 

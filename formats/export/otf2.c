@@ -1,0 +1,281 @@
+/* An OTF2 archive, through libotf2: a location for each track that has events. */
+#include "formats/export/otf2.h"
+
+#include "formats/export/export.h"
+#include "formats/support/messages.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ARCHIVE "traces"
+#define EVENT_CHUNK_SIZE (1 << 20)
+#define BYTES_FOR_A_MEMBER 16 /* a group's definition must fit in one chunk */
+
+struct otf2 {
+    OTF2_Archive *archive;
+    struct definitions definitions;
+    int error; /* the library's first */
+};
+
+/* A track's state. */
+struct lane {
+    OTF2_EvtWriter *writer; /* NULL until it is needed */
+    OTF2_LocationRef location;
+    OTF2_TimeStamp now;
+    VECTOR(OTF2_RegionRef) open;
+};
+
+static OTF2_ErrorCode keep_error(void *context, const char *file, uint64_t line,
+                                 const char *function, OTF2_ErrorCode code, const char *pattern,
+                                 va_list arguments)
+{
+    struct otf2 *otf2 = context;
+    (void)file, (void)line, (void)function, (void)pattern, (void)arguments;
+    if (!otf2->error && code > OTF2_SUCCESS)
+        otf2->error = code;
+    return code;
+}
+
+static OTF2_FlushType always_flush(void *context, OTF2_FileType type, OTF2_LocationRef location,
+                                   void *writer, bool final)
+{
+    (void)context, (void)type, (void)location, (void)writer, (void) final;
+    return OTF2_FLUSH;
+}
+
+/* Refusing a second chunk makes the library write the first. By itself, it keeps 128 MiB. */
+static void *allocate_chunk(void *context, OTF2_FileType type, OTF2_LocationRef location,
+                            void **chunk, uint64_t size)
+{
+    (void)context, (void)type, (void)location;
+    return *chunk ? NULL : (*chunk = must(malloc(size)));
+}
+
+static void free_chunk(void *context, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
+                       bool final)
+{
+    (void)context, (void)type, (void)location, (void) final;
+    free(*chunk);
+    *chunk = NULL;
+}
+
+static void add_location(struct otf2 *otf2, const struct track *track)
+{
+    static const OTF2_LocationType types[] = {[TRACK_THREAD] = OTF2_LOCATION_TYPE_CPU_THREAD,
+                                              [TRACK_QUEUE] = OTF2_LOCATION_TYPE_ACCELERATOR_STREAM,
+                                              [TRACK_COUNTER] = OTF2_LOCATION_TYPE_METRIC};
+    struct definitions *definitions = &otf2->definitions;
+    struct lane *lane = track->state;
+    char *name OWNED =
+        format(track->tid == UNKNOWN ? "%s" : "%s %lld", track->name, (long long)track->tid);
+    lane->location = definitions->locations.count;
+    lane->writer = OTF2_Archive_GetEvtWriter(otf2->archive, lane->location);
+    *PUSH(definitions->locations) = (struct location){
+        track->process, define_string(definitions, name), .type = types[track->kind]};
+}
+
+static void begin_track(void *context, struct track *track)
+{
+    struct otf2 *otf2 = context;
+    const struct process *process = track->process;
+    track->state = allocate(sizeof(struct lane));
+    if (process->rank == UNKNOWN || track->kind != TRACK_THREAD)
+        return;
+    struct rank *rank = define_rank(&otf2->definitions, process->job, process->rank);
+    if (rank->location == OTF2_UNDEFINED_LOCATION) {
+        rank->location = otf2->definitions.locations.count;
+        add_location(otf2, track);
+    }
+}
+
+/* The track's lane, with its clock moved on to that time. */
+static struct lane *lane_at(struct otf2 *otf2, const struct track *track, int64_t time_ns)
+{
+    struct lane *lane = track->state;
+    if (!lane->writer && !otf2->error)
+        add_location(otf2, track);
+    if (time_ns > (int64_t)lane->now)
+        lane->now = (OTF2_TimeStamp)time_ns;
+    return lane;
+}
+
+static void enter(void *context, const struct track *track, const struct slice *slice)
+{
+    struct otf2 *otf2 = context;
+    struct lane *lane = lane_at(otf2, track, slice->start_ns);
+    OTF2_RegionRef region = *PUSH(lane->open) = define_region(&otf2->definitions, slice);
+    if (!otf2->error)
+        OTF2_EvtWriter_Enter(lane->writer, NULL, lane->now, region);
+}
+
+static void leave(void *context, const struct track *track, int64_t time_ns)
+{
+    struct otf2 *otf2 = context;
+    struct lane *lane = lane_at(otf2, track, time_ns);
+    OTF2_RegionRef region = lane->open.items[--lane->open.count];
+    if (!otf2->error)
+        OTF2_EvtWriter_Leave(lane->writer, NULL, lane->now, region);
+}
+
+static uint64_t size_of(int64_t bytes)
+{
+    return bytes < 0 ? OTF2_UNDEFINED_UINT64 : (uint64_t)bytes;
+}
+
+static void add_endpoint(void *context, const struct track *track, const struct endpoint *endpoint)
+{
+    struct otf2 *otf2 = context;
+    struct definitions *definitions = &otf2->definitions;
+    int64_t job = track->process->job;
+    bool is_message = endpoint->kind != ENDPOINT_COLLECTIVE;
+    OTF2_CollectiveOp operation;
+    if (otf2->error || track->process->rank == UNKNOWN ||
+        (is_message ? endpoint->peer < 0 : !collective_operation(endpoint->function, &operation)))
+        return;
+    OTF2_CommRef communicator = define_communicator(definitions, job, endpoint->communicator);
+    define_member(definitions, communicator, job, track->process->rank);
+    uint32_t peer = endpoint->peer < 0
+                        ? OTF2_COLLECTIVE_ROOT_NONE
+                        : define_member(definitions, communicator, job, endpoint->peer);
+    struct lane *lane = lane_at(otf2, track, is_message ? endpoint->time_ns : endpoint->start_ns);
+    if (is_message) {
+        (endpoint->kind == ENDPOINT_SEND ? OTF2_EvtWriter_MpiSend : OTF2_EvtWriter_MpiRecv)(
+            lane->writer, NULL, lane->now, peer, communicator, (uint32_t)endpoint->tag,
+            size_of(endpoint->bytes));
+        return;
+    }
+    OTF2_EvtWriter_MpiCollectiveBegin(lane->writer, NULL, lane->now);
+    OTF2_EvtWriter_MpiCollectiveEnd(
+        lane->writer, NULL, lane_at(otf2, track, endpoint->time_ns)->now, operation, communicator,
+        peer, size_of(endpoint->bytes), size_of(endpoint->bytes_received));
+}
+
+static void add_value(void *context, const struct track *track, const struct reading *reading)
+{
+    struct otf2 *otf2 = context;
+    struct definitions *definitions = &otf2->definitions;
+    struct lane *lane = lane_at(otf2, track, reading->start_ns);
+    if (!otf2->error)
+        OTF2_EvtWriter_Metric(
+            lane->writer, NULL, lane->now,
+            number_place(&definitions->metrics, define_string(definitions, track->name)), 1,
+            &(OTF2_Type){OTF2_TYPE_DOUBLE}, &(OTF2_MetricValue){.floating_point = reading->value});
+}
+
+static void end_track(void *context, const struct track *track)
+{
+    struct otf2 *otf2 = context;
+    struct definitions *definitions = &otf2->definitions;
+    struct lane *lane = track->state;
+    if (lane->writer) {
+        OTF2_EvtWriter_GetNumberOfEvents(lane->writer,
+                                         &definitions->locations.items[lane->location].events);
+        OTF2_Archive_CloseEvtWriter(otf2->archive, lane->writer);
+    }
+    definitions->end_ns = lane->now > definitions->end_ns ? lane->now : definitions->end_ns;
+    free(lane->open.items);
+    free(lane);
+}
+
+/* Readers want both files of every location, however empty. */
+static void finish_archive(struct otf2 *otf2, const struct run *run)
+{
+    OTF2_Archive *archive = otf2->archive;
+    size_t written = otf2->definitions.locations.count;
+    definitions_complete(&otf2->definitions);
+    OTF2_Archive_OpenDefFiles(archive);
+    for (size_t i = 0; i < otf2->definitions.locations.count && !otf2->error; i++) {
+        if (i >= written)
+            OTF2_Archive_CloseEvtWriter(archive, OTF2_Archive_GetEvtWriter(archive, i));
+        OTF2_Archive_CloseDefWriter(archive, OTF2_Archive_GetDefWriter(archive, i));
+    }
+    OTF2_Archive_CloseDefFiles(archive);
+    OTF2_Archive_CloseEvtFiles(archive);
+    definitions_write(&otf2->definitions, run, OTF2_Archive_GetGlobalDefWriter(archive));
+}
+
+static int write_archive(struct answer *answer, const char *directory, const char *path)
+{
+    static const OTF2_FlushCallbacks flushing = {always_flush, NULL};
+    static const OTF2_MemoryCallbacks memory = {allocate_chunk, free_chunk};
+    struct otf2 otf2 = {0};
+    OTF2_Error_RegisterCallback(keep_error, &otf2);
+    otf2.archive =
+        OTF2_Archive_Open(directory, ARCHIVE, OTF2_FILEMODE_WRITE, EVENT_CHUNK_SIZE,
+                          OTF2_CHUNK_SIZE_MIN + BYTES_FOR_A_MEMBER * answer->run.processes.count,
+                          OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+    OTF2_Archive_SetFlushCallbacks(otf2.archive, &flushing, NULL);
+    OTF2_Archive_SetMemoryCallbacks(otf2.archive, &memory, NULL);
+    OTF2_Archive_SetSerialCollectiveCallbacks(otf2.archive);
+    OTF2_Archive_SetCreator(otf2.archive, "calltap " VERSION);
+    OTF2_Archive_OpenEvtFiles(otf2.archive);
+    definitions_begin(&otf2.definitions, &answer->run);
+    int result =
+        tracks_visit(answer, &(struct track_visitor){&otf2, &otf2.error, NULL, begin_track, enter,
+                                                     leave, add_endpoint, add_value, end_track});
+    if (!result && !otf2.error && otf2.definitions.locations.count == 0)
+        result = fail("%s has no events here, and OTF2 has no empty archive (widen the selection)",
+                      answer->directory);
+    if (!result && !otf2.error)
+        finish_archive(&otf2, &answer->run);
+    OTF2_Archive_Close(otf2.archive);
+    OTF2_Error_RegisterCallback(NULL, NULL);
+    definitions_free(&otf2.definitions);
+    return !result && otf2.error ? fail("cannot write %s: %s (choose another place)", path,
+                                        OTF2_Error_GetDescription(otf2.error))
+                                 : result;
+}
+
+/* The anchor is last, so that it appears after all the rest. */
+static const char *const parts[] = {ARCHIVE, ARCHIVE ".def", ARCHIVE ".otf2"};
+
+/* It touches no file that is not an archive's. */
+static void remove_archive(const char *directory)
+{
+    char *locations OWNED = format("%s/" ARCHIVE, directory);
+    DIR *listing = opendir(locations);
+    for (struct dirent *file; listing && (file = readdir(listing));)
+        if (span_matches_any(span_of(file->d_name + strspn(file->d_name, "0123456789")),
+                             ".evt,.def"))
+            unlinkat(dirfd(listing), file->d_name, 0);
+    if (listing)
+        closedir(listing);
+    for (size_t i = 0; i < LENGTH(parts); i++) {
+        char *part OWNED = format("%s/%s", directory, parts[i]);
+        remove(part);
+    }
+}
+
+static int move_archive(const char *from, const char *to)
+{
+    char *anchor OWNED = format("%s/" ARCHIVE ".otf2", to);
+    if (access(anchor, F_OK) == 0)
+        remove_archive(to);
+    for (size_t i = 0; i < LENGTH(parts); i++) {
+        char *old OWNED = format("%s/%s", from, parts[i]),
+                  *new OWNED = format("%s/%s", to, parts[i]);
+        if (rename(old, new) != 0)
+            return fail("cannot write %s: %s (choose another place)", new, strerror(errno));
+    }
+    return 0;
+}
+
+int export_otf2(struct answer *answer, const char *path)
+{
+    char *temporary OWNED = format("%s/" ARCHIVE ".%d.tmp", path, getpid());
+    if (answer_open_run(answer))
+        return -1;
+    bool created = mkdir(path, 0777) == 0;
+    if ((!created && errno != EEXIST) || mkdir(temporary, 0777) != 0)
+        return fail("cannot write in %s: %s (name a directory for the archive)", path,
+                    strerror(errno));
+    int result = write_archive(answer, temporary, path) ? -1 : move_archive(temporary, path);
+    remove_archive(temporary);
+    rmdir(temporary);
+    if (result && created)
+        rmdir(path);
+    return result;
+}

@@ -1,0 +1,88 @@
+// The frame of the page: a link to each part, and a column for each run.
+
+import {address, fill, h} from 'scripts/dom.js';
+import {allRuns} from 'scripts/parcels.js';
+import {balance} from 'scripts/parts/balance.js';
+import {flame} from 'scripts/parts/flame.js';
+import {kernels} from 'scripts/parts/kernels.js';
+import {locks} from 'scripts/parts/locks.js';
+import {messages} from 'scripts/parts/messages.js';
+import {overview} from 'scripts/parts/overview.js';
+import {processes} from 'scripts/parts/processes.js';
+import {tables} from 'scripts/parts/tables.js';
+import {timeline} from 'scripts/parts/timeline.js';
+import {themeButton} from 'scripts/theme.js';
+import {hideTooltip} from 'scripts/tooltip.js';
+import {duration} from 'scripts/units.js';
+
+const PARTS = [overview, timeline, processes, messages, balance, kernels, locks, flame, tables];
+
+const main = h('main', {tabindex: -1, 'aria-busy': 'true'});
+const navigation = h('nav', {'aria-label': 'Parts'});
+let leaving = new AbortController();
+
+/** @param {Part} part @param {Run} run */
+function hasPart(part, run) {
+    return part.parcel === 'about' || part.parcel in run.contents;
+}
+
+/** @param {unknown} error */
+function failure(error) {
+    console.error(error);
+    return h('p', {class: 'notice', role: 'alert'}, `This cannot be shown: ${error} ` +
+        '(if the file was changed on its way here, copy it again).');
+}
+
+/** @param {Part} part @param {Showing} showing */
+async function column(part, showing) {
+    const {run, runs} = showing;
+    return h('div', {class: 'run'},
+        runs.length > 1 && h('p', {class: 'run-name'}, run.name,
+            h('span', {}, duration(run.wall))),
+        hasPart(part, run) ? await part.show(showing).catch(failure)
+            : h('p', {class: 'empty'}, 'This run has no data for this part.'));
+}
+
+/** @param {Run[]} runs */
+async function showAddressed(runs) {
+    const [id, query] = location.hash.slice(1).split('?');
+    const parts = PARTS.filter((part) => runs.some((run) => hasPart(part, run)));
+    const current = parts.find((part) => part.id === id) ?? overview;
+    leaving.abort();
+    leaving = new AbortController();
+    const {signal} = leaving;
+    main.setAttribute('aria-busy', 'true');
+    if (!navigation.hasChildNodes())
+        fill(navigation, parts.map((part) => h('a', {href: address(part.id)}, part.title)));
+    parts.forEach((part, i) => navigation.children[i].setAttribute('aria-current',
+        part === current ? 'page' : 'false'));
+    const columns = await Promise.all(runs.map((run) => {
+        const asked = new URLSearchParams(query);
+        // A link from one run's finding says nothing of the others' processes.
+        if (asked.has('run') && asked.get('run') !== String(run.place))
+            asked.delete('process');
+        return column(current, {run, runs, asked, signal});
+    }));
+    if (signal.aborted)
+        return;
+    const hadFocus = main.contains(document.activeElement);
+    hideTooltip();
+    main.setAttribute('class', current.id);
+    fill(main, columns);
+    main.scrollTo(0, 0);
+    main.setAttribute('aria-busy', 'false');
+    if (hadFocus)
+        /** @type {HTMLElement} */ (main.querySelector('[data-focus]') ?? main).focus();
+}
+
+async function start() {
+    const runs = await allRuns();
+    document.title = `${runs.map((run) => run.name).join(', ')} - calltap`;
+    document.getElementById('waiting')?.replaceWith(
+        h('header', {id: 'top'}, h('span', {id: 'brand'}, 'calltap'), navigation, themeButton()),
+        main);
+    window.addEventListener('hashchange', () => showAddressed(runs));
+    await showAddressed(runs);
+}
+
+start().catch((error) => fill(document.body, failure(error)));

@@ -1,0 +1,144 @@
+// The answer: what ran, what to fix, and where the time went.
+
+import {bar, barTable, named, stackedBar} from 'scripts/bars.js';
+import {card, h, link, tableLink} from 'scripts/dom.js';
+import {rowsOf, rowsOfAll} from 'scripts/parcels.js';
+import {findingsCard} from 'scripts/parts/findings.js';
+import {devicesCard} from 'scripts/parts/kernels.js';
+import {groupBy, largest, sum} from 'scripts/sums.js';
+import {legend, toneOf} from 'scripts/theme.js';
+import {counted, duration, number, percent} from 'scripts/units.js';
+
+const ROWS = 6;
+const NOTES = 8;
+const NOTE_KINDS = new Map([['lost', 'Lost'], ['damage', 'Damaged'], ['partial', 'Partial'],
+    ['unmeasured', 'Not measured']]);
+
+/** @param {Run} run */
+function heading(run) {
+    const began = run.began > 0 && new Date(run.began).toISOString().slice(0, 19).replace('T', ' ');
+    return h('section', {class: 'heading'},
+        h('h1', {title: run.command}, run.command ?? run.name),
+        h('p', {},
+            h('b', {class: 'wall'}, duration(run.wall)),
+            h('span', {class: run.status === 'exit 0' ? 'badge' : 'badge alarming'}, run.status),
+            h('span', {}, run.summary.split('\n')[1]),
+            began && h('span', {class: 'quiet'}, `${began} UTC`)),
+        run.selection && h('p', {class: 'notice'}, 'Only ', h('code', {}, run.selection)));
+}
+
+/** @param {Row[]} notes @param {string} kind */
+function noteList(notes, kind) {
+    return notes.length > 0 && h('ul', {class: kind},
+        notes.slice(0, NOTES).map((note) =>
+            h('li', {}, h('b', {}, `${NOTE_KINDS.get(note.kind) ?? 'Note'}: `), note.text)),
+        notes.length > NOTES && h('li', {}, `and ${number(notes.length - NOTES)} more`));
+}
+
+/**
+ * The main threads' mean, and then each.
+ * @param {Showing} showing
+ */
+async function timeCard({run, runs}) {
+    const rows = await rowsOf(run, 'time');
+    const each = [...groupBy(rows, (row) => row.process).values()];
+    const spent = rows.filter((row) => row.time_ns);
+    const tones = [...groupBy(spent, (row) => toneOf(row.activity)).keys()];
+    const lineOf = (/** @type {string} */ name, /** @type {Row[][]} */ group) => {
+        const all = group.flat();
+        const wall = sum(group, (own) => own[0].wall_ns) / group.length;
+        const parts = tones.map((tone) => [tone,
+            sum(all, (row) => toneOf(row.activity) === tone ? row.time_ns : 0) / group.length]);
+        const own = Math.max(0, wall - sum(parts, (part) => part[1]));
+        return {name, wall, parts: [['own', own], ...parts]};
+    };
+    const lines = each.map((own) =>
+        lineOf(own[0].rank === null ? own[0].program ?? 'process' : `rank ${own[0].rank}`, [own]));
+    if (each.length > 1)
+        lines.unshift(lineOf(`mean of ${number(each.length)}`, each));
+    const scale = largest(await rowsOfAll(runs, 'time'), (row) => row.wall_ns);
+    return tones.length > 0 && card('Where the time went',
+        run.contents.balance && link('Load balance', 'balance'),
+        barTable(lines, [
+            ['main thread', 'label', (line) => named(line.name)],
+            ['', 'chart', (line) => stackedBar(line.name, line.parts, scale)],
+            ['time', 'figure', (line) => duration(line.wall)],
+        ], 9), legend(['own', ...tones]));
+}
+
+/**
+ * The largest few rows of a parcel.
+ * @param {Showing} showing
+ * @param {string} name
+ * @param {{title: string, aside: Child, label: string, count: string, time: string,
+ *     tone: (row: Row) => string}} kind
+ */
+async function costCard({run, runs}, name, {title, aside, label, count, time, tone}) {
+    const rows = await rowsOf(run, name);
+    const scale = largest(await rowsOfAll(runs, name), (row) => row[time]);
+    return rows.length > 0 && card(title, aside, barTable(rows, [
+        [label, 'label', (row) => named(link(row[label] ?? '?', 'timeline', {find: row[label]}))],
+        ['', 'chart', (row) => bar(row[time], scale, tone(row))],
+        ['total', 'figure', (row) => duration(row[time])],
+        [count, 'figure', (row) => number(row.count)],
+    ], ROWS));
+}
+
+/** @param {Run} run */
+async function functionsCard(run) {
+    const rows = await rowsOf(run, 'functions');
+    return rows.length > 0 && card('Hottest functions',
+        [link('Flame graph', 'flame'), tableLink('functions')], barTable(rows, [
+            ['function', 'label', (row) => named(row.function, row.module)],
+            ['', 'chart', (row) => bar(row.samples, rows[0].samples, 'own')],
+            ['share', 'figure', (row) => percent(row.samples, row.all_samples)],
+            [rows[0].event, 'figure', (row) => counted(row.samples, 'sample')],
+        ], ROWS));
+}
+
+/**
+ * At an ordinary exit, threads that wait for work are no news.
+ * @param {Run} run
+ */
+async function pendingCard(run) {
+    const rows = run.status?.startsWith('exit 0') ? [] : await rowsOf(run, 'table/pending');
+    return rows.length > 0 && card('Not returned', tableLink('pending'), barTable(rows, [
+        ['call', 'label', (row) => named(row.function, row.site)],
+        ['thread', 'figure', (row) => `${row.rank === null ? '' : `rank ${row.rank}, `}${row.tid}`],
+        ['waits for', 'text', (row) => row.waits_for],
+    ], ROWS));
+}
+
+/** @type {Part} */
+export const overview = {
+    id: 'overview',
+    title: 'Overview',
+    parcel: 'about',
+    async show(showing) {
+        const {run} = showing;
+        const notes = await rowsOf(run, 'notes');
+        const isGrave = (/** @type {Row} */ note) => note.kind === 'lost' || note.kind === 'damage';
+        const cards = await Promise.all([
+            findingsCard(run),
+            pendingCard(run),
+            timeCard(showing),
+            devicesCard(run),
+            costCard(showing, 'calls', {title: 'Costliest calls', aside: tableLink('calls'),
+                label: 'function', count: 'calls', time: 'time_ns',
+                tone: (row) => toneOf(row.activity)}),
+            costCard(showing, 'kernels', {title: 'Kernels', aside: link('All kernels', 'kernels'),
+                label: 'kernel', count: 'launches', time: 'total_ns', tone: () => 'kernel'}),
+            costCard(showing, 'regions', {title: 'Regions', aside: tableLink('regions'),
+                label: 'name', count: 'count', time: 'total_ns', tone: () => 'user'}),
+            functionsCard(run),
+        ]);
+        return [
+            heading(run),
+            noteList(notes.filter(isGrave), 'notice'),
+            h('div', {class: 'cards'}, cards),
+            noteList(notes.filter((note) => !isGrave(note)), 'notes'),
+            h('details', {open: cards.some(Boolean) ? null : ''},
+                h('summary', {}, 'The summary as text'), h('pre', {tabindex: 0}, run.summary)),
+        ];
+    },
+};

@@ -1,0 +1,55 @@
+// Light and dark, and what each colour means. The colours themselves are in styles/theme.css.
+
+import {h} from 'scripts/dom.js';
+
+const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
+
+/** @param {boolean} dark */
+function setTheme(dark) {
+    document.documentElement.dataset.theme = dark ? 'dark' : 'light';
+    window.dispatchEvent(new Event('themechange'));
+}
+
+/** It follows the system until it is pressed. */
+export function themeButton() {
+    setTheme(systemIsDark.matches);
+    systemIsDark.addEventListener('change', () => setTheme(systemIsDark.matches));
+    return h('button', {id: 'theme', title: 'Switch between light and dark',
+        click: () => setTheme(document.documentElement.dataset.theme !== 'dark')}, 'Light / dark');
+}
+
+/** Looks up the theme's colours by name, for a canvas. */
+export function colours() {
+    const style = getComputedStyle(document.documentElement);
+    /** @type {Map<string, string>} */
+    const known = new Map();
+    return (/** @type {string} */ name) => {
+        const colour = known.get(name) ?? style.getPropertyValue(`--${name}`).trim();
+        known.set(name, colour);
+        return colour;
+    };
+}
+
+/**
+ * Each is a colour of the theme.
+ * @type {Map<string, string>}
+ */
+export const TONES = new Map([
+    ['own', 'own code'], ['user', 'regions'], ['call', 'other calls'], ['opencl', 'OpenCL'],
+    ['kernel', 'kernels'], ['transfer', 'transfers'], ['mpi', 'MPI'], ['wait', 'waiting in MPI'],
+    ['os', 'system calls'], ['locks', 'locks, barriers'], ['idle', 'idle'],
+]);
+
+/** @param {string} category An API, or what a thread does in it. */
+export function toneOf(category) {
+    if (category === 'pthread' || category === 'openmp')
+        return 'locks';
+    return TONES.has(category) ? category : 'call';
+}
+
+/** @param {Iterable<string>} tones */
+export function legend(tones) {
+    const used = new Set(tones);
+    return h('div', {class: 'legend'}, [...TONES].map(([tone, name]) =>
+        used.has(tone) && h('span', {}, h('i', {class: `tone ${tone}`}), name)));
+}

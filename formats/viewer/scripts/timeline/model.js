@@ -1,0 +1,222 @@
+// The timeline's data: unpacked, and laid out as lines.
+
+import {toneOf} from 'scripts/theme.js';
+
+export const RULER_HEIGHT = 24;
+export const LANE_HEIGHT = 22;
+const HEADING_HEIGHT = 22;
+const COUNTER_HEIGHT = 38;
+const TRACK_GAP = 3;
+const MINOR_SHARE = 0.05;
+
+/** @param {PackedLane} packed @param {Track} track @param {number} depth @returns {Lane} */
+function unpackLane(packed, track, depth) {
+    const {resolution, gaps, lengths, counts, names = [], details = [], values} = packed;
+    const size = gaps.length;
+    const column = (/** @type {unknown} */ needed) => new Float64Array(needed ? size : 0);
+    const lane = {track, depth, size, resolution, counts, names, details: new Int32Array(size),
+        starts: column(true), ends: column(true), busy: column(!values), longest: column(!values),
+        values: column(values), lows: column(values), highs: column(values)};
+    for (let i = 0, single = 0, block = 0, now = 0; i < size; i++) {
+        const merged = counts[i] > 1;
+        lane.starts[i] = now + gaps[i];
+        lane.ends[i] = now += gaps[i] + lengths[i];
+        if (values) {
+            const at = single + 3 * block;
+            lane.values[i] = values[at];
+            lane.lows[i] = values[merged ? at + 1 : at];
+            lane.highs[i] = values[merged ? at + 2 : at];
+        } else {
+            lane.details[i] = merged ? -1 : details[single];
+            lane.busy[i] = merged ? packed.busy?.[block] ?? 0 : lengths[i];
+            lane.longest[i] = merged ? packed.longest?.[block] ?? 0 : lengths[i];
+        }
+        single += merged ? 0 : 1;
+        block += merged ? 1 : 0;
+    }
+    return lane;
+}
+
+/**
+ * Hosts by their first rank; on each, the ranks and then the rest.
+ * @param {Group[]} groups
+ */
+function putInOrder(groups) {
+    groups.sort(({process: a}, {process: b}) => Number(a.rank === null) - Number(b.rank === null) ||
+        Number(a.job) - Number(b.job) || Number(a.rank) - Number(b.rank));
+    const hosts = [...new Set(groups.map(({process}) => process.host))];
+    const places = new Map(hosts.map((host, place) => [host, place]));
+    return groups.sort((a, b) =>
+        Number(places.get(a.process.host)) - Number(places.get(b.process.host)));
+}
+
+/**
+ * Puts queues beside the threads that feed them. Where a process has such a thread, one that only
+ * idles or briefly takes locks is minor: most are a library's own.
+ * @param {Group} group
+ * @param {Timeline['names']} names
+ */
+function arrangeTracks(group, names) {
+    const apis = ['mpi', 'opencl', 'user', 'call'];
+    const drivers = new Set(group.tracks.filter(({lanes}) =>
+        lanes.some((lane) => lane.names.some((name) => apis.includes(names[name].tone)))));
+    const placeOf = (/** @type {Track} */ track) =>
+        drivers.has(track) ? 0 : 1 + ['queue', 'thread', 'counter'].indexOf(track.kind);
+    for (const track of group.tracks) {
+        const [lane] = track.lanes;
+        const busy = lane?.names.reduce((time, name, i) =>
+            time + (names[name].tone === 'idle' ? 0 : lane.busy[i]), 0) ?? 0;
+        track.isMinor = drivers.size > 0 && !drivers.has(track) && track.kind === 'thread' &&
+            track.tid !== track.owner.pid && busy < MINOR_SHARE * (track.end - track.start);
+    }
+    group.tracks.sort((a, b) => placeOf(a) - placeOf(b));
+}
+
+/**
+ * @param {PackedTimeline} packed
+ * @param {Set<number>} focus The processes that the summary is about.
+ * @returns {Timeline}
+ */
+export function unpackTimeline(packed, focus) {
+    const idle = new Set(packed.idle);
+    const names = packed.names.map((text) => {
+        const category = text.slice(0, text.indexOf(' '));
+        return {name: text.slice(category.length + 1),
+            tone: idle.has(text) ? 'idle' : toneOf(category)};
+    });
+    /** @type {Map<number, Group>} */
+    const groups = new Map(packed.processes.map((process) =>
+        [process.number, {process, tracks: [], folded: false}]));
+    const tracks = packed.tracks.map((given) => {
+        const group = /** @type {Group} */ (groups.get(given.process));
+        /** @type {Track} */
+        const track = {...given, owner: group.process, top: NaN, isMinor: false, lanes: []};
+        track.lanes = given.lanes.map((lane, depth) => unpackLane(lane, track, depth));
+        group.tracks.push(track);
+        return track;
+    });
+    const hasRanks = packed.processes.some(({rank}) => rank !== null);
+    for (const group of groups.values()) {
+        const hasEvents = group.tracks.some(({kind, lanes}) => kind !== 'counter' && lanes.length);
+        group.folded = !focus.has(group.process.number) && (hasRanks || !hasEvents);
+        arrangeTracks(group, names);
+    }
+    return layOut({
+        packed,
+        names,
+        groups: putInOrder([...groups.values()]),
+        lanes: tracks.flatMap((track) => track.lanes),
+        arrows: packed.arrows.map(([from, start, to, length, isMessage, bytes, tag]) => ({
+            from: tracks[from], start, to: tracks[to], end: start + length,
+            isMessage: isMessage === 1, bytes, tag})),
+        showsMinor: false,
+        lines: [],
+        height: 0,
+    });
+}
+
+/** @param {Track} track */
+export function trackName({name, tid}) {
+    return tid === null ? name : `${name} ${tid}`;
+}
+
+/**
+ * Again whenever a process is folded or unfolded.
+ * @param {Timeline} timeline
+ */
+export function layOut(timeline) {
+    const add = (/** @type {Omit<Line, 'top'>} */ line) => {
+        timeline.lines.push({...line, top: timeline.height});
+        timeline.height += line.height;
+    };
+    timeline.lines = [];
+    timeline.height = RULER_HEIGHT;
+    timeline.groups.forEach((group, place) => {
+        const {host, title} = group.process;
+        if (timeline.groups[place - 1]?.process.host !== host)
+            add({height: HEADING_HEIGHT, label: `host ${host}`});
+        add({height: HEADING_HEIGHT, label: title, group});
+        for (const track of group.tracks) {
+            const height = track.kind === 'counter' ? COUNTER_HEIGHT : LANE_HEIGHT;
+            const isHidden = group.folded || (track.isMinor && !timeline.showsMinor);
+            track.top = isHidden ? NaN : timeline.height;
+            if (isHidden)
+                continue;
+            for (let depth = 0; depth < Math.max(1, track.lanes.length); depth++) {
+                const label = depth ? '' : trackName(track);
+                add({height, label, track, lane: track.lanes[depth]});
+            }
+            timeline.height += TRACK_GAP;
+        }
+    });
+    return timeline;
+}
+
+/**
+ * The first place at which `reached` holds, or `size`.
+ * @param {number} size
+ * @param {(place: number) => boolean} reached
+ */
+export function firstWhere(size, reached) {
+    let [low, high] = [0, size];
+    while (low < high) {
+        const middle = (low + high) >> 1;
+        if (reached(middle))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/**
+ * The first piece that has not ended before this time.
+ * @param {Lane} lane
+ * @param {number} time
+ */
+export function firstAfter(lane, time) {
+    return firstWhere(lane.size, (i) => lane.ends[i] >= time);
+}
+
+/**
+ * The piece nearest to a time, or -1 if none is within `reach`.
+ * @param {Lane} lane
+ * @param {number} time
+ * @param {number} reach
+ */
+export function pieceNear(lane, time, reach) {
+    const next = firstAfter(lane, time);
+    const ahead = next < lane.size ? Math.max(0, lane.starts[next] - time) : Infinity;
+    const behind = next > 0 ? time - lane.ends[next - 1] : Infinity;
+    if (lane.size === 0 || Math.min(ahead, behind) > reach)
+        return -1;
+    return ahead <= behind ? next : next - 1;
+}
+
+/**
+ * The deepest lane that has an event at this time.
+ * @param {Track} track
+ * @param {number} time
+ */
+export function depthAt(track, time) {
+    let depth = track.lanes.length - 1;
+    while (depth > 0 && pieceNear(track.lanes[depth], time, 0) < 0)
+        depth--;
+    return Math.max(0, depth);
+}
+
+/**
+ * The arrows that start or end at an event.
+ * @param {Timeline} timeline
+ * @param {Spot | null} spot
+ */
+export function arrowsOf(timeline, spot) {
+    const lane = spot?.line.lane;
+    if (!spot || !lane || spot.index < 0 || lane.counts[spot.index] > 1)
+        return [];
+    const [start, end] = [lane.starts[spot.index], lane.ends[spot.index]];
+    const touches = (/** @type {Track} */ track, /** @type {number} */ time) =>
+        track === lane.track && time >= start && time <= end && depthAt(track, time) === lane.depth;
+    return timeline.arrows.filter((arrow) => touches(arrow.from, arrow.start) ||
+        (touches(arrow.to, arrow.end) && (arrow.isMessage || arrow.end === start)));
+}

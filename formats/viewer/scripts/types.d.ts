@@ -1,0 +1,193 @@
+// The shapes of the parcels that the C files beside this directory write, and of what is made of
+// them. Times are nanoseconds from the run's start.
+
+type Cell = number | string | null;
+
+/** A row by its columns' names. The query that made it says which there are. */
+type Row = Record<string, any>;
+
+interface Rows {
+    columns: string[];
+    rows: Cell[][];
+}
+
+interface Content {
+    rows: number;
+    kept: number;
+    longest: boolean; // whether the rows kept are the longest, and not the first
+    help?: string;
+    columnHelp?: Record<string, string | null>;
+}
+
+interface Run {
+    place: number; // among the page's runs
+    name: string;
+    arguments: string; // for `calltap view` to show the same
+    command: string | null;
+    status: string | null;
+    selection: string | null;
+    wall: number;
+    began: number; // milliseconds since 1970
+    from: number | null;
+    until: number | null;
+    summary: string;
+    tables: string[];
+    contents: Record<string, Content>;
+}
+
+interface Showing {
+    run: Run;
+    runs: Run[];
+    asked: URLSearchParams;
+    signal: AbortSignal; // for when the part leaves the screen
+}
+
+interface Part {
+    id: string;
+    title: string;
+    parcel: string; // the part is left out for a run that lacks it
+    show(showing: Showing): Promise<Child>;
+}
+
+type Child = Node | string | null | undefined | false | Child[];
+
+/** A name and its value, in a tooltip. Those with no value are left out. */
+type Fact = [string, Cell | undefined | false];
+
+// ---- The timeline's parcel ----
+
+interface PackedLane {
+    resolution: number;
+    gaps: number[];
+    lengths: number[];
+    counts: number[];
+    names?: number[];
+    details?: number[]; // for each single event
+    busy?: number[]; // these two for each block of several
+    longest?: number[];
+    values?: number[]; // the last value; for a block, then the lowest and the highest
+}
+
+interface TimelineProcess {
+    number: number;
+    title: string;
+    host: string;
+    pid: number;
+    job: number | null;
+    rank: number | null;
+    start: number;
+    end: number;
+}
+
+interface TrackOf<Lanes> {
+    kind: 'thread' | 'queue' | 'counter';
+    process: number;
+    name: string;
+    tid: number | null;
+    hasIntervals?: true; // of a counter: its values do not hold until the next
+    start: number;
+    end: number;
+    lanes: Lanes[];
+}
+
+interface PackedTimeline {
+    tracksLeftOut: number;
+    eventsLeftOut: number;
+    arrowsInAll: number;
+    processes: TimelineProcess[];
+    tracks: TrackOf<PackedLane>[];
+    // from which track and when, to which and how much later, 1 for a message, bytes, tag
+    arrows: [number, number, number, number, number, number | null, number | null][];
+    names: string[]; // each a category, a space and a name
+    details: Record<string, Cell>[];
+    idle: string[];
+}
+
+// ---- The timeline, unpacked ----
+
+interface Lane {
+    track: Track;
+    depth: number;
+    size: number;
+    resolution: number;
+    starts: Float64Array;
+    ends: Float64Array;
+    counts: number[];
+    names: number[];
+    details: Int32Array; // -1 for a block
+    busy: Float64Array;
+    longest: Float64Array;
+    values: Float64Array; // these three of a counter
+    lows: Float64Array;
+    highs: Float64Array;
+}
+
+interface Track extends TrackOf<Lane> {
+    owner: TimelineProcess;
+    top: number; // NaN while it is hidden
+    isMinor: boolean;
+}
+
+interface Arrow {
+    from: Track;
+    start: number;
+    to: Track;
+    end: number;
+    isMessage: boolean;
+    bytes: number | null;
+    tag: number | null;
+}
+
+interface Group {
+    process: TimelineProcess;
+    tracks: Track[];
+    folded: boolean;
+}
+
+/** One line of the picture: a host, a process, a lane, or a track that has none. */
+interface Line {
+    top: number;
+    height: number;
+    label: string;
+    group?: Group;
+    track?: Track;
+    lane?: Lane;
+}
+
+/** What is pointed at. `index` is -1 for the line as a whole. */
+interface Spot {
+    line: Line;
+    index: number;
+}
+
+interface Matches {
+    names: Uint8Array;
+    details: Uint8Array;
+}
+
+interface Timeline {
+    packed: PackedTimeline;
+    names: {name: string; tone: string}[];
+    groups: Group[];
+    lanes: Lane[];
+    arrows: Arrow[];
+    showsMinor: boolean;
+    lines: Line[];
+    height: number;
+}
+
+/** All that a picture of a timeline depends on. */
+interface Scene {
+    timeline: Timeline;
+    from: number;
+    until: number;
+    width: number;
+    height: number;
+    gutter: number;
+    scroll: number;
+    selected: Spot | null;
+    hovered: Spot | null;
+    matches: Matches | null;
+    showsArrows: boolean;
+    band: [number, number] | null; // being dragged out
+}

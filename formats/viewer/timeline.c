@@ -1,0 +1,214 @@
+/* Gathers what the page's timeline shows. */
+#include "formats/viewer/timeline.h"
+
+#include "formats/support/messages.h"
+#include "formats/trace/entry.h"
+#include "formats/viewer/parcels.h"
+
+#include <math.h>
+
+/* For all the runs of a page together. */
+#define MAX_PIECES 600000
+#define MAX_ARROWS 100000
+#define MAX_ROWS 60000
+
+#define MAX_DEPTH 32
+#define MAX_DETAIL_WIDTH 400
+
+static bool has_room(const struct timeline *timeline)
+{
+    return timeline->tracks.count + timeline->lanes.count < timeline->max_rows;
+}
+
+static uint64_t thread_key(const struct process *process, int64_t tid)
+{
+    return (uint64_t)process->number << 32 | (uint32_t)tid;
+}
+
+static struct shown_track *show_track(struct timeline *timeline, const struct track *track)
+{
+    struct shown_track *shown = *PUSH(timeline->tracks) = allocate(sizeof *shown);
+    *shown = (struct shown_track){*track, .place = timeline->tracks.count - 1};
+    shown->track.name = format("%s", track->name);
+    shown->track.device = NULL;
+    if (track->kind == TRACK_THREAD)
+        map_set(&timeline->threads, thread_key(track->process, track->tid), shown);
+    return shown;
+}
+
+/* A track is shown from its first event, so that empty ones do not take the place of others. */
+static void begin_track(void *context, struct track *track)
+{
+    (void)context;
+    track->state = allocate(sizeof(struct shown_track *));
+}
+
+static struct shown_track *shown_of(const struct track *track)
+{
+    return *(struct shown_track **)track->state;
+}
+
+static void end_track(void *context, const struct track *track)
+{
+    struct timeline *timeline = context;
+    if (!shown_of(track) && timeline->tracks.count < timeline->max_rows / 6)
+        show_track(timeline, track);
+    else if (!shown_of(track))
+        timeline->tracks_left_out++;
+    free(track->state);
+}
+
+/* NULL, for an event that there is no room for. */
+static inline struct lane *lane_of(struct timeline *timeline, const struct track *track,
+                                   unsigned depth)
+{
+    struct shown_track *shown = shown_of(track);
+    if (shown && depth < shown->lanes.count)
+        return shown->lanes.items[depth];
+    if (depth >= MAX_DEPTH || !has_room(timeline)) {
+        timeline->events_left_out++;
+        return NULL;
+    }
+    if (!shown)
+        shown = *(struct shown_track **)track->state = show_track(timeline, track);
+    while (shown->lanes.count <= depth)
+        *PUSH(shown->lanes) = lanes_new(&timeline->lanes, track->kind == TRACK_COUNTER);
+    return shown->lanes.items[depth];
+}
+
+/* Chance, in proportion to their lengths, keeps the long arrows and an even sample of the rest. */
+static void add_arrow(struct timeline *timeline, const struct arrow *arrow, int64_t length_ns)
+{
+    struct heaviest *arrows = &timeline->arrows;
+    double weight =
+        (fabs((double)length_ns) + 1) / ((double)trace_hash(&arrows->offered, sizeof(size_t)) + 1);
+    if (heaviest_offer(arrows, weight) && arrow->from && arrow->to)
+        heaviest_add(arrows, weight, memcpy(allocate(sizeof *arrow), arrow, sizeof *arrow));
+}
+
+static const struct shown_track *thread_of(const struct timeline *timeline,
+                                           const struct process *process, int64_t tid)
+{
+    return map_get(&timeline->threads, thread_key(process, tid));
+}
+
+static char *describe(struct timeline *timeline, const struct track *track,
+                      const struct slice *slice)
+{
+    struct details *details = &timeline->details;
+    struct text *json = &timeline->scratch;
+    details_of_slice(details, timeline->answer, track, slice);
+    json->size = 0;
+    text_add(json, "{");
+    for (size_t i = 0; i < details->count; i++) {
+        struct cell cell = details->cells[i];
+        if (cell.type == CELL_TEXT && cell.text.size > MAX_DETAIL_WIDTH)
+            cell.text = text_fitting(cell.text, MAX_DETAIL_WIDTH);
+        text_add_json_string(json, details->names[i]);
+        text_add(json, ":");
+        text_add_json(json, &cell);
+        if (cell.type == CELL_TEXT && cell.text.size < details->cells[i].text.size) {
+            json->size--;
+            text_add(json, "...\"");
+        }
+        text_add(json, ",");
+    }
+    json_close(json, "}");
+    return must(strdup(text_string(json)));
+}
+
+static void enter(void *context, const struct track *track, const struct slice *slice)
+{
+    struct timeline *timeline = context;
+    const struct device_command *command = slice->command;
+    struct lane *lane = lane_of(timeline, track, slice->depth);
+    struct piece *piece =
+        lane ? lane_add_event(&timeline->lanes, lane, slice->start_ns, slice->end_ns) : NULL;
+    if (track->kind == TRACK_QUEUE && command->queued_ns != UNKNOWN)
+        add_arrow(timeline,
+                  &(struct arrow){thread_of(timeline, track->process, command->tid),
+                                  shown_of(track), command->queued_ns, slice->start_ns,
+                                  command->bytes, .tag = UNKNOWN},
+                  command->duration_ns);
+    if (!piece)
+        return;
+    timeline->scratch.size = 0;
+    text_add(&timeline->scratch, slice->category);
+    text_add(&timeline->scratch, " ");
+    text_add(&timeline->scratch, slice->name);
+    piece->name = names_place(&timeline->names, span_of(text_string(&timeline->scratch)));
+    if (piece->count == 1)
+        piece->details = describe(timeline, track, slice);
+}
+
+static void add_value(void *context, const struct track *track, const struct reading *reading)
+{
+    struct timeline *timeline = context;
+    struct lane *lane = lane_of(timeline, track, 0);
+    if (!lane)
+        return;
+    shown_of(track)->has_intervals |= reading->end_ns > reading->start_ns;
+    lane_add_value(&timeline->lanes, lane, reading->start_ns, reading->end_ns, reading->value);
+}
+
+static void add_message(void *context, const struct mpi_message *message)
+{
+    struct timeline *timeline = context;
+    const struct mpi_part *send = &message->send, *receive = &message->receive;
+    if (!send->process || !receive->process)
+        return;
+    add_arrow(timeline,
+              &(struct arrow){thread_of(timeline, send->process,
+                                        process_tid(send->process, send->began.thread)),
+                              thread_of(timeline, receive->process,
+                                        process_tid(receive->process, receive->ended.thread)),
+                              send->began.start_ns, receive->ended.end_ns, message->bytes,
+                              message->tag, true},
+              receive->ended.end_ns - (send->began.start_ns < receive->ended.start_ns
+                                           ? send->began.start_ns
+                                           : receive->ended.start_ns));
+}
+
+static bool shrink(void *context, double share)
+{
+    struct timeline *timeline = context;
+    bool had_arrows = heaviest_shrink(&timeline->arrows, share);
+    return lanes_shrink(&timeline->lanes, share) || had_arrows;
+}
+
+static void timeline_free(struct timeline *timeline)
+{
+    EACH (shown, timeline->tracks) {
+        free((char *)(*shown)->track.name);
+        free((*shown)->lanes.items);
+        free(*shown);
+    }
+    free(timeline->tracks.items);
+    map_clear(&timeline->threads, NULL);
+    lanes_free(&timeline->lanes);
+    names_clear(&timeline->names);
+    heaviest_free(&timeline->arrows);
+    details_free(&timeline->details);
+    text_free(&timeline->scratch);
+}
+
+int pack_timeline(struct packer *packer)
+{
+    struct timeline timeline = {packer->answer, .lanes.budget = MAX_PIECES / packer->runs,
+                                .arrows.limit = MAX_ARROWS / packer->runs,
+                                .max_rows = MAX_ROWS / packer->runs};
+    progress_step("drawing the timeline");
+    int result =
+        tracks_visit(packer->answer,
+                     &(struct track_visitor){&timeline, .begin_track = begin_track, .enter = enter,
+                                             .value = add_value, .end_track = end_track});
+    if (!result && timeline.tracks.count > 0) {
+        messages_visit(packer->answer, &(struct mpi_listener){&timeline, .message = add_message});
+        heaviest_settle(&timeline.arrows);
+        parcel_add(packer, "timeline", packer->room / 2,
+                   &(struct parcel_maker){&timeline, timeline_write, shrink});
+        text_add(&packer->contents, "\"timeline\":{},");
+    }
+    timeline_free(&timeline);
+    return result;
+}

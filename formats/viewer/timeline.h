@@ -1,0 +1,41 @@
+/* The timeline, between its gathering from the tracks and its writing as JSON. */
+#ifndef CALLTAP_VIEWER_TIMELINE_H
+#define CALLTAP_VIEWER_TIMELINE_H
+
+#include "formats/export/names.h"
+#include "formats/export/tracks.h"
+#include "formats/viewer/heaviest.h"
+#include "formats/viewer/lanes.h"
+
+struct shown_track {
+    struct track track; /* whose name is its own, and which has no device */
+    size_t place;       /* among those that are shown */
+    bool has_intervals; /* of a counter: its values do not hold until the next */
+    VECTOR(struct lane *) lanes;
+};
+
+/* From an enqueue to its command, or a message, which alone has ranks and a tag. */
+struct arrow {
+    const struct shown_track *from, *to;
+    int64_t from_ns, to_ns;
+    int64_t bytes, tag;
+    bool is_message;
+};
+
+struct timeline {
+    struct answer *answer;
+    VECTOR(struct shown_track *) tracks;
+    struct map threads; /* of those tracks, by process and tid */
+    struct lanes lanes;
+    struct names names; /* each a category, a space and a name */
+    struct heaviest arrows;
+    size_t max_rows; /* tracks and lanes together */
+    int64_t tracks_left_out, events_left_out;
+    struct details details;
+    struct text scratch;
+};
+
+/* `context` is a timeline. */
+void timeline_write(void *context, struct text *json);
+
+#endif
