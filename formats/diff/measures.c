@@ -4,31 +4,34 @@
 
 const char *const diff_tables[] = {"calls", "kernels", "regions", "locks", "functions", NULL};
 
-#define MIDDLE(of) "percentile(" of ", 50), percentile(" of ", 33), percentile(" of ", 67)"
+#define MIDDLE(of) " percentile(" of ", 50), percentile(" of ", 33), percentile(" of ", 67),"
 
 /* For each of diff_tables. */
+/* clang-format off */
 static const char *const queries[] = {
-    "SELECT function, sum(count), sum(total_ns), " MIDDLE(
-        "histogram") ","
-                     " count(histogram) = count(*), NULL, activity = 'idle', api = 'call'"
-                     " FROM call_parts JOIN sites USING (process, site_id) WHERE api != 'user' "
-                     "GROUP BY 1",
+    "SELECT function, sum(count), sum(total_ns)," MIDDLE("histogram")
+    " count(histogram) = count(*), NULL, activity = 'idle', api = 'call'"
+    " FROM call_parts JOIN sites USING (process, site_id) WHERE api != 'user' GROUP BY 1",
 
-    "SELECT kernel, count(*), sum(duration_ns), " MIDDLE(
-        "duration_ns") ", 1, NULL, 0, 0"
-                       " FROM dispatches WHERE duration_ns IS NOT NULL GROUP BY 1",
+    "SELECT kernel, count(*), sum(duration_ns)," MIDDLE("duration_ns") " 1, NULL, 0, 0"
+    " FROM dispatches WHERE duration_ns IS NOT NULL GROUP BY 1",
 
-    "SELECT name, sum(count), sum(total_ns), " MIDDLE("p50_ns") ", 1, NULL, 0, 1"
-                                                                " FROM regions GROUP BY 1",
+    "SELECT name, sum(count), sum(total_ns)," MIDDLE("histogram")
+    " count(histogram) = count(*) AND total(unfinished) = 0, NULL, 0, 1"
+    " FROM region_parts GROUP BY 1",
 
-    /* Lines move when a program is edited, so an unnamed lock goes by the function that takes it.
-     */
+    /* Lines move with every edit, so an unnamed lock goes by the function that takes it. */
     "SELECT coalesce(lock, 'in ' || iif(instr(site, ' ('), substr(site, 1, instr(site, ' (') - 1),"
-    " site)), sum(acquisitions), sum(wait_ns), NULL, NULL, NULL, 0, NULL, 0, 0"
+    " site)), coalesce(sum(acquisitions), 1), sum(wait_ns), NULL, NULL, NULL, 0, NULL, 0, 0"
     " FROM locks GROUP BY 1",
 
-    "SELECT NULL WHERE 0",
+    /* The error is twice that of counting samples, and a quarter for a busy machine. */
+    "SELECT function, sum(self_samples), sum(self_ns), NULL, NULL, NULL, 0,"
+    " sum(self_ns) * (0.25 + 2 / sqrt(sum(self_samples))), 0, 0"
+    " FROM functions WHERE self_ns > 0 AND event = (SELECT min(event) FROM functions"
+    " WHERE self_ns > 0) GROUP BY 1",
 };
+/* clang-format on */
 
 enum {
     AT_NAME,
@@ -61,9 +64,6 @@ static void measure_table(struct diff *diff, size_t table)
     struct names names = {0};
     for (size_t run = 0; run < runs; run++) {
         struct database *database = &diff->answers[run].database;
-        if (!database_integer(database, "SELECT count(*) FROM pragma_table_info(%Q)",
-                              diff_tables[table]))
-            continue; /*INTERIM*/
         EACH_ROW (row, database, "%s", queries[table]) {
             struct span name = span_of(row_text(row, AT_NAME));
             if (name.size == 0 || row_integer(row, AT_TOTAL) < 0 ||

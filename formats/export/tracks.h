@@ -81,7 +81,10 @@ int tracks_visit(struct answer *answer, const struct track_visitor *visitor);
 
 /* ---- endpoints.c ---- */
 
-/* As mpi_match, for the messages and collectives that the open run's selection has. */
+/*
+ * As mpi_match, for the messages and collectives that the open run's selection has. A collective
+ * comes once for each member, with only that one.
+ */
 void messages_visit(struct answer *answer, const struct mpi_listener *listener);
 
 /* ---- details.c ---- */

@@ -1,4 +1,5 @@
 /* The page: its styles, each run's parcels, and then the scripts that show them. */
+#include "formats/trace/deletion.h"
 #include "formats/viewer/parcels.h"
 #include "formats/viewer/viewer.h"
 
@@ -95,7 +96,8 @@ static void write_about(void *context, struct text *json)
     json_add_integer(
         json, ",\"until\":", selection->until_ns == INT64_MAX ? UNKNOWN : selection->until_ns);
     json_add_text(json, ",\"summary\":", text_string(&about->summary));
-    text_add(json, ",\"tables\":[");
+    text_printf(json, ",\"hasEvents\":%s,\"tables\":[",
+                about->packer->has_events ? "true" : "false");
     EACH_TABLE (table)
         text_printf(json, "\"%s\",", table->name);
     json_close(json, "],\"contents\":{");
@@ -107,7 +109,7 @@ static int pack_run(struct packer *packer)
 {
     struct about about = {.packer = packer};
     struct database *database = &packer->answer->database;
-    if (pack_timeline(packer))
+    if (packer->has_events && pack_timeline(packer))
         return -1;
     answer_summary(packer->answer, &about.summary);
     pack_query(packer, "notes", packer->room / 16,
@@ -126,7 +128,9 @@ int viewer_write(struct answer *answers, size_t count, struct output *output)
     add_styles(&output->buffer);
     text_add(&output->buffer, placeholder);
     for (size_t i = 0; i < count && !output->error; i++) {
-        struct packer packer = {&answers[i], output, i, count, .room = ROOM / count};
+        struct packer packer = {
+            &answers[i],         output, i, count, !run_was_deleted(answers[i].directory),
+            .room = ROOM / count};
         int result = pack_run(&packer);
         text_free(&packer.contents);
         if (result)

@@ -15,6 +15,7 @@ struct packer {
     struct answer *answer;
     struct output *output;
     size_t run, runs;
+    bool has_events;      /* false once `report --delete` has left only the database */
     size_t room;          /* the bytes of the page that are left for this run */
     struct text contents; /* a JSON member for each parcel so far, each with a comma after it */
 };

@@ -140,7 +140,7 @@ int pack_tables(struct packer *packer)
         int64_t rows = table->streamed
                            ? answer_count_events(answer)
                            : database_integer(database, "SELECT count(*) FROM %s", table->name);
-        if (rows > 0)
+        if (rows > 0 && (packer->has_events || !table->streamed))
             *PUSH(tables) = (struct sized_table){table, rows};
     }
     SORT(tables, compare_sizes);

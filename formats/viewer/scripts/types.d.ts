@@ -31,6 +31,7 @@ interface Run {
     from: number | null;
     until: number | null;
     summary: string;
+    hasEvents: boolean;
     tables: string[];
     contents: Record<string, Content>;
 }

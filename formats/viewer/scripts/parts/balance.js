@@ -14,7 +14,8 @@ function verdict(ranks) {
     const most = largest(ranks, (rank) => rank.compute_ns);
     const mean = sum(ranks, (rank) => rank.compute_ns) / ranks.length;
     const busiest = ranks.find((rank) => rank.compute_ns === most);
-    return busiest && most > 0 && ranks.length > 1 && h('p', {class: 'lead'},
+    const isKnown = most > 0 && ranks.every((rank) => rank.compute_ns !== null);
+    return busiest && isKnown && ranks.length > 1 && h('p', {class: 'lead'},
         h('b', {}, `Balance ${percent(mean, most)}. `),
         `Rank ${busiest.rank} computes longest, for ${duration(most)}; the mean is ` +
         `${duration(mean)}.`, ranks.length > ROWS && ' The busiest come first.');

@@ -24,6 +24,8 @@ function heading(run) {
             h('span', {class: run.status === 'exit 0' ? 'badge' : 'badge alarming'}, run.status),
             h('span', {}, run.summary.split('\n')[1]),
             began && h('span', {class: 'quiet'}, `${began} UTC`)),
+        !run.hasEvents && h('p', {class: 'notice'},
+            'The raw files of this run were deleted, so it has no timeline and no events.'),
         run.selection && h('p', {class: 'notice'}, 'Only ', h('code', {}, run.selection)));
 }
 

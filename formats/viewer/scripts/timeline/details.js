@@ -45,8 +45,8 @@ function describePiece(timeline, spot, lane) {
     if (lane.track.kind === 'counter') {
         const [value, low, high] = [lane.values, lane.lows, lane.highs].map(
             (values) => reading(lane.track.name, values[i]));
-        return factList(lane.track.name, [['value', value], ['over', length > 0 && duration(length)],
-            ...place,
+        return factList(lane.track.name, [['value', value],
+            ['over', length > 0 && duration(length)], ...place,
             ['last of', count > 1 && `${counted(count, 'merged value')}, from ${low} to ${high}`]]);
     }
     const {name} = timeline.names[lane.names[i]];
