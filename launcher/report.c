@@ -1,4 +1,4 @@
-/* calltap report, and calltap view --cli */
+/* calltap report */
 #include "formats/output/file.h"
 #include "formats/output/stream.h"
 #include "formats/trace/deletion.h"
@@ -240,14 +240,6 @@ static int run_report(struct arguments *arguments)
     return status;
 }
 
-static int run_view(struct arguments *arguments)
-{
-    if (arguments->values[OPTION_CLI])
-        return run_report(arguments);
-    fail("view has only its text mode (add --cli, or use `calltap report`)");
-    return EXIT_USAGE;
-}
-
 const struct command report_command = {
     "report",
     "[RUN...]",
@@ -258,14 +250,4 @@ const struct command report_command = {
     "    calltap report before after -o both.xlsx\n",
     READING | REPORTING | STYLING,
     run_report,
-};
-
-const struct command view_command = {
-    "view",
-    "--cli [RUN...]",
-    "The same as `report`, for the command lines of Intel Trace Analyzer",
-    "    calltap view --cli --messageprofile --filter='p2pfilter(sender(0))' -o messages.txt run\n"
-    "    calltap view --cli run -c0 -w\n",
-    READING | REPORTING | STYLING,
-    run_view,
 };

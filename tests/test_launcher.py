@@ -10,7 +10,8 @@ import pytest
 from harness import (CALLTAP, ROOT, assert_one_line, assert_unharmed, calltap, collect, counts,
                      install_at, read, run, running, table)
 
-COMMANDS = ["profile", "collect", "translate", "report", "view", "pause", "resume", "info", "env"]
+COMMANDS = ["profile", "collect", "translate", "report", "view", "export", "diff", "pause",
+            "resume", "info", "env"]
 
 
 def test_the_program_keeps_its_streams_and_status():
@@ -109,7 +110,7 @@ def test_bad_input_harms_no_earlier_run(work, scratch, words, status, hint):
     (["report", "-t", "calls", "-o", "/dev/full"], 1, "No space"),
     (["report", "-o", "run/calltap.control"], 1, "own file"),
     (["translate", "--bin-path", "nowhere"], 2, "nowhere"), (["translate", "-j", "0"], 2, "--jobs"),
-    (["view"], 2, "--cli"), (["env", "--format", "kubernetes"], 2, "systemd"),
+    (["view", "-t", "calls"], 2, "--cli"), (["env", "--format", "kubernetes"], 2, "systemd"),
     (["info", "x"], 2, "'x'")])
 def test_other_commands_refuse_in_one_line(work, words, status, hint):
     collect(work, "locks", 5)
