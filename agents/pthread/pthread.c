@@ -56,19 +56,19 @@ __attribute__((noinline)) static void name_result(enum kind kind, int result)
                                          [thrd_error] = "thrd_error",
                                          [thrd_nomem] = "thrd_nomem",
                                          [thrd_timedout] = "thrd_timedout"};
-    static uint32_t named_in_epoch[2][256];
-    bool c11 = is_c11(kind);
-    uint32_t *named = &named_in_epoch[c11][(uint8_t)result];
-    if (*named == calltap_recorder.epoch)
+    static uint32_t named_in_epoch[thrd_timedout + 1];
+    bool serial = result == PTHREAD_BARRIER_SERIAL_THREAD;
+    if (!is_c11(kind) && !serial) {
+        calltap_name_errno(result);
         return;
-    *named = calltap_recorder.epoch;
-    const char *name = strerrorname_np(result);
-    if (c11)
-        name = result > 0 && result <= thrd_timedout ? c11_names[result] : NULL;
-    else if (result == PTHREAD_BARRIER_SERIAL_THREAD)
-        name = "PTHREAD_BARRIER_SERIAL_THREAD";
-    if (name)
-        calltap_define_constant(c11 ? "thrd" : "errno", (uint64_t)(int64_t)result, name);
+    }
+    /* Success has no name, which leaves its place to the barrier's result. */
+    unsigned place = serial ? thrd_success : (unsigned)result;
+    if (place > thrd_timedout || named_in_epoch[place] == calltap_recorder.epoch)
+        return;
+    named_in_epoch[place] = calltap_recorder.epoch;
+    calltap_define_constant(serial ? "errno" : "thrd", (uint64_t)(int64_t)result,
+                            serial ? "PTHREAD_BARRIER_SERIAL_THREAD" : c11_names[place]);
 }
 
 static void *real_of(struct function *function, const char *prototype, bool previous_version)

@@ -60,12 +60,6 @@ struct pass {
     struct lock_order *order; /* NULL where it cannot be told */
 };
 
-bool locks_have_every_call(const struct process *process)
-{
-    return !process->omitted[OMITTED_THRESHOLD] && !process->omitted[OMITTED_MAX_SIZE] &&
-           !process->omitted[OMITTED_WRITE];
-}
-
 /* Raw times wrap around, so only their differences mean anything. */
 static uint64_t timebase_raw(const struct timebase *timebase, int64_t time_ns)
 {
@@ -203,7 +197,7 @@ static void add_contention(struct pass *pass, struct track *track, const struct 
         return;
     use->contended++;
     add_wait(use, event, event->site == track->inner_site && event->start == track->inner_start);
-    if (locks_have_every_call(pass->process))
+    if (process_has_every_call(pass->process))
         holders_add_wait(&pass->waits,
                          (struct lock_span){event->address, event->start, event->end,
                                             pass->places[event->site].call.shared},
@@ -466,7 +460,7 @@ void locks_analyse(struct lock_analysis *analysis, const struct selection *selec
     pass.from = timebase_raw(&process->timebase, selection->from_ns);
     pass.width = timebase_raw(&process->timebase, selection->until_ns) - pass.from;
     pass.reader = chunk_reader_new();
-    if (releases && process->thread_list.count > 1 && locks_have_every_call(process))
+    if (releases && process->thread_list.count > 1 && process_has_every_call(process))
         pass.order = lock_order_new(process);
     merge(&pass);
     if (pass.order)

@@ -25,9 +25,6 @@ struct lock_analysis {
     bool too_many_pairs;
 };
 
-/* Whether it has every call, which counts, holds and orders need. Waits do not. */
-bool locks_have_every_call(const struct process *process);
-
 /* Fills the rest from the first two fields. Several processes may be analysed at once. */
 void locks_analyse(struct lock_analysis *analysis, const struct selection *selection);
 void locks_free(struct lock_analysis *analysis);

@@ -12,6 +12,7 @@ static const struct column locks[] = {
     TEXT("module", KEY, "The executable or library of that site"),
     INTEGER("tid", OPTIONAL_KEY, "The thread that took it"),
     TEXT("taken_at", OPTIONAL_KEY, "Each of a named lock's sites"),
+    OF_STACK,
     MERGED("acquisitions", WHOLE_SUM("acquisitions"),
            "Times that it was taken, also after a condition wait. For a barrier, arrivals"),
     INTEGER("contended", MEASURE,
@@ -32,7 +33,7 @@ static const struct column locks[] = {
 
 static const struct table tables[] = {
     {"locks", "named lock, or unnamed locks of one site", locks,
-     "SELECT p.*, host, pid, rank, program, job, own.site AS taken_at,"
+     "SELECT p.*, host, pid, rank, program, job, own.site AS taken_at, stack,"
      " coalesce(main.site, own.site) AS site, coalesce(main.module, site_module) AS module"
      " FROM lock_parts p JOIN sites own USING (process, site_id)"
      " LEFT JOIN lock_sites main USING (process, variable, kind)" WITH_PROCESS,

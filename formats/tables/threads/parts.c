@@ -52,11 +52,6 @@ static struct cell duration_cell(const struct process *process, uint64_t raw, bo
     return integer_cell(known ? timebase_duration(&process->timebase, (int64_t)raw) : UNKNOWN);
 }
 
-static struct cell count_cell(uint64_t count, bool known)
-{
-    return integer_cell(known ? (int64_t)count : UNKNOWN);
-}
-
 static struct cell module_cell(struct answer *answer, const struct module *module)
 {
     struct text name = {0};
@@ -76,7 +71,7 @@ static void add_use(struct locks *locks, const struct process *process, const st
     char *name OWNED = text_add_lock_name(&label, answer->symbols, process, use->variable)
                            ? text_take(&label)
                            : NULL;
-    bool whole = locks_have_every_call(process), held = call.action != LOCK_BARRIER;
+    bool whole = process_has_every_call(process), held = call.action != LOCK_BARRIER;
     bool hold_known = whole && held && (use->holds > 0 || use->acquisitions == 0);
     struct cell tid = integer_cell(process_tid(process, use->thread)), none = {0};
     struct cell module = module_cell(answer, site->module), zero = integer_cell(0);

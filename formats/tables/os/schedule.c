@@ -1,0 +1,103 @@
+/* What the scheduler counted for each thread, between its first reading and its last. */
+#include "formats/tables/os/os.h"
+
+enum { TID, FIRST, RUNNING, PREEMPTED, SWITCHES, MIGRATIONS, FIELDS };
+
+static const struct fact_kind kinds[] = {
+    [1] = {"schedule",
+           "scheduled",
+           {"tid", "first", "running", "preempted", "switches", "migrations"}},
+    {0}};
+
+struct reading {
+    int64_t time_ns;
+    int64_t counts[FIELDS];
+};
+
+struct life {
+    int64_t tid;
+    struct reading first, last;
+};
+
+struct schedule {
+    struct answer *answer;
+    const struct process *process;
+    VECTOR(struct life *) lives;
+    struct map by_tid; /* the latest of each */
+};
+
+static void *begin(struct answer *answer, const struct process *process)
+{
+    struct schedule *schedule = allocate(sizeof *schedule);
+    *schedule = (struct schedule){answer, .process = process};
+    return schedule;
+}
+
+/* A thread's counts start from 0, and a forked child's thread starts with its process. */
+static struct life *add_life(struct schedule *schedule, int64_t tid)
+{
+    const struct process *process = schedule->process;
+    struct life *life = *PUSH(schedule->lives) = allocate(sizeof *life);
+    life->tid = tid;
+    life->first.time_ns = tid == (int64_t)process->pid ? process->start_ns : UNKNOWN;
+    life->last.time_ns = UNKNOWN;
+    map_set(&schedule->by_tid, (uint64_t)tid, life);
+    return life;
+}
+
+static void take(void *state, const struct step *step)
+{
+    struct schedule *schedule = state;
+    struct fact_layout layout = fact_layout_of(step->event.site->function, kinds);
+    struct fact fact = {step->process, step->tid, &layout, &step->event};
+    if (!layout.kind)
+        return;
+    struct reading reading = {.time_ns = step->event.start_ns};
+    for (int field = RUNNING; field < FIELDS; field++)
+        reading.counts[field] = out_value(fact_field(&fact, field) + (field == RUNNING));
+    int64_t tid = (int32_t)fact_field(&fact, TID);
+    struct life *life = map_get(&schedule->by_tid, (uint64_t)tid);
+    if (fact_field(&fact, FIRST))
+        add_life(schedule, tid)->first = reading;
+    else
+        (life ? life : add_life(schedule, tid))->last = reading;
+}
+
+static int64_t counted(const struct life *life, int field)
+{
+    int64_t first = life->first.counts[field], last = life->last.counts[field];
+    return life->last.time_ns == UNKNOWN || first == UNKNOWN || last < first ? UNKNOWN
+                                                                             : last - first;
+}
+
+static int64_t blocked(const struct life *life)
+{
+    int64_t running = counted(life, RUNNING), preempted = counted(life, PREEMPTED);
+    if (life->first.time_ns == UNKNOWN || running == UNKNOWN || preempted == UNKNOWN)
+        return UNKNOWN;
+    double rest =
+        (double)(life->last.time_ns - life->first.time_ns) - (double)running - (double)preempted;
+    return rest > 0 ? (int64_t)rest : 0;
+}
+
+static void end(void *state)
+{
+    struct schedule *schedule = state;
+    const struct process *process = schedule->process;
+    struct database *database = &schedule->answer->database;
+    sqlite3_stmt *rows = database_inserter(database, "schedule");
+    EACH (item, schedule->lives) {
+        struct life *life OWNED = *item;
+        const struct thread *thread = map_get(&process->threads_by_tid, (uint64_t)life->tid);
+        INSERT(database, rows, PROCESS_CELLS(process), integer_cell(life->tid),
+               text_cell(thread ? thread->name : NULL), integer_cell(counted(life, RUNNING)),
+               integer_cell(counted(life, PREEMPTED)), integer_cell(blocked(life)),
+               integer_cell(counted(life, SWITCHES)), integer_cell(counted(life, MIGRATIONS)));
+    }
+    sqlite3_finalize(rows);
+    map_clear(&schedule->by_tid, NULL);
+    free(schedule->lives.items);
+    free(schedule);
+}
+
+const struct os_part schedule_part = {"schedule", "", begin, take, end};
