@@ -13,6 +13,12 @@ static inline uint64_t clock_ns(clockid_t clock)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+/* Of a thread of this process. */
+static inline clockid_t cpu_clock_of(int tid)
+{
+    return (clockid_t)(~(unsigned)tid << 3 | 6);
+}
+
 static inline uint64_t clock_ticks(void)
 {
 #ifdef __x86_64__

@@ -73,7 +73,7 @@ const char *settings_read(char *const *environment, struct settings *settings)
         .count_codes = read_text(&reading, "CALLTAP_COUNT_CODES"),
         .monotonic_clock =
             span_is_keyword(span_of(read_text(&reading, "CALLTAP_CLOCK")), "monotonic"),
-        .categories = CATEGORY_ALL,
+        .categories = DEFAULT_CATEGORIES,
         .max_size = DEFAULT_MAX_SIZE,
     };
     struct span unknown;
@@ -81,6 +81,7 @@ const char *settings_read(char *const *environment, struct settings *settings)
     if (trace && !settings_parse_trace(trace, &settings->categories, &unknown))
         reading.bad = "CALLTAP_TRACE";
     settings->categories |= CATEGORY_ASKED;
+    read_switch(&reading, "CALLTAP_STACKS", &settings->stacks);
     read_switch(&reading, "CALLTAP_NESTED", &settings->nested);
     read_switch(&reading, "CALLTAP_START_PAUSED", &settings->start_paused);
     read_switch(&reading, "CALLTAP_SERIALIZE", &settings->serialize);

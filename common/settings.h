@@ -15,7 +15,11 @@
     AGENT(opencl, CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE) \
     AGENT(mpi, CATEGORY_MPI) \
     AGENT(pthread, CATEGORY_THREADS) \
-    AGENT(user, CATEGORY_USER)
+    AGENT(user, CATEGORY_USER) \
+    AGENT(os, CATEGORY_OS)
+
+/* The os agent is not in libcalltap.so. */
+#define DEFAULT_CATEGORIES (CATEGORY_ALL & ~CATEGORY_OS)
 
 /* Text points into the environment that was read; NULL when not set. */
 struct settings {
@@ -23,7 +27,7 @@ struct settings {
     const char *include, *exclude;
     const char *count, *count_codes;
     uint32_t categories;
-    bool nested, start_paused, monotonic_clock;
+    bool nested, stacks, start_paused, monotonic_clock;
     bool serialize, occupancy;
     uint64_t threshold_ns, max_size, start_delay_ns, duration_ns;
 };

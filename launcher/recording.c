@@ -67,8 +67,10 @@ static int find_libraries(struct recording *recording, struct arguments *argumen
     recording->library_directory = pool_adopt(&arguments->pool, directory);
     uint32_t categories = recording->settings.categories, all = 0;
     for (size_t i = 0; i < LENGTH(agent_categories); i++)
-        all |= agent_categories[i];
+        all |= agent_categories[i] & DEFAULT_CATEGORIES;
     bool whole = (categories & all) == all;
+    /* The pthread agent tells of new threads, also when its calls are not recorded. */
+    categories |= categories & CATEGORY_OS ? CATEGORY_THREADS : 0;
     char *first = pool_adopt(&arguments->pool,
                              format("%s/" LIBRARY_PREFIX "%s.so", directory, whole ? "" : "-core"));
     if (access(first, R_OK) != 0)
@@ -88,7 +90,7 @@ static int find_libraries(struct recording *recording, struct arguments *argumen
             return fail("this calltap was built without the %s agent (see `calltap info`)",
                         trace_names[i]);
         }
-        if (!whole)
+        if (!whole || !(agent_categories[i] & all))
             text_printf(&list, ":%s", own);
         if (agent_categories[i] & CATEGORY_GPU_TRACE)
             recording->injection.layer = whole ? first : own;

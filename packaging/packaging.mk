@@ -7,7 +7,7 @@ MAINTAINER ?= $(shell git config user.name || id -un) <$(shell git config user.e
 DIST := calltap-$(VERSION)-linux-$(shell uname -m)
 
 # The libraries that are loaded only when they are needed, and so are in no DT_NEEDED.
-LOADED_LIBRARIES := $(if $(HAVE_LIBPFM),-lpfm) -lffi -lunwind
+LOADED_LIBRARIES := $(if $(HAVE_LIBPFM),-lpfm) -lffi
 
 .PHONY: install uninstall deb dist
 

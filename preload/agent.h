@@ -32,6 +32,8 @@ struct agent {
     void (*start)(const struct settings *settings); /* also in a forked child */
     void (*before_threads)(void);                   /* before the process gets a second thread */
     void (*write_counters)(struct entry *entry);    /* at exit and exec */
+    void (*thread_started)(void);                   /* on each new thread; it may record */
+    void (*before_end)(void);                       /* at exit and exec; it may record */
     bool (*answer_dlsym)(void *handle, const char *name, void **result); /* true if it did */
     struct agent *next;
 };
@@ -145,6 +147,19 @@ void calltap_unlock(int *lock);
 /* Runs `prepare` unless `done`, and sets that. Other threads wait for it. */
 void calltap_once(bool *done, void (*prepare)(void));
 
+/* ---- Stacks ---- */
+
+/* From a constructor, for an agent that needs calltap_find_caller. It allocates. */
+void calltap_load_unwinder(void);
+
+enum code_owner { OWNER_PROGRAM, OWNER_RUNTIME, OWNER_CALLTAP };
+
+/*
+ * Moves a call's site out of libc and the languages' runtimes, to the code that called them.
+ * Returns whose that code is; the site stays unless it is the program's.
+ */
+enum code_owner calltap_find_caller(struct origin *origin);
+
 /* ---- Definitions ---- */
 
 /* The id of these bytes, which are stored once. UNKNOWN_BLOB when they cannot be. */
@@ -152,6 +167,7 @@ uint32_t calltap_blob(const void *bytes, size_t size);
 uint32_t calltap_text(const char *text);
 
 void calltap_define_constant(const char *set, uint64_t value, const char *name);
+void calltap_name_errno(int number); /* once, in the set `errno` */
 void calltap_define_rank(unsigned rank, unsigned size, const char *job);
 
 /* `identity` is the same in all its members, and 0 for MPI_COMM_WORLD. */
@@ -162,6 +178,9 @@ void calltap_define_communicator(uint32_t id, uint64_t identity, unsigned size);
 void calltap_before_thread(void);
 void calltap_thread_started(void);
 void calltap_thread_named(int tid, const char *name);
+
+/* False in a child of vfork. It costs a system call. */
+bool calltap_is_own_process(void);
 
 /* A remark for the `note` column of `processes`. */
 void calltap_note(const char *text);

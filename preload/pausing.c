@@ -5,7 +5,7 @@
 /* A forked child inherits it. */
 static enum { FOLLOWING, PAUSED, RESUMED } choice;
 
-/* Stands in for the run's control, to take the paused process's calls off the ordinary path. */
+/* Stands in for the run's control, to take calls off the ordinary path: paused, or with -g. */
 static struct control restricting;
 
 bool calltap_is_recording(void)
@@ -18,17 +18,18 @@ bool calltap_is_recording(void)
 
 const struct control *process_control(void)
 {
-    return choice == PAUSED ? &restricting : runtime.control;
+    if (choice != PAUSED && !runtime.settings.stacks)
+        return runtime.control;
+    restricting.restricted = true;
+    return &restricting;
 }
 
 void calltap_set_paused(bool paused)
 {
     if (!process_start())
         return;
-    if (paused && !restricting.restricted) {
+    if (paused && !runtime.control->was_restricted)
         runtime.control->was_restricted = true;
-        restricting.restricted = true;
-    }
     choice = paused ? PAUSED : RESUMED;
     __atomic_store_n(&calltap_recorder.control, process_control(), __ATOMIC_RELEASE);
 }

@@ -104,6 +104,11 @@ bool process_is_own(void)
     return process_start() && process.birth.pid == (uint64_t)getpid();
 }
 
+bool calltap_is_own_process(void)
+{
+    return process_is_own();
+}
+
 static void write_main_thread(struct entry *entry)
 {
     char name[16] = "";
@@ -118,6 +123,9 @@ void process_end(enum entry_kind kind, int status)
 {
     if (!process_is_own() || calltap_thread.guard == GUARD_RUNTIME)
         return;
+    for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
+        if (agent->before_end)
+            agent->before_end();
     struct section section;
     section_begin(&section);
     uint8_t memory[JOURNAL_ENTRY_SIZE];
@@ -185,6 +193,8 @@ __attribute__((constructor(101))) static void load(int count, char **arguments)
     section_begin(&section);
     register_fork_handlers(NULL, NULL, after_fork, NULL);
     on_exit(after_exit, NULL);
+    if (runtime.settings.stacks)
+        calltap_load_unwinder();
     section_end(&section);
 }
 

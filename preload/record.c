@@ -202,7 +202,7 @@ static const struct site *classify(struct call *call)
     }
     if (!site->id && !call->function->opaque)
         return NULL;
-    call->site = site->id;
+    call->site = runtime.settings.stacks ? stack_site(site, call->origin) : site->id;
     call->slot = interrupting ? NULL : thread_slot();
     if (!call->slot) {
         call->mode = site->id ? CALL_TALLIED : CALL_IGNORED;

@@ -35,6 +35,11 @@ struct function {
 
 #define HEADROOM_SPENT 0x80008000U
 
+/* Addresses that a walk of the stack has found readable. */
+struct readable_stack {
+    uintptr_t low, high;
+};
+
 /* A thread's part of the .live file. Its records follow, at LIVE_DATA_OFFSET. */
 struct slot {
     struct live_thread live;
@@ -49,6 +54,8 @@ struct slot {
     uint32_t index;
     int tid;
     bool ended;
+    struct readable_stack readable;
+    uint64_t unwinding; /* time that is not yet in the process's overhead */
 };
 
 _Static_assert(sizeof(struct slot) <= LIVE_DATA_OFFSET, "a slot's header fits");

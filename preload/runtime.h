@@ -11,6 +11,7 @@
 
 #define MAX_MODULES 1024
 #define MAX_SITES (SITE_TABLE_SIZE * 3 / 4)
+#define MAX_STACKS 32768 /* each has a site's id, but no place in the table of sites */
 #define MAX_SETTINGS 64
 #define BLOB_CACHE_SIZE 4096
 #define ENCODER_POOL_SIZE 64
@@ -51,11 +52,14 @@ struct process {
     bool at_max_size, threaded;
     bool records_need_definitions; /* some that have not been flushed are not of threads */
     uint32_t module_count, site_count, blob_count, thread_count, next_probe;
+    uint32_t stack_count;
+    struct stacks *stacks;
     struct module program;
     struct chunk_encoder *encoders[ENCODER_POOL_SIZE];
     struct module modules[MAX_MODULES]; /* by id; 0 is none */
     const struct function *functions[LIVE_MAX_FUNCTIONS + 1];
-    uint16_t site_functions[MAX_SITES];
+    uint16_t site_functions[MAX_SITES + MAX_STACKS];
+    bool errno_is_named[256];
     uint64_t blobs[BLOB_CACHE_SIZE];
     struct slot **slots; /* LIVE_MAX_THREADS of them */
 } __attribute__((aligned(4096)));
@@ -180,6 +184,17 @@ const struct site *site_find(struct function *function, uintptr_t address);
 
 /* Forgets the sites of libraries that are gone. */
 void sites_after_unload(void);
+
+/* Defines it on first use, with definitions_lock held. 0 for code in no module, such as a JIT's. */
+uint16_t module_id(uintptr_t address);
+
+/* ---- stacks.c ---- */
+
+/* The id of the site that also has the call's stack. Failing that, the site's own. */
+uint32_t stack_site(const struct site *site, struct origin origin);
+
+/* With definitions_lock held. */
+void stacks_after_unload(uint16_t module);
 
 /* ---- threads.c ---- */
 

@@ -53,8 +53,7 @@ static const char *module_path(const struct module *module)
     return path;
 }
 
-/* 0 for code that is in no module, such as a JIT compiler's. */
-static uint16_t module_id(uintptr_t address)
+uint16_t module_id(uintptr_t address)
 {
     struct module module;
     struct entry entry;
@@ -126,7 +125,7 @@ static const struct site *define_site(struct site *site, const struct function *
 {
     struct entry entry;
     uint16_t module = address == NO_ADDRESS ? 0 : module_id(address - 1);
-    uint32_t id = process.site_count + 1;
+    uint32_t id = process.site_count + process.stack_count + 1;
     if (function_id) {
         if (!definition_begin(&entry, DEFINE_SITE, 0))
             return NULL;
@@ -136,7 +135,7 @@ static const struct site *define_site(struct site *site, const struct function *
         entry_number(&entry, address == NO_ADDRESS ? 0 : address);
         definition_end(&entry);
     }
-    process.site_count = id;
+    process.site_count++;
     process.site_functions[id] = (uint16_t)function_id;
     site->function = (uint32_t)(uintptr_t)function;
     site->id = function_id ? (uint16_t)id : 0;
@@ -198,6 +197,7 @@ void sites_after_unload(void)
         if (!module->map || (module_find(module->start, &now) && now.map == module->map))
             continue;
         *module = (struct module){0};
+        stacks_after_unload((uint16_t)id);
         /* The place stays taken, so that the sites which collided with it are still found. */
         for (uint32_t index = 0; index < SITE_TABLE_SIZE; index++)
             if (calltap_recorder.sites[index].module == id)

@@ -17,11 +17,6 @@
 static pthread_key_t end_key AT_START;
 static bool has_end_key AT_START;
 
-static clockid_t cpu_clock_of(int tid)
-{
-    return (clockid_t)(~(unsigned)tid << 3 | 6);
-}
-
 static void define_end(const struct slot *slot, uint64_t end, const char *name)
 {
     struct definition definition;
@@ -192,8 +187,12 @@ void calltap_before_thread(void)
 
 void calltap_thread_started(void)
 {
-    if (process_start() && process_attach())
-        thread_slot();
+    if (!process_start() || !process_attach())
+        return;
+    thread_slot();
+    for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
+        if (agent->thread_started)
+            agent->thread_started();
 }
 
 void calltap_thread_named(int tid, const char *name)

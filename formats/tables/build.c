@@ -2,12 +2,13 @@
 #include "formats/analysis/lock_calls.h"
 #include "formats/support/messages.h"
 #include "formats/tables/building.h"
+#include "formats/tables/call_stacks.h"
 
 #define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join"
 
 static const char schema[] =
     "CREATE TABLE sites (process INTEGER, site_id INTEGER, api TEXT, function TEXT, site TEXT,"
-    " activity TEXT, PRIMARY KEY (process, site_id)) WITHOUT ROWID;"
+    " activity TEXT, stack TEXT, PRIMARY KEY (process, site_id)) WITHOUT ROWID;"
     "CREATE TABLE call_parts (process INTEGER, tid INTEGER, site_id INTEGER, interval INTEGER,"
     " count INTEGER, errors INTEGER, total_ns INTEGER, min_ns INTEGER, max_ns INTEGER,"
     " inner_ns INTEGER, records INTEGER, histogram BLOB);"
@@ -92,10 +93,11 @@ static void add_sites(struct builder *builder, const struct process *process)
         const struct function *function = site->function;
         if (!function || !(function->fact || function->category & categories))
             continue;
+        char *stack OWNED = call_stack_text(builder->answer->symbols, site);
         INSERT(builder->database, builder->sites, integer_cell(process->number),
                integer_cell(site - process->sites.items), text_cell(function->api),
                text_cell(function->name), text_cell(symbols_site(builder->answer->symbols, site)),
-               text_cell(activity_of(function)));
+               text_cell(activity_of(function)), text_cell(stack));
         add_tallies(builder, process, site);
     }
 }

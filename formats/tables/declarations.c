@@ -40,6 +40,7 @@ static const struct column calls[] = {
     TEXT("api", KEY, "The agent that traced it, such as `opencl`, `mpi` or `pthread`"),
     TEXT("function", KEY, "Its name"),
     OF_CALL,
+    OF_STACK,
     INTEGER("count", MEASURE, "Calls that returned or were unwound"),
     INTEGER("errors", MEASURE, "Those that returned a failure, `EBUSY` and `ETIMEDOUT` included"),
     INTEGER("total_ns", MEASURE, "The time inside them"),
@@ -48,6 +49,19 @@ static const struct column calls[] = {
     MERGED("p50_ns", CALL_PERCENTILE("50"),
            "The median, within 2%; empty when some calls were only counted"),
     MERGED("p99_ns", CALL_PERCENTILE("99"), "The 99th percentile, likewise"),
+    {0},
+};
+
+static const struct column call_stacks[] = {
+    PROCESS_COLUMNS,
+    OF_PROCESS,
+    TEXT("function", KEY, "As in `calls`"),
+    INTEGER("tid", OPTIONAL_KEY, "The calling thread"),
+    INTEGER("stack_id", OPTIONAL_KEY, "As in `events`"),
+    INTEGER("count", MEASURE, "The calls that had exactly this stack"),
+    INTEGER("total_ns", MEASURE, "The time inside them"),
+    MERGED("max_ns", "max(max_ns)", "The longest"),
+    TEXT("stack", KEY, "Sites joined by `;`, outermost first; after `[truncated]` where it is cut"),
     {0},
 };
 
@@ -65,6 +79,7 @@ static const struct column events[] = {
     TEXT("site", DETAIL, "`function (file:line)`, else `symbol+offset (module)`"),
     INTEGER("count", MEASURE,
             "1, or the number of fruitless polls in a row that this row stands for"),
+    INTEGER("stack_id", DETAIL, "With `-g`, its stack in `call_stacks --group-by stack_id`"),
     {0},
 };
 
@@ -86,6 +101,7 @@ static const struct column pending[] = {
     TEXT("site", DETAIL, "As in `events`"),
     MERGED("start_ns", "min(start_ns)", "When it was called"),
     TEXT("waits_for", DETAIL, "A lock and its holder, a thread, or a rank"),
+    TEXT("stack", DETAIL, "With `-g`, as in `call_stacks`"),
     {0},
 };
 
@@ -96,6 +112,10 @@ static const struct table tables[] = {
     {"calls", "process and function", calls,
      "SELECT * FROM call_parts JOIN sites USING (process, site_id)" WITH_PROCESS, "total_ns DESC",
      .gaps = GAP_CALLS},
+    {"call_stacks", "process, function and stack, with `-g`", call_stacks,
+     "SELECT *, site_id AS stack_id FROM call_parts JOIN sites USING (process, site_id)" WITH_PROCESS
+     " WHERE stack IS NOT NULL",
+     "total_ns DESC", .gaps = GAP_EVENTS},
     {"events", "call, by process and thread and then in the order of their returns", events,
      .streamed = true, .gaps = GAP_EVENTS},
     {"counters", "process and event", counters, .gaps = 0},

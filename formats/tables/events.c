@@ -14,6 +14,7 @@ enum {
     AT_ARGUMENTS,
     AT_SITE,
     AT_COUNT,
+    AT_STACK,
     COLUMNS
 };
 
@@ -68,6 +69,7 @@ static struct site_row *new_row(const struct streamer *streamer, const struct ev
     row->cells[AT_API] = judged(span_of(event->site->function->api));
     row->cells[AT_FUNCTION] = judged(span_of(event->site->function->name));
     row->cells[AT_SITE] = judged(span_of(symbols_site(streamer->answer->symbols, event->site)));
+    row->cells[AT_STACK] = count_cell(event->site_id, event->site->stack);
     set_result(row, process, event);
     set_arguments(row, process, event);
     return row;

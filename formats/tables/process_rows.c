@@ -2,6 +2,7 @@
 #include "formats/analysis/hangs.h"
 #include "formats/analysis/values.h"
 #include "formats/tables/building.h"
+#include "formats/tables/call_stacks.h"
 
 struct rows {
     struct answer *answer;
@@ -96,10 +97,11 @@ static void add_hangs(struct answer *answer)
         arguments.size = 0;
         text_add_arguments(&arguments, blocked->process, site->function, blocked->call->values,
                            false);
+        char *stack OWNED = call_stack_text(answer->symbols, site);
         INSERT(database, pending, PROCESS_CELLS(blocked->process), integer_cell(blocked->tid),
                text_cell(site->function->name), text_cell(text_string(&arguments)),
                text_cell(symbols_site(answer->symbols, site)), integer_cell(blocked->start_ns),
-               text_cell(blocked->waits_for));
+               text_cell(blocked->waits_for), text_cell(stack));
     }
     EACH (deadlock, hangs.deadlocks)
         if (selection_has_process(selection, deadlock->process))

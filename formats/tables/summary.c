@@ -148,7 +148,8 @@ static void add_main_thread(struct summary *summary)
         "  WHERE activity IS NOT NULL GROUP BY 1, 2),"
         " names (place, activity, name) AS (VALUES (1, 'opencl', 'in OpenCL'), (2, 'mpi', 'in "
         "MPI'),"
-        "  (3, 'locks', 'locks, barriers'), (4, 'idle', 'idle')),"
+        "  (3, 'locks', 'locks, barriers'), (4, 'io', 'in I/O'), (5, 'memory', 'allocating'),"
+        " (6, 'idle', 'idle')),"
         " cells AS (SELECT place, name, coalesce(rank, process) AS who, coalesce(time_ns, 0) AS "
         "time_ns"
         "  FROM focus CROSS JOIN names LEFT JOIN spent USING (process, activity) UNION ALL"
@@ -294,6 +295,7 @@ void answer_summary(struct answer *answer, struct text *text)
     summary_threads(&summary);
     summary_cpu(&summary);
     summary_locks(&summary);
+    summary_os(&summary);
     add_calls(&summary);
     summary_messages(&summary);
     add_footer(&summary, answer->directory);

@@ -45,6 +45,8 @@ void summary_devices(struct summary *summary);
 void summary_threads(struct summary *summary);
 void summary_locks(struct summary *summary);
 
+void summary_os(struct summary *summary);
+
 void summary_cpu(struct summary *summary);
 
 void summary_messages(struct summary *summary);

@@ -41,6 +41,8 @@ extern const struct topic *const topics[];
     TEXT("program", OPTIONAL_PROCESS, "As in `processes`"), \
         INTEGER("job", OPTIONAL_PROCESS, "As in `processes`")
 
+#define OF_STACK TEXT("stack", OPTIONAL_KEY, "With `-g`, as in `call_stacks`")
+
 #define OF_CALL \
     INTEGER("tid", OPTIONAL_KEY, "The calling thread"), \
         TEXT("site", OPTIONAL_KEY, "Where it was called"), \
@@ -59,6 +61,11 @@ extern const struct topic *const topics[];
 #define PROCESS_CELLS(process) \
     integer_cell((process)->number), text_cell((process)->host), \
         integer_cell((int64_t)(process)->pid), integer_cell((process)->rank)
+
+static inline struct cell count_cell(uint64_t count, bool known)
+{
+    return integer_cell(known ? (int64_t)count : UNKNOWN);
+}
 
 #define EACH_SELECTED(row, answer) \
     EACH (row, (answer)->run.processes) \

@@ -8,6 +8,7 @@
     TOPIC(cpu) \
     TOPIC(user) \
     TOPIC(threads) \
+    TOPIC(os) \
     TOPIC(findings)
 
 #define DECLARE(name) extern const struct topic name##_topic;

@@ -118,14 +118,34 @@ static const struct function *get_function(struct parser *parser)
     return id < parser->process->functions.count ? parser->process->functions.items[id] : NULL;
 }
 
+static const struct module *get_module(struct parser *parser)
+{
+    uint64_t id = number(parser);
+    return id < parser->process->modules.count ? parser->process->modules.items[id] : NULL;
+}
+
+static const struct call_stack *get_stack(struct parser *parser)
+{
+    uint64_t kind = number(parser), count = number(parser);
+    if (kind == STACK_NONE || count > (size_t)(parser->fields.end - parser->fields.at))
+        return NULL;
+    struct call_stack *stack = keep(parser, sizeof *stack + count * sizeof *stack->callers);
+    *stack = (struct call_stack){kind == STACK_WHOLE, count};
+    for (struct site *caller = stack->callers; caller < stack->callers + count; caller++) {
+        caller->module = get_module(parser);
+        caller->address = number(parser) + (caller->module ? caller->module->start : 0);
+    }
+    return stack;
+}
+
 static bool read_site(struct parser *parser)
 {
     struct process *process = parser->process;
     uint64_t id = number(parser);
     struct site site = {.function = get_function(parser)};
-    uint64_t module = number(parser);
-    site.module = module < process->modules.count ? process->modules.items[module] : NULL;
+    site.module = get_module(parser);
     site.address = number(parser);
+    site.stack = get_stack(parser);
     /* Pending calls point into the sites, which must not move afterwards. */
     if (id > MAX_SITE_ID || !site.function || process->pending.count > 0)
         return false;

@@ -140,6 +140,9 @@ enum entry_kind {
     JOURNAL_FIRST_RANK,
 };
 
+/* Whether a site has a stack, and whether that goes all the way to its thread's start. */
+enum stack_kind { STACK_NONE, STACK_WHOLE, STACK_CUT };
+
 #define JOURNAL_MAGIC 0x004A5443U /* "CTJ", then the version in the top byte */
 
 struct journal_header {

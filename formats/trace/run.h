@@ -36,6 +36,13 @@ struct site {
     const struct function *function; /* NULL for an id that is not defined */
     const struct module *module;     /* or NULL */
     uint64_t address;                /* a return address, or 0 */
+    const struct call_stack *stack;  /* or NULL */
+};
+
+struct call_stack {
+    bool whole;
+    size_t count;
+    struct site callers[]; /* innermost first, with no function */
 };
 
 struct blob {
@@ -229,6 +236,13 @@ static inline const struct thread *process_thread(const struct process *process,
 static inline int64_t process_tid(const struct process *process, uint32_t thread)
 {
     return process_thread(process, thread) ? process_thread(process, thread)->tid : UNKNOWN;
+}
+
+/* Whether none of its calls were only counted. */
+static inline bool process_has_every_call(const struct process *process)
+{
+    return !process->omitted[OMITTED_THRESHOLD] && !process->omitted[OMITTED_MAX_SIZE] &&
+           !process->omitted[OMITTED_WRITE];
 }
 
 /* The place of a parameter, or -1. */
