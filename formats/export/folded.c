@@ -1,0 +1,19 @@
+/* Folded stacks, as flamegraph.pl and speedscope read them: PROGRAM;OUTER;INNER SAMPLES. */
+#include "formats/export/export.h"
+#include "formats/tables/cpu/cpu.h"
+
+int export_folded(struct answer *answer, struct output *output)
+{
+    char *event OWNED = answer_sampled_event(answer);
+    if (!event)
+        return -1;
+    EACH_ROW (row, &answer->database,
+              "SELECT replace(coalesce(program, '?'), ';', ':') || ';' || stack, sum(samples)"
+              " FROM stacks JOIN processes USING (process) WHERE event = %Q GROUP BY 1 ORDER BY 1",
+              event) {
+        text_add_printable(&output->buffer, span_of(row_text(row, 0)));
+        text_printf(&output->buffer, " %lld\n", (long long)row_integer(row, 1));
+        output_drain(output);
+    }
+    return answer_check(answer);
+}
