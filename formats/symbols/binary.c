@@ -66,7 +66,8 @@ const struct symbol_table *binary_symbols(struct binary *binary)
         GElf_Sym symbol;
         GElf_Addr address;
         const char *name = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
-        if (!name || !*name || symbol.st_shndx == SHN_UNDEF ||
+        /* AArch64 marks code and data with $x and $d. */
+        if (!name || !*name || (*name == '$' && !symbol.st_size) || symbol.st_shndx == SHN_UNDEF ||
             GELF_ST_TYPE(symbol.st_info) == STT_TLS)
             continue;
         *PUSH(binary->symbols.symbols) = (struct symbol){
@@ -75,6 +76,27 @@ const struct symbol_table *binary_symbols(struct binary *binary)
     }
     symbol_table_sort(&binary->symbols);
     return &binary->symbols;
+}
+
+static Elf_Scn *section_at(const struct binary *binary, Dwarf_Addr address)
+{
+    return dwfl_module_address_section(binary->source.module, &address, &(Dwarf_Addr){0});
+}
+
+/* Assembly often gives a function no size. It then reaches to the next symbol. */
+static void find_sizeless(struct binary *binary, uint64_t address, struct symbol *function)
+{
+    const struct symbol_table *table = binary_symbols(binary);
+    size_t after = symbol_table_after(table, address);
+    const struct symbol *symbol = after ? &table->symbols.items[after - 1] : NULL;
+    if (!symbol || symbol->size > 0)
+        return;
+    if (function->size > 0)
+        function->name = symbol->start == function->start ? symbol->name : NULL;
+    else if (after < table->symbols.count &&
+             section_at(binary, symbol->start) == section_at(binary, address))
+        *function =
+            (struct symbol){symbol->start, symbol[1].start - symbol->start, .name = symbol->name};
 }
 
 bool binary_function(struct binary *binary, uint64_t address, struct symbol *function)
@@ -88,6 +110,7 @@ bool binary_function(struct binary *binary, uint64_t address, struct symbol *fun
                           dwfl_module_getelf(binary->source.module, &(GElf_Addr){0}));
     binary->has_extents = true;
     function->size = unwind_table_function(&binary->extents, address, &function->start);
+    find_sizeless(binary, address, function);
     return function->size > 0;
 }
 
@@ -97,7 +120,7 @@ bool binary_is_plt(struct binary *binary, uint64_t address)
     GElf_Shdr header;
     size_t names;
     Elf *elf = dwfl_module_getelf(binary->source.module, &bias);
-    Elf_Scn *section = dwfl_module_address_section(binary->source.module, &address, &bias);
+    Elf_Scn *section = section_at(binary, address);
     return section && gelf_getshdr(section, &header) && elf_getshdrstrndx(elf, &names) == 0 &&
            span_matches_any(span_of(elf_strptr(elf, names, header.sh_name)), ".plt*");
 }

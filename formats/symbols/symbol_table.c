@@ -111,9 +111,9 @@ int symbol_table_read_kallsyms(struct symbol_table *table, const char *path)
     return error;
 }
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+size_t symbol_table_after(const struct symbol_table *table, uint64_t address)
 {
-    const struct symbol *symbols = table->symbols.items, *best = NULL;
+    const struct symbol *symbols = table->symbols.items;
     size_t low = 0, high = table->symbols.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -122,6 +122,13 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
         else
             high = middle;
     }
+    return low;
+}
+
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+    const struct symbol *symbols = table->symbols.items, *best = NULL;
+    size_t low = symbol_table_after(table, address);
     for (size_t i = low; i-- > 0 && symbols[i].reach > address && low - i <= MAX_OVERLAPPING;)
         if (address - symbols[i].start < symbols[i].size && (!best || symbols[i].rank > best->rank))
             best = &symbols[i];

@@ -1,7 +1,12 @@
 #include "formats/symbols/unwind_table.h"
 
+#include "formats/support/text.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
 #include <gelf.h>
-#include <string.h>
+
+#define LARGEST_SECTION (512 << 20)
 
 /*
  * How a description starts, with the encoding that compilers use for all but the large code model.
@@ -14,7 +19,8 @@ struct description {
     uint32_t size;
 };
 
-static Elf_Data *find_section(Elf *elf, uint64_t *address)
+/* A section's contents, uncompressed, or NULL. */
+static Elf_Data *find_section(Elf *elf, const char *wanted, uint64_t *address)
 {
     size_t names;
     GElf_Shdr header;
@@ -23,12 +29,81 @@ static Elf_Data *find_section(Elf *elf, uint64_t *address)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && strcmp(name, ".eh_frame") == 0) {
-            *address = header.sh_addr;
-            return elf_rawdata(section, NULL);
-        }
+        if (!name || strcmp(name, wanted) != 0 ||
+            (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        *address = header.sh_addr;
+        return data && data->d_buf && data->d_size <= LARGEST_SECTION ? data : NULL;
     }
     return NULL;
+}
+
+/* Adds instructions to the entry that starts at `start`, and gives it its length. */
+static void end_entry(struct text *frames, size_t start, const uint8_t *instructions,
+                      const uint8_t *end)
+{
+    text_add_span(frames, (struct span){(const char *)instructions, (size_t)(end - instructions)});
+    uint32_t length = (uint32_t)(frames->size - start - sizeof length);
+    memcpy(frames->data + start, &length, sizeof length);
+}
+
+/* Compilers' factors and register numbers are small, and so take a byte each. */
+static void add_common(struct text *frames, const Dwarf_CIE *common)
+{
+    const char head[] = {[8] = 1,
+                         'z',
+                         'R',
+                         '\0',
+                         (char)(common->code_alignment_factor & 0x7F),
+                         (char)(common->data_alignment_factor & 0x7F),
+                         (char)common->return_address_register,
+                         1,
+                         DW_EH_PE_pcrel | DW_EH_PE_sdata4};
+    text_add_span(frames, (struct span){head, sizeof head});
+    end_entry(frames, frames->size - sizeof head, common->initial_instructions,
+              common->initial_instructions_end);
+}
+
+static void add_description(struct text *frames, uint64_t address, size_t common,
+                            const Dwarf_FDE *function)
+{
+    uint64_t extent[2];
+    size_t at = frames->size;
+    if (function->end - function->start < (ptrdiff_t)sizeof extent)
+        return;
+    memcpy(extent, function->start, sizeof extent);
+    struct description head = {
+        .common = (uint32_t)(at + offsetof(struct description, common) - common),
+        .start = (int32_t)(extent[0] - address - at - offsetof(struct description, start)),
+        /* The linker moves to 0 what it has left out. */
+        .size = extent[0] ? (uint32_t)extent[1] : 0};
+    text_add_span(frames, (struct span){(const char *)&head, sizeof head});
+    text_add_char(frames, '\0');
+    end_entry(frames, at, function->start + sizeof extent, function->end);
+}
+
+/* Go describes its frames only in .debug_frame. They are added in the form of .eh_frame. */
+static void add_debug_frames(struct text *frames, uint64_t address, Elf *elf)
+{
+    Elf_Data *data = find_section(elf, ".debug_frame", &(uint64_t){0});
+    const unsigned char *identity = (const unsigned char *)elf_getident(elf, NULL);
+    struct map commons = {0}; /* the new place of each, plus 1 */
+    Dwarf_CFI_Entry entry;
+    if (!data || identity[EI_CLASS] != ELFCLASS64)
+        return;
+    for (Dwarf_Off at = 0, next; dwarf_next_cfi(identity, data, false, at, &next, &entry) == 0;
+         at = next) {
+        if (!dwarf_cfi_cie_p(&entry)) {
+            uintptr_t common = (uintptr_t)map_get(&commons, entry.fde.CIE_pointer);
+            if (common)
+                add_description(frames, address, common - 1, &entry.fde);
+        } else if (!*entry.cie.augmentation) {
+            map_set(&commons, at, (void *)(frames->size + 1));
+            add_common(frames, &entry.cie);
+        }
+    }
+    map_clear(&commons, NULL);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -39,13 +114,16 @@ static int compare_functions(const void *left, const void *right)
 
 void unwind_table_read(struct unwind_table *table, Elf *elf)
 {
-    const Elf_Data *data = find_section(elf, &table->address);
+    const Elf_Data *data = find_section(elf, ".eh_frame", &table->address);
+    struct text frames = {0};
     struct description entry;
-    if (!data || !data->d_buf || data->d_size > INT32_MAX)
-        return;
-    table->size = data->d_size;
+    if (data)
+        text_add_span(&frames, (struct span){data->d_buf, data->d_size});
+    add_debug_frames(&frames, table->address, elf);
     /* libunwind reads whole words. */
-    table->contents = memcpy(allocate(table->size + sizeof(uint64_t)), data->d_buf, table->size);
+    memset(text_room(&frames, sizeof(uint64_t)), 0, sizeof(uint64_t));
+    table->size = frames.size;
+    table->contents = (uint8_t *)frames.data;
     for (size_t at = 0; at + sizeof entry <= table->size;
          at += sizeof entry.length + entry.length) {
         memcpy(&entry, table->contents + at, sizeof entry);

@@ -1,5 +1,4 @@
-/* A binary's .eh_frame: how to unwind each function, and where functions are once it is stripped.
- */
+/* How to unwind each function of a binary, and so also where they are once it is stripped. */
 #ifndef CALLTAP_SYMBOLS_UNWIND_TABLE_H
 #define CALLTAP_SYMBOLS_UNWIND_TABLE_H
 

@@ -31,6 +31,7 @@ struct sampled_process {
     struct anchor start, end;             /* `end` is zeroed where it was not seen */
     bool ended_by_exec;
     const char *program, *command;
+    VECTOR(struct thread) threads; /* their times are of CLOCK_MONOTONIC_RAW */
     struct process *row;
 };
 
@@ -89,7 +90,8 @@ size_t samples_walk(const struct sample_file *file, const struct sample_visitor 
  */
 int samples_load(struct run *run);
 
-/* Comes after the timeline is built: the run lasts as long as it was sampled. */
+/* Comes after the timeline is built: the run lasts as long as it was sampled, and processes
+ * with no agent get their threads. */
 void samples_extend_run(struct run *run);
 
 void samples_close(struct run *run);

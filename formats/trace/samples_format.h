@@ -1,4 +1,4 @@
-/* The files that a launcher's sampler writes. docs/format.md has the fields of each entry. */
+/* The files that a launcher's sampler writes. docs/cpu.md has the fields of each entry. */
 #ifndef CALLTAP_TRACE_SAMPLES_FORMAT_H
 #define CALLTAP_TRACE_SAMPLES_FORMAT_H
 
@@ -26,6 +26,7 @@ enum sampled_kind {
     SAMPLED_LOSS,
     SAMPLED_UNMEASURED,
     SAMPLED_FINISH,
+    SAMPLED_THREAD,
 
     /* In stream 0. */
     SAMPLED_FRAME = 160,

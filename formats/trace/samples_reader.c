@@ -94,6 +94,19 @@ static void read_process_end(struct sample_file *file, struct cursor *fields)
     }
 }
 
+static void read_thread(struct run *run, struct sample_file *file, struct cursor *fields)
+{
+    struct sampled_process *process = map_get(&file->processes, varint_get(fields));
+    if (!process)
+        return;
+    struct thread *thread = PUSH(process->threads);
+    thread->tid = (uint32_t)varint_get(fields);
+    thread->start = varint_get(fields);
+    thread->end = varint_get(fields);
+    thread->name = run_get_text(run, fields);
+    thread->cpu_ns = UNKNOWN;
+}
+
 static void read_module(struct run *run, struct sample_file *file, struct cursor *fields)
 {
     struct sampled_module *module = define(run, &file->modules, fields, sizeof *module);
@@ -146,6 +159,9 @@ static void read_definition(struct run *run, struct sample_file *file, unsigned 
         break;
     case SAMPLED_PROCESS_END:
         read_process_end(file, fields);
+        break;
+    case SAMPLED_THREAD:
+        read_thread(run, file, fields);
         break;
     case SAMPLED_MODULE:
         read_module(run, file, fields);
@@ -252,6 +268,8 @@ void samples_close(struct run *run)
         map_clear(&file->counters, NULL);
         map_clear(&file->modules, NULL);
         map_clear(&file->processes, NULL);
+        EACH (process, file->process_list)
+            free((*process)->threads.items);
         free(file->process_list.items);
         free(file->chunks.items);
     }

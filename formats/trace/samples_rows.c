@@ -122,12 +122,37 @@ void samples_find_rows(struct run *run, struct sample_file *file)
     free(matching.contained.items);
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+    const struct thread *a = left, *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->tid, b->tid);
+}
+
+/* No agent told of them. */
+static void add_threads(struct sampled_process *process)
+{
+    struct process *row = process->row;
+    if (!row || !row->untraced || row->pid != process->pid || row->thread_list.count > 0)
+        return;
+    row->timebase = (struct timebase){process->start.monotonic_ns - process->start.realtime_ns +
+                                          row->birth.realtime_ns,
+                                      row->start_ns, 1};
+    SORT(process->threads, compare_starts);
+    EACH (thread, process->threads) {
+        *PUSH(row->thread_list) = thread;
+        thread->number = (uint32_t)row->thread_list.count;
+        map_set(&row->threads, thread->number, thread);
+        map_set(&row->threads_by_tid, (uint64_t)thread->tid, thread);
+    }
+}
+
 void samples_extend_run(struct run *run)
 {
     EACH (file, run->sample_files) {
         run->running |= (*file)->has_writer;
         EACH (item, (*file)->process_list) {
             struct process *row = (*item)->row;
+            add_threads(*item);
             if (!row || !row->untraced || row->death.realtime_ns || !(*file)->last_seen_ns)
                 continue;
             const struct timebase wall = {row->birth.realtime_ns, row->start_ns, 1};

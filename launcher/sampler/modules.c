@@ -11,7 +11,6 @@
 #define VDSO "[vdso]"
 #define DELETED " (deleted)"
 #define GENERATED_CODE "//anon*,/dev/zero*,/anon_hugepage*,/SYSV*,[heap],[stack*,[anon*"
-#define PASSING_FILES "*/pocl/*,*/kcache/*" /* PoCL's cache is cleared at will */
 
 struct mapped_file *modules_file(struct modules *modules, const char *path, struct bytes build_id,
                                  uint64_t inode)
@@ -119,12 +118,21 @@ struct frame modules_locate(struct modules *modules, const struct mapping *mappi
     return (struct frame){file->id, offset};
 }
 
+/* PoCL's cache, which is cleared at will, has each kernel as NAME/SHAPE/NAME.so. */
+static bool is_pocl_kernel(const char *path)
+{
+    struct span name = span_base_name(span_of(path));
+    char *pattern OWNED =
+        format("*/%.*s/*-*-*/%s", (int)strcspn(name.data, "."), name.data, name.data);
+    return span_matches_any(span_of(path), pattern);
+}
+
 static bool is_in_its_place(const struct mapped_file *file)
 {
     struct stat ours, there;
     return file_status(file->fd, &ours) == 0 && stat(file->path, &there) == 0 &&
            ours.st_dev == there.st_dev && ours.st_ino == there.st_ino &&
-           !span_matches_any(span_of(file->path), PASSING_FILES);
+           !is_pocl_kernel(file->path);
 }
 
 static void file_free(void *memory)

@@ -64,6 +64,7 @@ static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t 
         attributes.sample_type |=
             PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attributes.exclude_callchain_user = 1;
+        attributes.exclude_callchain_kernel = attributes.exclude_kernel;
         attributes.sample_regs_user = unwind_register_mask();
         attributes.sample_stack_user = plan->stack_size;
     }
@@ -80,7 +81,7 @@ static int open_event(struct perf_event_attr *attributes, pid_t tid, int cpu)
         if (errno == EINVAL && attributes->read_format)
             attributes->read_format = 0;
         else if (errno == EACCES && !attributes->exclude_kernel && event_has_user_part(attributes))
-            attributes->exclude_kernel = 1;
+            attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
         else
             return -errno;
     }
@@ -140,15 +141,14 @@ static int open_on_all_cpus(struct rings *rings, uint32_t event, struct perf_eve
     return rings->list.count > first ? 0 : error;
 }
 
-static const char *sampling_problem(int error, const struct perf_event_attr *attributes)
+const char *sampling_problem(int error, bool user_code_will_do)
 {
     switch (-error) {
     case EACCES:
     case EPERM:
-        return attributes->exclude_kernel
-                   ? "perf events are forbidden; allow them with `sysctl "
-                     "kernel.perf_event_paranoid=2`, or CAP_PERFMON in a container"
-                   : event_problem(error);
+        return user_code_will_do ? "perf events are forbidden; allow them with `sysctl "
+                                   "kernel.perf_event_paranoid=2`, or CAP_PERFMON in a container"
+                                 : event_problem(error);
     case EMFILE:
         return "it takes a descriptor for each thread and CPU; raise `ulimit -Hn`";
     case ENOMEM:
@@ -176,8 +176,7 @@ static void open_planned(struct rings *rings, uint32_t event, const id_list *thr
     int error = open_on_all_cpus(rings, event, &attributes, threads);
     if (error) {
         /* Where even user code is refused, the mildest setting that helps is the one to name. */
-        attributes.exclude_kernel = event_has_user_part(&attributes);
-        refuse(rings, event, sampling_problem(error, &attributes));
+        refuse(rings, event, sampling_problem(error, event_has_user_part(&attributes)));
         return;
     }
     struct entry *entry = writer_define(rings->writer, SAMPLED_EVENT);
@@ -261,7 +260,7 @@ static bool complete(struct rings *rings, const id_list *threads)
         error = -ENOMEM;
     EACH (ring, rings->list)
         if (error && ring->event && (ring == rings->list.items || ring[-1].event != ring->event))
-            refuse(rings, ring->event, sampling_problem(error, &attributes));
+            refuse(rings, ring->event, sampling_problem(error, true));
     return !error;
 }
 

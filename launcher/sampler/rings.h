@@ -32,4 +32,7 @@ void rings_drain(struct rings *rings,
 
 void rings_close(struct rings *rings);
 
+/* Why an event could not be sampled, and what to do. */
+const char *sampling_problem(int error, bool user_code_will_do);
+
 #endif

@@ -63,28 +63,28 @@ static void describe_source(struct sampler *sampler)
 
 static void start_samples(struct sampler *sampler, pid_t root)
 {
-    id_list tree = procfs_tree(root), threads = {0}, counts = {0};
-    bool attaches = sampler->plan->pid != 0;
-    if (!attaches)
+    id_list tree = sampler->plan->pid ? procfs_tree(root) : (id_list){0};
+    id_list threads = {0}, adopted = {0};
+    if (!sampler->plan->pid)
         *PUSH(threads) = root;
-    for (size_t i = 0; attaches && i < tree.count; i++) {
-        id_list own =
-            procfs_may_inspect(tree.items[i]) ? procfs_threads(tree.items[i]) : (id_list){0};
+    EACH (pid, tree) {
+        id_list own = procfs_may_inspect(*pid) ? procfs_threads(*pid) : (id_list){0};
         EACH (tid, own)
             *PUSH(threads) = *tid;
-        *PUSH(counts) = (pid_t)own.count;
+        if (own.count > 0)
+            *PUSH(adopted) = *pid;
         free(own.items);
     }
     sampler->rings =
         rings_open(sampler->plan, &threads, sampler->recording, sampler->wake_fd, sampler->writer);
-    if (sampler->rings)
+    if (sampler->rings) {
         sampler->tracker = tracker_new(sampler->writer, sampler->plan->stack_size > 0);
-    for (size_t i = 0; sampler->rings && i < counts.count; i++)
-        if (counts.items[i] > 0)
-            tracker_adopt(sampler->tracker, tree.items[i], (size_t)counts.items[i]);
+        EACH (pid, adopted)
+            tracker_adopt(sampler->tracker, *pid);
+    }
     free(tree.items);
     free(threads.items);
-    free(counts.items);
+    free(adopted.items);
 }
 
 static void take_readings(struct sampler *sampler, bool counts)
@@ -216,4 +216,32 @@ void sampler_stop(struct sampler *sampler)
     file_close(sampler->wake_fd);
     file_close(sampler->stop_fd);
     free(sampler);
+}
+
+int sampler_refuse(const struct arguments *arguments)
+{
+    static const enum option_id own[] = {OPTION_SAMPLE, OPTION_FREQUENCY, OPTION_EVENT,
+                                         OPTION_INTERVAL};
+    for (size_t i = 0; i < LENGTH(own); i++)
+        if (arguments->values[own[i]])
+            return fail("--%s needs the launcher (use `calltap collect`, with --pid for a program "
+                        "that runs already)",
+                        options[own[i]].name);
+    return 0;
+}
+
+static void describe_level(struct text *text, const char *name, enum event_exclusion exclusion)
+{
+    int fd = event_open(
+        &(struct event_code){PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, .exclusions = exclusion});
+    text_printf(text, "  %-18s %s%s\n", name, fd >= 0 ? "yes" : "no: ",
+                fd >= 0 ? "" : sampling_problem(fd, exclusion == EXCLUDE_KERNEL));
+    file_close(fd);
+}
+
+void sampler_describe(struct text *text)
+{
+    text_add(text, "\nSamples\n");
+    describe_level(text, "in user code", EXCLUDE_KERNEL);
+    describe_level(text, "in the kernel", EXCLUDE_USER);
 }

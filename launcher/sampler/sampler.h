@@ -24,4 +24,10 @@ bool sampler_works(const struct sampler *sampler);
 /* Completes the run's files, and frees the sampler, which may be NULL. */
 void sampler_stop(struct sampler *sampler);
 
+/* For a command that starts no sampler: -1, after a message, if the options ask for one. */
+int sampler_refuse(const struct arguments *arguments);
+
+/* Adds what this user can sample here, for `calltap info`. */
+void sampler_describe(struct text *text);
+
 #endif

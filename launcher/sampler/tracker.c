@@ -1,6 +1,7 @@
 #include "launcher/sampler/tracker.h"
 
 #include "common/clock.h"
+#include "common/files.h"
 #include "launcher/sampler/jit.h"
 #include "launcher/sampler/kernel.h"
 #include "launcher/sampler/unwind.h"
@@ -9,6 +10,12 @@
 struct task_record {
     struct perf_event_header header;
     uint32_t pid, ppid, tid, ptid;
+};
+
+struct name_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    char name[];
 };
 
 struct mapping_record {
@@ -36,11 +43,16 @@ struct sample_record {
     uint64_t rest[]; /* with stacks: the kernel's frames, the user's registers and stack */
 };
 
+struct tracked_thread {
+    uint64_t start_ns;
+    char name[16];
+};
+
 /* One program of one process: exec starts another. */
 struct tracked {
     struct process_description description;
-    uint32_t id; /* 0 until it has a sample */
-    size_t threads;
+    uint32_t id;                     /* 0 until it has a sample */
+    struct map threads;              /* those that live, by tid */
     VECTOR(struct mapping) mappings; /* in order, and never overlapping */
     struct jit jit;
 };
@@ -121,9 +133,38 @@ static uint32_t id_of(struct tracker *tracker, struct tracked *process)
     return process->id;
 }
 
-static void process_free(void *memory)
+static void begin_thread(struct tracked *process, uint32_t tid, uint64_t time_ns, const char *name)
 {
-    struct tracked *process = memory;
+    struct tracked_thread *thread = allocate(sizeof *thread);
+    thread->start_ns = time_ns;
+    memcpy(thread->name, name, strnlen(name, sizeof thread->name - 1));
+    free(map_take(&process->threads, tid));
+    map_set(&process->threads, tid, thread);
+}
+
+/* `end_ns` is 0 for one that lasts as long as its process. */
+static void write_thread(struct tracker *tracker, struct tracked *process, uint64_t tid,
+                         const struct tracked_thread *thread, uint64_t end_ns)
+{
+    if (!process->id && tid == process->description.pid)
+        return;
+    uint32_t id = id_of(tracker, process);
+    struct entry *entry = writer_define(tracker->writer, SAMPLED_THREAD);
+    entry_number(entry, id);
+    entry_number(entry, tid);
+    entry_number(entry, thread->start_ns);
+    entry_number(entry, end_ns);
+    entry_text(entry, thread->name);
+}
+
+static void finish_process(struct tracker *tracker, struct tracked *process, bool running)
+{
+    for (size_t i = 0; i < process->threads.capacity; i++)
+        if (process->threads.places[i].value)
+            write_thread(tracker, process, process->threads.places[i].key,
+                         process->threads.places[i].value, 0);
+    jit_finish(&process->jit, tracker->writer, running);
+    map_clear(&process->threads, free);
     free(process->mappings.items);
     free(process);
 }
@@ -135,8 +176,7 @@ static void end_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns,
         return;
     if (process->id)
         writer_process_end(tracker->writer, process->id, anchor_at(time_ns), by_exec);
-    jit_finish(&process->jit, tracker->writer, false);
-    process_free(process);
+    finish_process(tracker, process, false);
 }
 
 static struct tracked *begin_process(struct tracker *tracker, enum sampled_origin origin,
@@ -146,7 +186,6 @@ static struct tracked *begin_process(struct tracker *tracker, enum sampled_origi
     end_process(tracker, pid, time_ns, origin == ORIGIN_EXEC);
     process->description =
         (struct process_description){.origin = origin, .pid = pid, .start = anchor_at(time_ns)};
-    process->threads = 1;
     map_set(&tracker->processes, pid, process);
     return process;
 }
@@ -178,14 +217,19 @@ static struct tracked *find_process(struct tracker *tracker, uint32_t pid, uint6
     while (span_next(&lines, "\n", &line))
         read_maps_line(tracker, process, line);
     text_free(&maps);
+    id_list threads = procfs_threads((pid_t)pid);
+    EACH (tid, threads) {
+        char *path OWNED = format("/proc/%u/task/%d/comm", pid, *tid), name[32];
+        file_read_line(path, name, sizeof name);
+        begin_thread(process, (uint32_t)*tid, time_ns, name);
+    }
+    free(threads.items);
     return process;
 }
 
-void tracker_adopt(struct tracker *tracker, pid_t pid, size_t threads)
+void tracker_adopt(struct tracker *tracker, pid_t pid)
 {
-    struct tracked *process = find_process(tracker, (uint32_t)pid, clock_ns(CLOCK_MONOTONIC_RAW));
-    process->threads = threads;
-    id_of(tracker, process);
+    id_of(tracker, find_process(tracker, (uint32_t)pid, clock_ns(CLOCK_MONOTONIC_RAW)));
 }
 
 static void on_fork(struct tracker *tracker, const struct task_record *record, uint64_t time_ns)
@@ -193,11 +237,13 @@ static void on_fork(struct tracker *tracker, const struct task_record *record, u
     struct tracked *parent = map_get(&tracker->processes, record->ppid);
     if (!parent)
         return;
+    const struct tracked_thread *starter = map_get(&parent->threads, record->ptid);
     if (record->pid == record->ppid) {
-        parent->threads++;
+        begin_thread(parent, record->tid, time_ns, starter ? starter->name : "");
         return;
     }
     struct tracked *child = begin_process(tracker, ORIGIN_FORK, record->pid, time_ns);
+    begin_thread(child, record->tid, time_ns, starter ? starter->name : "");
     child->description.ppid = record->ppid;
     child->description.parent = id_of(tracker, parent);
     child->description.program = parent->description.program;
@@ -205,18 +251,28 @@ static void on_fork(struct tracker *tracker, const struct task_record *record, u
         *PUSH(child->mappings) = *mapping;
 }
 
-static void on_exec(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+static void on_name(struct tracker *tracker, const struct name_record *record, uint64_t time_ns)
 {
-    const struct tracked *before = map_get(&tracker->processes, pid);
-    uint64_t ppid = before ? before->description.ppid : 0;
-    begin_process(tracker, ORIGIN_EXEC, pid, time_ns)->description.ppid = ppid;
+    struct tracked *process = map_get(&tracker->processes, record->pid);
+    if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+        uint64_t ppid = process ? process->description.ppid : 0;
+        process = begin_process(tracker, ORIGIN_EXEC, record->pid, time_ns);
+        process->description.ppid = ppid;
+    }
+    const struct tracked_thread *thread = process ? map_get(&process->threads, record->tid) : NULL;
+    if (process)
+        begin_thread(process, record->tid, thread ? thread->start_ns : time_ns, record->name);
 }
 
-static void on_thread_exit(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+static void on_thread_exit(struct tracker *tracker, const struct task_record *record,
+                           uint64_t time_ns)
 {
-    struct tracked *process = map_get(&tracker->processes, pid);
-    if (process && --process->threads == 0)
-        end_process(tracker, pid, time_ns, false);
+    struct tracked *process = map_get(&tracker->processes, record->pid);
+    struct tracked_thread *thread OWNED = process ? map_take(&process->threads, record->tid) : NULL;
+    if (thread)
+        write_thread(tracker, process, record->tid, thread, time_ns);
+    if (process && process->threads.count == 0)
+        end_process(tracker, record->pid, time_ns, false);
 }
 
 static void on_mapping(struct tracker *tracker, const struct mapping_record *record)
@@ -255,8 +311,9 @@ static bool add_user_frames(struct tracker *tracker, struct tracked *process,
     while (step == STEP_TO_CALLER && tracker->depth < MAX_STACK_DEPTH - 1) {
         uint64_t address = unwind_address(unwinding);
         const struct mapping *mapping = mapping_at(process, address);
+        /* Go's tables do not mark the outermost frame, and lead from it to no code. */
         if (!mapping)
-            return false;
+            return unwinding->described;
         struct frame frame = user_frame(tracker, process, mapping, address);
         tracker->frames[tracker->depth++] = frame;
         step = unwind_step(unwinding, mapping->file, frame.address);
@@ -331,9 +388,9 @@ void tracker_visit(void *tracker, const struct perf_record *record)
     else if (header->type == PERF_RECORD_FORK)
         on_fork(tracker, task, record->time_ns);
     else if (header->type == PERF_RECORD_EXIT)
-        on_thread_exit(tracker, task->pid, record->time_ns);
-    else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC)
-        on_exec(tracker, task->pid, record->time_ns);
+        on_thread_exit(tracker, task, record->time_ns);
+    else if (header->type == PERF_RECORD_COMM)
+        on_name(tracker, (const struct name_record *)header, record->time_ns);
 }
 
 void tracker_finish(struct tracker *tracker)
@@ -341,9 +398,9 @@ void tracker_finish(struct tracker *tracker)
     for (size_t i = 0; i < tracker->processes.capacity; i++) {
         struct tracked *process = tracker->processes.places[i].value;
         if (process)
-            jit_finish(&process->jit, tracker->writer, true);
+            finish_process(tracker, process, true);
     }
-    map_clear(&tracker->processes, process_free);
+    map_clear(&tracker->processes, NULL);
     modules_finish(&tracker->modules);
     kernel_finish(&tracker->kernel, tracker->writer);
     free(tracker);

@@ -8,8 +8,8 @@ struct tracker;
 
 struct tracker *tracker_new(struct writer *writer, bool with_stacks);
 
-/* Takes in a process that was running before its events were opened, with this many threads. */
-void tracker_adopt(struct tracker *tracker, pid_t pid, size_t threads);
+/* Takes in a process that was running before its events were opened. */
+void tracker_adopt(struct tracker *tracker, pid_t pid);
 
 /* For rings_drain. */
 void tracker_visit(void *tracker, const struct perf_record *record);

@@ -55,6 +55,7 @@ void unwind_begin(struct unwinding *unwinding, const uint64_t *registers, struct
     unwinding->stack_start = unwinding->registers[SP];
     unwinding->stack = stack;
     unwinding->interrupted = true;
+    unwinding->described = false;
 }
 
 uint64_t unwind_address(const struct unwinding *unwinding)
@@ -190,7 +191,7 @@ static enum step step_by_frame_pointer(struct unwinding *unwinding)
 enum step unwind_step(struct unwinding *unwinding, const struct mapped_file *file, uint64_t address)
 {
     uint64_t start;
-    return file && unwind_table_function(&file->table, address, &start)
-               ? step_by_table(unwinding, file, address)
-               : step_by_frame_pointer(unwinding);
+    unwinding->described = file && unwind_table_function(&file->table, address, &start);
+    return unwinding->described ? step_by_table(unwinding, file, address)
+                                : step_by_frame_pointer(unwinding);
 }

@@ -12,6 +12,7 @@ struct unwinding {
     uint64_t stack_start;
     struct bytes stack;
     bool interrupted; /* its address is that of an instruction, and not one to return to */
+    bool described;   /* a table led to it, and not a frame pointer */
 };
 
 enum step { STEP_TO_CALLER, STEP_OUTERMOST, STEP_FAILED };

@@ -1,7 +1,8 @@
 /*
  * Spends 60%, 30% and 10% of its CPU time in three functions, by its own clock.
  *
- *     split MILLISECONDS [deep | threads | fork | faults | jit | signal | wait]
+ *     split MILLISECONDS [deep | threads | fork | jit | signal | wait]
+ *     split N faults: takes 5,000 page faults, N times
  */
 #include "check.h"
 
@@ -75,12 +76,13 @@ SEPARATE static int descend(int depth)
 
 SEPARATE static void fault(int pages)
 {
-    size_t page = (size_t)getpagesize(), size = (size_t)pages * page;
+    size_t page = (size_t)getpagesize();
     volatile char *memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    madvise((void *)memory, size, MADV_NOHUGEPAGE);
-    for (size_t at = 0; at < size; at += page)
-        memory[at] = 1;
+        mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < pages; i++) {
+        *memory = 1;
+        madvise((void *)memory, page, MADV_DONTNEED);
+    }
 }
 
 /* Runs a loop in memory that is no file's, and names it as a JIT compiler does. */
@@ -122,7 +124,7 @@ int main(int count, char **words)
     if (strcmp(mode, "signal") == 0)
         return signal(SIGUSR1, on_signal) == SIG_ERR || raise(SIGUSR1);
     if (strcmp(mode, "faults") == 0) {
-        fault(5000);
+        fault(5000 * (int)(total_ns / 1000000));
     } else if (strcmp(mode, "jit") == 0) {
         generate();
     } else if (strcmp(mode, "threads") == 0) {

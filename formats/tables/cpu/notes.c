@@ -24,6 +24,18 @@ static void add_losses(struct answer *answer)
     }
 }
 
+static void add_multiplexing(struct answer *answer)
+{
+    char *events OWNED = database_text(
+        &answer->database, "SELECT group_concat(event, ', ') FROM (SELECT DISTINCT event"
+                           " FROM readings WHERE running_percent < 99.5 ORDER BY 1)");
+    if (events)
+        note_add(answer, "note", 0,
+                 "the readings of %s are scaled up, as they shared the CPU's counters (--count "
+                 "fewer)",
+                 events);
+}
+
 static bool lacks_kernel(const struct run *run)
 {
     EACH (file, run->sample_files) {
@@ -50,6 +62,7 @@ void add_sampling_notes(struct answer *answer)
         !(answer->translation.selection.categories & CATEGORY_CPU))
         return;
     add_losses(answer);
+    add_multiplexing(answer);
     if (lacks_kernel(&answer->run))
         note_add(answer, "unmeasured", 0,
                  "samples in the kernel (allow them with `sysctl kernel.perf_event_paranoid=1`)");
@@ -65,6 +78,6 @@ void add_sampling_notes(struct answer *answer)
     if (unnamed >= NOTABLE_PERCENT)
         note_add(answer, "note", 0,
                  "%lld%% of the samples are in generated code that no /tmp/perf-PID.map names (for "
-                 "Node.js, add --perf-basic-prof)",
+                 "Node.js, add --perf-basic-prof; a JVM needs a normal exit, or jcmd on PATH)",
                  (long long)unnamed);
 }

@@ -47,7 +47,9 @@ char *answer_sampled_event(struct answer *answer)
                                 "COLLATE NOCASE ORDER BY self_ns IS NULL, event LIMIT 1",
                                 wanted);
     if (!all)
-        fail("%s has no CPU samples (record it with --sample)", answer->directory);
+        fail("%s has no CPU samples (%s)", answer->directory,
+             answer->path ? "record it with --sample, where `calltap info` allows that"
+                          : "select more of it, or record it with --sample");
     else if (!event)
         fail("%s has no samples of '%s' (choose from %s)", answer->directory, wanted, all);
     else if (!wanted && strcmp(all, event) != 0)
