@@ -55,10 +55,11 @@ static void write_launch(struct collector *collector)
 static void on_start(void *context, pid_t pid)
 {
     struct collector *collector = context;
+    /* A machine's first perf event takes milliseconds to open, which are not the program's. */
+    collector->sampler = sampler_start(&collector->plan, collector->run, collector->control, pid);
     collector->launch =
         (struct journal_subject){(uint64_t)pid, namespace_id("/proc/self/ns/pid"), clock_anchor()};
     write_launch(collector);
-    collector->sampler = sampler_start(&collector->plan, collector->run, collector->control, pid);
     if (!target_note(collector->target))
         return;
     struct entry *entry = begin(collector, JOURNAL_START_UNTRACED, pid);

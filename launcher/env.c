@@ -1,6 +1,7 @@
 /* calltap env */
 #include "launcher/recording.h"
 #include "launcher/runs.h"
+#include "launcher/sampler/sampler.h"
 #include "launcher/settings.h"
 
 #include <unistd.h>
@@ -75,7 +76,9 @@ static int run_env(struct arguments *arguments)
     const char *wanted = arguments->values[OPTION_ENV_FORMAT];
     int chosen = wanted ? keyword_place("format", span_of(wanted), formats) : SHELL;
     const char *run =
-        chosen < 0 || recording_prepare(&recording, arguments) ? NULL : run_name(arguments);
+        chosen < 0 || sampler_refuse(arguments) || recording_prepare(&recording, arguments)
+            ? NULL
+            : run_name(arguments);
     if (!run)
         return EXIT_USAGE;
     text_add(&text, chosen == SYSTEMD ? "[Service]\n" : "");

@@ -6,6 +6,7 @@
 #include "launcher/devices.h"
 #include "launcher/help.h"
 #include "launcher/recording.h"
+#include "launcher/sampler/sampler.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -95,6 +96,7 @@ static void add_machine(struct text *text)
                     ? "the TSC"
                     : "clock_gettime, which makes each call cost more");
     devices_describe(text);
+    sampler_describe(text);
     file_read_line("/proc/sys/kernel/perf_event_paranoid", paranoid, sizeof paranoid);
     text_printf(text, "\nCounters, with perf_event_paranoid %s\n",
                 *paranoid ? paranoid : "unknown");

@@ -1,7 +1,8 @@
 /*
- * The contents of chunks, behind their checksums. The input is a .trace file and then a list of
- * changes, which are made to the unpacked bytes before they are packed again.
+ * The contents of chunks, behind their checksums. The input is a .trace or .samples file and then a
+ * list of changes, which are made to the unpacked bytes before they are packed again.
  */
+#include "formats/trace/samples_format.h"
 #include "fuzzing.h"
 
 struct change {
@@ -35,6 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                            chunk_encode(&encoder, header, streams[0], streams[1])});
     }
     write_file("host-1-0" TRACE_SUFFIX, text_string(&file), file.size);
+    write_file("host-1-0" SAMPLES_SUFFIX, text_string(&file), file.size);
     text_free(&file);
     free(list.chunks.items);
     read_run();

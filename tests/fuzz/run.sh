@@ -19,6 +19,8 @@ for sample in "$build"/samples/threads "$build"/samples/opencl "$build"/samples/
         { cat "$trace" && head -c 8 /dev/zero; } >"corpus/contents/$(basename "$trace")"
     done
 done
+"$build/bin/calltap" collect -q --sample -g --interval 20ms -o sampled "$build/samples/threads"
+{ cat sampled/*.samples && head -c 8 /dev/zero; } >corpus/contents/samples
 LD_PRELOAD=$build/lib/calltap/libcalltap.so CALLTAP_OUTPUT=unfolded "$build/samples/threads"
 cp unfolded/*.live corpus/live/
 echo 'p2pfilter(sender(0) && !receiver(2:6:2)) # funcfilter(fg("MPI*") || start(1ms:))' \
