@@ -135,6 +135,13 @@ word opencl_exported(enum opencl_index index, const word *arguments, struct orig
     return real ? invoke(real, arguments, counts[index]) : (word)CL_INVALID_PLATFORM;
 }
 
+word opencl_set_argument(WORDS(4, word), struct origin origin)
+{
+    ARGUMENTS(4);
+    return wake() ? agent.set_argument(WORDS(4, ), origin)
+                  : opencl_exported(INDEX_clSetKernelArg, arguments, origin);
+}
+
 cl_int clInitLayer(cl_uint count, void *const *below, cl_uint *count_ret, void ***table_ret)
 {
     return wake() ? agent.init_layer(count, below, count_ret, table_ret) : CL_OUT_OF_RESOURCES;

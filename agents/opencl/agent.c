@@ -118,9 +118,16 @@ void calltap_opencl_entries(void (*on_first_call)(void), bool late, struct openc
 {
     first_call_hook = on_first_call;
     loaded_late = late;
-    *entries = (struct opencl_entries){opencl_exported,    clInitLayer,    layer_join_amd,
-                                       wrap_symbol,        want_registers, calltap_counters_prepare,
-                                       opencl_settings.run};
+    *entries = (struct opencl_entries){
+        .exported = opencl_exported,
+        .set_argument = opencl_set_argument,
+        .init_layer = clInitLayer,
+        .join_amd = layer_join_amd,
+        .wrap_symbol = wrap_symbol,
+        .want_registers = want_registers,
+        .before_drivers = calltap_counters_prepare,
+        .run = opencl_settings.run,
+    };
 }
 
 __attribute__((constructor)) static void load(void)

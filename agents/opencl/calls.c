@@ -159,12 +159,15 @@ word opencl_trace(struct opencl_function *function, void *next, bool through_loa
     call.next = next;
     call.given = given;
     call.passed = passed;
-    memcpy(passed, given, function->function.count <= 6 ? 6 * sizeof(word) : sizeof passed);
+    /* One word at a time: a wider load would wait for the stores that have just made them. */
+    for (unsigned i = 0; i < (function->function.count <= 6 ? 6 : MAX_ARGUMENTS); i++)
+        passed[i] = ((const volatile word *)given)[i];
     if (function->error_at >= 0 && !given[function->error_at])
         passed[function->error_at] = (word)&own_error;
     before_call(&call, through_loader, &scratch);
 
     calltap_enter(&call.call, &function->function, origin, given, call.values);
+    uintptr_t outer = hiding_begin(&call.call);
     bool command = function->event_at >= 0 && call_is_counted(&call.call);
     bool alone = command && opencl_settings.serialize && serialize_begin();
     if (command)
@@ -186,47 +189,47 @@ word opencl_trace(struct opencl_function *function, void *next, bool through_loa
         after_success(&call);
     else if (index == INDEX_clWaitForEvents)
         commands_collect(NULL);
+    hiding_end(outer);
     return call.result;
-}
-
-/* The commonest call by far needs none of that, unless it sizes local memory. */
-ALWAYS_INLINE bool set_argument(void *next, bool through_loader, const word *given,
-                                struct origin origin, word *result)
-{
-    struct function *function = &opencl_functions[INDEX_clSetKernelArg].function;
-    const struct site *site = LIKELY(next && given[3] && calltap_recorder.uses_tsc)
-                                  ? ordinary_site(function, origin.address)
-                                  : NULL;
-    if (!LIKELY(site))
-        return false;
-    frame_open(calltap_thread.slot, 0, site->id, site->module + 1U, origin.stack, given, 4, true);
-    opencl_thread.forwarded = through_loader ? INDEX_clSetKernelArg + 1 : 0;
-    cl_int error = (cl_int)((word(*)(WORDS(4, word)))next)(given[0], given[1], given[2], given[3]);
-    uint64_t end = clock_ticks();
-    opencl_thread.forwarded = 0;
-    if (!LIKELY(!error && frame_store(origin.stack, end, CATEGORY_GPU_TRACE, 4)))
-        calltap_leave_frame(function, origin.stack, end, (uint64_t)(int64_t)error,
-                            error ? RECORD_FAILED : 0, 0);
-    *result = (word)error;
-    return true;
 }
 
 word opencl_exported(enum opencl_index index, const word *arguments, struct origin origin)
 {
-    word result;
-    void *real = function_real(&opencl_functions[index].function);
-    if (index == INDEX_clSetKernelArg && set_argument(real, true, arguments, origin, &result))
-        return result;
-    real = LIKELY(real) ? real : opencl_real(index);
+    void *real = opencl_real(index);
     return LIKELY(real) ? opencl_trace(opencl_function(index), real, true, arguments, origin)
                         : answer_without_library(opencl_function(index), arguments);
 }
 
 word opencl_layered(enum opencl_index index, const word *arguments, struct origin origin)
 {
-    word result;
-    void *next = opencl_below[index];
-    if (index == INDEX_clSetKernelArg && set_argument(next, false, arguments, origin, &result))
-        return result;
-    return opencl_trace(opencl_function(index), next, false, arguments, origin);
+    return opencl_trace(opencl_function(index), opencl_below[index], false, arguments, origin);
+}
+
+/* ---- The commonest call by far needs none of that, unless it sizes local memory ---- */
+
+__attribute__((noinline)) static word set_any_argument(WORDS(4, word), struct origin origin)
+{
+    ARGUMENTS(4);
+    return opencl_exported(INDEX_clSetKernelArg, arguments, origin);
+}
+
+word opencl_set_argument(WORDS(4, word), struct origin origin)
+{
+    struct function *function = &opencl_functions[INDEX_clSetKernelArg].function;
+    word (*real)(WORDS(4, word)) = function_real(function);
+    const struct site *site = LIKELY(real && a3 && calltap_recorder.uses_tsc)
+                                  ? ordinary_site(function, origin.address)
+                                  : NULL;
+    if (!LIKELY(site))
+        return set_any_argument(WORDS(4, ), origin);
+    frame_open(calltap_thread.slot, 0, site->id, site->module + 1U, origin.stack,
+               (const word[]){WORDS(4, )}, 4, true);
+    opencl_thread.forwarded = INDEX_clSetKernelArg + 1;
+    cl_int error = (cl_int)real(WORDS(4, ));
+    uint64_t end = clock_ticks();
+    opencl_thread.forwarded = 0;
+    if (!LIKELY(!error && frame_store(origin.stack, end, CATEGORY_GPU_TRACE, 4)))
+        calltap_leave_frame(function, origin.stack, end, (uint64_t)(int64_t)error,
+                            error ? RECORD_FAILED : 0, 0);
+    return (word)error;
 }

@@ -96,21 +96,28 @@ static void record_counters(struct command *command, cl_int status)
         record_counted(values);
 }
 
+/* Each time is stored as its distance from the last that is known, which takes fewer bytes. */
+static void read_times(cl_event event, uint64_t steps[TIME_COUNT])
+{
+    __typeof__(clGetEventProfilingInfo) *ask = OWN(clGetEventProfilingInfo);
+    cl_ulong time, last = 0;
+    for (cl_uint i = 0; i < TIME_COUNT; i++) {
+        if (ask(event, CL_PROFILING_COMMAND_QUEUED + i, sizeof time, &time, NULL))
+            continue;
+        steps[i] = zigzag(time - last) + 1;
+        last = time;
+    }
+}
+
 /* A command that failed has no times: some libraries give it nonsense. */
-static void record_times(uint64_t number, cl_event event, cl_int status, const struct call *call)
+static void record_times(const struct command *command, cl_int status)
 {
     static struct function fact;
-    __typeof__(clGetEventProfilingInfo) *ask = OWN(clGetEventProfilingInfo);
-    uint64_t values[6] = {number, (uint64_t)(int64_t)status};
-    for (cl_uint i = 0; status == CL_COMPLETE && i < 4; i++) {
-        cl_ulong time;
-        if (!ask(event, CL_PROFILING_COMMAND_QUEUED + i, sizeof time, &time, NULL))
-            values[2 + i] = time + 1;
-    }
-    opencl_fact(&fact,
-                "void completed(size command, enum cl_error status, out size queued, "
-                "out size submit, out size start, out size end)",
-                call, values);
+    uint64_t values[2 + TIME_COUNT] = {command->number, (uint64_t)(int64_t)status};
+    if (status == CL_COMPLETE)
+        read_times(command->event, values + 2);
+    opencl_fact(&fact, "void completed(size command, enum cl_error status, " TIME_FIELDS ")", NULL,
+                values);
 }
 
 static void record_end(struct command *command, cl_int status)
@@ -122,7 +129,7 @@ static void record_end(struct command *command, cl_int status)
     /* The end of any command may be the start of the next kernel. */
     if (calltap_counters_count() > 0)
         record_counters(command, status);
-    record_times(command->number, command->event, status, NULL);
+    record_times(command, status);
     __atomic_store_n(&command->state, RECORDED, __ATOMIC_RELEASE);
     let_go(command);
 }
@@ -414,17 +421,17 @@ static bool follow(const struct opencl_call *call, const struct enqueue *enqueue
     return true;
 }
 
-/* A device that runs commands in the calling thread is done with each when its call returns. */
-static bool record_if_ended(const struct opencl_call *call, const struct queue *queue,
-                            cl_event event, uint64_t number)
+/* A blocking command has ended when its call returns, as has any that runs in the calling thread.
+ */
+static bool read_times_if_ended(const struct opencl_call *call, const struct queue *queue,
+                                cl_event event, uint64_t steps[TIME_COUNT])
 {
     if (is_counted(call) || has_commands(queue) ||
-        (!is_blocking(call) && (queue->device.type & CL_DEVICE_TYPE_GPU)))
+        (!is_blocking(call) && (queue->device.type & CL_DEVICE_TYPE_GPU)) ||
+        status_of(event) != CL_COMPLETE)
         return false;
-    cl_int status = status_of(event);
-    if (status <= CL_COMPLETE)
-        record_times(number, event, status, &call->call);
-    return status <= CL_COMPLETE;
+    read_times(event, steps);
+    return steps[0] != 0;
 }
 
 static cl_command_queue queue_of(const struct opencl_call *call, cl_event event)
@@ -443,9 +450,10 @@ void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue)
     cl_event event = *(cl_event *)call->passed[call->function->event_at];
     cl_command_queue handle = queue_of(call, event);
     struct queue *queue = handle ? queue_for_command(handle) : NULL;
-    uint64_t number = enqueue_record(call, queue);
-    bool followed = event && queue && !record_if_ended(call, queue, event, number) &&
-                    follow(call, enqueue, queue, event, number);
+    uint64_t steps[TIME_COUNT] = {0};
+    bool runs_on = event && queue && !read_times_if_ended(call, queue, event, steps);
+    uint64_t number = enqueue_record(call, queue, steps);
+    bool followed = runs_on && follow(call, enqueue, queue, event, number);
     if (enqueue->own_event && !followed)
         OWN(clReleaseEvent)(event);
     own_work_end(work);

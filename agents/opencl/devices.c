@@ -2,7 +2,6 @@
 #include "agents/opencl/opencl.h"
 
 #include <CL/cl_ext.h>
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -91,20 +90,6 @@ static struct known_device *find_or_add(cl_device_id handle, const char *model)
     return known = device;
 }
 
-/* Under a loader, each object starts with its dispatch table, which lies in the driver's library.
- */
-static void name_driver(cl_device_id handle)
-{
-    struct dl_find_object library;
-    if (opencl_settings.nested || calltap_recorder.driver_size ||
-        _dl_find_object(*(void **)handle, &library) != 0)
-        return;
-    calltap_recorder.driver_start = (uintptr_t)library.dlfo_map_start;
-    __atomic_store_n(&calltap_recorder.driver_size,
-                     (uintptr_t)library.dlfo_map_end - (uintptr_t)library.dlfo_map_start,
-                     __ATOMIC_RELEASE);
-}
-
 struct device device_describe(cl_device_id handle)
 {
     struct device device = {handle, .name = UNKNOWN_BLOB};
@@ -113,8 +98,6 @@ struct device device_describe(cl_device_id handle)
     OWN(clGetDeviceInfo)(handle, CL_DEVICE_VENDOR_ID, sizeof device.vendor, &device.vendor, NULL);
     if (!ask_name(handle, model))
         return device;
-    if (opencl_below[INDEX_clGetDeviceInfo])
-        name_driver(handle);
     calltap_lock(&lock);
     struct known_device *found = find_or_add(handle, model);
     calltap_unlock(&lock);

@@ -1,7 +1,7 @@
 /* The fact that says what a command is. */
 #include "agents/opencl/opencl.h"
 
-enum { COMMAND, DEVICE, QUEUE, IN_ORDER, KERNEL, GLOBAL, LOCAL, RESOURCES, FIELD_COUNT };
+enum { COMMAND, DEVICE, QUEUE, IN_ORDER, KERNEL, GLOBAL, LOCAL, RESOURCES, STEPS };
 enum { FUNCTION = KERNEL, BLOCKING, DIRECTION, BYTES };
 
 #define COMMON_FIELDS "size command, text device, uint queue, uint in_order, "
@@ -27,7 +27,7 @@ static void record_dispatch(const struct opencl_call *call, const struct queue *
     }
     opencl_fact(&fact,
                 "void enqueued(" COMMON_FIELDS
-                "text kernel, sizes global, sizes local, sizes resources)",
+                "text kernel, sizes global, sizes local, sizes resources, " TIME_FIELDS ")",
                 &call->call, values);
 }
 
@@ -41,18 +41,23 @@ static void record_transfer(const struct opencl_call *call, uint64_t *values)
     values[BYTES] = transfer.bytes;
     opencl_fact(&fact,
                 "void enqueued(" COMMON_FIELDS
-                "text function, uint blocking, text direction, out size bytes)",
+                "text function, uint blocking, text direction, out size bytes, " TIME_FIELDS ")",
                 &call->call, values);
 }
 
-uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queue)
+uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queue,
+                        const uint64_t steps[TIME_COUNT])
 {
     static uint64_t count;
-    uint64_t values[FIELD_COUNT] = {
+    uint64_t values[STEPS + TIME_COUNT] = {
         [COMMAND] = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED),
         [DEVICE] = queue ? queue->device.name : UNKNOWN_BLOB,
         [QUEUE] = queue ? queue->number : 0,
         [IN_ORDER] = queue && queue->in_order,
+        [STEPS] = steps[0],
+        steps[1],
+        steps[2],
+        steps[3],
     };
     if (is_dispatch(call->index))
         record_dispatch(call, queue, values);

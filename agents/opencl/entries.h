@@ -23,6 +23,7 @@ enum opencl_index {
 
 /* Where a call to an exported function goes. */
 word opencl_exported(enum opencl_index index, const word *arguments, struct origin origin);
+word opencl_set_argument(WORDS(4, word), struct origin origin);
 
 /* The exported wrapper of a function. */
 void *opencl_wrapper(enum opencl_index index);
@@ -41,6 +42,7 @@ struct amd_runtime {
 /* The agent, as a library that loads it late sees it. */
 struct opencl_entries {
     __typeof__(opencl_exported) *exported;
+    __typeof__(opencl_set_argument) *set_argument;
     __typeof__(clInitLayer) *init_layer;
     cl_int (*join_amd)(struct amd_runtime *runtime);
     /* What dlsym should give for a symbol that it found at `address`. */

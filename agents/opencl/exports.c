@@ -11,6 +11,9 @@
     WRAPPER(wrap_##name, #name, COUNT_OF(__VA_ARGS__)) \
     { \
         ARGUMENTS(COUNT_OF(__VA_ARGS__)); \
+        if (INDEX_##name == INDEX_clSetKernelArg) \
+            return opencl_set_argument(arguments[0], arguments[1], arguments[2], arguments[3], \
+                                       ORIGIN); \
         return opencl_exported(INDEX_##name, arguments, ORIGIN); \
     }
 #include "agents/opencl/functions.def"

@@ -95,6 +95,16 @@ word opencl_layered(enum opencl_index index, const word *arguments, struct origi
 word opencl_trace(struct opencl_function *function, void *next, bool through_loader,
                   const word *given, struct origin origin);
 
+/* ---- hiding.c ---- */
+
+/* Once a call has been entered. What it returns goes to hiding_end. */
+uintptr_t hiding_begin(const struct call *call);
+
+static inline void hiding_end(uintptr_t outer)
+{
+    calltap_thread.driver_stack = outer;
+}
+
 /* ---- layer.c ---- */
 
 extern void *opencl_below[OPENCL_FUNCTION_COUNT];
@@ -217,8 +227,15 @@ static inline bool is_blocking(const struct opencl_call *call)
     return call->function->blocking_at >= 0 && (cl_bool)call->given[call->function->blocking_at];
 }
 
-/* Records what a command is, and returns its number. `queue` may be NULL. */
-uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queue);
+#define TIME_COUNT 4
+#define TIME_FIELDS "out size to_queued, out size to_submit, out size to_start, out size to_end"
+
+/*
+ * Records what a command is, and returns its number. `queue` may be NULL. `steps` are its times if
+ * it has ended, and else 0.
+ */
+uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queue,
+                        const uint64_t steps[TIME_COUNT]);
 
 /* ---- commands.c ---- */
 

@@ -5,7 +5,7 @@ from typing import Callable, Iterator, Optional
 
 from measuring import FLOOR, ROOT, Row, Word, best, bytes_in, collect, run
 
-SETS, LAUNCHES = 2_000_000, 30_000
+SETS, LAUNCHES = 1_000_000, 60_000
 
 
 def cost(device: str, mode: str, count: int, *prefix: Word,

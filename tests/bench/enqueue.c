@@ -1,10 +1,12 @@
 /*
  * enqueue set|plain|event COUNT: prints the nanoseconds of a clSetKernelArg, of an empty dispatch,
- * or of one whose times the program reads from an event of its own.
+ * or of one whose times the program reads from an event of its own. It is the best of several
+ * slices, each long enough to fill the trace's buffer a few times.
  */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +14,7 @@
 #include <time.h>
 
 #define BATCH 100
+#define SLICES 10
 
 static cl_command_queue queue;
 static cl_kernel kernel;
@@ -55,7 +58,7 @@ int main(int argc, char **argv)
         clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL))
         return EXIT_FAILURE;
     bool sets = strcmp(argv[1], "set") == 0, profiled = strcmp(argv[1], "event") == 0;
-    long batches = strtol(argv[2], NULL, 10) / BATCH;
+    long batches = strtol(argv[2], NULL, 10) / BATCH / SLICES;
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     clBuildProgram(program, 1, &device, "", NULL, NULL);
@@ -64,13 +67,18 @@ int main(int argc, char **argv)
     set_batch();
     launch_batch(profiled);
 
-    double start = now_ns();
-    for (long i = 0; i < batches; i++) {
-        if (sets)
-            set_batch();
-        else
-            launch_batch(profiled);
+    double best = INFINITY;
+    for (int slice = 0; slice < SLICES; slice++) {
+        double start = now_ns();
+        for (long i = 0; i < batches; i++) {
+            if (sets)
+                set_batch();
+            else
+                launch_batch(profiled);
+        }
+        double each = (now_ns() - start) / (double)(batches * BATCH);
+        best = each < best ? each : best;
     }
-    printf("%.2f\n", (now_ns() - start) / (double)(batches * BATCH));
+    printf("%.2f\n", best);
     return EXIT_SUCCESS;
 }

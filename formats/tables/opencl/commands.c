@@ -110,11 +110,18 @@ static void spool_batch(struct study *study)
     study->batch.count = 0;
 }
 
-/* 0 when it is unknown, or beyond belief. */
-static int64_t device_time(const struct fact *fact, int field)
+/* Each is 0 when it is unknown, or beyond belief. */
+static void read_times(const struct fact *fact, struct command *command)
 {
-    int64_t time = out_value(fact_field(fact, field));
-    return time > 0 && time < 1LL << 61 ? time : 0;
+    int64_t *times[] = {&command->queued, &command->submit, &command->start, &command->end};
+    bool at_once = fact->layout->kind == ENQUEUED;
+    uint64_t last = 0;
+    for (int i = 0; i < 4; i++) {
+        uint64_t step = fact_field(fact, (at_once ? ENQUEUED_STEPS : COMPLETED_STEPS) + i);
+        last += step ? unzigzag(step - 1) : 0;
+        uint64_t time = step ? last : at_once ? 0 : fact_field(fact, COMPLETED_TIMES + i) - 1;
+        *times[i] = time < 1ULL << 61 ? (int64_t)time : 0;
+    }
 }
 
 void command_completed(struct study *study, const struct fact *fact)
@@ -123,12 +130,9 @@ void command_completed(struct study *study, const struct fact *fact)
     if (!command)
         return;
     command->reported_ns = fact->event->start_ns + fact->event->duration_ns;
-    command->queued = device_time(fact, COMPLETED_QUEUED);
-    command->submit = device_time(fact, COMPLETED_SUBMIT);
-    command->start = device_time(fact, COMPLETED_START);
-    command->end = device_time(fact, COMPLETED_END);
+    read_times(fact, command);
     command->status = "CL_COMPLETE";
-    if (fact_field(fact, COMPLETED_STATUS)) {
+    if (fact->layout->kind == COMPLETED && fact_field(fact, COMPLETED_STATUS)) {
         command->status = fact_text(study, fact, COMPLETED_STATUS);
         failure_of_command(study, command);
     }

@@ -197,8 +197,10 @@ enum {
     ENQUEUED_BLOCKING,
     ENQUEUED_DIRECTION,
     ENQUEUED_BYTES,
+    ENQUEUED_STEPS, /* of a command that had ended by then */
 };
-enum { COMPLETED_STATUS = 1, COMPLETED_QUEUED, COMPLETED_SUBMIT, COMPLETED_START, COMPLETED_END };
+/* Four times, from `queued` to `end`. A run has either the times or the steps between them. */
+enum { COMPLETED_STATUS = 1, COMPLETED_TIMES, COMPLETED_STEPS = COMPLETED_TIMES + 4 };
 enum {
     DEVICE_NAME,
     DEVICE_TYPE,

@@ -7,10 +7,12 @@ const struct fact_kind opencl_facts[] = {
     [ENQUEUED] = {"opencl",
                   "enqueued",
                   {"command", "device", "queue", "in_order", "kernel", "global", "local",
-                   "resources", "function", "blocking", "direction", "bytes"}},
+                   "resources", "function", "blocking", "direction", "bytes", "to_queued",
+                   "to_submit", "to_start", "to_end"}},
     [COMPLETED] = {"opencl",
                    "completed",
-                   {"command", "status", "queued", "submit", "start", "end"}},
+                   {"command", "status", "queued", "submit", "start", "end", "to_queued",
+                    "to_submit", "to_start", "to_end"}},
     [COUNTED] = {"opencl", "counted", {"command"}},
     [DEVICE] = {"opencl",
                 "device",
@@ -130,6 +132,8 @@ static void take_fact(struct study *study, struct caller *caller, const struct f
         command = command_enqueued(study, fact, place_of_fact(study, caller, fact));
         command->call_index = caller->calls;
         habits_follow_command(study, caller, command, fact_field(fact, ENQUEUED_IN_ORDER));
+        if (fact_field(fact, ENQUEUED_STEPS))
+            command_completed(study, fact);
         break;
     case COMPLETED:
         command_completed(study, fact);

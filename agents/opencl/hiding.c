@@ -1,0 +1,48 @@
+/*
+ * A short way past the pthread agent for the locks that a driver takes inside a call. They are all
+ * but those of the executable and of the module that made the call, which are callbacks.
+ */
+#include "agents/opencl/opencl.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+static void learn(struct caller_range *range, uintptr_t address)
+{
+    static int lock;
+    struct dl_find_object module;
+    if (_dl_find_object((void *)address, &module) != 0)
+        return;
+    calltap_lock(&lock);
+    if (!range->size) {
+        range->start = (uintptr_t)module.dlfo_map_start;
+        __atomic_store_n(&range->size, (uintptr_t)module.dlfo_map_end - range->start,
+                         __ATOMIC_RELEASE);
+    }
+    calltap_unlock(&lock);
+}
+
+static bool holds(struct caller_range *range, uintptr_t address, uintptr_t first_inside)
+{
+    if (!LIKELY(__atomic_load_n(&range->size, __ATOMIC_ACQUIRE)))
+        learn(range, first_inside);
+    uintptr_t size = __atomic_load_n(&range->size, __ATOMIC_ACQUIRE);
+    return address - range->start < size;
+}
+
+/* The calls of any further module go the long way. */
+static bool is_known_caller(uintptr_t address)
+{
+    struct caller_range *callers = calltap_recorder.driver_callers;
+    return holds(&callers[0], address, callers[0].size ? 0 : getauxval(AT_ENTRY)) ||
+           (callers[0].size && holds(&callers[1], address, address));
+}
+
+uintptr_t hiding_begin(const struct call *call)
+{
+    uintptr_t outer = calltap_thread.driver_stack;
+    bool hides = call->mode == CALL_RECORDED && !opencl_settings.nested &&
+                 is_known_caller(call->origin.address);
+    calltap_thread.driver_stack = hides ? call->origin.stack : 0;
+    return outer;
+}
