@@ -5,14 +5,15 @@
 #include <errno.h>
 
 /* The wrapper of that name, where an agent wants dlsym to know of it. */
-static void *find_wrapper(const char *name, const struct agent **owner)
+static void *find_wrapper(const void *handle, const char *name, const struct agent **owner)
 {
     struct module module;
     for (const struct agent *agent = runtime.agents; agent; agent = agent->next) {
         *owner = agent;
         if (span_matches_any(span_of(name), agent->symbol_patterns) &&
             module_find((uintptr_t)agent, &module))
-            return module_symbol(module.map, name, false);
+            /* An OpenCL loader asks the agent's own library for its layer. */
+            return module.map == handle ? NULL : module_symbol(module.map, name, false);
     }
     return NULL;
 }
@@ -24,7 +25,7 @@ __attribute__((noinline)) static bool answer(void *handle, const char *name, voi
     for (agent = runtime.agents; agent; agent = agent->next)
         if (agent->answer_dlsym && agent->answer_dlsym(handle, name, result))
             return true;
-    void *wrapper = find_wrapper(name, &agent);
+    void *wrapper = find_wrapper(handle, name, &agent);
     if (!wrapper)
         return false;
     void *real = calltap_find_next(agent, name, false);

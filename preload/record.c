@@ -128,6 +128,7 @@ static void drop_frame(struct slot *slot)
 {
     uint32_t depth = --slot->live.depth;
     struct live_frame *frame = &slot->live.frames[depth];
+    calltap_thread.driver_stack = 0;
     if (!frame->site)
         return;
     const struct function *function = process.functions[process.site_functions[frame->site]];

@@ -72,15 +72,18 @@ struct recorder {
     uint32_t epoch; /* 0 until the process has its files */
     bool uses_tsc;
     const struct control *control;
-    uintptr_t driver_start, driver_size; /* see is_drivers_own */
+    struct caller_range {
+        uintptr_t start, size;
+    } driver_callers[2]; /* see is_drivers_own */
     struct site sites[SITE_TABLE_SIZE] __attribute__((aligned(64)));
 } __attribute__((aligned(4096)));
 
 struct thread_state {
     struct slot *slot;
-    uint32_t epoch;    /* `slot` is the parent's when this is not the recorder's */
-    uint32_t own_work; /* depth */
-    uintptr_t guard;   /* the stack of the call that is changing the slot, or GUARD_RUNTIME */
+    uint32_t epoch;         /* `slot` is the parent's when this is not the recorder's */
+    uint32_t own_work;      /* depth */
+    uintptr_t guard;        /* the stack of the call that is changing the slot, or GUARD_RUNTIME */
+    uintptr_t driver_stack; /* of the OpenCL call that the thread is in, or 0 */
 };
 
 #define GUARD_RUNTIME 1
@@ -150,11 +153,10 @@ ALWAYS_INLINE const struct site *ordinary_site(const struct function *function, 
  */
 ALWAYS_INLINE bool is_drivers_own(uintptr_t address)
 {
-    if (LIKELY(address - calltap_recorder.driver_start >= calltap_recorder.driver_size))
-        return false;
-    const struct slot *slot = calltap_thread.slot;
-    return calltap_thread.own_work ||
-           (slot && slot->live.depth && slot->live.frames[slot->live.depth - 1].hides);
+    const struct caller_range *callers = calltap_recorder.driver_callers;
+    return !LIKELY((uintptr_t)__builtin_dwarf_cfa() >= calltap_thread.driver_stack) &&
+           address - callers[0].start >= callers[0].size &&
+           address - callers[1].start >= callers[1].size;
 }
 
 /* Shows a call as pending, and returns its start. `by_tsc` spares the choice of clock. */
@@ -168,6 +170,7 @@ ALWAYS_INLINE uint64_t frame_open(struct slot *slot, uint32_t depth, uint32_t si
     frame->hides = hides;
     frame->stack = stack;
     frame->waits_for = 0;
+#pragma GCC unroll 4
     for (unsigned i = 0; i < count; i++)
         frame->values[i] = values[i];
     uint64_t start = frame->start = by_tsc ? clock_ticks() : recorder_now();

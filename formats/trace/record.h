@@ -51,6 +51,7 @@ static inline bool record_fits(const struct live_buffer *buffer)
 static inline __attribute__((always_inline)) uint8_t *
 record_put_values(uint8_t *body, uint64_t *previous, const uint64_t *values, unsigned count)
 {
+#pragma GCC unroll 4
     for (unsigned i = 0; i < count; i++) {
         uint64_t value = values[i], difference = value - previous[i];
         previous[i] = value;
