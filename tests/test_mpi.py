@@ -2,13 +2,14 @@
 
 import re
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import (CALLTAP, PYTHON, assert_one_line, calltap, claimed, collect, counts, csv_file,
-                     need, need_module, query, read, run, summary, table)
+from harness import (CALLTAP, LIBRARIES, PYTHON, ROOT, assert_one_line, assert_unharmed, calltap,
+                     claimed, collect, counts, csv_file, line_of, need, need_module, query, read,
+                     run, summary, table)
+from mpi_jobs import assert_all_matched, assert_exact, each_mpi, job, matrix
 
 
 @pytest.fixture
@@ -17,18 +18,8 @@ def everything(mpi):
     return collect(mpirun, "-n", 3, program, "everything").stdout
 
 
-def matrix(*words):
-    return {(row["sender"], row["receiver"]): (row["count"], row["bytes"])
-            for row in table("messages", *words)}
-
-
 def test_calls_and_messages_are_exact(everything):
-    assert counts("--category", "mpi") == claimed(everything)
-    number, volume = Counter(), Counter()
-    for sender, receiver, size in re.findall(r"^sent (\d) (\d) (\d+)$", everything, re.MULTILINE):
-        number[int(sender), int(receiver)] += 1
-        volume[int(sender), int(receiver)] += int(size)
-    assert matrix() == {pair: (number[pair], volume[pair]) for pair in number}
+    assert_exact(everything)
     assert query("SELECT rank, job FROM processes WHERE program = 'mpi' ORDER BY 1") == [
         (0, 1), (1, 1), (2, 1)]
     assert re.match(r"(?s).*\n3 ranks on 1 host.*Left out: [^\n]*mpirun", summary())
@@ -120,12 +111,64 @@ def test_another_preloaded_tool_is_called_and_nothing_is_counted_twice(mpi, buil
     assert output.count("the other tool saw a barrier") == counts()["MPI_Barrier"] == 9
 
 
-@pytest.mark.parametrize("library", ["openmpi", "mpich"])
-def test_fortran(build, library):
-    program = build("ring.f90", compiler=f"mpif90.{library}", optional="install gfortran")
-    collect(need(f"mpirun.{library}"), "-n", 2, program)
+def exports(path):
+    return set(re.findall(r" [TW] (\w+)", run("nm", "-D", "--defined-only", path).stdout))
+
+
+@each_mpi
+def test_no_function_of_the_library_is_left_unwrapped(build, library):
+    program = job(build, library, "mpi_bindings.F90", 1, "-DBINDING=2008", compiler="mpif90")[-1]
+    theirs = set().union(*map(exports, re.findall(r"/\S*/libmpi\S*", run("ldd", program).stdout)))
+    functions = {name for name in theirs if "P" + name in theirs
+                 and re.fullmatch(r"MPI_[A-Z][a-z0-9_]+(?<!_f)(?<!_f08)", name)}
+    known = "|".join(name.lower() for name in functions)
+    bindings = {name for name in theirs if re.fullmatch(f"({known})(_f08|_f08ts)?(_large)?_", name)}
+    assert len(functions) > 400 and len(bindings) > 600
+    wanted = functions | {"P" + name for name in functions} | bindings
+    assert wanted - exports(LIBRARIES / "libcalltap.so") == set()
+
+
+@each_mpi
+def test_every_wrapper_passes_on_as_many_arguments_as_the_header_has(library):
+    def arities(pattern, text):
+        return {name: parameters.count(",") for name, parameters in re.findall(pattern, text)}
+
+    header = run(need(f"mpicc.{library}"), "-E", ROOT / "samples/mpi.c").stdout
+    theirs = arities(r"\bPMPI_(\w+) *\(([^().]*)\)", header)
+    ours = arities(r"FUNCTION\(\w+, (\w+),([^()]*)\)", (ROOT / "agents/mpi/functions.def").read_text())
+    common = theirs.keys() & ours.keys()
+    assert len(common) > 400 and {name for name in common if ours[name] != theirs[name]} == set()
+
+
+@each_mpi
+@pytest.mark.parametrize("binding", [77, 90, 2008])
+def test_fortran_calls_count_once_and_have_their_lines(build, library, binding):
+    collect(*job(build, library, "mpi_bindings.F90", 2, f"-DBINDING={binding}", compiler="mpif90"))
+    source = (ROOT / "tests/programs/mpi_bindings.F90").read_text()
+    calls = counts("--category", "mpi")
+    assert calls == {"MPI_Wtime": 4, **dict.fromkeys(re.findall(r"call (MPI_\w+)", source), 2)}
+    site = f"bindings (mpi_bindings.F90:{line_of('mpi_bindings.F90', 'sends here')})"
+    assert [(row["sender"], row["receiver"], row["bytes"], row["site"])
+            for row in table("messages", "--group-by", "site")] == [(0, 1, 12, site), (1, 0, 16, site)]
+    assert set(query("SELECT function, bytes_sent, bytes_received FROM collectives")) == {
+        ("MPI_Allgatherv", 4, 8), ("MPI_Allreduce", 8, 8)}
+    assert_all_matched()
+
+
+@each_mpi
+def test_cxx_bindings_and_their_exceptions(build, library):
+    command = job(build, library, "mpi_classes.cpp", 2, compiler="mpicxx")
+    assert collect(*command).stdout.count("caught") == run(*command).stdout.count("caught")
     assert matrix() == {(0, 1): (1, 12), (1, 0): (1, 12)}
-    assert counts()["MPI_Sendrecv_replace"] == 2
+    assert counts()["MPI_Send"] == counts()["MPI_Sendrecv_replace"] == 2
+    assert_all_matched()
+
+
+def test_a_library_of_unknown_interface_is_counted_and_unharmed(build):
+    assert_unharmed(build("mpi_unknown.c", build("mpi_unknown.c", "-DLIBRARY", "-shared", "-fPIC")))
+    assert counts() == {f"MPI_{name}": 1 for name in ("Init", "Irecv", "Wait", "Wtime", "Finalize")}
+    assert "neither Open MPI's interface nor MPICH's" in summary()
+    assert table("ranks") == table("messages") == []
 
 
 def test_mpi4py():

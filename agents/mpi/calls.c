@@ -1,12 +1,11 @@
 /* Recording an MPI call. */
 #include "agents/mpi/mpi.h"
 
-#include <stdlib.h>
-
 /* Where MPI is not traced, no call matters beyond itself. */
 static void start(const struct settings *settings)
 {
     mpi_agent.category &= settings->categories;
+    polls_hide_nothing = settings->nested;
 }
 
 struct agent mpi_agent = {
@@ -48,10 +47,15 @@ static word object_of(const struct mpi_call *call)
     return at->file >= 0 ? arguments[at->file] : 0;
 }
 
-static void before(struct mpi_call *call)
+static void find_object(struct mpi_call *call)
 {
     call->handle = object_of(call);
     call->communicator = call->handle ? communicator_find(call->handle) : NULL;
+}
+
+static void before(struct mpi_call *call)
+{
+    find_object(call);
     completions_save(call);
     if (call->call.mode == CALL_RECORDED && call->at->kind != POLL)
         messages_announce(call);
@@ -138,21 +142,39 @@ static void leave(struct mpi_call *call, uint64_t *values, word returned, bool d
     call->result = (int)returned;
     call->call.kept = at->kind == SEND || at->kind == RECEIVE || at->kind == START ||
                       at->kind == WAIT || at->kind == COLLECTIVE;
+    if (fruitless)
+        polls_before_leave(&call->call);
     calltap_leave(&call->call, call->arguments, values, result_of(at->kind, returned),
                   (failed ? RECORD_FAILED : 0) | (fruitless ? RECORD_POLLS : 0));
+    if (fruitless)
+        polls_after_leave(&call->call);
     name_constants(call, failed);
     if (!decoded)
         return;
     struct own_work work = own_work_begin(false);
     if (!fruitless)
         after(call);
-    if (call->saved.allocated)
-        free(call->saved.allocated);
     own_work_end(work);
+    completions_release(call);
 }
 
-static word trace(struct mpi_function *entry, struct function *function, word *arguments,
-                  struct origin origin)
+word mpi_record_poll(struct mpi_call *call, struct function *function, struct origin origin,
+                     word returned, uint64_t start)
+{
+    uint64_t values[RECORD_MAX_VALUES];
+    word given[6];
+    memcpy(given, call->arguments, sizeof given);
+    if (call->saved.has_statuses)
+        given[call->at->status] = mpi_abi.ignored_status;
+    calltap_enter(&call->call, function, origin, given, values);
+    call_backdate(&call->call, start);
+    find_object(call);
+    leave(call, values, returned, true);
+    return returned;
+}
+
+word mpi_trace(struct mpi_function *entry, struct function *function, word *arguments,
+               struct origin origin)
 {
     uint64_t values[RECORD_MAX_VALUES], cpu_ns = 0, preempted_ns = 0;
     struct mpi_call call;
@@ -194,7 +216,8 @@ static word trace_for_fortran(struct fortran_call *fortran, enum mpi_index index
     fortran->recorded = true;
     mpi_fortran_call = NULL;
     calltap_thread.own_work--;
-    word returned = trace(entry, function, arguments, fortran->origin);
+    word returned = (entry->at.kind == POLL ? mpi_poll : mpi_trace)(entry, function, arguments,
+                                                                    fortran->origin);
     calltap_thread.own_work++;
     mpi_fortran_call = fortran;
     return returned;
@@ -208,8 +231,9 @@ word mpi_call(enum mpi_index index, bool profiling, word *arguments, struct orig
         return answer_without_library(index, arguments);
     if (!LIKELY(__atomic_load_n(&entry->ready, __ATOMIC_ACQUIRE)))
         mpi_prepare(index);
-    return mpi_fortran_call ? trace_for_fortran(mpi_fortran_call, index, function, arguments)
-                            : trace(entry, function, arguments, origin);
+    if (mpi_fortran_call)
+        return trace_for_fortran(mpi_fortran_call, index, function, arguments);
+    return (entry->at.kind == POLL ? mpi_poll : mpi_trace)(entry, function, arguments, origin);
 }
 
 __attribute__((constructor)) static void load(void)

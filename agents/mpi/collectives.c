@@ -109,6 +109,10 @@ static void measure(const struct mpi_call *call, struct share *share, bool is_ro
         share->sent = is_leaf ? own_block(call, send, send) : 0;
         share->received = is_root ? own_block(call, send, send) : 0;
         break;
+    case EXCLUSIVE_SCAN:
+        share->sent = own_block(call, send, send);
+        share->received = call->communicator->rank > 0 ? share->sent : 0;
+        break;
     case GATHER:
         share->sent = is_leaf ? own_block(call, send, receive) : 0;
         share->received = is_root ? bytes_of(call, receive, all) : 0;
@@ -144,8 +148,8 @@ static enum mpi_need need_of(const struct mpi_call *call, bool is_root)
     if (at->pattern == BROADCAST || at->pattern == SCATTER)
         return is_root ? NEEDS_NOBODY : NEEDS_ROOT;
     /* With counts that vary, a rank may have nothing to get from the one that is late. */
-    bool needs_all =
-        is_root && !at->receive.counts_vary && at->pattern != SCAN && at->pattern < NEIGHBOR_GATHER;
+    bool needs_all = is_root && !at->receive.counts_vary && at->pattern != SCAN &&
+                     at->pattern != EXCLUSIVE_SCAN && at->pattern < NEIGHBOR_GATHER;
     return needs_all ? NEEDS_ALL : NEEDS_NOBODY;
 }
 
@@ -165,6 +169,7 @@ enum mpi_pattern collective_pattern(struct span name)
         {"*Bcast*", BROADCAST},
         {"*Reduce_scatter*", REDUCE_SCATTER},
         {"*Reduce*", REDUCE},
+        {"*Exscan*", EXCLUSIVE_SCAN},
         {"*Scan*", SCAN},
         {"*Gather*", GATHER},
         {"*Scatter*", SCATTER},

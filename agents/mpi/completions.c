@@ -9,15 +9,6 @@ static size_t handle_size(void)
     return mpi_abi.narrow ? sizeof(uint32_t) : sizeof(word);
 }
 
-static int request_count(const struct mpi_call *call)
-{
-    const struct mpi_places *at = call->at;
-    if (at->requests < 0 || !call->arguments[at->requests])
-        return 0;
-    int count = at->send.count < 0 ? 1 : (int)call->arguments[at->send.count];
-    return count > 0 ? count : 0;
-}
-
 static void *allocate_room(size_t count)
 {
     struct own_work work = own_work_begin(false);
@@ -28,23 +19,27 @@ static void *allocate_room(size_t count)
     return room;
 }
 
-void completions_save(struct mpi_call *call)
+void completions_free(void *allocated)
+{
+    struct own_work work = own_work_begin(false);
+    free(allocated);
+    own_work_end(work);
+}
+
+void completions_save_many(struct mpi_call *call, int count)
 {
     const struct mpi_places *at = call->at;
     struct mpi_saved *saved = &call->saved;
-    int count = request_count(call);
     saved->allocated = count > FEW_REQUESTS ? allocate_room((size_t)count) : NULL;
     word *room = count > FEW_REQUESTS ? saved->allocated : saved->room;
     saved->handles = room;
     saved->count = room ? count : 0;
-    saved->serial = __atomic_load_n(&requests_made, __ATOMIC_RELAXED);
-    if (saved->count > 0)
+    saved->has_statuses &= room != NULL;
+    if (room)
         memcpy(room, (const void *)call->arguments[at->requests], (size_t)count * handle_size());
-    if (room && at->status >= 0 && call->arguments[at->status] == mpi_abi.ignored_status) {
-        /* Not every library fills in all of a status. */
-        memset(room + count, 0, (at->many_statuses ? (size_t)count : 1) * MAX_STATUS_SIZE);
-        call->arguments[at->status] = (word)(room + count);
-    }
+    if (saved->has_statuses)
+        call->arguments[at->status] = (word)memset(
+            room + count, 0, (at->many_statuses ? (size_t)count : 1) * MAX_STATUS_SIZE);
 }
 
 static word variable_of(const struct mpi_call *call, int index)
@@ -115,7 +110,7 @@ static void complete(const struct mpi_call *call, int index, int status_index)
         record_arrival(call, request, &status);
     else if (request->active && request->recorded)
         record_end(call, request, request->number, cancelled ? OUTCOME_CANCELLED : OUTCOME_DONE);
-    request->active = request->cancelling = false;
+    request_set_active(request, false);
     if (is_gone(call, index))
         end_life(call, request);
 }

@@ -26,8 +26,8 @@ static void record_alone(const struct fortran_call *fortran, uint64_t start)
         calltap_describe(function, &mpi_agent, prototype);
     }
     calltap_enter(&call, function, fortran->origin, NULL, NULL);
-    if (start && call.mode == CALL_RECORDED && call.depth < LIVE_FRAMES)
-        call.start = call.slot->live.frames[call.depth].start = start;
+    if (start)
+        call_backdate(&call, start);
     calltap_leave(&call, NULL, NULL, 0, 0);
 }
 

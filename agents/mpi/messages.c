@@ -4,6 +4,8 @@
 /* Beyond this many requests, a wait is not worth the time it takes to say whom it is for. */
 #define MAX_REQUESTS_EXAMINED 16
 
+#define HEAVY_BYTES 65536
+
 static int peer_of(const struct mpi_call *call, int place)
 {
     return communicator_world_rank(call->communicator, (int)call->arguments[place]);
@@ -60,14 +62,20 @@ static struct envelope envelope_of(const struct mpi_call *call, int peer, int ta
                              (int)call->arguments[tag], UNKNOWN_BYTES};
 }
 
-static struct envelope describe_send(const struct mpi_call *call)
+/* Of the call's first buffer. */
+static uint64_t buffer_bytes(const struct mpi_call *call)
 {
     const struct mpi_places *at = call->at;
-    struct envelope envelope = envelope_of(call, at->dest, at->send_tag);
     uint64_t count = count_of(call, at->send.count);
     if (at->partitions >= 0)
         count *= (uint32_t)call->arguments[at->partitions];
-    envelope.bytes = mpi_bytes(count, mpi_handle(call->arguments[at->send.type]));
+    return mpi_bytes(count, mpi_handle(call->arguments[at->send.type]));
+}
+
+static struct envelope describe_send(const struct mpi_call *call)
+{
+    struct envelope envelope = envelope_of(call, call->at->dest, call->at->send_tag);
+    envelope.bytes = buffer_bytes(call);
     return envelope;
 }
 
@@ -112,7 +120,7 @@ static void record_blocking(const struct mpi_call *call)
 void messages_start(const struct mpi_call *call, struct request *request)
 {
     struct operation *operation = &request->operation;
-    request->active = true;
+    request_set_active(request, true);
     request->recorded = call_is_counted(&call->call);
     /* Ranks may start their persistent collectives in any order, so each counts its own starts. */
     if (request->persistent && operation->share.sequence)
@@ -144,6 +152,10 @@ static void record_request(const struct mpi_call *call)
         operation.receive = envelope_of(call, at->source, at->receive_tag);
     if (operation.shares)
         operation.share = collective_share(call);
+    /* Of any but a message on its own, the size is not worth finding. */
+    operation.heavy = at->dest >= 0 && at->source < 0   ? operation.send.bytes > HEAVY_BYTES
+                      : at->source >= 0 && at->dest < 0 ? buffer_bytes(call) > HEAVY_BYTES
+                                                        : at->pattern != BARRIER;
     struct request *request = request_add(call, &operation);
     if (!request) {
         calltap_note("could not follow all of its MPI requests, for want of memory");

@@ -53,6 +53,7 @@ enum mpi_pattern {
     BROADCAST,
     REDUCE,
     SCAN,
+    EXCLUSIVE_SCAN,
     GATHER,
     SCATTER,
     ALL_TO_ALL,
@@ -97,6 +98,7 @@ struct mpi_saved {
     int count;
     uint64_t serial; /* of the last request made by then */
     void *allocated;
+    bool has_statuses; /* ours are in the place of MPI_STATUS_IGNORE */
     word room[FEW_REQUESTS * (1 + MAX_STATUS_SIZE / sizeof(word))];
 };
 
@@ -140,6 +142,21 @@ int mpi_own(enum mpi_index index, const word arguments[6]);
 /* A double comes back as its bits. */
 word mpi_call(enum mpi_index index, bool profiling, word *arguments, struct origin origin);
 
+/* The same, for a function that is ready. */
+word mpi_trace(struct mpi_function *entry, struct function *function, word *arguments,
+               struct origin origin);
+
+/* Records a poll that has been made with no frame, after completions_save. */
+word mpi_record_poll(struct mpi_call *call, struct function *function, struct origin origin,
+                     word returned, uint64_t start);
+
+/* For a call that is entered only after it was made. */
+static inline void call_backdate(struct call *call, uint64_t start)
+{
+    if (call->mode == CALL_RECORDED && call->depth < LIVE_FRAMES)
+        call->start = call->slot->live.frames[call->depth].start = start;
+}
+
 static inline double double_of(word bits)
 {
     double value;
@@ -153,6 +170,19 @@ static inline word invoke_for_double(void *real)
     memcpy(&bits, &(double){((double (*)(void))real)()}, sizeof bits);
     return bits;
 }
+
+/* ---- polls.c ---- */
+
+/* With --nested, each poll needs a frame of its own. */
+extern bool polls_hide_nothing;
+
+/* As mpi_trace, for a function of the kind POLL. */
+word mpi_poll(struct mpi_function *entry, struct function *function, word *arguments,
+              struct origin origin);
+
+/* Around calltap_leave, for a poll that was fruitless. */
+void polls_before_leave(const struct call *call);
+void polls_after_leave(const struct call *call);
 
 /* ---- fortran.c ---- */
 
@@ -306,6 +336,7 @@ void collective_record(const struct mpi_call *call, const struct share *share, u
 /* What a call does at once, or its request each time it is started. */
 struct operation {
     bool sends, receives, shares;
+    bool heavy; /* it may have much data to move */
     struct envelope send, receive;
     struct share share;
 };
@@ -321,6 +352,9 @@ struct request {
 };
 
 extern uint64_t requests_made;
+extern uint32_t requests_heavy; /* that are active */
+
+void request_set_active(struct request *request, bool active);
 
 /* For the request that the call has made. NULL when memory runs out. */
 struct request *request_add(const struct mpi_call *call, const struct operation *operation);
@@ -355,8 +389,40 @@ struct envelope messages_arrival(struct envelope wanted, const struct communicat
 
 /* ---- completions.c ---- */
 
+void completions_save_many(struct mpi_call *call, int count);
+
 /* Keeps a call's requests, and gives it statuses of ours where the program ignores them. */
-void completions_save(struct mpi_call *call);
+static inline void completions_save(struct mpi_call *call)
+{
+    const struct mpi_places *at = call->at;
+    struct mpi_saved *saved = &call->saved;
+    word *arguments = call->arguments;
+    int count = at->requests < 0 || !arguments[at->requests] ? 0
+                : at->send.count < 0                         ? 1
+                                                             : (int)arguments[at->send.count];
+    saved->serial = __atomic_load_n(&requests_made, __ATOMIC_RELAXED);
+    saved->has_statuses = at->status >= 0 && arguments[at->status] == mpi_abi.ignored_status;
+    if (count > 1) {
+        completions_save_many(call, count);
+        return;
+    }
+    saved->allocated = NULL;
+    saved->handles = saved->room;
+    saved->count = count == 1;
+    if (count == 1)
+        saved->room[0] = mpi_handle_at(arguments[at->requests], 0);
+    /* Not every library fills in all of a status. */
+    if (saved->has_statuses)
+        arguments[at->status] = (word)memset(saved->room + 1, 0, MAX_STATUS_SIZE);
+}
+
+void completions_free(void *allocated);
+
+static inline void completions_release(const struct mpi_call *call)
+{
+    if (call->saved.allocated)
+        completions_free(call->saved.allocated);
+}
 
 /* After a call that starts, completes, cancels or frees requests. */
 void completions_record(const struct mpi_call *call);

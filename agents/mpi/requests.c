@@ -11,6 +11,7 @@
 #define MAX_TWINS_EXAMINED 32
 
 uint64_t requests_made;
+uint32_t requests_heavy;
 
 static struct map by_handle; /* the newest of each */
 static struct request *unused;
@@ -91,8 +92,17 @@ struct request *request_take(word handle, word variable, uint64_t serial, bool e
     return found;
 }
 
+void request_set_active(struct request *request, bool active)
+{
+    if (request->operation.heavy && active != request->active)
+        __atomic_fetch_add(&requests_heavy, active ? 1U : -1U, __ATOMIC_RELAXED);
+    request->active = active;
+    request->cancelling = false;
+}
+
 void request_free(struct request *request)
 {
+    request_set_active(request, false);
     communicator_release(request->communicator);
     calltap_lock(&lock);
     give_back(request);

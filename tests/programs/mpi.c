@@ -1,18 +1,7 @@
-/* MPI scenarios. Besides its calls, each prints "sent FROM TO BYTES" for every message. */
-#include "check.h"
+/* MPI scenarios: a little of everything, an abort and deadlocks. */
+#include "mpi_check.h"
 
-#include <mpi.h>
-
-#define DO(function, ...) (CHECK(function(__VA_ARGS__) == MPI_SUCCESS), did(#function, 1))
-#define WORLD MPI_COMM_WORLD
-
-static int rank, size, next, previous;
 static int out[64], in[64];
-
-static void sent(int to, long bytes)
-{
-    printf("sent %d %d %ld\n", rank, to, bytes);
-}
 
 static void ring(void)
 {
@@ -137,17 +126,8 @@ static void hangs(char **arguments)
 
 int main(int argc, char **argv)
 {
-    static char buffer[BUFSIZ];
-    DO(MPI_Init, &argc, &argv);
-    /* The launcher may join the ranks' output anywhere but between whole writes. */
-    setvbuf(stdout, buffer, _IOLBF, BUFSIZ);
-    DO(MPI_Comm_rank, WORLD, &rank);
-    DO(MPI_Comm_size, WORLD, &size);
-    next = (rank + 1) % size;
-    previous = (rank + size - 1) % size;
-    run_scenario((struct scenario[]){SCENARIO(everything), SCENARIO(aborts), SCENARIO(hangs), {0}},
-                 argv);
-    CHECK(MPI_Finalize() == MPI_SUCCESS);
-    did("MPI_Finalize", 1);
-    return 0;
+    CHECK(MPI_Init(&argc, &argv) == MPI_SUCCESS);
+    return run_on_ranks(
+        "MPI_Init",
+        (struct scenario[]){SCENARIO(everything), SCENARIO(aborts), SCENARIO(hangs), {0}}, argv);
 }

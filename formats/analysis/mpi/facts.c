@@ -1,5 +1,6 @@
 #include "formats/analysis/mpi/facts.h"
 
+#include "formats/analysis/traffic.h"
 #include "formats/analysis/values.h"
 
 #define FIELDS \
@@ -11,6 +12,8 @@
 #define KIND(kind, name, ...) [FACT_##kind] = {"mpi", #name, FIELDS},
 static const struct fact_kind kinds[MPI_FACT_KINDS + 1] = {MPI_FACTS(KIND)};
 
+#define POLL_SITE UINT8_MAX
+
 struct strand {
     const struct chunk *next, *end;
     struct decoder decoder;
@@ -18,7 +21,6 @@ struct strand {
     uint8_t *unpacked;
     struct event event;
     struct mpi_polls polls;
-    bool polls_ended;
     struct mpi_fact fact;
 };
 
@@ -26,7 +28,7 @@ struct mpi_source {
     const struct process *process;
     struct chunk_reader *reader;
     VECTOR(struct fact_layout) layouts;
-    uint8_t *layout_of_site;         /* its place among those, from 1 */
+    uint8_t *layout_of_site;         /* its place among those, from 1; or POLL_SITE */
     VECTOR(struct strand *) strands; /* one for each thread; the first has the current fact */
     size_t chunks_read;
     bool begun, met_damage;
@@ -39,9 +41,12 @@ static void find_layouts(struct mpi_source *source)
     EACH (function, process->functions) {
         struct fact_layout layout =
             *function ? fact_layout_of(*function, kinds) : (struct fact_layout){0};
-        if (layout.kind && source->layouts.count < UINT8_MAX) {
+        if (layout.kind && source->layouts.count + 1 < POLL_SITE) {
             *PUSH(source->layouts) = layout;
             map_set(&places, (uintptr_t)*function, (void *)source->layouts.count);
+        } else if (*function &&
+                   span_matches_any(span_of((*function)->name), "MPI_Test*,MPI_I*probe")) {
+            map_set(&places, (uintptr_t)*function, (void *)POLL_SITE);
         }
     }
     source->layout_of_site = allocate(process->sites.count + 1);
@@ -110,21 +115,17 @@ static void load_next_chunk(struct mpi_source *source, struct strand *strand)
     strand->decoder.body = (struct cursor){.at = body, .end = end};
 }
 
-/* Polls are remembered while they go on, and through the one call after them. */
-static void follow_polls(struct strand *strand)
+static void add_poll(struct strand *strand)
 {
     const struct event *event = &strand->event;
     struct mpi_polls *polls = &strand->polls;
-    bool is_run = event->flags & RECORD_POLLS;
-    if (polls->address != event->site->address || (strand->polls_ended && !is_run))
-        *polls = (struct mpi_polls){0};
-    strand->polls_ended = !is_run;
-    if (!is_run)
+    if (!(event->flags & RECORD_POLLS))
         return;
-    if (!polls->address)
-        *polls = (struct mpi_polls){event->site->address, .start_ns = event->start_ns};
+    if (polls->total_ns == 0)
+        polls->start_ns = event->start_ns;
     polls->end_ns = event->start_ns + event->duration_ns;
-    polls->total_ns += timebase_duration(&strand->decoder.timebase, event->polls.total);
+    polls->total_ns = sum_known(polls->total_ns,
+                                timebase_duration(&strand->decoder.timebase, event->polls.total));
 }
 
 static void describe(struct strand *strand, const struct fact_layout *layout)
@@ -144,20 +145,20 @@ static void describe(struct strand *strand, const struct fact_layout *layout)
 /* False after the thread's last fact. */
 static bool advance(struct mpi_source *source, struct strand *strand)
 {
-    /* Polls that ended in a fact are no part of the next wait from that site. */
-    bool polls_served = strand->fact.polls.address != 0;
+    /* All the facts of a call share the polls before it, and those of the next call do not. */
+    bool polls_served = true;
     for (;;) {
         while (decoder_next(&strand->decoder, &strand->event, false)) {
             unsigned place = source->layout_of_site[strand->event.site_id];
-            if (place) {
+            if (place && place != POLL_SITE) {
                 describe(strand, &source->layouts.items[place - 1]);
                 return true;
             }
-            if (polls_served)
+            if (polls_served || !place)
                 strand->polls = (struct mpi_polls){0};
             polls_served = false;
-            if (strand->polls.address || strand->event.flags & RECORD_POLLS)
-                follow_polls(strand);
+            if (place)
+                add_poll(strand);
         }
         source->met_damage |= !decoder_succeeded(&strand->decoder);
         if (strand->next == strand->end)

@@ -28,7 +28,6 @@ enum mpi_field {
 
 /* Fruitless polls in a row. */
 struct mpi_polls {
-    uint64_t address;
     int64_t start_ns, end_ns, total_ns;
 };
 

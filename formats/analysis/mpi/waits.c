@@ -46,7 +46,7 @@ int64_t blocked_time(const struct blocked *blocked, int64_t until_ns)
     const struct mpi_polls *polls = &blocked->polls;
     int64_t time_ns = time_before(blocked->call.start_ns, blocked->call.end_ns, until_ns);
     int64_t polling_ns = time_before(polls->start_ns, polls->end_ns, until_ns);
-    if (polling_ns == 0)
+    if (polling_ns == 0 || polls->total_ns <= 0)
         return time_ns;
     /* What the program did between its polls is no waiting. */
     double share = (double)polls->total_ns / (double)(polls->end_ns - polls->start_ns);

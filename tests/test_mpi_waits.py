@@ -1,0 +1,98 @@
+"""Who waits for whom, and what the summary and the findings make of it."""
+
+import os
+import re
+
+import pytest
+
+from harness import (CALLTAP, claimed, collect, counts, line_of, query, read, run, summary, table)
+from mpi_jobs import assert_all_matched, each_mpi, job, matrix, record
+
+
+def lateness(output, scene, late):
+    """As the program's own clock saw it: on a busy machine that is not the delay it asked for."""
+    came = dict(re.findall(rf"^came {scene} (\d) (\d+)$", output, re.MULTILINE))
+    return int(came[str(late)]) - int(came[str(1 - late)])
+
+
+def place(marker):
+    return f"delays (mpi_waits.c:{line_of('mpi_waits.c', marker)})"
+
+
+@each_mpi
+def test_a_planted_delay_is_found_and_blamed_on_its_rank(build, library):
+    output = record(build, library, "mpi_waits.c", 2, "delays")
+    waits = {(row["rank"], row["site"]): row for row in table("waits", "--group-by", "cause_site")}
+    for scene, late, kind, function in [
+            ("receive", 1, "late_sender", "MPI_Recv"), ("send", 0, "late_receiver", "MPI_Ssend"),
+            ("sum", 1, "collective", "MPI_Allreduce"), ("wait", 0, "late_sender", "MPI_Wait")]:
+        row = waits.pop((1 - late, place(f"in {scene}")))
+        assert (row["kind"], row["function"], row["caused_by"], row["cause_site"]) == (
+            kind, function, late, place(f"late for {scene}"))
+        assert row["wait_ns"] == pytest.approx(lateness(output, scene, late), rel=0.1)
+    assert {row["function"] for row in waits.values()} <= {"MPI_Barrier"}
+    assert query("SELECT wait_ns FROM collectives WHERE function = 'MPI_Allreduce' AND rank = 0"
+                 ) == query("SELECT wait_ns FROM waits WHERE function = 'MPI_Allreduce'")
+    assert {"late_sender", "late_receiver", "late_collective"} <= {
+        row["rule"] for row in table("findings")}
+
+
+@each_mpi
+def test_polls_are_counted_exactly_and_are_a_wait(build, library):
+    output = record(build, library, "mpi_waits.c", 2, "polls")
+    assert counts("--category", "mpi") == {**claimed(output), "MPI_Barrier": 2}
+    (wait_ns,), = query("SELECT wait_ns FROM waits WHERE function = 'MPI_Test' AND caused_by = 1")
+    assert 0 < wait_ns <= 1.1 * lateness(output, "polls", 1)
+    (rows,), = query("SELECT count(*) FROM events WHERE function IN ('MPI_Test', 'MPI_Iprobe')")
+    assert rows < 50
+
+
+def test_blame_follows_a_chain_to_the_rank_that_computes(build):
+    record(build, "openmpi", "mpi_waits.c", 3, "chain")
+    assert query("SELECT rank, caused_by FROM waits WHERE kind = 'late_sender' ORDER BY 1") == [
+        (0, 1), (1, 2)]
+    found = {row["rule"]: row["subject"] for row in table("findings")}
+    assert found["late_sender"] == "ranks 0-1 wait for rank 2"
+    assert found["imbalance"] == "rank 2 computes longest"
+
+    ranks, text = table("ranks"), summary()
+    compute = [row["compute_ns"] for row in ranks]
+    balance = 100 * sum(compute) / 3 / max(compute)
+    efficiency = 100 * max(compute) / max(row["wall_ns"] for row in ranks)
+    assert f"load balance {balance:.0f}%  communication efficiency {efficiency:.0f}%" in text
+    for row in ranks:
+        assert row["wait_ns"] <= row["mpi_ns"] == row["wall_ns"] - row["compute_ns"]
+        share = re.search(rf"^  {row['rank']} +(\d+)% ", text, re.MULTILINE)[1]
+        assert int(share) == pytest.approx(100 * row["mpi_ns"] / row["wall_ns"], abs=0.51)
+    assert re.search(r"^  1 +\d+% +4 B +\. +\.$", text, re.MULTILINE)
+
+
+def test_a_shared_core_is_said_first(build):
+    *launch, program = job(build, "openmpi", "mpi_waits.c", 2)
+    cpu = min(os.sched_getaffinity(0))
+    collect(*launch, "--bind-to", "none", "taskset", "-c", cpu, program, "chain")
+    first, *others = table("findings")
+    assert (first["rule"], first["subject"]) == ("oversubscribed", "ranks 0-1 shared cores")
+    assert "imbalance" in {row["rule"] for row in others}
+    assert query("SELECT DISTINCT cpus FROM ranks") == [(str(cpu),)]
+
+
+@each_mpi
+def test_ranks_that_are_not_traced_hang_nothing_and_are_named(build, library):
+    mpirun, _, _, program = job(build, library, "mpi.c", 3)
+    run(mpirun, "-n", 1, CALLTAP, "collect", "-q", "-o", "run", program, "everything", ":",
+        "-n", 2, program, "everything")
+    assert "ranks 1-2 of 3 are missing" in summary()
+    assert "ranks 1-2 of 3 are missing" in read("report", "run", "-t", "messages").stderr
+    assert set(matrix()) == {(0, 1), (0, 2)}
+    assert query("SELECT count(*) FROM findings WHERE rule = 'unmatched'") == [(0,)]
+    assert table("waits") == []
+
+
+def test_a_window_of_time_leaves_no_message_unmatched(build):
+    record(build, "openmpi", "mpi_waits.c", 2, "delays")
+    (start_ns,), = query("SELECT start_ns FROM events WHERE function = 'MPI_Ssend'")
+    window = "--time-filter", f"{start_ns / 1e9:.9f}:"
+    assert matrix(*window) == {(1, 0): (1, 4), (0, 1): (2, 8)}
+    assert "unmatched" not in {row["rule"] for row in table("findings", *window)}
+    assert_all_matched()
