@@ -10,6 +10,7 @@ struct chrome {
     struct text *text;
     struct details details;
     struct map pids, tids;
+    sqlite3_stmt *arrivals;
     int64_t pid;
     bool has_events;
 };
@@ -120,8 +121,23 @@ static void add_endpoint(void *context, const struct track *track, const struct 
     text_add(chrome->text, ",\"dur\":0");
     details_of_endpoint(&chrome->details, endpoint);
     add_details(chrome);
-    if (endpoint->id != UNKNOWN)
-        add_flow(chrome, track, "message", "message", endpoint->time_ns, endpoint->id, sends);
+    if (endpoint->id != UNKNOWN && sends)
+        add_flow(chrome, track, "message", "message", endpoint->time_ns, endpoint->id, true);
+    else if (endpoint->id != UNKNOWN)
+        INSERT(&chrome->answer->database, chrome->arrivals, integer_cell(chrome->pid),
+               integer_cell((intptr_t)track->state), integer_cell(endpoint->time_ns),
+               integer_cell(endpoint->id));
+}
+
+/* They come last, because DevTools drops a flow whose end is before its start in the file. */
+static void add_arrivals(struct chrome *chrome)
+{
+    EACH_ROW (row, &chrome->answer->database, "SELECT * FROM chrome_arrivals") {
+        struct track track = {.state = (void *)(intptr_t)row_integer(row, 1)};
+        chrome->pid = row_integer(row, 0);
+        add_flow(chrome, &track, "message", "message", row_integer(row, 2), row_integer(row, 3),
+                 false);
+    }
 }
 
 static void add_value(void *context, const struct track *track, const struct reading *reading)
@@ -135,12 +151,18 @@ int export_chrome(struct answer *answer, struct output *output)
 {
     struct chrome chrome = {answer, output, .text = &output->buffer};
     text_add(chrome.text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    database_run(&answer->database, "CREATE TEMP TABLE chrome_arrivals (pid, tid, time_ns, id)");
+    chrome.arrivals = database_inserter(&answer->database, "chrome_arrivals");
+    database_run(&answer->database, "SAVEPOINT arrivals");
     int result = tracks_visit(
         answer, &(struct track_visitor){&chrome, &output->error, begin_process, begin_track, enter,
                                         .endpoint = add_endpoint, .value = add_value});
+    sqlite3_finalize(chrome.arrivals);
+    add_arrivals(&chrome);
+    database_run(&answer->database, "RELEASE arrivals");
     text_add(chrome.text, chrome.has_events ? "}\n]}\n" : "]}\n");
     details_free(&chrome.details);
     map_clear(&chrome.pids, NULL);
     map_clear(&chrome.tids, NULL);
-    return result;
+    return result ? result : answer_check(answer);
 }

@@ -99,7 +99,8 @@ static void add_member(void *context, const struct mpi_collective *collective)
 void endpoints_gather(struct answer *answer)
 {
     struct database *database = &answer->database;
-    database_run(database, "BEGIN; CREATE TEMP TABLE track_endpoints (process, thread, is_send,"
+    database_run(database, "SAVEPOINT endpoints;"
+                           "CREATE TEMP TABLE track_endpoints (process, thread, is_send,"
                            " kind, time_ns, id, peer, tag, communicator, bytes, bytes_received,"
                            " function, start_ns)");
     struct gatherer gatherer = {database, database_inserter(database, "track_endpoints"),
@@ -108,7 +109,7 @@ void endpoints_gather(struct answer *answer)
                                                   .collective = add_member});
     sqlite3_finalize(gatherer.inserter);
     database_run(database, "CREATE INDEX temp.endpoints_in_order ON track_endpoints"
-                           " (process, thread, time_ns, is_send); COMMIT");
+                           " (process, thread, time_ns, is_send); RELEASE endpoints");
 }
 
 struct endpoint endpoint_of_row(sqlite3_stmt *row)

@@ -1,8 +1,19 @@
 /* An OTF2 archive, through libotf2: a location for each track that has events. */
-#include "formats/export/otf2.h"
-
 #include "formats/export/export.h"
 #include "formats/support/messages.h"
+
+#ifndef HAVE_OTF2
+
+int export_otf2(struct answer *answer, const char *path)
+{
+    (void)answer, (void)path;
+    return fail("this calltap was built without libotf2 3 (install it, as the package "
+                "libopen-trace-format2-dev, and build again)");
+}
+
+#else
+
+#include "formats/export/otf2.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -279,3 +290,5 @@ int export_otf2(struct answer *answer, const char *path)
         rmdir(path);
     return result;
 }
+
+#endif

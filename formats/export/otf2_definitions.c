@@ -1,3 +1,5 @@
+#ifdef HAVE_OTF2
+
 #include "formats/export/otf2.h"
 
 static const struct {
@@ -278,3 +280,5 @@ void definitions_free(struct definitions *definitions)
     places_free(&definitions->rank_keys);
     places_free(&definitions->communicator_keys);
 }
+
+#endif

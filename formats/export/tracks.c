@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#define PRELUDE_NS 100000000
+
 static const char counters[] =
     "CREATE TEMP TABLE track_values AS SELECT process, 1 AS source, name, time_ns AS start_ns,"
     " time_ns AS end_ns, value FROM series"
@@ -34,6 +36,13 @@ static void visit_counters(struct visit *visit, const struct process *process)
     }
 }
 
+/* The moment between a fork and its exec, which would only take the program's pid and place. */
+static bool is_prelude(const struct process *process)
+{
+    return process->status == STATUS_EXEC && process->chunks.count == 0 &&
+           process->pending.count == 0 && process->end_ns - process->start_ns < PRELUDE_NS;
+}
+
 int tracks_visit(struct answer *answer, const struct track_visitor *visitor)
 {
     if (answer_open_run(answer))
@@ -49,6 +58,8 @@ int tracks_visit(struct answer *answer, const struct track_visitor *visitor)
     EACH_SELECTED (process, answer) {
         if (visit_stopped(&visit))
             break;
+        if (is_prelude(*process))
+            continue;
         VISIT(&visit, begin_process, *process);
         visit_threads(&visit, *process);
         visit_queues(&visit, *process);

@@ -1,16 +1,21 @@
-/* The sums behind the page's charts. They are of whole tables, of which the page may have a part.
- */
+/* The sums behind the page's charts. They are of whole tables, which the page may lack. */
 #include "formats/viewer/parcels.h"
 
 #define SHARE_OF_ROOM 8 /* no picture takes more than one in this many of the bytes left */
 
 #define MATRIX_SIDE "128" /* more ranks than this share a row and a column */
 
+/* The stacks of a query of `process, event, stack, weight`, under their programs. */
+#define FLAME(query) \
+    "SELECT event, coalesce(program, 'process') || ';' || stack AS stack, sum(weight) AS weight," \
+    " sum(sum(weight)) OVER (PARTITION BY event) AS whole FROM (" query ")" \
+    " JOIN (SELECT process, program FROM processes) USING (process) WHERE weight > 0" \
+    " GROUP BY 1, 2 ORDER BY sum(weight) * 1.0 / whole DESC"
+
 static const struct {
     const char *name, *table, *query;
 } pictures[] = {
-    /* Calls that were only tallied have no thread, and count for the main one, as in the summary.
-     */
+    /* Tallied calls have no thread, and count for the main one, as in the summary. */
     {"time", "processes",
      "SELECT f.process, rank, program, wall_ns, activity, sum(time_ns) AS time_ns FROM focus f"
      " LEFT JOIN thread_time t ON t.process = f.process AND activity IS NOT NULL"
@@ -59,11 +64,24 @@ static const struct {
      " sum(sum(self_samples)) OVER () AS all_samples FROM functions WHERE event = (SELECT event"
      " FROM functions ORDER BY event != 'cpu-clock', self_samples DESC LIMIT 1)"
      " GROUP BY 2, 3 HAVING samples > 0 ORDER BY 4 DESC LIMIT 100"},
-    {"flame", "stacks",
-     "SELECT event, coalesce(program, 'process') || ';' || stack AS stack, sum(samples) AS weight,"
-     " sum(sum(samples)) OVER (PARTITION BY event) AS whole FROM stacks"
-     " JOIN (SELECT process, program FROM processes) USING (process) GROUP BY 1, 2"
-     " ORDER BY weight * 1.0 / whole DESC"},
+    {"files", "io",
+     "SELECT path, sum(read_bytes) AS read_bytes, sum(write_bytes) AS write_bytes,"
+     " sum(total_ns) AS total_ns FROM io JOIN focus USING (process) GROUP BY 1"
+     " ORDER BY 4 DESC LIMIT 100"},
+    {"heap", "memory",
+     "SELECT site, sum(allocations) AS count, max(peak_bytes) AS peak_bytes,"
+     " sum(leaked_bytes) AS leaked_bytes FROM memory JOIN focus USING (process) GROUP BY 1"
+     " ORDER BY 3 DESC LIMIT 100"},
+    {"flame", "stacks", FLAME("SELECT process, event, stack, samples AS weight FROM stacks")},
+    {"call flame", "call_stacks",
+     FLAME("SELECT process, iif(idle, 'idle in calls', 'time in calls') AS event,"
+           " stack || ';' || function AS stack, total_ns AS weight FROM call_stacks LEFT JOIN"
+           " (SELECT DISTINCT function, 1 AS idle FROM sites WHERE activity = 'idle')"
+           " USING (function)")},
+    {"heap flame", "memory_stacks",
+     FLAME("SELECT process, 'heap at its peak' AS event, stack, at_peak_bytes AS weight"
+           " FROM memory_stacks UNION ALL SELECT process, 'never freed', stack, leaked_bytes"
+           " FROM memory_stacks")},
 };
 
 int pack_pictures(struct packer *packer)

@@ -23,7 +23,7 @@ let leaving = new AbortController();
 
 /** @param {Part} part @param {Run} run */
 function hasPart(part, run) {
-    return part.parcel === 'about' || part.parcel in run.contents;
+    return part.parcels.some((name) => name === 'about' || name in run.contents);
 }
 
 /** @param {unknown} error */

@@ -2,6 +2,8 @@
 
 import {h} from 'scripts/dom.js';
 
+const SHADES = [[0, 0], [255, 0.4], [0, 0.1]]; // towards which grey, and how far
+
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
 
 /** @param {boolean} dark */
@@ -18,15 +20,25 @@ export function themeButton() {
         click: () => setTheme(document.documentElement.dataset.theme !== 'dark')}, 'Light / dark');
 }
 
-/** Looks up the theme's colours by name, for a canvas. */
+/** @param {string} colour As #rrggbb. @param {number} shade */
+function shaded(colour, shade) {
+    const [towards, share] = SHADES[shade % SHADES.length];
+    const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+    return `rgb(${channels.map((level) => Math.round(level + (towards - level) * share))})`;
+}
+
+/** Looks up the theme's colours by name, for a canvas. A tone has shades, from 1. */
 export function colours() {
     const style = getComputedStyle(document.documentElement);
     /** @type {Map<string, string>} */
     const known = new Map();
-    return (/** @type {string} */ name) => {
-        const colour = known.get(name) ?? style.getPropertyValue(`--${name}`).trim();
-        known.set(name, colour);
-        return colour;
+    return (/** @type {string} */ name, shade = 0) => {
+        const key = name + shade;
+        if (!known.has(key)) {
+            const colour = style.getPropertyValue(`--${name}`).trim();
+            known.set(key, shade ? shaded(colour, shade) : colour);
+        }
+        return known.get(key) ?? '';
     };
 }
 
@@ -37,13 +49,15 @@ export function colours() {
 export const TONES = new Map([
     ['own', 'own code'], ['user', 'regions'], ['call', 'other calls'], ['opencl', 'OpenCL'],
     ['kernel', 'kernels'], ['transfer', 'transfers'], ['mpi', 'MPI'], ['wait', 'waiting in MPI'],
-    ['os', 'system calls'], ['locks', 'locks, barriers'], ['idle', 'idle'],
+    ['os', 'files, memory'], ['locks', 'locks, barriers'], ['idle', 'idle'],
 ]);
 
 /** @param {string} category An API, or what a thread does in it. */
 export function toneOf(category) {
     if (category === 'pthread' || category === 'openmp')
         return 'locks';
+    if (category === 'io' || category === 'memory')
+        return 'os';
     return TONES.has(category) ? category : 'call';
 }
 

@@ -46,7 +46,7 @@ interface Showing {
 interface Part {
     id: string;
     title: string;
-    parcel: string; // the part is left out for a run that lacks it
+    parcels: string[]; // the part is left out for a run that has none of them
     show(showing: Showing): Promise<Child>;
 }
 
@@ -168,7 +168,7 @@ interface Matches {
 
 interface Timeline {
     packed: PackedTimeline;
-    names: {name: string; tone: string}[];
+    names: {name: string; tone: string; shade: number}[];
     groups: Group[];
     lanes: Lane[];
     arrows: Arrow[];

@@ -56,7 +56,7 @@ async function waitsCard({run, runs}) {
 export const balance = {
     id: 'balance',
     title: 'Load balance',
-    parcel: 'balance',
+    parcels: ['balance'],
     async show(showing) {
         const {run, runs} = showing;
         const jobs = groupBy(await rowsOf(run, 'balance'), (row) => row.job);

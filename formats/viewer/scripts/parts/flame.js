@@ -4,10 +4,18 @@ import {card, chooser, fill, h, searchBox, tableLink} from 'scripts/dom.js';
 import {rowsOf} from 'scripts/parcels.js';
 import {groupBy} from 'scripts/sums.js';
 import {factList, hideTooltip, withTooltip} from 'scripts/tooltip.js';
-import {counted, percent} from 'scripts/units.js';
+import {bytes, counted, duration, percent} from 'scripts/units.js';
 
 const ROW_HEIGHT = 20;
 const NARROWEST = 1 / 1000;
+
+/** What can be drawn, with the table that each is from. */
+const SOURCES = [
+    {parcel: 'flame', table: 'stacks', of: 'the samples',
+        text: (/** @type {number} */ weight) => counted(weight, 'sample')},
+    {parcel: 'call flame', table: 'call_stacks', of: 'the time in traced calls', text: duration},
+    {parcel: 'heap flame', table: 'memory_stacks', of: 'the bytes', text: bytes},
+];
 
 class Frame {
     /** @param {string} name @param {Frame | null} caller */
@@ -52,11 +60,14 @@ class Frame {
     }
 }
 
-/** @param {Row[]} stacks Of one event. */
+/**
+ * A function is one frame, whichever of its lines made the call.
+ * @param {Row[]} stacks Of one event.
+ */
 function treeOf(stacks) {
     const root = new Frame('all', null);
     for (const {stack, weight} of stacks)
-        root.add(stack.split(';'), weight);
+        root.add(stack.replace(/ \([^();]*:\d+\)(?=;|$)/g, '').split(';'), weight);
     if (root.total < stacks[0].whole)
         root.add(['(rare stacks, left out of this page)'], stacks[0].whole - root.total);
     return root;
@@ -71,12 +82,12 @@ function shadeOf(name) {
 }
 
 class Graph {
-    /** @param {Frame} root */
-    constructor(root) {
+    constructor() {
         this.element = h('div', {class: 'flames', role: 'group',
             'aria-label': 'Flame graph. The arrow keys move, Enter zooms and Escape zooms out.'});
-        this.root = root;
-        this.zoomed = root;
+        this.root = new Frame('all', null);
+        this.zoomed = this.root;
+        this.text = SOURCES[0].text;
         this.search = '';
         /** @type {Map<Frame, HTMLElement>} */
         this.boxes = new Map();
@@ -115,7 +126,7 @@ class Graph {
      */
     addBox(frame, left, width) {
         const share = (/** @type {number} */ weight) =>
-            `${counted(weight, 'sample')}, ${percent(weight, this.root.total)}`;
+            `${this.text(weight)}, ${percent(weight, this.root.total)}`;
         const matches = frame.name.toLowerCase().includes(this.search);
         const box = h('button', {
             class: this.search ? (matches ? 'match' : 'dimmed') : null,
@@ -152,35 +163,54 @@ class Graph {
     }
 }
 
+/**
+ * One for each event of each source.
+ * @param {Run} run
+ */
+async function choicesOf(run) {
+    const choices = await Promise.all(SOURCES.map(async (source) =>
+        [...groupBy(await rowsOf(run, source.parcel), (row) => row.event)]
+            .map(([event, stacks]) => ({...source, event, stacks}))));
+    const placeOf = (/** @type {Row} */ {event}) =>
+        Number(event === 'idle in calls') - Number(event === 'cpu-clock');
+    return choices.flat().sort((a, b) => placeOf(a) - placeOf(b));
+}
+
 /** @type {Part} */
 export const flame = {
     id: 'flame',
     title: 'Flame graph',
-    parcel: 'flame',
+    parcels: SOURCES.map(({parcel}) => parcel),
     async show({run}) {
-        const events = [...groupBy(await rowsOf(run, 'flame'), (row) => row.event)]
-            .sort(([a], [b]) => Number(b === 'cpu-clock') - Number(a === 'cpu-clock'));
-        const graph = new Graph(treeOf(events[0][1]));
+        const choices = await choicesOf(run);
+        const graph = new Graph();
         const found = h('span', {'aria-live': 'polite'});
+        const [source, help] = [h('span'), h('p', {class: 'quiet'})];
         const update = () => {
             const {root, search} = graph;
             found.textContent = search && `${percent(root.matching(search), root.total)} match`;
             graph.draw();
         };
-        update();
+        const choose = (/** @type {number} */ place) => {
+            const {stacks, table, of, text} = choices[place];
+            const isFlat = stacks.every(({stack}) => stack.split(';').length <= 2);
+            graph.root = graph.zoomed = treeOf(stacks);
+            graph.text = text;
+            fill(source, tableLink(table));
+            fill(help, `Width is the share of ${of}, and callees hang under their caller. ` +
+                'Click one to zoom in, and the top to zoom out.',
+            isFlat && [' This run has no callers: record with ', h('code', {}, '-g'), '.']);
+            update();
+        };
+        choose(0);
         return card('Flame graph', [
             found,
             searchBox('Find a function', (text) => {
                 graph.search = text;
                 update();
             }),
-            chooser('Event', events.map(([event]) => event), (place) => {
-                graph.root = graph.zoomed = treeOf(events[place][1]);
-                update();
-            }),
-            tableLink('stacks'),
-        ], graph.element, h('p', {class: 'quiet'},
-            'Width is the share of the samples, and callees hang under their caller. Click one ' +
-            'to zoom in, and the top to zoom out.'));
+            chooser('Show', choices.map(({event}) => event), choose),
+            source,
+        ], graph.element, help);
     },
 };

@@ -44,7 +44,7 @@ async function occupancyCard(run) {
 export const kernels = {
     id: 'kernels',
     title: 'Kernels',
-    parcel: 'kernels',
+    parcels: ['kernels'],
     async show({run, runs}) {
         const scale = largest(await rowsOfAll(runs, 'kernels'), (row) => row.total_ns);
         return [

@@ -10,7 +10,7 @@ import {duration, number, percent} from 'scripts/units.js';
 export const locks = {
     id: 'locks',
     title: 'Locks',
-    parcel: 'locks',
+    parcels: ['locks'],
     async show({run, runs}) {
         const scale = largest(await rowsOfAll(runs, 'locks'), (row) => row.wait_ns);
         return card('Locks, by the time spent waiting', tableLink('locks'),

@@ -124,7 +124,7 @@ function heaviestPairs(matrix, {name, column, text}) {
 export const messages = {
     id: 'messages',
     title: 'Messages',
-    parcel: 'matrix',
+    parcels: ['matrix'],
     async show({run, signal}) {
         const jobs = groupBy(await rowsOf(run, 'matrix'), (row) => row.job);
         const matrices = [...jobs.values()].map((pairs) => new Matrix(pairs));

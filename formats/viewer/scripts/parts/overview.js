@@ -7,7 +7,7 @@ import {findingsCard} from 'scripts/parts/findings.js';
 import {devicesCard} from 'scripts/parts/kernels.js';
 import {groupBy, largest, sum} from 'scripts/sums.js';
 import {legend, toneOf} from 'scripts/theme.js';
-import {counted, duration, number, percent} from 'scripts/units.js';
+import {bytes, counted, duration, number, percent} from 'scripts/units.js';
 
 const ROWS = 6;
 const NOTES = 8;
@@ -98,6 +98,32 @@ async function functionsCard(run) {
         ], ROWS));
 }
 
+/** @param {Showing} showing */
+async function filesCard({run, runs}) {
+    const rows = await rowsOf(run, 'files');
+    const scale = largest(await rowsOfAll(runs, 'files'), (row) => row.total_ns);
+    return rows.length > 0 && card('Files', tableLink('io'), barTable(rows, [
+        ['path', 'label', (row) => named(row.path)],
+        ['', 'chart', (row) => bar(row.total_ns, scale, 'os')],
+        ['total', 'figure', (row) => duration(row.total_ns)],
+        ['read', 'figure', (row) => bytes(row.read_bytes)],
+        ['written', 'figure', (row) => bytes(row.write_bytes)],
+    ], ROWS));
+}
+
+/** @param {Showing} showing */
+async function heapCard({run, runs}) {
+    const rows = await rowsOf(run, 'heap');
+    const scale = largest(await rowsOfAll(runs, 'heap'), (row) => row.peak_bytes);
+    return rows.length > 0 && card('Heap', tableLink('memory'), barTable(rows, [
+        ['allocated at', 'label', (row) => named(row.site)],
+        ['', 'chart', (row) => bar(row.peak_bytes, scale, 'os')],
+        ['at most', 'figure', (row) => bytes(row.peak_bytes)],
+        ['not freed', 'figure', (row) => bytes(row.leaked_bytes)],
+        ['blocks', 'figure', (row) => number(row.count)],
+    ], ROWS));
+}
+
 /**
  * At an ordinary exit, threads that wait for work are no news.
  * @param {Run} run
@@ -115,7 +141,7 @@ async function pendingCard(run) {
 export const overview = {
     id: 'overview',
     title: 'Overview',
-    parcel: 'about',
+    parcels: ['about'],
     async show(showing) {
         const {run} = showing;
         const notes = await rowsOf(run, 'notes');
@@ -133,6 +159,8 @@ export const overview = {
             costCard(showing, 'regions', {title: 'Regions', aside: tableLink('regions'),
                 label: 'name', count: 'count', time: 'total_ns', tone: () => 'user'}),
             functionsCard(run),
+            filesCard(showing),
+            heapCard(showing),
         ]);
         return [
             heading(run),

@@ -55,7 +55,7 @@ function life(run, {start_ns: start, end_ns: end, rank}) {
 export const processes = {
     id: 'processes',
     title: 'Processes',
-    parcel: 'table/processes',
+    parcels: ['table/processes'],
     async show({run}) {
         const rows = asTree(await rowsOf(run, 'table/processes'));
         return card('Process tree', tableLink('processes'), barTable(rows, [

@@ -118,7 +118,7 @@ async function tableCard(run, name, asked) {
 export const tables = {
     id: 'tables',
     title: 'Tables',
-    parcel: 'about',
+    parcels: ['about'],
     async show({run, runs, asked}) {
         const namesIn = (/** @type {Run[]} */ some) =>
             run.tables.filter((name) => some.some((other) => `table/${name}` in other.contents));

@@ -79,7 +79,7 @@ function followLink(asked, finder) {
 export const timeline = {
     id: 'timeline',
     title: 'Timeline',
-    parcel: 'timeline',
+    parcels: ['timeline'],
     async show(showing) {
         const {run, runs, asked} = showing;
         const focus = new Set((await rowsOf(run, 'time')).map((row) => row.process));

@@ -73,6 +73,22 @@ function arrangeTracks(group, names) {
 }
 
 /**
+ * The names of one tone that occur most get different shades of it.
+ * @param {Timeline['names']} names
+ * @param {Lane[]} lanes
+ */
+function chooseShades(names, lanes) {
+    const uses = names.map((name) => ({name, count: 0}));
+    /** @type {Map<string, number>} */
+    const taken = new Map();
+    lanes.forEach((lane) => lane.names.forEach((name) => uses[name].count++));
+    for (const {name} of uses.sort((a, b) => b.count - a.count)) {
+        name.shade = ['idle', 'locks'].includes(name.tone) ? 0 : taken.get(name.tone) ?? 0;
+        taken.set(name.tone, name.shade + 1);
+    }
+}
+
+/**
  * @param {PackedTimeline} packed
  * @param {Set<number>} focus The processes that the summary is about.
  * @returns {Timeline}
@@ -82,7 +98,7 @@ export function unpackTimeline(packed, focus) {
     const names = packed.names.map((text) => {
         const category = text.slice(0, text.indexOf(' '));
         return {name: text.slice(category.length + 1),
-            tone: idle.has(text) ? 'idle' : toneOf(category)};
+            tone: idle.has(text) ? 'idle' : toneOf(category), shade: 0};
     });
     /** @type {Map<number, Group>} */
     const groups = new Map(packed.processes.map((process) =>
@@ -95,6 +111,7 @@ export function unpackTimeline(packed, focus) {
         group.tracks.push(track);
         return track;
     });
+    chooseShades(names, tracks.flatMap((track) => track.lanes));
     const hasRanks = packed.processes.some(({rank}) => rank !== null);
     for (const group of groups.values()) {
         const hasEvents = group.tracks.some(({kind, lanes}) => kind !== 'counter' && lanes.length);

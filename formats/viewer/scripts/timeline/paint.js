@@ -50,7 +50,9 @@ function paintRuler({pen, scene, colour}) {
     for (const time of times) {
         const x = Math.round(xOf(scene, time));
         pen.fillRect(x, RULER_HEIGHT - 7, 1, 6);
-        pen.fillText(`${seconds(time, step)} s`, x + 4, 12);
+        const label = `${seconds(time, step)} s`;
+        if (x + 4 + pen.measureText(label).width <= scene.width)
+            pen.fillText(label, x + 4, 12);
     }
 }
 

@@ -7,8 +7,8 @@ import {isMatch} from 'scripts/timeline/search.js';
 import {counted, reading} from 'scripts/units.js';
 
 /**
- * @typedef {{pen: CanvasRenderingContext2D, scene: Scene, colour: (name: string) => string,
- *     hatching: CanvasPattern | string}} Easel
+ * @typedef {{pen: CanvasRenderingContext2D, scene: Scene, hatching: CanvasPattern | string,
+ *     colour: (name: string, shade?: number) => string}} Easel
  */
 
 const FAINTEST = 0.4; // so that a short event can still be seen
@@ -18,7 +18,8 @@ const LABEL_WIDTH = 24;
 /** @param {Easel} easel @param {Lane} lane @param {number} i @param {number} strength */
 function choosePaint({pen, scene, colour}, lane, i, strength) {
     const dimmed = scene.matches && !isMatch(scene.matches, lane, i);
-    pen.fillStyle = colour(scene.timeline.names[lane.names[i]].tone);
+    const {tone, shade} = scene.timeline.names[lane.names[i]];
+    pen.fillStyle = colour(tone, shade);
     pen.globalAlpha = dimmed ? DIMMED : scene.matches ? 1 : FAINTEST + (1 - FAINTEST) * strength;
     return dimmed;
 }
