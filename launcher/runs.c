@@ -271,13 +271,19 @@ static void remove_binaries(const char *run)
     }
 }
 
+/* The parts of a shared translation are of no use without the files that they were made from. */
+static bool is_removable(const char *run, const char *name)
+{
+    return span_matches_any(span_of(name), DATABASE_FILE ".part-*") ||
+           (run_is_raw_file(run, name) && strcmp(name, CONTROL_FILE) != 0);
+}
+
 int run_remove_raw_data(const char *run)
 {
     DIR *listing = opendir(run);
     int error = listing ? 0 : errno;
     for (struct dirent *file; listing && (file = readdir(listing));)
-        if (run_is_raw_file(run, file->d_name) && strcmp(file->d_name, CONTROL_FILE) != 0 &&
-            unlinkat(dirfd(listing), file->d_name, 0) != 0)
+        if (is_removable(run, file->d_name) && unlinkat(dirfd(listing), file->d_name, 0) != 0)
             error = errno;
     if (listing)
         closedir(listing);

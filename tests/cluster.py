@@ -149,10 +149,10 @@ class Cluster:
         """A path under a host's `local`, as the tests can reach it."""
         return Path(f"/proc/{self.inits[on]}/root{self.local}") / path
 
-    def bring(self, name="run", on="head"):
-        """Copies a run from a host's own disk to the test's directory."""
-        run("rm", "-rf", name)
-        run("cp", "-a", self.path(on, name), name)
+    def bring(self, path="run", on="head"):
+        """Copies a run, as a host sees it, to `run` in the test's directory."""
+        run("rm", "-rf", "run")
+        run("cp", "-a", f"/proc/{self.inits[on]}/root{self.local / path}", "run")
 
     def wipe(self):
         for name in CLOCKS:
@@ -162,7 +162,9 @@ class Cluster:
 
 def need_daemon(name):
     path = f"/usr/sbin/{name}"
-    return path if os.access(path, os.X_OK) else need(name)
+    if not os.access(path, os.X_OK):
+        pytest.skip(f"{name} is not installed (`.ci/packages hosts` installs it)")
+    return path
 
 
 def open_cluster(base, skew):

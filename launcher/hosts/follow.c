@@ -114,6 +114,19 @@ static char **rewrite(const char *run, const char *program, char **words, bool a
     return changed;
 }
 
+void hosts_follow_program(struct arguments *arguments, struct supervision *supervision)
+{
+    if (!arguments->values[OPTION_HOSTS] ||
+        !span_is(span_base_name(span_of(supervision->path)), "ssh"))
+        return;
+    const char *front[] = {"calltap", "remote", "--", "ssh", "listed", supervision->path};
+    size_t size = arguments->operand_count * sizeof *arguments->operands;
+    char **words = pool_adopt(&arguments->pool, allocate(sizeof front + size + sizeof *words));
+    memcpy(mempcpy(words, front, sizeof front), arguments->operands, size);
+    supervision->path = "/proc/self/exe";
+    supervision->arguments = words;
+}
+
 int remote_follow(char **words)
 {
     struct pool pool = {0};

@@ -3,6 +3,7 @@
 #define CALLTAP_HOSTS_HOSTS_H
 
 #include "launcher/options.h"
+#include "launcher/supervisor.h"
 
 /* ---- fetch.c ---- */
 
@@ -17,6 +18,11 @@ void hosts_fetch_followed(const char *run);
 
 /* Makes the hosts that were followed record when this one does. 0, or -1 after a message. */
 int hosts_share_window(const char *run);
+
+/* ---- follow.c ---- */
+
+/* Where the program is ssh itself, no agent sees it start, so this puts the stand-in before it. */
+void hosts_follow_program(struct arguments *arguments, struct supervision *supervision);
 
 /* ---- job.c ---- */
 

@@ -24,6 +24,11 @@ const char *side_setting(const char *name)
     return value && *value ? value : NULL;
 }
 
+const char *side_forwarded(const char *name)
+{
+    return getenv(ORIGIN_ID) ? getenv(name) : NULL;
+}
+
 static void put_in_front(const char *name, const char *front, const char *origin)
 {
     const char *old = getenv(name);

@@ -22,6 +22,9 @@ int sides_prepare_host(void);
 /* The launcher's value of one of the variables that were copied, or NULL. */
 const char *side_setting(const char *name);
 
+/* On a host that was reached, what the launching host has worked out for it. Else NULL. */
+const char *side_forwarded(const char *name);
+
 /* Sets the ORIGIN variables to this run, unless it is part of another host's. */
 void sides_name_origin(const char *run);
 
