@@ -183,6 +183,8 @@ int collect(struct arguments *arguments, struct collected *collected)
         .started = on_start,
         .reaped = on_reaped,
     };
+    if (!collector.plan.pid)
+        hosts_follow_program(arguments, &supervision);
     status = collector.plan.pid ? attach(&supervision, collector.plan.pid, &collector.sampler)
                                 : supervise(&supervision);
     sampler_stop(collector.sampler);

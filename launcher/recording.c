@@ -215,6 +215,8 @@ int recording_prepare(struct recording *recording, struct arguments *arguments)
         set_variable(recording, arguments, "CALLTAP_COUNT_CODES", text_string(&codes));
     codes.size = 0;
     result = result || calls_compile(arguments, &codes);
+    if (codes.size == 0)
+        text_add(&codes, side_forwarded(CALL_CODES_VARIABLE));
     if (codes.size > 0)
         set_variable(recording, arguments, CALL_CODES_VARIABLE, text_string(&codes));
     text_free(&codes);
