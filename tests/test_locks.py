@@ -143,6 +143,27 @@ def test_each_library_keeps_its_own_copy_of_openmp(build):
                  " HAVING sum(acquisitions) = 4") == [("openmp.so",), ("renamed.so",)]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_kinds_of_openmp_that_are_bound_lazily(build, order):
+    libraries = [str(build("openmp.c", "-fopenmp", "-shared", "-fPIC", "-Wl,-z,lazy", compiler=name,
+                           optional=f"{name} has no OpenMP runtime")) for name in ("gcc", "clang")]
+    script = ("from ctypes import *; load = CDLL(None).dlopen; load.restype = c_void_p;"
+              f"handles = [load(name.encode(), 1) for name in {libraries[::order]}];"
+              "print([CDLL('', handle=handle).take_turns() for handle in handles])")
+    assert assert_unharmed(PYTHON, "-c", script) == "[6, 6]\n"
+    assert query("SELECT sum(contended) FROM locks WHERE kind = 'omp lock'") == [(2,)]
+
+
+@pytest.mark.parametrize("runtime,expected", [
+    ((), "0 0"), (("-Wl,--no-as-needed", "-lgomp"), "OpenMP has 3 threads\n1 1")])
+@pytest.mark.parametrize("agents", ["pthread", "pthread,opencl,mpi,user"])
+def test_a_program_that_probes_for_openmp_learns_the_truth(build, runtime, expected, agents):
+    program = build("weak_openmp.c", build("weak_openmp.c", "-DLIBRARY", "-shared", "-fPIC"),
+                    *runtime)
+    assert assert_unharmed(program, options=("--trace", agents), env={"OMP_NUM_THREADS": 3}) == (
+        f"{expected} the library's own\n")
+
+
 def test_the_summary_names_the_locks_that_it_cannot_see():
     collect(need("java"), "-version")
     assert "Not measured: Java's synchronized" in summary()

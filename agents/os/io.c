@@ -92,7 +92,10 @@ word io_trace(const struct io_row *row, struct origin origin, const word *argume
     }
     word returned = invoke(real, given, row->count);
     int64_t result = row->returns_int ? (int)returned : (int64_t)returned;
-    bool failed = row->kind == IO_FOPEN ? !result : result < 0;
+    /* stdio's own write returns 0 when it fails. */
+    bool failed = row->kind == IO_FOPEN || (stream && row->kind == IO_WRITE && arguments[2])
+                      ? !result
+                      : result < 0;
     if (row->kind == IO_READ_MANY || row->kind == IO_WRITE_MANY) {
         bytes = bytes_of_messages((const struct mmsghdr *)arguments[1], result);
         shown[row->count + 1] = (word)&bytes;

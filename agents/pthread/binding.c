@@ -22,22 +22,30 @@ static bool holds(const struct dl_find_object *object, uintptr_t address)
            address < (uintptr_t)object->dlfo_map_end;
 }
 
-static uintptr_t dynamic_value(const struct link_map *map, int wanted)
+static const ElfW(Dyn) * find_tag(const struct link_map *map, int wanted)
 {
     const ElfW(Dyn) *tag = map->l_ld;
     while (tag->d_tag != DT_NULL && tag->d_tag != wanted)
         tag++;
-    return tag->d_tag == wanted ? tag->d_un.d_val : 0;
+    return tag->d_tag == wanted ? tag : NULL;
+}
+
+static uintptr_t dynamic_value(const struct link_map *map, int wanted)
+{
+    return find_tag(map, wanted) ? find_tag(map, wanted)->d_un.d_val : 0;
+}
+
+static const void *dynamic_table(const struct link_map *map, int wanted)
+{
+    return find_tag(map, wanted) ? dynamic_address(map, find_tag(map, wanted)) : NULL;
 }
 
 /* Whether the loader has pointed any of a table's relocations at `library`. */
 static bool relocates_to(const struct link_map *map, int table, int size,
                          const struct dl_find_object *library)
 {
-    uintptr_t start = dynamic_value(map, table);
-    const ElfW(Rela) *relocations =
-        (const void *)(start < map->l_addr ? map->l_addr + start : start);
-    for (size_t i = 0; start && i < dynamic_value(map, size) / sizeof *relocations; i++) {
+    const ElfW(Rela) *relocations = dynamic_table(map, table);
+    for (size_t i = 0; relocations && i < dynamic_value(map, size) / sizeof *relocations; i++) {
         const uintptr_t *place = (const uintptr_t *)(map->l_addr + relocations[i].r_offset);
         if (ELF64_R_SYM(relocations[i].r_info) && (uintptr_t)place % sizeof *place == 0 &&
             holds(library, *place))
@@ -47,27 +55,44 @@ static bool relocates_to(const struct link_map *map, int table, int size,
 }
 
 /* A tail call returns into the library itself. */
-static bool uses(uintptr_t caller, void *definition)
+static bool calls(const struct link_map *user, const struct dl_find_object *library)
 {
-    struct dl_find_object user, library;
-    return _dl_find_object(definition, &library) == 0 &&
-           _dl_find_object((void *)caller, &user) == 0 &&
-           (holds(&library, caller) ||
-            relocates_to(user.dlfo_link_map, DT_JMPREL, DT_PLTRELSZ, &library) ||
-            relocates_to(user.dlfo_link_map, DT_RELA, DT_RELASZ, &library));
+    return user == library->dlfo_link_map || relocates_to(user, DT_JMPREL, DT_PLTRELSZ, library) ||
+           relocates_to(user, DT_RELA, DT_RELASZ, library);
+}
+
+static const char *dynamic_name(const struct link_map *map, uintptr_t offset)
+{
+    return (const char *)dynamic_table(map, DT_STRTAB) + offset;
+}
+
+/* With lazy binding, a library may not have called its runtime yet. */
+static bool needs(const struct link_map *user, const struct dl_find_object *library)
+{
+    const struct link_map *map = library->dlfo_link_map;
+    const char *name = dynamic_name(map, dynamic_value(map, DT_SONAME));
+    for (const ElfW(Dyn) *tag = user->l_ld; tag->d_tag != DT_NULL; tag++)
+        if (tag->d_tag == DT_NEEDED && strcmp(dynamic_name(user, tag->d_un.d_val), name) == 0)
+            return true;
+    return false;
 }
 
 static void *choose(uintptr_t caller, const char *name)
 {
-    void *first = calltap_find_next(cache, name, false), *definition = first;
-    if (!first || !calltap_find_next(first, name, false))
+    struct dl_find_object user, library;
+    void *first = calltap_find_next(cache, name, false), *definition = first, *needed = NULL;
+    if (!first || !calltap_find_next(first, name, false) ||
+        _dl_find_object((void *)caller, &user) != 0)
         return first;
-    for (int copies = 0; definition && copies < MAX_COPIES; copies++) {
-        if (uses(caller, definition))
+    for (int copies = 0; copies < MAX_COPIES && _dl_find_object(definition, &library) == 0;
+         copies++) {
+        if (calls(user.dlfo_link_map, &library))
             return definition;
+        if (!needed && needs(user.dlfo_link_map, &library))
+            needed = definition;
         definition = calltap_find_next(definition, name, false);
     }
-    return first;
+    return needed ? needed : first;
 }
 
 void *binding_of(uintptr_t caller, const char *name, const void *any)

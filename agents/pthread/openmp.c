@@ -98,8 +98,22 @@ static word trace(const struct row *row, struct origin origin, const word *argum
 #define HAS_RESULT_int true
 #define HAS_RESULT_void false
 
+/*
+ * No wrapper is a default version, so only code that was linked with a runtime binds to it. A
+ * program that probes for OpenMP, with a weak reference or dlsym, finds what it would without us.
+ */
+#define EXPORT_AS(name, version) __asm__(".symver calltap_new_" #name ", " #name "@" #version);
+
+/*
+ * LLVM's version is called VERSION. The linker would export a symbol of that name, which would take
+ * the place of any library's own, unless something here refers to it as hidden.
+ */
+__asm__(".weak VERSION\n.hidden VERSION\n.pushsection .data.version, \"aw\"\n.quad VERSION\n"
+        ".popsection");
+
 #define FUNCTION(kind, result, name, ...) \
-    WRAPPER(wrap_##name, #name, COUNT_OF(__VA_ARGS__)) \
+    EXPORT_AS(name, VERSION) \
+    WRAPPER(wrap_##name, "calltap_new_" #name, COUNT_OF(__VA_ARGS__)) \
     { \
         static struct function function; \
         ARGUMENTS(COUNT_OF(__VA_ARGS__)); \
@@ -108,8 +122,12 @@ static word trace(const struct row *row, struct origin origin, const word *argum
                      ORIGIN, arguments); \
     }
 
+#define GCC_FUNCTION(version, kind, result, name, ...) \
+    EXPORT_AS(name, version) \
+    FUNCTION(kind, result, name, __VA_ARGS__)
+
 #define LOCK_FUNCTION(kind, result, name, ...) \
-    FUNCTION(kind, result, name, __VA_ARGS__) \
-    FUNCTION(kind, result, name##_, __VA_ARGS__)
+    GCC_FUNCTION(OMP_3.0, kind, result, name, __VA_ARGS__) \
+    GCC_FUNCTION(OMP_3.0, kind, result, name##_, __VA_ARGS__)
 
 #include "agents/pthread/openmp.def"
