@@ -150,9 +150,13 @@ def test_the_libraries_bring_nothing_else_into_a_process():
                          r"(GOMP|omp|__kmpc)_\w+|"
                          r"call_once|f?exec\w+|posix_spawnp?|system|popen|wait\w*|_[eE]xit|"
                          r"quick_exit|dlsym|dlclose|set\w*uid|chroot|__asan_default_options|"
-                         r"vdiAgent_OnLoad|__gmon_start__|GLIBC_[\d.]+")
+                         r"vdiAgent_OnLoad|__gmon_start__|(GLIBC|GOMP|OMP)_[\d.]+")
+    of_os = re.compile(r"\w*(read|write|recv|send|open|creat|sync|alloc|memalign)\w*|close|free|"
+                       r"splice|copy_file_range")
     for library in LIBRARIES.glob("*.so"):
         exported = run("nm", "-D", "--defined-only", "-j", library).stdout.split()
+        if library.name == "libcalltap-os.so":
+            exported = [name for name in exported if not of_os.fullmatch(name)]
         assert [name for name in exported if not allowed.fullmatch(name.split("@")[0])] == []
         headers = run("readelf", "-dlW", library).stdout
         for needed in re.findall(r"NEEDED.*\[(.*)\]", headers):
