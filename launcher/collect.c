@@ -62,11 +62,8 @@ static void on_start(void *context, pid_t pid)
     write_launch(collector);
     if (!target_note(collector->target))
         return;
-    struct entry *entry = begin(collector, JOURNAL_START_UNTRACED, pid);
-    entry_number(entry, (uint64_t)getpid());
-    entry_text(entry, target_note(collector->target));
-    entry_text(entry, collector->path);
-    entry_words(entry, collector->arguments);
+    journal_untraced(begin(collector, JOURNAL_START_UNTRACED, pid), (uint64_t)getpid(),
+                     target_note(collector->target), collector->path, collector->arguments);
     write_entry(collector);
 }
 

@@ -69,10 +69,7 @@ static void write_untraced(const struct launch *launch, const char *path, enum t
     struct section section;
     section_begin(&section);
     journal_begin(&entry, memory, sizeof memory, JOURNAL_START_UNTRACED, subject);
-    entry_number(&entry, (uint64_t)parent);
-    entry_text(&entry, target_note(kind));
-    entry_text(&entry, path);
-    entry_words(&entry, launch->arguments);
+    journal_untraced(&entry, (uint64_t)parent, target_note(kind), path, launch->arguments);
     journal_write(&entry);
     section_end(&section);
 }

@@ -47,6 +47,12 @@ def test_no_free_descriptor_from_the_start(hazards):
     assert table("processes")[0]["lost"] == 200000
 
 
+def test_more_processes_without_files_than_the_control_file_has_places(hazards):
+    collect("sh", "-c", f"for n in $(seq 165); do {hazards} uses_every_descriptor; done")
+    assert [row["lost"] for row in table("processes") if row["lost"]] == [200000] * 165
+    assert "33,000,000 calls could not be recorded" in summary()
+
+
 def test_no_free_descriptor_later(hazards):
     output = assert_unharmed(hazards, "uses_every_descriptor", "later")
     assert_calls(output)

@@ -103,6 +103,15 @@ size_t journal_end(struct entry *entry)
     return sizeof header + size;
 }
 
+void journal_untraced(struct entry *entry, uint64_t parent, const char *note, const char *path,
+                      char *const *arguments)
+{
+    entry_number(entry, parent);
+    entry_text(entry, note);
+    entry_text(entry, path);
+    entry_words(entry, arguments);
+}
+
 bool entry_next(struct cursor *entries, unsigned *kind, struct cursor *fields)
 {
     struct entry_header header;

@@ -33,6 +33,10 @@ void journal_begin(struct entry *entry, void *memory, size_t size, enum entry_ki
                    const struct journal_subject *subject);
 size_t journal_end(struct entry *entry);
 
+/* Follows journal_begin, for JOURNAL_START_UNTRACED. */
+void journal_untraced(struct entry *entry, uint64_t parent, const char *note, const char *path,
+                      char *const *arguments);
+
 struct bytes {
     const uint8_t *data;
     size_t size;

@@ -1,10 +1,15 @@
 /* The small parts that everything else leans on. */
 #include "common/map.h"
+#include "common/target.h"
 #include "common/units.h"
 #include "formats/analysis/histogram.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -71,6 +76,20 @@ static void units_are_read_as_typed(void **state)
         assert_false(parse_duration(wrong[i], &value));
 }
 
+static void a_program_for_another_processor_is_known(void **state)
+{
+    (void)state;
+    Elf64_Ehdr header;
+    char path[32];
+    int own = open("/proc/self/exe", O_RDONLY), copy = memfd_create("program", 0);
+    assert_int_equal(read(own, &header, sizeof header), sizeof header);
+    header.e_machine = EM_S390;
+    assert_int_equal(write(copy, &header, sizeof header), sizeof header);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+    assert_int_equal(target_inspect(path), TARGET_FOREIGN);
+    assert_int_equal(target_inspect("/proc/self/exe"), TARGET_DYNAMIC);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -78,6 +97,7 @@ int main(void)
         cmocka_unit_test(a_map_agrees_with_an_array),
         cmocka_unit_test(numbers_are_written_as_printf_does),
         cmocka_unit_test(units_are_read_as_typed),
+        cmocka_unit_test(a_program_for_another_processor_is_known),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
