@@ -4,28 +4,25 @@
 #define COSTLY_TRACING_PERCENT 5
 
 #define LAUNCHERS \
-    "('sh', 'bash', 'dash', 'zsh', 'env', 'timeout', 'time', 'ssh', 'srun', 'mpirun', 'mpiexec', " \
-    "'orterun'," \
-    " 'orted', 'prterun', 'prted', 'hydra_pmi_proxy', 'mpiexec.hydra', 'mpirun.mpich', " \
-    "'mpiexec.mpich'," \
-    " 'mpirun.openmpi', 'mpiexec.openmpi')"
+    "('sh', 'bash', 'dash', 'zsh', 'env', 'timeout', 'time', 'ssh', 'srun', 'mpirun', 'mpiexec'," \
+    " 'orterun', 'orted', 'prterun', 'prted', 'hydra_pmi_proxy', 'mpiexec.hydra'," \
+    " 'mpirun.mpich', 'mpiexec.mpich', 'mpirun.openmpi', 'mpiexec.openmpi')"
 
 /*
  * The processes that the summary is about: the ranks, else those that use OpenCL, else the one that
  * worked longest. Of each, the main thread is the one that drives MPI or OpenCL, else the first.
  */
 static const char focus[] =
-    "CREATE TEMP TABLE IF NOT EXISTS focus AS WITH ranked AS (SELECT process, pid, rank, program, "
-    "wall_ns,"
+    "CREATE TEMP TABLE IF NOT EXISTS focus AS"
+    " WITH ranked AS (SELECT process, pid, rank, program, wall_ns,"
     "  CASE WHEN rank IS NOT NULL THEN 3 WHEN process IN (SELECT process FROM device_time) THEN 2"
     "   ELSE coalesce(program, '') NOT IN " LAUNCHERS
-    " AND coalesce(program, '') NOT LIKE '%%.sh' END AS level"
+    "   AND coalesce(program, '') NOT LIKE '%%.sh' END AS level"
     "  FROM processes JOIN process_time USING (process)),"
     " cpu AS (SELECT process, sum(cpu_ns) AS cpu_ns FROM threads GROUP BY 1),"
-    " driver AS (SELECT process, tid, max(time_ns) FROM (SELECT process, tid, sum(time_ns) AS "
-    "time_ns"
-    "  FROM thread_time WHERE activity IN ('mpi', 'opencl') AND tid IS NOT NULL GROUP BY 1, 2) "
-    "GROUP BY 1)"
+    " driving AS (SELECT process, tid, sum(time_ns) AS time_ns FROM thread_time"
+    "  WHERE activity IN ('mpi', 'opencl') AND tid IS NOT NULL GROUP BY 1, 2),"
+    " driver AS (SELECT process, tid, max(time_ns) FROM driving GROUP BY 1)"
     " SELECT process, rank, program, wall_ns, coalesce(driver.tid, pid) AS tid FROM ranked"
     " LEFT JOIN cpu USING (process) LEFT JOIN driver USING (process)"
     " WHERE level = (SELECT max(level) FROM ranked) ORDER BY coalesce(cpu_ns, wall_ns) DESC"
@@ -34,10 +31,11 @@ static const char focus[] =
 /* The busiest thread pays for its own calls, and for at most all of its process's slow paths. */
 static double tracing_percent(struct summary *summary, int64_t wall_ns)
 {
-    int64_t cost_ns = database_integer(summary->database,
-                                       "SELECT max(calls * call_cost_ns + overhead_ns) FROM "
-                                       "process_time JOIN (SELECT process, sum(count) AS calls"
-                                       " FROM thread_time GROUP BY process, tid) USING (process)");
+    int64_t cost_ns = database_integer(
+        summary->database,
+        "SELECT max(calls * call_cost_ns + overhead_ns) FROM process_time"
+        " JOIN (SELECT process, sum(count) AS calls FROM thread_time GROUP BY process, tid)"
+        " USING (process)");
     double share = percent((double)cost_ns, (double)wall_ns);
     return share < 100 ? share : 100;
 }
@@ -122,10 +120,10 @@ static void add_blocked(struct summary *summary)
                          "SELECT count(*) FROM findings WHERE rule = 'deadlock'"))
         return;
     EACH_ROW (row, summary->database,
-              "SELECT function, site, count(*), min(waits_for) FROM pending JOIN processes USING "
-              "(process)"
-              " WHERE status NOT LIKE 'exit%%' AND status != 'exec' GROUP BY 1, 2 ORDER BY "
-              "min(waits_for) IS NULL,"
+              "SELECT function, site, count(*), min(waits_for)"
+              " FROM pending JOIN processes USING (process)"
+              " WHERE status NOT LIKE 'exit%%' AND status != 'exec'"
+              " GROUP BY 1, 2 ORDER BY min(waits_for) IS NULL,"
               " function NOT LIKE 'MPI%%' AND function NOT LIKE 'cl%%', 3 DESC LIMIT %d",
               SUMMARY_ROWS) {
         summary_add(summary, "%s  ", rows++ ? "" : "\nNOT RETURNED\n");
@@ -142,27 +140,25 @@ static void add_blocked(struct summary *summary)
 static void add_main_thread(struct summary *summary)
 {
     static const char query[] =
-        "WITH spent AS (SELECT f.process, activity, total(time_ns) AS time_ns FROM focus f JOIN "
-        "thread_time t"
+        "WITH spent AS (SELECT f.process, activity, total(time_ns) AS time_ns"
+        "  FROM focus f JOIN thread_time t"
         "  ON t.process = f.process AND (t.tid = f.tid OR t.tid IS NULL AND activity != 'idle')"
         "  WHERE activity IS NOT NULL GROUP BY 1, 2),"
-        " names (place, activity, name) AS (VALUES (1, 'opencl', 'in OpenCL'), (2, 'mpi', 'in "
-        "MPI'),"
-        "  (3, 'locks', 'locks, barriers'), (4, 'io', 'in I/O'), (5, 'memory', 'allocating'),"
-        " (6, 'idle', 'idle')),"
-        " cells AS (SELECT place, name, coalesce(rank, process) AS who, coalesce(time_ns, 0) AS "
-        "time_ns"
+        " names (place, activity, name) AS (VALUES (1, 'opencl', 'in OpenCL'),"
+        "  (2, 'mpi', 'in MPI'), (3, 'locks', 'locks, barriers'), (4, 'io', 'in I/O'),"
+        "  (5, 'memory', 'allocating'), (6, 'idle', 'idle')),"
+        " cells AS (SELECT place, name, coalesce(rank, process) AS who,"
+        "  coalesce(time_ns, 0) AS time_ns"
         "  FROM focus CROSS JOIN names LEFT JOIN spent USING (process, activity) UNION ALL"
         "  SELECT 0, 'own code', coalesce(rank, process), max(wall_ns - total(time_ns), 0)"
-        "  FROM focus LEFT JOIN spent USING (process) GROUP BY process)"
+        "  FROM focus LEFT JOIN spent USING (process) GROUP BY process),"
+        " means AS (SELECT place, name, avg(time_ns) AS mean FROM cells GROUP BY 1),"
+        " lows AS (SELECT place, min(time_ns) AS low, who AS low_who FROM cells GROUP BY 1),"
+        " highs AS (SELECT place, max(time_ns) AS high, who AS high_who FROM cells GROUP BY 1)"
         " SELECT name, mean, low, low_who, high, high_who"
-        " FROM (SELECT place, name, avg(time_ns) AS mean FROM cells GROUP BY 1)"
-        " JOIN (SELECT place, min(time_ns) AS low, who AS low_who FROM cells GROUP BY 1) USING "
-        "(place)"
-        " JOIN (SELECT place, max(time_ns) AS high, who AS high_who FROM cells GROUP BY 1) USING "
-        "(place)"
-        " WHERE high * 100 >= %f AND EXISTS (SELECT * FROM thread_time JOIN focus USING (process)) "
-        "ORDER BY place";
+        " FROM means JOIN lows USING (place) JOIN highs USING (place)"
+        " WHERE high * 100 >= %f AND EXISTS (SELECT * FROM thread_time JOIN focus USING (process))"
+        " ORDER BY place";
     const char *who = summary->ranks ? "rank" : "process";
     int rows = 0;
     EACH_ROW (row, summary->database, query, summary->wall_ns) {
@@ -187,18 +183,15 @@ static void add_main_thread(struct summary *summary)
 
 static void add_calls(struct summary *summary)
 {
+    const char *heading = summary->ranks ? "per rank" : summary->processes > 1 ? "mean" : "total";
     int64_t shown = 0;
     EACH_ROW (row, summary->database,
-              "SELECT function, sum(count), total(time_ns) / %lld FROM thread_time JOIN focus "
-              "USING (process)"
-              " WHERE activity != 'idle' GROUP BY 1 HAVING total(time_ns) / %lld * 100 >= %f AND "
-              "total(time_ns) > 0"
-              " ORDER BY 3 DESC LIMIT %d",
-              (long long)summary->processes, (long long)summary->processes, summary->wall_ns,
-              SUMMARY_ROWS) {
+              "SELECT function, sum(count), total(time_ns) / %lld AS each_ns"
+              " FROM thread_time JOIN focus USING (process) WHERE activity != 'idle' GROUP BY 1"
+              " HAVING each_ns * 100 >= %f AND each_ns > 0 ORDER BY 3 DESC LIMIT %d",
+              (long long)summary->processes, summary->wall_ns, summary->rows) {
         if (shown++ == 0)
-            summary_add(summary, "\n%-32s %10s %10s\n", "COSTLIEST CALLS", "calls",
-                        summary->ranks ? "per rank" : "total");
+            summary_add(summary, "\n%-32s %10s %10s\n", "COSTLIEST CALLS", "calls", heading);
         summary_add(summary, "  ");
         summary_field(summary, row_text(row, 0), 30, true);
         summary_add(summary, " %10s %10s %4.0f%%\n", brief_count(row_integer(row, 1)).text,
@@ -239,11 +232,11 @@ static void add_footer(struct summary *summary, const char *directory)
     struct text line = {0};
     char *programs OWNED =
         database_text(summary->database,
-                      "SELECT group_concat(program, ', ') FROM (SELECT iif(program IN (SELECT "
-                      "program FROM focus), 'other ', '')"
-                      " || program AS program FROM processes JOIN process_time USING (process)"
-                      " WHERE process NOT IN (SELECT process FROM focus) GROUP BY 1 ORDER BY "
-                      "sum(wall_ns) DESC LIMIT %d)",
+                      "SELECT group_concat(program, ', ') FROM (SELECT"
+                      " iif(program IN (SELECT program FROM focus), 'other ', '') || program"
+                      " AS program FROM processes JOIN process_time USING (process)"
+                      " WHERE process NOT IN (SELECT process FROM focus)"
+                      " GROUP BY 1 ORDER BY sum(wall_ns) DESC LIMIT %d)",
                       SUMMARY_ROWS);
     summary_add(summary, "\n");
     text_add(&line, programs);
@@ -254,8 +247,8 @@ static void add_footer(struct summary *summary, const char *directory)
         summary_line(summary, "Left out: ", text_string(&line));
     EACH_ROW (row, summary->database,
               "SELECT coalesce(program, 'a program') || ': ' || note FROM processes"
-              " WHERE note IS NOT NULL AND (lost IS NULL OR lost = 0 OR note LIKE 'could not%%') "
-              "GROUP BY 1 LIMIT 2")
+              " WHERE note IS NOT NULL AND (lost IS NULL OR lost = 0 OR note LIKE 'could not%%')"
+              " GROUP BY 1 LIMIT 2")
         summary_line(summary, "Note: ", row_text(row, 0));
     add_notes_of(summary, "lost", "Lost: ");
     add_notes_of(summary, "damage", "Damaged: ");
@@ -265,16 +258,15 @@ static void add_footer(struct summary *summary, const char *directory)
     summary_suggest(summary, "calls");
     line.size = 0;
     text_add_shell_word(&line, span_of(directory));
-    text_printf(&line, " -t %s", text_string(&summary->next));
-    summary_line(summary, "Next:  calltap report ", text_string(&line));
+    char *next OWNED = format("report %s -t %s    calltap view %s", text_string(&line),
+                              text_string(&summary->next), text_string(&line));
+    summary_line(summary, "Next:  calltap ", next);
     text_free(&line);
 }
 
-void answer_summary(struct answer *answer, struct text *text)
+static void add_parts(struct answer *answer, int rows, struct text *text)
 {
     struct database *database = &answer->database;
-    database_run(database, "PRAGMA temp_store = MEMORY");
-    database_run(database, focus);
     int64_t processes = database_integer(database, "SELECT count(*) FROM focus");
     struct summary summary = {
         .database = database,
@@ -284,6 +276,7 @@ void answer_summary(struct answer *answer, struct text *text)
             (double)database_integer(database, "SELECT coalesce(avg(wall_ns), 0) FROM focus"),
         .processes = processes > 0 ? processes : 1,
         .ranks = database_integer(database, "SELECT count(rank) FROM processes"),
+        .rows = rows,
     };
     add_heading(&summary);
     add_findings(&summary);
@@ -301,4 +294,24 @@ void answer_summary(struct answer *answer, struct text *text)
     add_footer(&summary, answer->directory);
     text_free(&summary.left_out);
     text_free(&summary.next);
+}
+
+static size_t lines_from(const struct text *text, size_t start)
+{
+    size_t lines = 0;
+    for (size_t i = start; i < text->size; i++)
+        lines += text->data[i] == '\n';
+    return lines;
+}
+
+void answer_summary(struct answer *answer, struct text *text)
+{
+    database_run(&answer->database, "PRAGMA temp_store = MEMORY");
+    database_run(&answer->database, focus);
+    size_t start = text->size;
+    add_parts(answer, SUMMARY_ROWS, text);
+    if (lines_from(text, start) > SUMMARY_HEIGHT) {
+        text->size = start;
+        add_parts(answer, SUMMARY_ROWS / 2, text);
+    }
 }

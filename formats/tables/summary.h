@@ -4,10 +4,11 @@
 
 #include "formats/tables/translation.h"
 
-#define SUMMARY_ROWS 4 /* of one part */
+#define SUMMARY_ROWS 4 /* of one part, at most */
 #define SUMMARY_WIDTH 100
+#define SUMMARY_HEIGHT 48
 
-/* The temporary table `focus` (process, rank, program, wall_ns, tid) has the processes it is about.
+/* It is about the processes in the temporary table `focus` (process, rank, program, wall_ns, tid).
  */
 struct summary {
     struct database *database;
@@ -16,6 +17,14 @@ struct summary {
     struct text left_out, next;
     double wall_ns; /* the mean of the processes in focus */
     int64_t processes, ranks;
+    int rows; /* of one part: fewer than SUMMARY_ROWS when the screen is full */
+};
+
+/* What to divide a time by that is summed over a table's processes, and the heading that says so.
+ */
+struct sharing {
+    long long among;
+    const char *heading;
 };
 
 /* ---- summary_text.c ---- */
@@ -34,6 +43,9 @@ void summary_suggest(struct summary *summary, const char *table);
 /* Names something that is too small to show. */
 void summary_leave_out(struct summary *summary, int64_t count, const char *one, const char *many);
 
+/* "per rank" if all rows of `source`, a table and perhaps a WHERE, are of ranks; else "total". */
+struct sharing summary_sharing(struct summary *summary, const char *source);
+
 void text_add_count(struct text *text, int64_t count, const char *one, const char *many);
 struct brief duration_at(sqlite3_stmt *row, int column);
 double percent(double part, double whole);
@@ -41,16 +53,11 @@ double percent(double part, double whole);
 /* ---- The topics' parts ---- */
 
 void summary_devices(struct summary *summary);
-
 void summary_threads(struct summary *summary);
 void summary_locks(struct summary *summary);
-
 void summary_os(struct summary *summary);
-
 void summary_cpu(struct summary *summary);
-
 void summary_messages(struct summary *summary);
-
 void summary_regions(struct summary *summary);
 void summary_asked_calls(struct summary *summary);
 

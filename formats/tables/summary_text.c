@@ -29,6 +29,14 @@ void summary_line(struct summary *summary, const char *label, const char *value)
     summary_add(summary, "\n");
 }
 
+struct sharing summary_sharing(struct summary *summary, const char *source)
+{
+    bool of_ranks =
+        summary->ranks &&
+        database_integer(summary->database, "SELECT count(rank) = count(*) FROM %s", source);
+    return of_ranks ? (struct sharing){summary->ranks, "per rank"} : (struct sharing){1, "total"};
+}
+
 void text_add_count(struct text *text, int64_t count, const char *one, const char *many)
 {
     text_printf(text, "%s %s", brief_count(count).text, count == 1 ? one : many);

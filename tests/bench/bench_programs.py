@@ -40,7 +40,7 @@ def rows() -> Iterator[Row]:
     yield from slowdown("sysbench cpu", [*sysbench, "--events=6000", "cpu", "run"], little)
     yield from slowdown("sysbench mutex", [*sysbench, "--mutex-locks=500000", "--mutex-loops=1000",
                                            "mutex", "run"], "", size_target="")
-    yield from slowdown("clpeak", ["clpeak", "--global-bandwidth"], little, rounds=3)
+    yield from slowdown("clpeak", ["clpeak", "--compute-sp"], little, rounds=3)
     yield from slowdown("javac", ["javac", "-d", "classes", *sorted(Path().glob("*.java"))], "",
                         rounds=2, size_target="at most 4 bytes")
     yield from slowdown("make of calltap's launcher", [
