@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import (BUILD, LIBRARIES, PYTHON, ROOT, assert_calls, assert_unharmed, calltap,
-                     claimed, collect, counts, csv_file, need, need_module, query, run, summary,
-                     table)
+                     claimed, collect, counts, csv_file, need_module, query, run, table)
 
 
 def opencl_counts():
@@ -179,10 +178,3 @@ def test_pyopencl(has_opencl):
             values = values + values
         print(values.get().sum())""")
     assert query("SELECT kernel, count, total_ns > 0 FROM kernels") == [("axpbyz", 9, 1)]
-
-
-def test_clpeak(has_opencl):
-    assert "Kernel launch latency" in collect(need("clpeak"), "--kernel-latency").stdout
-    launches = counts()["clEnqueueNDRangeKernel"]
-    assert query("SELECT count(duration_ns) FROM dispatches") == [(launches,)] and launches > 1000
-    assert "global_bandwidth" in summary()

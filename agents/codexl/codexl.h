@@ -10,7 +10,7 @@
 
 /* ---- loader.c ---- */
 
-/* Takes CODEXL_PROFILE or CODEXL_OCCUPANCY. */
+/* Takes CODEXL_PROFILE or CODEXL_OCCUPANCY, as a constant of the caller's own. */
 EXPORT void calltap_codexl_want(const char *suffix);
 
 /* Loads the runtime and the OpenCL agent, unless the process has them. */

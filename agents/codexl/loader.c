@@ -15,6 +15,12 @@ static struct opencl_entries agent;
 static char directory[PATH_MAX];
 static bool wants_profile, wants_occupancy;
 
+/*
+ * In the first library that wanted a file. This one will not do: loading the second library moves
+ * it, as that one's filter, to the end of the loader's list.
+ */
+static const void *anchor = &agent;
+
 static __typeof__(dlsym) *next_dlsym(void)
 {
     static __typeof__(dlsym) *next;
@@ -35,6 +41,7 @@ static void pass_on_wishes(void)
 
 void calltap_codexl_want(const char *suffix)
 {
+    anchor = anchor == &agent ? suffix : anchor;
     *(strcmp(suffix, CODEXL_PROFILE) == 0 ? &wants_profile : &wants_occupancy) = true;
     pass_on_wishes();
 }
@@ -95,7 +102,7 @@ static void load_agent(void)
     dlerror();
     if (!entries)
         return;
-    entries(on_first_call, late, &agent);
+    entries(on_first_call, late ? anchor : NULL, &agent);
     pass_on_wishes();
     on_first_call();
 }

@@ -9,7 +9,8 @@ __thread struct opencl_thread opencl_thread;
 struct opencl_settings opencl_settings AT_START;
 
 static void (*first_call_hook)(void);
-static bool loaded_late, has_exported;
+static const void *late_anchor;
+static bool has_exported;
 static uint64_t starts;
 static uint32_t begun_in_epoch;
 
@@ -39,7 +40,7 @@ struct agent opencl_agent = {
 
 const void *opencl_anchor(void)
 {
-    return loaded_late ? (const void *)first_call_hook : &opencl_agent;
+    return late_anchor ? late_anchor : &opencl_agent;
 }
 
 uint64_t opencl_starts(void)
@@ -114,10 +115,11 @@ static void want_registers(void)
     opencl_settings.occupancy = true;
 }
 
-void calltap_opencl_entries(void (*on_first_call)(void), bool late, struct opencl_entries *entries)
+void calltap_opencl_entries(void (*on_first_call)(void), const void *anchor,
+                            struct opencl_entries *entries)
 {
     first_call_hook = on_first_call;
-    loaded_late = late;
+    late_anchor = anchor;
     *entries = (struct opencl_entries){
         .exported = opencl_exported,
         .set_argument = opencl_set_argument,

@@ -54,9 +54,10 @@ struct opencl_entries {
 
 /*
  * `on_first_call` runs in each process that makes a call, a forked child too. An agent that has
- * been loaded `late` looks for the real functions after the library that holds it.
+ * been loaded late looks for the real functions after the library that holds `anchor`. For any
+ * other, that is NULL.
  */
-EXPORT void calltap_opencl_entries(void (*on_first_call)(void), bool late,
+EXPORT void calltap_opencl_entries(void (*on_first_call)(void), const void *anchor,
                                    struct opencl_entries *entries);
 
 #endif

@@ -1,63 +1,9 @@
 /* OpenCL scenarios. Built as a library, `work` runs the first of them. */
-#include "check.h"
-
-#define CL_TARGET_OPENCL_VERSION 300
-#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
-#include <CL/cl.h>
+#include "opencl.h"
 
 #include <signal.h>
 
-#define DO(function, ...) (CHECK(function(__VA_ARGS__) == CL_SUCCESS), did(#function, 1))
-#define MAKE(function, ...) (did(#function, 1), function(__VA_ARGS__))
-
 void work(void);
-
-static cl_device_id device;
-static cl_context context;
-static cl_program program;
-static cl_command_queue queue;
-static cl_mem buffer;
-
-static const char *source = "kernel void add(global int *x) { x[0] += get_global_id(0) == 0; }\n"
-                            "kernel void spin(global int *x, int n) {\n"
-                            "    volatile int sum = 0;\n"
-                            "    for (int i = 0; i < n; i++) sum += i;\n"
-                            "}\n";
-
-static void set_up(void)
-{
-    cl_platform_id platform;
-    int zero = 0;
-    DO(clGetPlatformIDs, 1, &platform, NULL);
-    DO(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL);
-    context = MAKE(clCreateContext, NULL, 1, &device, NULL, NULL, NULL);
-    queue = MAKE(clCreateCommandQueue, context, device, 0, NULL);
-    program = MAKE(clCreateProgramWithSource, context, 1, &source, NULL, NULL);
-    DO(clBuildProgram, program, 1, &device, "-D UNUSED=\"a,b\"", NULL, NULL);
-    buffer = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof zero,
-                  &zero, NULL);
-}
-
-static cl_kernel kernel_named(const char *name)
-{
-    cl_kernel kernel = MAKE(clCreateKernel, program, name, NULL);
-    DO(clSetKernelArg, kernel, 0, sizeof(cl_mem), &buffer);
-    return kernel;
-}
-
-static cl_kernel spinner(int rounds)
-{
-    cl_kernel kernel = kernel_named("spin");
-    DO(clSetKernelArg, kernel, 1, sizeof rounds, &rounds);
-    return kernel;
-}
-
-static void launch(cl_command_queue where, cl_kernel kernel, size_t items, cl_event *after,
-                   cl_event *event)
-{
-    DO(clEnqueueNDRangeKernel, where, kernel, 1, NULL, &items, &(size_t){1}, after != NULL, after,
-       event);
-}
 
 static void plain(char **arguments)
 {
