@@ -211,8 +211,9 @@ def test_kernel_frames_are_named_from_the_run_or_from_a_file(split):
     assert ";from_image;" in table("stacks", "--vmlinux-path", "vmlinux")[0]["stack"]
 
 
-def test_generated_code_is_named_by_its_map_which_the_run_keeps(split):
-    os.remove(collect("--sample", "-g", split, 150, "jit").stdout.strip())
+@pytest.mark.parametrize("memory", ["jit", "memfd"])
+def test_generated_code_is_named_by_its_map_which_the_run_keeps(split, memory):
+    os.remove(collect("--sample", "-g", split, 150, memory).stdout.strip())
     first = table("functions")[0]
     assert (first["function"], first["module"]) == ("=made; at run time", "[jit]")
     assert "split;" in read("export", "run", "--format", "folded").stdout
@@ -243,7 +244,7 @@ def java(tmp_path_factory):
 def assert_java_is_named():
     for (pid,) in query("SELECT pid FROM processes"):
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-    assert "Hot.crunch" in table("functions")[0]["function"]
+    assert table("functions")[0]["function"] == "Hot.crunch(long)"
 
 
 def test_a_jvm_is_asked_for_its_map(java):
@@ -302,6 +303,66 @@ def test_a_process_in_a_container_keeps_its_names_when_that_has_gone(split):
                                     .read_text()))
     assert table("lines")[0]["line"] == line_of("split.c", "the hot line")
     assert "sixty" in read("annotate", "run", "--assembly").stdout
+
+
+def test_short_processes_in_a_container_are_named_through_their_parent(split):
+    flags = "--map-root-user", "--mount", "--pid", "--fork"
+    need_namespaces(*flags)
+    Path("inside").mkdir()
+    collect("--frequency", 10000, "unshare", *flags, "sh", "-c",
+            f"mount -t tmpfs none inside; cp {split} inside; for i in $(seq 30); do inside/split 2;"
+            " done; while :; do for copy in run/*.binary; do cmp -s $copy inside/split && exit;"
+            " done; sleep 0.05; done")
+    samples = self_samples(where="module = 'split'")
+    assert samples["sixty"] > 0 and samples["[unknown]"] == 0
+    assert None not in [row["program"] for row in table("processes")]
+
+
+@pytest.mark.parametrize("afterwards", ["umount inside", "cat /bin/true >inside/split"])
+def test_a_sampled_binary_keeps_no_mount_busy_and_outlives_it(split, afterwards):
+    need_namespaces("--map-root-user", "--mount")
+    Path("inside").mkdir()
+    named = f"until {CALLTAP} report run -t functions | grep -q sixty; do sleep 0.1; done"
+    run("unshare", "--map-root-user", "--mount", "sh", "-c",
+        f'mount -t tmpfs none inside && cp {split} inside && exec "$@"', "sh", CALLTAP, "collect",
+        "-o", "run", "--sample", "sh", "-c", f"inside/split 100; {named}; {afterwards}")
+    assert self_samples(where="module = 'split'").most_common(1)[0][0] == "sixty"
+
+
+def test_a_binary_that_went_before_it_was_read_is_found_by_its_build_id(split):
+    shutil.copy(split, "program")
+    with running(CALLTAP, "collect", "-o", "run", "--sample", "sh", "-c",
+                 "echo; read line; ./program 100; rm program; echo done") as launcher:
+        launcher.stdout.readline()
+        launcher.send_signal(signal.SIGSTOP)
+        work_once(launcher)
+        launcher.send_signal(signal.SIGCONT)
+        launcher.communicate()
+    assert "program is gone" in summary() and self_samples()["sixty"] == 0
+    shutil.copy(split, "program")
+    assert table("lines", "--bin-path", ".")[0]["line"] == line_of("split.c", "the hot line")
+
+
+def test_threads_that_no_agent_saw_are_listed(split):
+    collect("--sample", "--trace", "none", split, 100, "threads")
+    (process,), (_, worker) = table("processes"), table("threads")
+    assert process["start_ns"] < worker["start_ns"] < worker["end_ns"] - 90e6
+    assert worker["name"] == "split"
+    assert worker["tid"] in {row["tid"] for row in table("functions", "--group-by", "tid")}
+    collect("--sample", split, 20, "threads")
+    assert len(table("threads")) == 2
+
+
+def test_an_old_kernel_is_sampled_too(split, build):
+    with running(split, 100, "wait") as program:
+        program.stdout.readline()
+        with running("env", f"LD_PRELOAD={build('old_kernel.c', '-shared', '-fPIC')}", CALLTAP,
+                     "collect", "-o", "run", "--pid", program.pid) as launcher:
+            assert "sampling pid" in launcher.stderr.readline()
+            work_once(program)
+            program.stdin.close()
+            assert launcher.wait() == 0
+    assert table("functions")[0]["function"] == "sixty"
 
 
 def test_stripped_functions_stay_apart_and_a_rebuilt_binary_names_none(split, build):

@@ -114,6 +114,16 @@ bool binary_function(struct binary *binary, uint64_t address, struct symbol *fun
     return function->size > 0;
 }
 
+uint64_t binary_address(struct binary *binary, uint64_t offset)
+{
+    Elf *elf = dwfl_module_getelf(binary->source.module, &(GElf_Addr){0});
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && offset - segment.p_offset < segment.p_filesz)
+            return offset - segment.p_offset + segment.p_vaddr;
+    return 0;
+}
+
 bool binary_is_plt(struct binary *binary, uint64_t address)
 {
     Dwarf_Addr bias;

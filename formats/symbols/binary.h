@@ -20,6 +20,9 @@ struct source *binary_source(struct binary *binary);
 /* The symbol that holds `address`, or else the extent alone of a stripped function. */
 bool binary_function(struct binary *binary, uint64_t address, struct symbol *function);
 
+/* Where a byte of the file is loaded, or 0. */
+uint64_t binary_address(struct binary *binary, uint64_t offset);
+
 /* Whether `address` is in a stub that jumps to another library. */
 bool binary_is_plt(struct binary *binary, uint64_t address);
 

@@ -14,6 +14,8 @@ struct origin {
     uint64_t binary_shift; /* from the sampled addresses to the binary's, */
     struct symbol_table table;
     uint64_t table_shift; /* and to the table's */
+    bool has_offsets;     /* the sampled addresses are offsets in the binary's file */
+    bool is_generated;
 };
 
 struct code {
@@ -132,6 +134,19 @@ static void open_kernel(struct code *code, struct origin *origin)
                                 "root, and give it to --kallsyms-path)");
 }
 
+/* The sampler could not open it, but its build id may find it now. */
+static void open_unreadable(struct code *code, struct origin *origin, const struct module *module)
+{
+    origin->has_offsets = true;
+    if (module->build_id.size > 0)
+        origin->binary = symbols_open(code->symbols, module);
+    else if (module->path[0] == '/')
+        run_add_note(code->run,
+                     "%s could not be read while it ran, so its samples have no names (link it "
+                     "with --build-id, and give its directory with --bin-path)",
+                     module->path);
+}
+
 static struct origin *origin_of(struct code *code, const struct sampled_module *module)
 {
     struct origin *origin = map_get(&code->origins, (uintptr_t)module);
@@ -144,8 +159,11 @@ static struct origin *origin_of(struct code *code, const struct sampled_module *
     if (module->kind == MODULE_FILE)
         origin->binary = module->copy ? symbols_open_file(code->symbols, module->copy)
                                       : symbols_open(code->symbols, &module->module);
+    else if (module->kind == MODULE_UNREADABLE)
+        open_unreadable(code, origin, &module->module);
     else if (module->copy)
         symbol_table_read_map(&origin->table, module->copy);
+    origin->is_generated = module->kind == MODULE_JIT;
     if (module->kind == MODULE_KERNEL)
         open_kernel(code, origin);
     origin->key = module->kind == MODULE_FILE ? (uintptr_t)origin->binary : (uintptr_t)module;
@@ -170,6 +188,16 @@ static const struct code_function *name_in_binary(struct code *code, const struc
     return function_named(code, span_of(name), origin->name);
 }
 
+/* A JVM writes `TYPE CLASS.METHOD(TYPES)`, and a narrow column would show only the type. */
+static const char *without_java_result(const char *name)
+{
+    const char *rest = name + strcspn(name, " :(");
+    return *rest == ' ' && rest[1 + strcspn(rest + 1, " (")] == '(' &&
+                   span_matches_any(span_of(rest), "*.*(*)")
+               ? rest + 1
+               : name;
+}
+
 static const struct code_function *name_place(struct code *code, const struct origin *origin,
                                               const struct sampled_frame *frame,
                                               struct code_place *place)
@@ -178,14 +206,16 @@ static const struct code_function *name_place(struct code *code, const struct or
     if (origin->binary && binary_path(origin->binary)) {
         place->binary = origin->binary;
         place->path = binary_path(origin->binary);
-        place->address += origin->binary_shift;
+        place->address = origin->has_offsets ? binary_address(origin->binary, frame->address)
+                                             : frame->address + origin->binary_shift;
         function = name_in_binary(code, origin, place);
     }
     const struct symbol *symbol =
         function ? NULL : symbol_table_find(&origin->table, frame->address + origin->table_shift);
     if (symbol) {
         *place = (struct code_place){.id = place->id, .address = frame->address};
-        return function_named(code, span_of(symbol->name), origin->name);
+        const char *name = origin->is_generated ? without_java_result(symbol->name) : symbol->name;
+        return function_named(code, span_of(name), origin->name);
     }
     bool truncated = !frame->module && frame->address == FRAME_TRUNCATED;
     return function

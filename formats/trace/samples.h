@@ -91,7 +91,7 @@ size_t samples_walk(const struct sample_file *file, const struct sample_visitor 
 int samples_load(struct run *run);
 
 /* Comes after the timeline is built: the run lasts as long as it was sampled, and processes
- * with no agent get their threads. */
+ * get the threads that no agent saw. */
 void samples_extend_run(struct run *run);
 
 void samples_close(struct run *run);
@@ -99,5 +99,8 @@ void samples_close(struct run *run);
 /* ---- samples_rows.c ---- */
 
 void samples_find_rows(struct run *run, struct sample_file *file);
+
+/* An instant of the sampler's clock, from the run's start. The process must have a row. */
+int64_t sampled_time_ns(const struct sampled_process *process, uint64_t monotonic_ns);
 
 #endif

@@ -27,6 +27,7 @@ enum sampled_kind {
     SAMPLED_UNMEASURED,
     SAMPLED_FINISH,
     SAMPLED_THREAD,
+    SAMPLED_PROGRAM,
 
     /* In stream 0. */
     SAMPLED_FRAME = 160,

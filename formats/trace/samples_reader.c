@@ -94,6 +94,13 @@ static void read_process_end(struct sample_file *file, struct cursor *fields)
     }
 }
 
+static void read_program(struct run *run, struct sample_file *file, struct cursor *fields)
+{
+    struct sampled_process *process = map_get(&file->processes, varint_get(fields));
+    if (process)
+        process->program = run_get_base_name(run, fields);
+}
+
 static void read_thread(struct run *run, struct sample_file *file, struct cursor *fields)
 {
     struct sampled_process *process = map_get(&file->processes, varint_get(fields));
@@ -162,6 +169,9 @@ static void read_definition(struct run *run, struct sample_file *file, unsigned 
         break;
     case SAMPLED_THREAD:
         read_thread(run, file, fields);
+        break;
+    case SAMPLED_PROGRAM:
+        read_program(run, file, fields);
         break;
     case SAMPLED_MODULE:
         read_module(run, file, fields);
@@ -311,10 +321,7 @@ static const struct process *read_subject(struct walk *walk, struct cursor *fiel
     const struct sampled_process *process = map_get(&walk->file->processes, varint_get(fields));
     if (!process || !process->row)
         return NULL;
-    /* The row's start has been put on the run's timeline, whatever its host's clock said. */
-    const struct timebase wall = {process->row->birth.realtime_ns, process->row->start_ns, 1};
-    *time_ns = timebase_ns(&wall, process->start.realtime_ns + walk->time_ns -
-                                      process->start.monotonic_ns);
+    *time_ns = sampled_time_ns(process, walk->time_ns);
     return process->row;
 }
 

@@ -128,19 +128,40 @@ static int compare_starts(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->tid, b->tid);
 }
 
-/* No agent told of them. */
+/* The row's start has been put on the run's timeline, whatever its host's clock said. */
+int64_t sampled_time_ns(const struct sampled_process *process, uint64_t monotonic_ns)
+{
+    const struct timebase wall = {process->row->birth.realtime_ns, process->row->start_ns, 1};
+    return timebase_ns(&wall,
+                       process->start.realtime_ns + monotonic_ns - process->start.monotonic_ns);
+}
+
+static uint64_t raw_time(const struct sampled_process *process, uint64_t monotonic_ns)
+{
+    return timebase_raw(&process->row->timebase, sampled_time_ns(process, monotonic_ns));
+}
+
+/* Those that no agent told of. In a container, the agents know threads by other ids. */
 static void add_threads(struct sampled_process *process)
 {
     struct process *row = process->row;
-    if (!row || !row->untraced || row->pid != process->pid || row->thread_list.count > 0)
+    uint32_t number = 0;
+    if (!row || row->pid != process->pid || (row->untraced && row->thread_list.count > 0))
         return;
-    row->timebase = (struct timebase){process->start.monotonic_ns - process->start.realtime_ns +
-                                          row->birth.realtime_ns,
-                                      row->start_ns, 1};
+    if (row->untraced || !(row->timebase.scale > 0))
+        row->timebase = (struct timebase){0, row->start_ns, 1};
     SORT(process->threads, compare_starts);
     EACH (thread, process->threads) {
+        /* A tid may come again, but one that an agent knows is not listed twice. */
+        if (!row->untraced && (thread->tid == (int64_t)row->pid ||
+                               map_get(&row->threads_by_tid, (uint64_t)thread->tid)))
+            continue;
+        do
+            thread->number = ++number;
+        while (process_thread(row, number));
+        thread->start = raw_time(process, thread->start);
+        thread->end = thread->end ? raw_time(process, thread->end) : 0;
         *PUSH(row->thread_list) = thread;
-        thread->number = (uint32_t)row->thread_list.count;
         map_set(&row->threads, thread->number, thread);
         map_set(&row->threads_by_tid, (uint64_t)thread->tid, thread);
     }

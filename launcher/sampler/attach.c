@@ -51,14 +51,24 @@ char **attach_command(struct arguments *arguments, pid_t pid)
     return pool_adopt(&arguments->pool, words.items);
 }
 
-static void wait_for_end(const struct supervision *supervision, int process, int signals)
+static bool is_alive(pid_t pid)
+{
+    struct text status = procfs_read(pid, "status");
+    bool alive = status.size > 0 && (!strstr(text_string(&status), "\nState:\tZ") ||
+                                     strtol(procfs_field(&status, "Threads"), NULL, 10) > 1);
+    text_free(&status);
+    return alive;
+}
+
+/* Where the kernel or a container has no pidfd to give, `process` is -1. */
+static void wait_for_end(const struct supervision *supervision, pid_t pid, int process, int signals)
 {
     struct pollfd ends[] = {{process, POLLIN, 0}, {signals, POLLIN, 0}};
     struct signalfd_siginfo taken;
     do
         *supervision->watched_ns = clock_ns(CLOCK_REALTIME);
     while ((!supervision->deadline_ns || *supervision->watched_ns < supervision->deadline_ns) &&
-           poll(ends, LENGTH(ends), WAKE_EVERY_MS) <= 0);
+           poll(ends, LENGTH(ends), WAKE_EVERY_MS) <= 0 && (process >= 0 || is_alive(pid)));
     /* The signal that ended the sampling must not also end its report. */
     while (read(signals, &taken, sizeof taken) > 0)
         continue;
@@ -79,7 +89,7 @@ int attach(struct supervision *supervision, pid_t pid, struct sampler *const *sa
     sigset_t ending = ending_signals(), mask;
     int process = (int)syscall(SYS_pidfd_open, pid, 0);
     supervision->status = STILL_RUNNING;
-    if (process < 0)
+    if (process < 0 && errno == ESRCH)
         return fail("cannot sample pid %d: %s", pid, strerror(errno));
     sigprocmask(SIG_BLOCK, &ending, &mask);
     int signals = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -88,9 +98,9 @@ int attach(struct supervision *supervision, pid_t pid, struct sampler *const *sa
     if (watched && !supervision->quiet)
         say("sampling pid %d%s", pid, supervision->deadline_ns ? "" : " until it ends, or Ctrl-C");
     if (watched)
-        wait_for_end(supervision, process, signals);
+        wait_for_end(supervision, pid, process, signals);
     file_close(signals);
-    close(process);
+    file_close(process);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     return watched ? 0 : -1;
 }

@@ -72,6 +72,7 @@ static void ask_running_jvm(pid_t pid)
         int null = open("/dev/null", O_WRONLY);
         dup2(null, STDOUT_FILENO);
         dup2(null, STDERR_FILENO);
+        sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
         alarm(JCMD_PATIENCE_SECONDS);
         execvpe("jcmd", (char *[]){"jcmd", number, "Compiler.perfmap", NULL}, (char *[]){NULL});
         _exit(EXIT_FAILURE);

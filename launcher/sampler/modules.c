@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #define VDSO "[vdso]"
+#define MEMFD "/memfd:"
 #define DELETED " (deleted)"
 #define GENERATED_CODE "//anon*,/dev/zero*,/anon_hugepage*,/SYSV*,[heap],[stack*,[anon*"
 
@@ -25,10 +25,8 @@ struct mapped_file *modules_file(struct modules *modules, const char *path, stru
     if (file)
         return file;
     file = allocate(sizeof *file);
-    *file = (struct mapped_file){.path = must(strndup(path, length)),
-                                 .build_id_size = build_id.size,
-                                 .inode = inode,
-                                 .fd = -1};
+    *file = (struct mapped_file){
+        .path = must(strndup(path, length)), .build_id_size = build_id.size, .inode = inode};
     if (build_id.size > 0)
         memcpy(file->build_id, build_id.data, build_id.size);
     map_set(&modules->files, key, file);
@@ -74,71 +72,70 @@ static void consider(struct modules *modules, struct mapped_file *file, int fd)
     bool regular = fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode);
     Elf *elf = regular ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
     if (elf && elf_kind(elf) == ELF_K_ELF && is_mapped_file(file, elf, &status)) {
-        file->fd = fd;
         file->id = writer_module(modules->writer, MODULE_FILE, build_id_of(elf), file->path);
         read_segments(file, elf);
         if (modules->for_unwinding)
             unwind_table_read(&file->table, elf);
-    } else {
-        file_close(fd);
     }
     elf_end(elf);
+    if (file->id)
+        keeper_add(&modules->keeper, modules->writer, file->id, file->path, fd);
+    else
+        file_close(fd);
 }
 
-static void load(struct modules *modules, const struct mapping *mapping, pid_t pid)
+/* Takes `path` over. */
+static void consider_path(struct modules *modules, struct mapped_file *file, char *path)
+{
+    if (!file->id && file->path[0] == '/')
+        consider(modules, file, file_open(path, O_RDONLY));
+    free(path);
+}
+
+void modules_search(struct modules *modules, struct mapping *mapping, const id_list *family)
 {
     struct mapped_file *file = mapping->file;
-    /* The second is for a container; the third, which only root may open, for a deleted file. */
-    char *paths[] = {format("%s", file->path), format("/proc/%d/root%s", pid, file->path),
-                     format("/proc/%d/map_files/%llx-%llx", pid, (unsigned long long)mapping->start,
-                            (unsigned long long)mapping->end),
-                     format("/proc/%d/exe", pid)};
+    pid_t pid = family->items[0];
+    mapping->searched = true;
     elf_version(EV_CURRENT);
     if (strcmp(file->path, VDSO) == 0 && mapping->start > UINT32_MAX)
         consider(modules, file, open_vdso());
-    for (size_t i = 0; i < LENGTH(paths); i++) {
-        if (!file->id && file->path[0] == '/')
-            consider(modules, file, file_open(paths[i], O_RDONLY));
-        free(paths[i]);
-    }
-    if (!file->id)
-        file->id = writer_module(modules->writer, MODULE_UNREADABLE, (struct bytes){0}, file->path);
+    consider_path(modules, file, format("%s", file->path));
+    EACH (member, *family)
+        consider_path(modules, file, format("/proc/%d/root%s", *member, file->path));
+    /* These lead to a file that was deleted. Only root may open the first. */
+    consider_path(modules, file,
+                  format("/proc/%d/map_files/%llx-%llx", pid, (unsigned long long)mapping->start,
+                         (unsigned long long)mapping->end));
+    consider_path(modules, file, format("/proc/%d/exe", pid));
 }
 
-struct frame modules_locate(struct modules *modules, const struct mapping *mapping, pid_t pid,
-                            uint64_t address)
+/* A runtime that never writes to executable memory maps a memfd twice. */
+bool mapping_is_generated(const struct mapping *mapping)
 {
     const struct mapped_file *file = mapping->file;
+    return !file ||
+           (!file->id && !file->build_id_size && strncmp(file->path, MEMFD, strlen(MEMFD)) == 0);
+}
+
+struct frame modules_locate(struct modules *modules, const struct mapping *mapping,
+                            uint64_t address)
+{
+    struct mapped_file *file = mapping->file;
     uint64_t offset = address - mapping->start + mapping->offset;
-    if (!file->id)
-        load(modules, mapping, pid);
     EACH (segment, file->segments)
         if (offset - segment->p_offset < segment->p_filesz)
             return (struct frame){file->id, offset - segment->p_offset + segment->p_vaddr};
-    return (struct frame){file->id, offset};
-}
-
-/* PoCL's cache, which is cleared at will, has each kernel as NAME/SHAPE/NAME.so. */
-static bool is_pocl_kernel(const char *path)
-{
-    struct span name = span_base_name(span_of(path));
-    char *pattern OWNED =
-        format("*/%.*s/*-*-*/%s", (int)strcspn(name.data, "."), name.data, name.data);
-    return span_matches_any(span_of(path), pattern);
-}
-
-static bool is_in_its_place(const struct mapped_file *file)
-{
-    struct stat ours, there;
-    return file_status(file->fd, &ours) == 0 && stat(file->path, &there) == 0 &&
-           ours.st_dev == there.st_dev && ours.st_ino == there.st_ino &&
-           !is_pocl_kernel(file->path);
+    if (!file->id && !file->unreadable_id)
+        file->unreadable_id =
+            writer_module(modules->writer, MODULE_UNREADABLE,
+                          (struct bytes){file->build_id, file->build_id_size}, file->path);
+    return (struct frame){file->id ? file->id : file->unreadable_id, offset};
 }
 
 static void file_free(void *memory)
 {
     struct mapped_file *file = memory;
-    file_close(file->fd);
     unwind_table_free(&file->table);
     free(file->segments.items);
     free(file->path);
@@ -147,10 +144,6 @@ static void file_free(void *memory)
 
 void modules_finish(struct modules *modules)
 {
-    for (size_t i = 0; i < modules->files.capacity; i++) {
-        const struct mapped_file *file = modules->files.places[i].value;
-        if (file && file->fd >= 0 && !is_in_its_place(file))
-            writer_copy(modules->writer, file->id, BINARY_COPY_SUFFIX, file->fd);
-    }
+    keeper_finish(&modules->keeper, modules->writer);
     map_clear(&modules->files, file_free);
 }

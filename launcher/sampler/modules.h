@@ -3,10 +3,10 @@
 #define CALLTAP_SAMPLER_MODULES_H
 
 #include "formats/symbols/unwind_table.h"
-#include "launcher/sampler/writer.h"
+#include "launcher/sampler/keeper.h"
+#include "launcher/sampler/procfs.h"
 
 #include <elf.h>
-#include <sys/types.h>
 
 #define MAX_BUILD_ID 20
 
@@ -16,8 +16,8 @@ struct mapped_file {
     size_t build_id_size;
     uint64_t inode; /* identifies it where the kernel gave no build id */
 
-    uint32_t id; /* in the .samples file; 0 until it has been looked for */
-    int fd;      /* -1 where it could not be read */
+    uint32_t id;            /* in the .samples file; 0 until it has been read */
+    uint32_t unreadable_id; /* the same, for the samples from before that */
     VECTOR(Elf64_Phdr) segments;
     struct unwind_table table;
 };
@@ -25,20 +25,31 @@ struct mapped_file {
 struct mapping {
     uint64_t start, end, offset;
     struct mapped_file *file; /* NULL for generated code */
+    bool searched;            /* its file has been looked for, as its process sees the files */
 };
 
 struct modules {
     struct writer *writer;
     bool for_unwinding;
     struct map files;
+    struct keeper keeper;
 };
 
 /* NULL for memory that is no file's. */
 struct mapped_file *modules_file(struct modules *modules, const char *path, struct bytes build_id,
                                  uint64_t inode);
 
+/*
+ * Looks for the mapping's file. `family` is its process and then that one's ancestors, which may
+ * still have the root of a container when it has ended itself.
+ */
+void modules_search(struct modules *modules, struct mapping *mapping, const id_list *family);
+
+/* Whether the mapping, once searched for, has turned out to be code that no file holds. */
+bool mapping_is_generated(const struct mapping *mapping);
+
 /* Where an address of the process is in the mapping's file. */
-struct frame modules_locate(struct modules *modules, const struct mapping *mapping, pid_t pid,
+struct frame modules_locate(struct modules *modules, const struct mapping *mapping,
                             uint64_t address);
 
 /* Copies into the run the files that their paths no longer lead to, and frees all. */

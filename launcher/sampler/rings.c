@@ -80,6 +80,8 @@ static int open_event(struct perf_event_attr *attributes, pid_t tid, int cpu)
             return (int)fd;
         if (errno == EINVAL && attributes->read_format)
             attributes->read_format = 0;
+        else if (errno == EINVAL && attributes->build_id) /* before Linux 5.12 */
+            attributes->build_id = 0;
         else if (errno == EACCES && !attributes->exclude_kernel && event_has_user_part(attributes))
             attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
         else

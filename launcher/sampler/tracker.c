@@ -6,6 +6,8 @@
 #include "launcher/sampler/kernel.h"
 #include "launcher/sampler/unwind.h"
 
+#define MAX_ANCESTORS 16
+
 /* The kernel's records, as perf_event_open(2) describes them for what rings.c asks. */
 struct task_record {
     struct perf_event_header header;
@@ -90,7 +92,7 @@ static size_t mapping_place(const struct tracked *process, uint64_t address)
     return low;
 }
 
-static const struct mapping *mapping_at(const struct tracked *process, uint64_t address)
+static struct mapping *mapping_at(const struct tracked *process, uint64_t address)
 {
     size_t place = mapping_place(process, address);
     return place < process->mappings.count && process->mappings.items[place].start <= address
@@ -275,6 +277,17 @@ static void on_thread_exit(struct tracker *tracker, const struct task_record *re
         end_process(tracker, record->pid, time_ns, false);
 }
 
+/* A sample inside execve may have defined the process already. */
+static void name_program(struct tracker *tracker, struct tracked *process, const char *path)
+{
+    process->description.program = path;
+    if (!process->id)
+        return;
+    struct entry *entry = writer_define(tracker->writer, SAMPLED_PROGRAM);
+    entry_number(entry, process->id);
+    entry_text(entry, path);
+}
+
 static void on_mapping(struct tracker *tracker, const struct mapping_record *record)
 {
     struct tracked *process = map_get(&tracker->processes, record->pid);
@@ -287,20 +300,33 @@ static void on_mapping(struct tracker *tracker, const struct mapping_record *rec
                      has_id ? 0 : record->inode);
     /* exec maps the program before its loader. */
     if (file && process->description.origin == ORIGIN_EXEC && !process->description.program)
-        process->description.program = file->path;
+        name_program(tracker, process, file->path);
     add_mapping(process, (struct mapping){record->start, record->start + record->size,
-                                          record->offset, file});
+                                          record->offset, .file = file});
+}
+
+static void search_file(struct tracker *tracker, const struct tracked *process,
+                        struct mapping *mapping)
+{
+    id_list family = {0};
+    for (; process && family.count < MAX_ANCESTORS;
+         process = map_get(&tracker->processes, process->description.ppid))
+        *PUSH(family) = (pid_t)process->description.pid;
+    modules_search(&tracker->modules, mapping, &family);
+    free(family.items);
 }
 
 static struct frame user_frame(struct tracker *tracker, struct tracked *process,
-                               const struct mapping *mapping, uint64_t address)
+                               struct mapping *mapping, uint64_t address)
 {
     pid_t pid = (pid_t)process->description.pid;
     if (!mapping)
         return (struct frame){0, FRAME_UNKNOWN};
-    if (!mapping->file)
+    if (mapping->file && !mapping->file->id && !mapping->searched)
+        search_file(tracker, process, mapping);
+    if (mapping_is_generated(mapping))
         return (struct frame){jit_module(&process->jit, tracker->writer, pid), address};
-    return modules_locate(&tracker->modules, mapping, pid, address);
+    return modules_locate(&tracker->modules, mapping, address);
 }
 
 /* False where the outermost frame was not reached. */
@@ -310,7 +336,7 @@ static bool add_user_frames(struct tracker *tracker, struct tracked *process,
     enum step step = STEP_TO_CALLER;
     while (step == STEP_TO_CALLER && tracker->depth < MAX_STACK_DEPTH - 1) {
         uint64_t address = unwind_address(unwinding);
-        const struct mapping *mapping = mapping_at(process, address);
+        struct mapping *mapping = mapping_at(process, address);
         /* Go's tables do not mark the outermost frame, and lead from it to no code. */
         if (!mapping)
             return unwinding->described;

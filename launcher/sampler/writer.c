@@ -216,7 +216,7 @@ void writer_lose(struct writer *writer, enum sample_loss why, uint64_t count)
     writer->losses[why] += count;
 }
 
-static int copy_file(int target, int source)
+int copy_contents(int target, int source)
 {
     ssize_t sent;
     for (off_t offset = 0; (sent = sendfile(target, source, &offset, 1 << 30)) > 0;)
@@ -229,7 +229,7 @@ void writer_copy(struct writer *writer, uint32_t module, const char *suffix, int
     char *name OWNED = format("%s-%u%s", writer->name, module, suffix);
     char *path OWNED = format("%s/%s", writer->run, name);
     int fd = file_open_private(path, O_WRONLY | O_CREAT | O_EXCL);
-    int error = fd < 0 ? -fd : copy_file(fd, source);
+    int error = fd < 0 ? -fd : copy_contents(fd, source);
     file_close(fd);
     if (error) {
         say("cannot write %s: %s, so some samples will have no names", path, strerror(error));

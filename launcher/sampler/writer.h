@@ -61,6 +61,9 @@ void writer_flush(struct writer *writer);
 /* Marks the file as whole, or says why it is not, and frees the writer. */
 void writer_close(struct writer *writer, const struct anchor *end);
 
+/* All of `source`, wherever its offset is. 0, or an errno. */
+int copy_contents(int target, int source);
+
 /* A descriptor of a file with these contents and no name, or -1. */
 int memory_file(const void *contents, size_t size);
 

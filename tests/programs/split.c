@@ -1,7 +1,7 @@
 /*
  * Spends 60%, 30% and 10% of its CPU time in three functions, by its own clock.
  *
- *     split MILLISECONDS [deep | threads | fork | jit | signal | wait]
+ *     split MILLISECONDS [deep | threads | fork | jit | memfd | signal | wait]
  *     split N faults: takes 5,000 page faults, N times
  */
 #include "check.h"
@@ -86,7 +86,7 @@ SEPARATE static void fault(int pages)
 }
 
 /* Runs a loop in memory that is no file's, and names it as a JIT compiler does. */
-SEPARATE static void generate(void)
+SEPARATE static void generate(int fd)
 {
 #ifdef __x86_64__
     static const uint8_t loop[] = {0x48, 0xFF, 0xCF, 0x75, 0xFB, 0xC3};
@@ -94,8 +94,10 @@ SEPARATE static void generate(void)
     static const uint32_t loop[] = {0xF1000400, 0x54FFFFE1, 0xD65F03C0};
 #endif
     char path[64];
-    char *code =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (fd >= 0 && ftruncate(fd, 4096) != 0)
+        abort();
+    char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+                      fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
     memcpy(code, loop, sizeof loop);
     __builtin___clear_cache(code, code + sizeof loop);
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
@@ -126,7 +128,9 @@ int main(int count, char **words)
     if (strcmp(mode, "faults") == 0) {
         fault(5000 * (int)(total_ns / 1000000));
     } else if (strcmp(mode, "jit") == 0) {
-        generate();
+        generate(-1);
+    } else if (strcmp(mode, "memfd") == 0) {
+        generate(memfd_create("code", 0));
     } else if (strcmp(mode, "threads") == 0) {
         pthread_create(&thread, NULL, rounds, NULL);
         rounds(NULL);

@@ -1,0 +1,82 @@
+/*
+ * An open file makes the program's umount fail, and on NFS its `rm -r`. So only files of the root
+ * mount stay open. Others are copied at once: to the run, or to memory in case they go.
+ */
+#include "launcher/sampler/keeper.h"
+
+#include "common/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#define LARGEST_SNAPSHOT (16 << 20)
+#define ALL_SNAPSHOTS (64 << 20)
+
+/* PoCL's cache, which is cleared at will, has each kernel as NAME/SHAPE/NAME.so. */
+static bool is_pocl_kernel(const char *path)
+{
+    struct span name = span_base_name(span_of(path));
+    char *pattern OWNED =
+        format("*/%.*s/*-*-*/%s", (int)strcspn(name.data, "."), name.data, name.data);
+    return span_matches_any(span_of(path), pattern);
+}
+
+/* A file that is written over keeps its inode, and then only a snapshot has what was sampled. */
+static bool is_in_its_place(const struct kept_file *file)
+{
+    struct stat now;
+    const struct stat *then = &file->status;
+    return stat(file->path, &now) == 0 && now.st_dev == then->st_dev &&
+           now.st_ino == then->st_ino &&
+           (!file->is_snapshot || memcmp(&now.st_mtim, &then->st_mtim, sizeof now.st_mtim) == 0);
+}
+
+/* Before Linux 5.8, mounts are told apart by their devices alone. */
+static uint64_t mount_of(int fd, const char *path)
+{
+    struct statx status = {0};
+    statx(fd, path, AT_EMPTY_PATH, STATX_MNT_ID, &status);
+    return status.stx_mask & STATX_MNT_ID
+               ? status.stx_mnt_id
+               : (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor;
+}
+
+/* -1 for a file that is too large. */
+static int snapshot(struct keeper *keeper, int source, uint64_t size)
+{
+    if (size > LARGEST_SNAPSHOT || keeper->snapshot_bytes + size > ALL_SNAPSHOTS)
+        return -1;
+    int fd = memfd_create("calltap", MFD_CLOEXEC);
+    if (fd < 0 || copy_contents(fd, source)) {
+        file_close(fd);
+        return -1;
+    }
+    keeper->snapshot_bytes += size;
+    return fd;
+}
+
+void keeper_add(struct keeper *keeper, struct writer *writer, uint32_t module, const char *path,
+                int fd)
+{
+    struct kept_file file = {module, path, .fd = -1};
+    if (file_status(fd, &file.status) || !is_in_its_place(&file) || is_pocl_kernel(path)) {
+        writer_copy(writer, module, BINARY_COPY_SUFFIX, fd);
+    } else {
+        file.is_snapshot = mount_of(fd, "") != mount_of(AT_FDCWD, "/");
+        file.fd = file.is_snapshot ? snapshot(keeper, fd, (uint64_t)file.status.st_size) : fd;
+    }
+    if (file.fd >= 0)
+        *PUSH(keeper->files) = file;
+    if (file.fd != fd)
+        file_close(fd);
+}
+
+void keeper_finish(struct keeper *keeper, struct writer *writer)
+{
+    EACH (file, keeper->files) {
+        if (!is_in_its_place(file))
+            writer_copy(writer, file->module, BINARY_COPY_SUFFIX, file->fd);
+        file_close(file->fd);
+    }
+    free(keeper->files.items);
+}
