@@ -138,7 +138,10 @@ int64_t sampled_time_ns(const struct sampled_process *process, uint64_t monotoni
 
 static uint64_t raw_time(const struct sampled_process *process, uint64_t monotonic_ns)
 {
-    return timebase_raw(&process->row->timebase, sampled_time_ns(process, monotonic_ns));
+    const struct timebase *own = &process->row->timebase;
+    const struct timebase inverse = {(uint64_t)own->origin_ns, .scale = 1 / own->scale};
+    return own->origin +
+           (uint64_t)timebase_ns(&inverse, (uint64_t)sampled_time_ns(process, monotonic_ns));
 }
 
 /* Those that no agent told of. In a container, the agents know threads by other ids. */
