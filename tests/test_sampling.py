@@ -97,6 +97,11 @@ def test_samples_are_on_the_timeline_of_the_calls(split):
     assert table("functions", "--category", "threads") == []
 
 
+def test_samples_of_the_tracing_itself_are_pointed_out(split, work):
+    collect("--sample", work, "locks", 1_000_000)
+    assert "--trace none" in summary()
+
+
 def test_the_program_is_unharmed(split):
     assert_unharmed("sh", "-c",
                     "ls /proc/self/fd; ulimit -n; grep Sig[BIC] /proc/self/status; exit 3",
