@@ -36,7 +36,9 @@ def test_each_way_to_a_call_is_counted_apart(stacks):
     assert sorted(row["acquisitions"] for row in table("locks", "--group-by", "stack")) == [
         1, 500, 500]
     assert query("SELECT stack_id, count(*) FROM events GROUP BY 1") == sorted(
-        (row["stack_id"], row["count"]) for row in table("call_stacks", "--group-by", "stack_id"))
+        (row["stack_id"], row["count"]) for row in table("call_stacks"))
+    assert {row["stack"] for row in table("calls", "--group-by", "stack")} == {
+        row["stack"] for row in table("call_stacks")}
 
 
 def test_a_stack_is_stored_once(stacks):

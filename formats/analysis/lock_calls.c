@@ -28,27 +28,47 @@ static const struct {
     {"*", "omp barrier"},
 };
 
-struct lock_call lock_call_of(const struct function *function)
+static struct lock_call match(struct span name)
 {
-    struct span name = span_of(function->name);
-    struct lock_call call = {.place = function_parameter(function, "lock")};
-    if (strcmp(function->api, "pthread") != 0 && strcmp(function->api, "openmp") != 0)
-        return call;
-    if (function->fact) {
-        if (span_is(name, "contended") && function_parameter(function, "site") == 1)
-            call.action = LOCK_CONTENDED;
-        return call;
-    }
+    struct lock_call call = {0};
     for (size_t i = 0; i < LENGTH(actions) && !call.action; i++)
         if (span_matches_any(name, actions[i].functions))
             call.action = actions[i].action;
     for (size_t i = 0; i < LENGTH(kinds) && call.action && !call.kind; i++)
         if (span_matches_any(name, kinds[i].functions))
             call.kind = kinds[i].kind;
-    if (strcmp(function->api, "pthread") == 0)
-        call.place = call.action == LOCK_CONDITION;
     call.shared = span_matches_any(name, "*rdlock");
     call.tries = span_matches_any(name, "*_try*,omp_test_*");
     call.gives_up = call.tries || span_matches_any(name, "*_timed*lock,*_clock*lock");
+    return call;
+}
+
+/* With stacks, tens of thousands of sites have the same few names. */
+static struct lock_call match_once(struct span name)
+{
+    static __thread struct {
+        uint64_t hash;
+        struct lock_call call;
+    } known[64];
+    uint64_t hash = trace_hash(name.data, name.size), place = hash % LENGTH(known);
+    if (known[place].hash != hash) {
+        known[place].hash = hash;
+        known[place].call = match(name);
+    }
+    return known[place].call;
+}
+
+struct lock_call lock_call_of(const struct function *function)
+{
+    struct span name = span_of(function->name);
+    bool of_pthread = strcmp(function->api, "pthread") == 0;
+    struct lock_call call = {0};
+    if (of_pthread && function->fact && span_is(name, "contended") &&
+        function_parameter(function, "site") == 1)
+        call.action = LOCK_CONTENDED;
+    if (!function->fact && (of_pthread || strcmp(function->api, "openmp") == 0))
+        call = match_once(name);
+    call.place = of_pthread && !function->fact ? call.action == LOCK_CONDITION
+                                               : function_parameter(function, "lock");
     return call;
 }

@@ -57,13 +57,13 @@ static const struct column schedule[] = {
 
 static const struct table tables[] = {
     {"io", "process and file, with `--trace os`", io,
-     "SELECT * FROM io_parts JOIN sites USING (process, site_id)" WITH_PROCESS, "total_ns DESC",
+     "SELECT *, " STACK_OF_PART " FROM io_parts p JOIN sites USING (process, site_id)" WITH_PROCESS, "total_ns DESC",
      .gaps = GAP_EVENTS | GAP_FACTS},
     {"memory", "process and allocation site, with `--trace os`", memory,
-     "SELECT * FROM memory_parts" WITH_PROCESS " WHERE stack IS NULL",
+     "SELECT * FROM memory_parts" WITH_PROCESS " WHERE site_id IS NULL",
      "peak_bytes DESC, bytes DESC", .gaps = GAP_EVENTS | GAP_FACTS},
     {"memory_stacks", "process and allocating stack, with `--trace os` and `-g`", memory_stacks,
-     "SELECT * FROM memory_parts" WITH_PROCESS " WHERE stack IS NOT NULL",
+     "SELECT *, " STACK_OF_PART " FROM memory_parts p" WITH_PROCESS " WHERE site_id IS NOT NULL",
      "peak_bytes DESC, bytes DESC", .gaps = GAP_EVENTS | GAP_FACTS},
     {"schedule", "thread, with `--trace os`", schedule, .gaps = GAP_FACTS},
     {0},

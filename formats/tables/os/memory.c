@@ -94,10 +94,9 @@ static void add_row(struct memory *memory, sqlite3_stmt *parts, struct row *row)
     struct symbols *symbols = memory->answer->symbols;
     const struct heap_group *group = &row->group;
     bool whole = process_has_every_call(process) && !process->omitted[OMITTED_FACT];
-    char *stack OWNED = row->of_stack ? call_stack_text(symbols, row->site) : NULL;
     heap_settle(&memory->heap, &row->group);
     INSERT(&memory->answer->database, parts, integer_cell(process->number),
-           text_cell(symbols_site(symbols, row->site)), text_cell(stack),
+           text_cell(symbols_site(symbols, row->site)), count_cell((uint64_t)(row->site - process->sites.items), row->of_stack),
            count_cell(group->allocations, true), count_cell(group->bytes, true),
            count_cell(group->peak, whole), count_cell(group->in_use, whole && !memory->lapsed),
            count_cell(group->blocks_in_use, whole && !memory->lapsed),
@@ -122,7 +121,7 @@ static void end(void *state)
 
 const struct os_part memory_part = {
     "memory",
-    "CREATE TABLE memory_parts (process INTEGER, site TEXT, stack TEXT, allocations INTEGER,"
+    "CREATE TABLE memory_parts (process INTEGER, site TEXT, site_id INTEGER, allocations INTEGER,"
     " bytes INTEGER, peak_bytes INTEGER, leaked_bytes INTEGER, leaked_blocks INTEGER,"
     " at_peak_bytes INTEGER)",
     begin, take, end};

@@ -33,7 +33,7 @@ static const struct column locks[] = {
 
 static const struct table tables[] = {
     {"locks", "named lock, or unnamed locks of one site", locks,
-     "SELECT p.*, host, pid, rank, program, job, own.site AS taken_at, stack,"
+     "SELECT p.*, host, pid, rank, program, job, own.site AS taken_at, " STACK_OF_PART ","
      " coalesce(main.site, own.site) AS site, coalesce(main.module, site_module) AS module"
      " FROM lock_parts p JOIN sites own USING (process, site_id)"
      " LEFT JOIN lock_sites main USING (process, variable, kind)" WITH_PROCESS,
