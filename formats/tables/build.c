@@ -8,7 +8,7 @@
 
 static const char schema[] =
     "CREATE TABLE sites (process INTEGER, site_id INTEGER, api TEXT, function TEXT, site TEXT,"
-    " activity TEXT, stack TEXT, PRIMARY KEY (process, site_id)) WITHOUT ROWID;"
+    " activity TEXT, PRIMARY KEY (process, site_id)) WITHOUT ROWID;"
     "CREATE TABLE call_parts (process INTEGER, tid INTEGER, site_id INTEGER, interval INTEGER,"
     " count INTEGER, errors INTEGER, total_ns INTEGER, min_ns INTEGER, max_ns INTEGER,"
     " inner_ns INTEGER, records INTEGER, histogram BLOB);"
@@ -93,11 +93,10 @@ static void add_sites(struct builder *builder, const struct process *process)
         const struct function *function = site->function;
         if (!function || !(function->fact || function->category & categories))
             continue;
-        char *stack OWNED = call_stack_text(builder->answer->symbols, site);
         INSERT(builder->database, builder->sites, integer_cell(process->number),
                integer_cell(site - process->sites.items), text_cell(function->api),
                text_cell(function->name), text_cell(symbols_site(builder->answer->symbols, site)),
-               text_cell(activity_of(function)), text_cell(stack));
+               text_cell(activity_of(function)));
         add_tallies(builder, process, site);
     }
 }
@@ -168,6 +167,7 @@ void answer_build(struct answer *answer)
         progress_update((*process)->number, answer->run.processes.count);
     }
     add_process_rows(answer);
+    add_call_stacks(answer);
     add_thread_time(answer);
     for (size_t i = 0; topics[i]; i++)
         if (topics[i]->fill)

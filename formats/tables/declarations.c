@@ -54,10 +54,8 @@ static const struct column calls[] = {
 
 static const struct column call_stacks[] = {
     PROCESS_COLUMNS,
-    OF_PROCESS,
+    INTEGER("stack_id", DETAIL, "Its number in the process"),
     TEXT("function", KEY, "As in `calls`"),
-    INTEGER("tid", OPTIONAL_KEY, "The calling thread"),
-    INTEGER("stack_id", OPTIONAL_KEY, "As in `events`"),
     INTEGER("count", MEASURE, "The calls that had exactly this stack"),
     INTEGER("total_ns", MEASURE, "The time inside them"),
     MERGED("max_ns", "max(max_ns)", "The longest"),
@@ -79,7 +77,7 @@ static const struct column events[] = {
     TEXT("site", DETAIL, "`function (file:line)`, else `symbol+offset (module)`"),
     INTEGER("count", MEASURE,
             "1, or the number of fruitless polls in a row that this row stands for"),
-    INTEGER("stack_id", DETAIL, "With `-g`, its stack in `call_stacks --group-by stack_id`"),
+    INTEGER("stack_id", DETAIL, "With `-g`, its row of `call_stacks`"),
     {0},
 };
 
@@ -110,12 +108,10 @@ static const struct table tables[] = {
      .gaps = 0},
     {"threads", "thread", threads, .gaps = 0},
     {"calls", "process and function", calls,
-     "SELECT * FROM call_parts JOIN sites USING (process, site_id)" WITH_PROCESS, "total_ns DESC",
-     .gaps = GAP_CALLS},
+     "SELECT *, " STACK_OF_PART " FROM call_parts p JOIN sites USING (process, site_id)" WITH_PROCESS,
+     "total_ns DESC", .gaps = GAP_CALLS},
     {"call_stacks", "process, function and stack, with `-g`", call_stacks,
-     "SELECT *, site_id AS stack_id FROM call_parts JOIN sites USING (process, site_id)" WITH_PROCESS
-     " WHERE stack IS NOT NULL",
-     "total_ns DESC", .gaps = GAP_EVENTS},
+     .order = "total_ns DESC", .gaps = GAP_EVENTS},
     {"events", "call, by process and thread and then in the order of their returns", events,
      .streamed = true, .gaps = GAP_EVENTS},
     {"counters", "process and event", counters, .gaps = 0},

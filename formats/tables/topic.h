@@ -43,6 +43,10 @@ extern const struct topic *const topics[];
 
 #define OF_STACK TEXT("stack", OPTIONAL_KEY, "With `-g`, as in `call_stacks`")
 
+/* Its value, in a source whose parts are called `p`. It is looked up only when it is shown. */
+#define STACK_OF_PART \
+    "(SELECT stack FROM call_stacks WHERE process = p.process AND stack_id = p.site_id) AS stack"
+
 #define OF_CALL \
     INTEGER("tid", OPTIONAL_KEY, "The calling thread"), \
         TEXT("site", OPTIONAL_KEY, "Where it was called"), \
