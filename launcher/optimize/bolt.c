@@ -11,12 +11,11 @@
 #define NEWEST_VERSION 40
 
 /* Identical functions are not folded: programs may compare their addresses. */
-static const char *const layout_options[] = {"--reorder-blocks=ext-tsp",
-                                             "--split-functions",
-                                             "--split-all-cold",
-                                             "--split-eh",
-                                             "--dyno-stats",
-                                             NULL};
+static const char *const counted_options[] = {"--split-functions", "--split-all-cold", "--split-eh",
+                                              NULL};
+
+/* A block that no sample fell in may run often, and moving it far away makes the program slower. */
+static const char *const sampled_options[] = {"--equalize-bb-counts", NULL};
 
 /* Called by a link, it would look for its runtime library beside the link. */
 const char *bolt_find(const char *given, struct pool *pool)
@@ -100,13 +99,14 @@ int bolt_merge(struct work *work, char *const *parts, const char *profile, const
 }
 
 /* Of an option that is given twice, the later holds. */
-static int rewrite(struct work *work, const char *profile, const word_list *extra, bool with_debug,
-                   const char **problem)
+static int rewrite(struct work *work, const struct profile *profile, const word_list *extra,
+                   bool with_debug, const char **problem)
 {
     word_list words = {0};
-    add_words(&words, (const char *[]){work->bolt, work->program.path, "-o", work->trial, "--data",
-                                       profile, NULL});
-    add_words(&words, layout_options);
+    add_words(&words,
+              (const char *[]){work->bolt, work->program.path, "-o", work->trial, "--data",
+                               profile->path, "--dyno-stats", "--reorder-blocks=ext-tsp", NULL});
+    add_words(&words, profile->samples ? sampled_options : counted_options);
     if (work->program.has_relocations)
         *PUSH(words) = "--reorder-functions=hfsort";
     if (with_debug)
@@ -116,7 +116,7 @@ static int rewrite(struct work *work, const char *profile, const word_list *extr
     return run_tool(work, &words, problem);
 }
 
-int bolt_rewrite(struct work *work, const char *profile, const word_list *extra,
+int bolt_rewrite(struct work *work, const struct profile *profile, const word_list *extra,
                  const char **problem)
 {
     bool with_debug = work->program.has_debug_information;

@@ -91,7 +91,7 @@ static int rewrite(struct optimizer *optimizer)
     struct work *work = &optimizer->work;
     const char *problem;
     work_phase(work, "optimize", "laying the code out anew");
-    int result = bolt_rewrite(work, optimizer->profile.path, &optimizer->extra, &problem);
+    int result = bolt_rewrite(work, &optimizer->profile, &optimizer->extra, &problem);
     if (result == 1)
         return fail("%s (see %s%s)", problem, work->log_path,
                     optimizer->extra.count ? ", and check --optimization-options" : "");

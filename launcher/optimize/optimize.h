@@ -13,6 +13,11 @@ enum { STREAMS = 2 }; /* stdout and stderr */
 
 typedef VECTOR(const char *) word_list;
 
+struct profile {
+    const char *path;
+    int64_t samples, own_samples; /* 0 after instrumentation */
+};
+
 /* ---- program.c ---- */
 
 struct code_symbol {
@@ -102,18 +107,13 @@ const char *bolt_find(const char *given, struct pool *pool);
 
 /* These two write `trial`. Each returns 0; or 1, with why not in `problem`; or -1. */
 int bolt_instrument(struct work *work, const char *profile_prefix, const char **problem);
-int bolt_rewrite(struct work *work, const char *profile, const word_list *extra,
+int bolt_rewrite(struct work *work, const struct profile *profile, const word_list *extra,
                  const char **problem);
 
 /* Likewise. `parts` ends in NULL. */
 int bolt_merge(struct work *work, char *const *parts, const char *profile, const char **problem);
 
 /* ---- profiling.c ---- */
-
-struct profile {
-    const char *path;
-    int64_t samples, own_samples; /* 0 after instrumentation */
-};
 
 /* 0, or -1 after a message. */
 int profile_take(struct work *work, enum method method, struct profile *profile);

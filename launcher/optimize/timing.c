@@ -75,6 +75,9 @@ bool timings_describe(const struct timings *timings, struct text *text)
         text_printf(text, "\nThe optimized program is %.2f times as fast.\n", wall.median);
     else if (wall.high < 0.995)
         text_add(text, "\nThe optimized program is slower. Keep the original.\n");
+    else if (cpu.high < 0.995)
+        text_add(text, "\nNo speed-up was measured, and it takes more CPU time. Keep the "
+                       "original.\n");
     else if (cpu.low >= 1.005)
         text_add(text, "\nNo speed-up was measured, though it takes less CPU time. Try more "
                        "--runs, on a quiet machine.\n");

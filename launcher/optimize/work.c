@@ -41,7 +41,7 @@ static void hold_signals(void)
 
 int work_begin(struct work *work, const char *output, const char *id)
 {
-    char *whole OWNED = absolute_path(output);
+    char *whole OWNED = absolute_path(output + (strncmp(output, "./", 2) ? 0 : 2));
     char *directory = pool_adopt(work->pool, format("%s.work-%s", whole, id ? id : "XXXXXX"));
     hold_signals();
     if (id ? mkdir(directory, 0700) != 0 : !mkdtemp(directory))
