@@ -1,6 +1,9 @@
 /* calltap translate */
+#include "common/job.h"
 #include "launcher/reading.h"
 #include "launcher/runs.h"
+
+#include <unistd.h>
 
 static void say_hosts_left_out(struct arguments *arguments, const struct answer *answer)
 {
@@ -40,6 +43,22 @@ static int translate(struct arguments *arguments, const char *run, struct transl
     return status;
 }
 
+static int translate_share(struct arguments *arguments, const char *run,
+                           struct translation *translation, struct job_place place)
+{
+    struct answer answer = {0};
+    bool translated;
+    if (translation_choose_host(arguments, run, false, translation))
+        return EXIT_USAGE;
+    int error = answer_store_share(&answer, run, translation, place.rank, place.size, &translated);
+    if (!error && place.rank == 0 && !arguments->values[OPTION_QUIET])
+        say(translated ? "wrote %s; when all have ended, `calltap report` merges the parts"
+                       : "%s is up to date",
+            answer.path);
+    answer_close(&answer);
+    return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 static int run_translate(struct arguments *arguments)
 {
     struct translation translation;
@@ -47,7 +66,11 @@ static int run_translate(struct arguments *arguments)
     if (translation_read(arguments, &translation))
         return EXIT_USAGE;
     int status = run_find_one(arguments, &run);
-    return status ? status : translate(arguments, run, &translation);
+    if (status)
+        return status;
+    struct job_place place = job_place(environ);
+    return place.size > 1 ? translate_share(arguments, run, &translation, place)
+                          : translate(arguments, run, &translation);
 }
 
 const struct command translate_command = {
@@ -55,7 +78,8 @@ const struct command translate_command = {
     "[RUN]",
     "Turn a run's chunks into RUN/calltap.db. Without RUN, it is the newest run",
     "    calltap translate run\n"
-    "    calltap translate -i run --time-filter 2:5 --agg-interval 100 --retranslate\n",
+    "    calltap translate -i run --time-filter 2:5 --agg-interval 100 --retranslate\n"
+    "    mpirun -n 16 calltap translate run\n",
     READING | TRANSLATING,
     run_translate,
 };

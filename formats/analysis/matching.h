@@ -17,6 +17,7 @@ struct mpi_call {
 struct mpi_part {
     const struct process *process; /* NULL for a side of a message that was not recorded */
     struct mpi_call began, ended;
+    bool is_open; /* it is such a request */
 };
 
 /* It leaves at send.began.start_ns, and has arrived at receive.ended.end_ns. */
@@ -31,7 +32,7 @@ struct mpi_message {
 struct mpi_member {
     struct mpi_part part;
     int64_t root, bytes_sent, bytes_received; /* each may be UNKNOWN */
-    int64_t wait_ns;                          /* for members that came later */
+    int64_t wait_ns;                          /* for members that came later; 0 if no waits are listened to */
 };
 
 struct mpi_collective {
@@ -39,7 +40,7 @@ struct mpi_collective {
     int64_t communicator;
     bool moves_data;                  /* false for the likes of MPI_Comm_split and MPI_Win_fence */
     bool is_inter;                    /* on an inter-communicator */
-    const struct mpi_member *members; /* those that were recorded, by their start */
+    const struct mpi_member *members; /* those that were recorded and are wanted, in any order */
     size_t count;
 };
 
@@ -68,6 +69,7 @@ struct mpi_listener {
     void (*fact)(void *context, const struct mpi_fact *fact); /* each, before it is matched */
     /* What concerns no process that is wanted may be left out. Without it, all are wanted. */
     bool (*wants)(void *context, const struct process *process);
+    bool across_hosts; /* messages within a host may be left out */
 };
 
 /*

@@ -3,10 +3,9 @@
  * time, and built again when it is stale or damaged.
  */
 #include "common/files.h"
-#include "formats/analysis/alignment.h"
 #include "formats/support/messages.h"
 #include "formats/support/places.h"
-#include "formats/tables/translation.h"
+#include "formats/tables/shares.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -126,19 +125,63 @@ static void write_meta(struct answer *answer, const char *fingerprint)
                  translation->vmlinux_path, translation->selection.host, DATABASE_SCHEMA);
 }
 
+static void write_clocks(struct answer *answer)
+{
+    struct cell clocks = {.type = CELL_BYTES,
+                          .text = {answer->clocks.count ? (const char *)answer->clocks.items : "",
+                                   answer->clocks.count * sizeof *answer->clocks.items}};
+    database_run(&answer->database, "CREATE TABLE fitted_clocks (corrections BLOB)");
+    sqlite3_stmt *inserter = database_inserter(&answer->database, "fitted_clocks");
+    INSERT(&answer->database, inserter, clocks);
+    sqlite3_finalize(inserter);
+}
+
+static void read_clocks(struct answer *answer)
+{
+    if (answer->has_clocks)
+        return;
+    EACH_ROW (row, &answer->database, "SELECT corrections FROM fitted_clocks LIMIT 1") {
+        size_t count = (size_t)sqlite3_column_bytes(row, 0) / sizeof *answer->clocks.items;
+        if (count > 0)
+            memcpy(VECTOR_REACH(answer->clocks, count), sqlite3_column_blob(row, 0),
+                   count * sizeof *answer->clocks.items);
+        answer->has_clocks = true;
+    }
+}
+
 int answer_open_run(struct answer *answer)
 {
     if (answer->symbols)
         return 0;
     if (run_open(&answer->run, answer->directory))
         return -1;
-    run_align(&answer->run);
+    if (!answer->has_clocks)
+        answer->clocks = run_fit_clocks(&answer->run);
+    answer->has_clocks = true;
+    run_correct_clocks(&answer->run, answer->clocks.items, answer->clocks.count);
     log_line("%s: %zu processes", answer->directory, answer->run.processes.count);
     answer->symbols = symbols_new(&answer->run, &answer->translation.symbols);
     return 0;
 }
 
-static void build(struct answer *answer, const char *path, const char *fingerprint)
+/* Which of a job's translators this is. */
+struct translator {
+    long number, count;
+};
+
+/* Damage changes what is made of other processes too, and so is left to the whole translation. */
+static void build_share(struct answer *answer, const struct translator *translator)
+{
+    size_t damage = answer->run.damage.count;
+    share_take_processes(answer, translator->number, translator->count);
+    answer_build_share(answer);
+    if (answer->run.damage.count > damage)
+        database_run(&answer->database, "INSERT INTO meta VALUES ('damaged', 1)");
+}
+
+/* Without a translator, the whole database. */
+static void build(struct answer *answer, const char *path, const char *fingerprint,
+                  const struct translator *translator)
 {
     struct run *run = &answer->run;
     size_t damage = run->damage.count;
@@ -151,7 +194,11 @@ static void build(struct answer *answer, const char *path, const char *fingerpri
         database_run(&answer->database, "PRAGMA temp_store = MEMORY");
     database_run(&answer->database, "BEGIN");
     write_meta(answer, fingerprint);
-    answer_build(answer);
+    write_clocks(answer);
+    if (translator)
+        build_share(answer, translator);
+    else
+        answer_build(answer);
     database_run(&answer->database, "COMMIT");
     log_line("translation %s", answer->database.error ? answer->database.error : "done");
     /* The database has what was found, and another pass over the chunks would find it again. */
@@ -159,14 +206,15 @@ static void build(struct answer *answer, const char *path, const char *fingerpri
 }
 
 /* Returns NULL, or why the database could not be stored. */
-static const char *build_stored(struct answer *answer, const char *fingerprint)
+static const char *try_to_store(struct answer *answer, const char *fingerprint,
+                                const struct translator *translator)
 {
     char *temporary OWNED = format("%s.tmp", answer->path);
     unlink(temporary);
     int fd = file_open_private(temporary, O_RDWR | O_CREAT | O_EXCL);
     if (fd < 0)
         return strerror(-fd);
-    build(answer, temporary, fingerprint);
+    build(answer, temporary, fingerprint, translator);
     const char *problem =
         answer->database.error ? keep(answer, format("%s", answer->database.error)) : NULL;
     database_close(&answer->database);
@@ -178,6 +226,15 @@ static const char *build_stored(struct answer *answer, const char *fingerprint)
     else
         database_open(&answer->database, answer->path, false);
     return problem;
+}
+
+static int build_stored(struct answer *answer, const char *fingerprint,
+                        const struct translator *translator)
+{
+    const char *problem = try_to_store(answer, fingerprint, translator);
+    return problem ? fail("cannot write %s: %s (make room there, or copy the run elsewhere)",
+                          answer->path, problem)
+                   : 0;
 }
 
 /* Whether there is a stored database of this version, and it is not damaged. */
@@ -206,6 +263,7 @@ static enum fitness judge(struct answer *answer, const char *path, const char *f
         inherit_details(answer);
     if (!stored_is(answer, "fingerprint", fingerprint))
         return STALE;
+    read_clocks(answer);
     if (answer->translation.more_hosts_will_do && !stored(answer, "host")) {
         const char *host = answer->translation.selection.host;
         answer->translation.selection.host = NULL;
@@ -216,6 +274,20 @@ static enum fitness judge(struct answer *answer, const char *path, const char *f
                    stored_is(answer, "details", detail_text(answer))
                ? FIT
                : OTHER_OPTIONS;
+}
+
+static void find_fit_shares(struct answer *answer, const char *fingerprint, bool inherit)
+{
+    path_list paths = shares_find(answer);
+    bool damaged = false;
+    EACH (path, paths) {
+        if (judge(answer, *path, fingerprint, inherit) != FIT)
+            continue;
+        damaged |= stored(answer, "damaged") != NULL;
+        *PUSH(answer->shares) = *path;
+    }
+    if (damaged)
+        answer->shares.count = 0;
 }
 
 static int refuse_other_options(struct answer *answer)
@@ -257,29 +329,56 @@ static int settle(struct answer *answer, const char *fingerprint, bool storing, 
         return 0;
     if (storing && fitness == OTHER_OPTIONS)
         return refuse_other_options(answer);
+    if (!again)
+        find_fit_shares(answer, fingerprint, !storing && fitness != OTHER_OPTIONS);
     if (answer_open_run(answer))
         return -1;
     *translated = true;
     /* A report on a part of the run, or with other options, leaves the stored database alone. */
-    if (answer->path && (storing || (fitness != OTHER_OPTIONS && !*selection_text(answer)))) {
-        const char *problem = build_stored(answer, fingerprint);
-        if (!problem)
-            return 0;
-        say("cannot write %s: %s (make room there, or copy the run elsewhere)", answer->path,
-            problem);
+    if (answer->path && (storing || (fitness != OTHER_OPTIONS && !*selection_text(answer))) &&
+        build_stored(answer, fingerprint, NULL) == 0) {
+        shares_remove(answer);
+        return 0;
     }
     if (storing)
         return -1;
     free(answer->path);
     answer->path = NULL;
-    build(answer, "", fingerprint);
+    build(answer, "", fingerprint, NULL);
     if (answer->database.error)
-        build(answer, ":memory:", fingerprint);
+        build(answer, ":memory:", fingerprint, NULL);
+    return 0;
+}
+
+/* Translators take no lock, and so never wait for each other. */
+static int settle_share(struct answer *answer, const char *real, const char *fingerprint,
+                        const struct translator *translator, bool *translated)
+{
+    bool again = answer->translation.again;
+    const char *whole = keep(answer, format("%s/" DATABASE_FILE, real));
+    enum fitness fitness = again ? MISSING : judge(answer, whole, fingerprint, false);
+    answer->path = fitness == FIT || fitness == OTHER_OPTIONS
+                       ? format("%s", whole)
+                       : share_path(real, translator->number, translator->count);
+    if (fitness == OTHER_OPTIONS)
+        return refuse_other_options(answer);
+    if (fitness == FIT || (!again && judge(answer, answer->path, fingerprint, false) == FIT))
+        return 0;
+    if (answer_open_run(answer))
+        return -1;
+    if (answer->run.running)
+        return fail("%s is still being recorded (share its translation once it has ended)",
+                    answer->directory);
+    *translated = true;
+    if (build_stored(answer, fingerprint, translator))
+        return -1;
+    unlink(whole);
     return 0;
 }
 
 static int open_answer(struct answer *answer, const char *directory,
-                       const struct translation *translation, bool storing, bool *translated)
+                       const struct translation *translation, bool storing,
+                       const struct translator *translator, bool *translated)
 {
     *answer = (struct answer){.directory = directory, .translation = *translation};
     const char *real = keep(answer, realpath(directory, NULL));
@@ -287,6 +386,8 @@ static int open_answer(struct answer *answer, const char *directory,
         return fail("cannot read %s: %s", directory, strerror(errno));
     const char *fingerprint =
         keep(answer, format("%016llx", (unsigned long long)run_fingerprint(directory)));
+    if (translator)
+        return settle_share(answer, real, fingerprint, translator, translated);
     const char *place = choose_place(answer, real, fingerprint, storing);
     int lock = place ? file_open(place, O_RDONLY | O_DIRECTORY) : -1;
     if (lock >= 0)
@@ -298,14 +399,23 @@ static int open_answer(struct answer *answer, const char *directory,
 
 int answer_open(struct answer *answer, const char *directory, const struct translation *translation)
 {
-    return open_answer(answer, directory, translation, false, &(bool){false});
+    return open_answer(answer, directory, translation, false, NULL, &(bool){false});
 }
 
 int answer_store(struct answer *answer, const char *directory,
                  const struct translation *translation, bool *translated)
 {
     *translated = false;
-    return open_answer(answer, directory, translation, true, translated);
+    return open_answer(answer, directory, translation, true, NULL, translated);
+}
+
+int answer_store_share(struct answer *answer, const char *directory,
+                       const struct translation *translation, long number, long count,
+                       bool *translated)
+{
+    *translated = false;
+    return open_answer(answer, directory, translation, true, &(struct translator){number, count},
+                       translated);
 }
 
 int answer_check(const struct answer *answer)
@@ -324,5 +434,7 @@ void answer_close(struct answer *answer)
     run_close(&answer->run);
     pool_free(&answer->pool);
     free(answer->path);
+    free(answer->shares.items);
+    free(answer->clocks.items);
     *answer = (struct answer){0};
 }

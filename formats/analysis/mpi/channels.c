@@ -23,7 +23,7 @@ struct end {
     uint64_t serial;
     uint64_t unseen; /* it stands for so many that were only counted */
     bool is_send, is_probe, is_wildcard;
-    bool ended, abandoned, cancelling, unmatched;
+    bool ended, cancelling, unmatched;
 };
 
 struct channel {
@@ -60,7 +60,7 @@ static void deliver_if_done(struct end *end)
     const struct mpi_listener *listener = end->rank->listener;
     if (other)
         blame(send, receive);
-    if (listener->message && (send || !(end->abandoned || end->is_probe))) {
+    if (listener->message && (send || !(end->part.is_open || end->is_probe))) {
         struct mpi_message message = {.send = send ? send->part : (struct mpi_part){0},
                                       .receive = receive ? receive->part : (struct mpi_part){0},
                                       .sender = send ? send->part.process->rank : end->peer,
@@ -212,6 +212,8 @@ static struct seat *seat_of_peer(const struct seat *seat, int64_t peer)
 
 static bool is_wanted(const struct rank *rank, const struct seat *peer)
 {
+    if (rank->listener->across_hosts && peer && peer->rank->host == rank->host)
+        return false;
     return rank->wanted || (peer && peer->rank->wanted);
 }
 
@@ -246,7 +248,7 @@ static struct end *end_new(struct rank *rank, struct seat *seat, const struct mp
     struct end *end = must(malloc(sizeof *end));
     *end = (struct end){.rank = rank,
                         .seat = seat,
-                        .part = {rank->process, fact->call, fact->call},
+                        .part = {rank->process, fact->call, fact->call, false},
                         .peer = mpi_number(fact, MPI_PEER),
                         .tag = (int32_t)mpi_field(fact, MPI_TAG),
                         .bytes = mpi_number(fact, MPI_BYTES),
@@ -265,6 +267,7 @@ static struct end *begin(struct rank *rank, const struct mpi_fact *fact, bool is
         return NULL;
     struct end *end = end_new(rank, seat, fact, is_send);
     end->ended = !is_open;
+    end->part.is_open = is_open;
     end->blocked = is_open ? NULL : blocked_hold(rank, fact);
     end->is_wildcard = is_open && !is_send && seat && (peer_rank == UNKNOWN || end->tag == ANY_TAG);
     if (end->is_wildcard)
@@ -288,7 +291,7 @@ void end_complete(struct end *end, const struct mpi_fact *fact)
 {
     struct seat *seat = end->seat;
     end->ended = true;
-    end->abandoned = !fact;
+    end->part.is_open = !fact;
     end->cancelling = false;
     end->blocked = blocked_hold(end->rank, fact);
     if (fact)

@@ -18,7 +18,7 @@ struct strand {
     const struct chunk *next, *end;
     struct decoder decoder;
     struct record_history history;
-    uint8_t *unpacked;
+    struct text unpacked;
     struct event event;
     struct mpi_polls polls;
     struct mpi_fact fact;
@@ -78,7 +78,7 @@ struct mpi_source *mpi_source_new(const struct process *process, struct chunk_re
 
 static void drop_strand(struct mpi_source *source, size_t place)
 {
-    free(source->strands.items[place]->unpacked);
+    text_free(&source->strands.items[place]->unpacked);
     free(source->strands.items[place]);
     source->strands.items[place] = source->strands.items[--source->strands.count];
 }
@@ -106,13 +106,8 @@ static void load_next_chunk(struct mpi_source *source, struct strand *strand)
         source->met_damage = true;
         return;
     }
-    free(strand->unpacked);
-    strand->unpacked = must(malloc((size_t)header->times_size + header->body_size + 1));
-    uint8_t *body = mempcpy(strand->unpacked, reader->times, header->times_size);
-    uint8_t *end = mempcpy(body, reader->body, header->body_size);
-    strand->decoder = decoder_begin(reader, &strand->history, source->process);
-    strand->decoder.times = (struct cursor){.at = strand->unpacked, .end = body};
-    strand->decoder.body = (struct cursor){.at = body, .end = end};
+    strand->decoder =
+        decoder_begin_apart(reader, &strand->history, source->process, &strand->unpacked);
 }
 
 static void add_poll(struct strand *strand)

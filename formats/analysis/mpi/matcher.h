@@ -16,6 +16,7 @@ struct rank {
     struct map requests;     /* that are open, by their numbers */
     struct blocked *blocked; /* the call of its latest facts */
     uint64_t receives_posted;
+    uint64_t host; /* a hash of its name */
     bool wanted;
     bool finished;  /* it has called MPI_Finalize */
     bool uncertain; /* it may have had messages of which nothing is known */

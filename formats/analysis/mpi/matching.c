@@ -3,7 +3,7 @@
 #include "formats/support/messages.h"
 
 /* A rank reads this many facts before the one that is furthest behind gets its turn. */
-#define TURN 32
+#define TURN 64
 
 /* What one request has under way. MPI_Isendrecv has two ends. */
 struct request {
@@ -188,6 +188,11 @@ static void guess_skew(struct map *firsts, struct rank *rank)
         map_set(firsts, clock, rank);
 }
 
+static bool is_wanted(const struct mpi_listener *listener, const struct process *process)
+{
+    return !listener->wants || listener->wants(listener->context, process);
+}
+
 static void add_ranks(struct matcher *matcher, const struct run *run,
                       const struct mpi_listener *listener, struct chunk_reader *reader)
 {
@@ -196,7 +201,8 @@ static void add_ranks(struct matcher *matcher, const struct run *run,
         if ((*process)->rank >= 0 && (*process)->chunks.count > 0)
             *PUSH(matcher->ranks) = (struct rank){
                 *process, listener, mpi_source_new(*process, reader),
-                .wanted = !listener->wants || listener->wants(listener->context, *process),
+                .host = host_key((*process)->host),
+                .wanted = is_wanted(listener, *process),
                 .uncertain = run->damage.count > 0};
     EACH (rank, matcher->ranks) {
         take_seats(matcher, &groups, rank);
@@ -249,8 +255,18 @@ static void take_turn(struct matcher *matcher)
     sink(matcher, 0);
 }
 
+static bool wants_any(const struct run *run, const struct mpi_listener *listener)
+{
+    EACH (process, run->processes)
+        if ((*process)->rank >= 0 && is_wanted(listener, *process))
+            return true;
+    return false;
+}
+
 void mpi_match(const struct run *run, const struct mpi_listener *listener)
 {
+    if (!wants_any(run, listener))
+        return;
     struct matcher matcher = {0};
     struct chunk_reader *reader = chunk_reader_new();
     add_ranks(&matcher, run, listener, reader);

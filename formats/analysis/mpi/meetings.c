@@ -14,64 +14,77 @@ struct attendee {
     enum mpi_need need;
 };
 
+/* Any member, wanted or not, as one that others may have waited for. */
+struct arrival {
+    const struct process *process; /* or NULL */
+    struct mpi_call call;
+};
+
 struct meeting {
     TAILQ_ENTRY(meeting) link;
     struct group *group; /* NULL once it takes no more members */
     uint64_t sequence;
     int64_t communicator;
-    size_t expected, unfinished;
-    VECTOR(struct attendee) attendees;
+    size_t expected, present, unfinished;
+    VECTOR(struct attendee) attendees; /* those that are wanted */
+    struct arrival root, last;
+    VECTOR(struct arrival) arrivals; /* none where everybody needs the last */
 };
 
-static int64_t start_of(const struct attendee *attendee)
+static int compare_arrivals(const void *left, const void *right)
 {
-    return attendee->member.part.began.start_ns;
+    const struct arrival *a = left, *b = right;
+    return a->call.start_ns != b->call.start_ns ? COMPARE(a->call.start_ns, b->call.start_ns)
+                                                : COMPARE(a->process->rank, b->process->rank);
 }
 
-static int compare_starts(const void *left, const void *right)
+static void add_arrival(struct meeting *meeting, const struct rank *rank,
+                        const struct mpi_fact *fact)
 {
-    const struct attendee *a = left, *b = right;
-    return start_of(a) != start_of(b) ? COMPARE(start_of(a), start_of(b))
-                                      : COMPARE(a->rank->process->rank, b->rank->process->rank);
+    struct arrival arrival = {rank->process, fact->call};
+    int64_t root = mpi_number(fact, MPI_ROOT);
+    if (root == rank->process->rank)
+        meeting->root = arrival;
+    if (!meeting->last.process || compare_arrivals(&arrival, &meeting->last) > 0)
+        meeting->last = arrival;
+    if (root != UNKNOWN || mpi_field(fact, MPI_NEED) != NEEDS_ALL)
+        *PUSH(meeting->arrivals) = arrival;
 }
 
 /* The last that came before `time_ns`, or else the first of all. */
-static const struct attendee *last_before(const struct meeting *meeting, int64_t time_ns)
+static const struct arrival *last_before(const struct meeting *meeting, int64_t time_ns)
 {
-    size_t low = 0, high = meeting->attendees.count;
+    size_t low = 0, high = meeting->arrivals.count;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
-        *(start_of(&meeting->attendees.items[middle]) < time_ns ? &low : &high) = middle;
+        *(meeting->arrivals.items[middle].call.start_ns < time_ns ? &low : &high) = middle;
     }
-    return &meeting->attendees.items[low];
+    return &meeting->arrivals.items[low];
 }
 
-/* Where MPI does not say whom a member needs, it cannot have waited for one that came after it
- * left. */
-static const struct attendee *cause_for(const struct meeting *meeting,
-                                        const struct attendee *attendee,
-                                        const struct attendee *root)
+/*
+ * Where MPI does not say whom a member needs, it cannot have waited for one that came after it left.
+ */
+static const struct arrival *cause_for(const struct meeting *meeting,
+                                       const struct attendee *attendee)
 {
     const struct mpi_call *ended = &attendee->member.part.ended;
-    if (attendee->need == NEEDS_ROOT && root && start_of(root) > ended->start_ns)
-        return root;
-    if (attendee->need == NEEDS_ALL)
-        return &meeting->attendees.items[meeting->attendees.count - 1];
-    return last_before(meeting, ended->end_ns);
+    if (attendee->need == NEEDS_ROOT && meeting->root.process &&
+        meeting->root.call.start_ns > ended->start_ns)
+        return &meeting->root;
+    return attendee->need == NEEDS_ALL || meeting->arrivals.count == 0
+               ? &meeting->last
+               : last_before(meeting, ended->end_ns);
 }
 
 static void find_waits(struct meeting *meeting)
 {
-    const struct attendee *root = NULL;
-    EACH (attendee, meeting->attendees)
-        if (attendee->member.root == attendee->rank->process->rank)
-            root = attendee;
+    SORT(meeting->arrivals, compare_arrivals);
     EACH (attendee, meeting->attendees) {
-        const struct attendee *cause = cause_for(meeting, attendee, root);
-        if (attendee->blocked && cause != attendee) {
-            attendee->member.wait_ns = blocked_time(attendee->blocked, start_of(cause));
-            blocked_blame(attendee->blocked, LATE_MEMBER, cause->rank->process,
-                          &cause->member.part.began);
+        const struct arrival *cause = attendee->blocked ? cause_for(meeting, attendee) : NULL;
+        if (cause && cause->process != attendee->rank->process) {
+            attendee->member.wait_ns = blocked_time(attendee->blocked, cause->call.start_ns);
+            blocked_blame(attendee->blocked, LATE_MEMBER, cause->process, &cause->call);
         }
         blocked_release(attendee->blocked);
     }
@@ -99,9 +112,11 @@ static void conclude_if_done(struct meeting *meeting)
 {
     if (meeting->group || meeting->unfinished > 0)
         return;
-    SORT(meeting->attendees, compare_starts);
-    find_waits(meeting);
-    announce(meeting);
+    if (meeting->attendees.count > 0) {
+        find_waits(meeting);
+        announce(meeting);
+    }
+    free(meeting->arrivals.items);
     free(meeting->attendees.items);
     free(meeting);
 }
@@ -112,7 +127,7 @@ static void close_doors(struct meeting *meeting)
     if (group) {
         map_take(&group->meetings, meeting->sequence);
         TAILQ_REMOVE(&group->open, meeting, link);
-        group->attending -= meeting->attendees.count;
+        group->attending -= meeting->present;
         meeting->group = NULL;
     }
     conclude_if_done(meeting);
@@ -143,16 +158,20 @@ struct attendance meeting_join(struct rank *rank, const struct mpi_fact *fact)
     uint64_t sequence = mpi_field(fact, MPI_SEQUENCE);
     struct seat *seat = seat_of(rank, fact);
     struct meeting *meeting = meeting_for(seat && sequence ? seat->group : NULL, sequence);
-    bool is_open = mpi_field(fact, MPI_REQUEST) != 0;
+    bool is_open = rank->wanted && mpi_field(fact, MPI_REQUEST) != 0;
     struct attendance attendance = {is_open ? meeting : NULL, meeting->attendees.count};
-    *PUSH(meeting->attendees) =
-        (struct attendee){{.part = {rank->process, fact->call, fact->call},
-                           .root = mpi_number(fact, MPI_ROOT),
-                           .bytes_sent = mpi_number(fact, MPI_SENT),
-                           .bytes_received = mpi_number(fact, MPI_RECEIVED)},
-                          rank,
-                          is_open ? NULL : blocked_hold(rank, fact),
-                          (enum mpi_need)mpi_field(fact, MPI_NEED)};
+    if (rank->wanted)
+        *PUSH(meeting->attendees) =
+            (struct attendee){{.part = {rank->process, fact->call, fact->call, is_open},
+                               .root = mpi_number(fact, MPI_ROOT),
+                               .bytes_sent = mpi_number(fact, MPI_SENT),
+                               .bytes_received = mpi_number(fact, MPI_RECEIVED)},
+                              rank,
+                              is_open ? NULL : blocked_hold(rank, fact),
+                              (enum mpi_need)mpi_field(fact, MPI_NEED)};
+    if (rank->listener->wait)
+        add_arrival(meeting, rank, fact);
+    meeting->present++;
     meeting->unfinished += is_open;
     if (seat)
         meeting->communicator = seat->group->number;
@@ -160,7 +179,7 @@ struct attendance meeting_join(struct rank *rank, const struct mpi_fact *fact)
         meeting->group->attending++;
     if (seat && sequence < PERSISTENT_SEQUENCE)
         seat->last_sequence = sequence;
-    if (meeting->attendees.count >= meeting->expected)
+    if (meeting->present >= meeting->expected)
         close_doors(meeting);
     return attendance;
 }
@@ -170,6 +189,7 @@ void meeting_complete(struct attendance attendance, const struct mpi_fact *fact)
     struct attendee *attendee = &attendance.meeting->attendees.items[attendance.place];
     if (fact)
         attendee->member.part.ended = fact->call;
+    attendee->member.part.is_open = !fact;
     attendee->blocked = blocked_hold(attendee->rank, fact);
     attendance.meeting->unfinished--;
     conclude_if_done(attendance.meeting);
@@ -182,7 +202,7 @@ void meetings_leave(struct seat *seat)
     for (struct meeting *meeting = TAILQ_FIRST(&group->open), *next; meeting; meeting = next) {
         next = TAILQ_NEXT(meeting, link);
         if (meeting->sequence > seat->last_sequence && meeting->sequence < PERSISTENT_SEQUENCE &&
-            --meeting->expected <= meeting->attendees.count)
+            --meeting->expected <= meeting->present)
             close_doors(meeting);
     }
 }

@@ -19,7 +19,7 @@ static bool is_same_call(const struct mpi_call *a, const struct mpi_call *b)
 
 struct blocked *blocked_hold(struct rank *rank, const struct mpi_fact *fact)
 {
-    if (!fact || !rank->wanted)
+    if (!fact || !rank->wanted || !rank->listener->wait)
         return NULL;
     if (!rank->blocked || !is_same_call(&rank->blocked->call, &fact->call)) {
         blocked_release(rank->blocked);
@@ -72,7 +72,7 @@ void blocked_release(struct blocked *blocked)
         return;
     const struct mpi_listener *listener = blocked->rank->listener;
     int64_t explained_ns = 0;
-    for (int kind = 0; listener->wait && kind < MPI_WAIT_KINDS; kind++) {
+    for (int kind = 0; kind < MPI_WAIT_KINDS; kind++) {
         if (!blocked->latest[kind].cause)
             continue;
         int64_t time_ns = blocked_time(blocked, blocked->latest[kind].call.start_ns);

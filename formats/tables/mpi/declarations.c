@@ -120,7 +120,6 @@ static void fill(void *state)
 {
     struct answer *answer = state;
     progress_step("matching messages");
-    mpi_parts_create(&answer->database);
     mpi_parts_fill(answer);
     ranks_fill(answer);
     ranks_note_missing(answer);

@@ -4,6 +4,7 @@
 #include "formats/analysis/mpi/facts.h"
 #include "formats/analysis/traffic.h"
 #include "formats/analysis/values.h"
+#include "formats/tables/shares.h"
 
 /* Past this many, the sums go to the database, and so one key may come more than once. */
 #define MAX_SUMS(processes) (16384 + 64 * (processes))
@@ -184,21 +185,20 @@ static void add_fact(void *context, const struct mpi_fact *fact)
                text_cell(blob_text(process, mpi_field(fact, MPI_CPUS))));
 }
 
-void mpi_parts_create(struct database *database)
-{
-    database_run(database, "%s", schema);
-}
-
 void mpi_parts_fill(struct answer *answer)
 {
+    struct selection remainder = shares_remainder(answer);
+    database_run(&answer->database, "%s", schema);
+    shares_copy(answer, "traffic_parts");
+    shares_copy(answer, "rank_parts");
     struct parts parts = {answer,
-                          &answer->translation.selection,
+                          &remainder,
                           database_inserter(&answer->database, "traffic_parts"),
                           database_inserter(&answer->database, "rank_parts"),
                           {0}};
     if (parts.selection->categories & CATEGORY_MPI)
         mpi_match(&answer->run, &(struct mpi_listener){&parts, add_message, add_collective,
-                                                       add_wait, add_leak, add_fact, wants});
+                                                       add_wait, add_leak, add_fact, .wants = wants});
     store_sums(&parts);
     sqlite3_finalize(parts.traffic);
     sqlite3_finalize(parts.ranks);

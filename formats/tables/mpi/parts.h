@@ -6,10 +6,7 @@
 
 /* ---- parts.c ---- */
 
-/* Creates traffic_parts and rank_parts, from which all the MPI tables follow. */
-void mpi_parts_create(struct database *database);
-
-/* Matches the run, and fills them in for the selected processes. */
+/* Matches the run into traffic_parts and rank_parts, from which all the MPI tables follow. */
 void mpi_parts_fill(struct answer *answer);
 
 /* ---- ranks.c ---- */

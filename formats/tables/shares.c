@@ -1,0 +1,143 @@
+#include "formats/tables/shares.h"
+
+#include "formats/support/messages.h"
+#include "formats/tables/topic.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#define SHARE_PREFIX DATABASE_FILE ".part-"
+
+char *share_path(const char *directory, long number, long count)
+{
+    return format("%s/" SHARE_PREFIX "%ld-of-%ld", directory, number + 1, count);
+}
+
+static int is_share(const struct dirent *file)
+{
+    return span_matches_any(span_of(file->d_name), SHARE_PREFIX "*") &&
+           !span_matches_any(span_of(file->d_name), "*.tmp");
+}
+
+path_list shares_find(struct answer *answer)
+{
+    path_list paths = {0};
+    struct dirent **files;
+    /* SQLite is told to follow no link. */
+    char *real OWNED = realpath(answer->directory, NULL);
+    int count = real ? scandir(real, &files, is_share, versionsort) : -1;
+    for (int i = 0; i < count; i++) {
+        *PUSH(paths) = pool_adopt(&answer->pool, format("%s/%s", real, files[i]->d_name));
+        free(files[i]);
+    }
+    if (count >= 0)
+        free(files);
+    if (paths.items)
+        pool_adopt(&answer->pool, paths.items);
+    return paths;
+}
+
+void shares_remove(struct answer *answer)
+{
+    path_list paths = shares_find(answer);
+    EACH (path, paths)
+        unlink(*path);
+}
+
+static bool *flag_for_each_process(struct answer *answer)
+{
+    return pool_adopt(&answer->pool, allocate((answer->run.processes.count + 1) * sizeof(bool)));
+}
+
+/* Neighbours stay together, since a message between two shares is matched in both. */
+static int compare_places(const void *left, const void *right)
+{
+    const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
+    int by_host = strverscmp(a->host, b->host);
+    return by_host              ? by_host
+           : a->job != b->job   ? COMPARE(a->job, b->job)
+           : a->rank != b->rank ? COMPARE(a->rank, b->rank)
+                                : COMPARE(a->number, b->number);
+}
+
+static double weight_of(const struct process *process)
+{
+    double bytes = 1;
+    EACH (chunk, process->chunks)
+        bytes += chunk->size;
+    return bytes;
+}
+
+void share_take_processes(struct answer *answer, long number, long count)
+{
+    VECTOR(const struct process *) processes = {0};
+    bool *left_out = flag_for_each_process(answer);
+    double total = 0, before = 0;
+    EACH_SELECTED (process, answer)
+        total += weight_of(*PUSH(processes) = *process);
+    SORT(processes, compare_places);
+    database_run(&answer->database, "CREATE TABLE share (process INTEGER PRIMARY KEY)");
+    sqlite3_stmt *share = database_inserter(&answer->database, "share");
+    EACH (process, processes) {
+        double weight = weight_of(*process);
+        bool is_ours = (long)((before + weight / 2) / total * (double)count) == number;
+        before += weight;
+        left_out[(*process)->number] = !is_ours;
+        if (is_ours)
+            INSERT(&answer->database, share, integer_cell((*process)->number));
+    }
+    sqlite3_finalize(share);
+    free(processes.items);
+    answer->translation.selection.left_out = left_out;
+}
+
+/* False, with nothing marked, unless all its processes are still to be done. */
+static bool mark_done(const struct answer *answer, const char *path, bool *done)
+{
+    struct database share;
+    VECTOR(uint64_t) numbers = {0};
+    bool is_new = true;
+    database_open(&share, path, false);
+    EACH_ROW (row, &share, "SELECT process FROM share") {
+        uint64_t number = *PUSH(numbers) = (uint64_t)row_integer(row, 0);
+        is_new = is_new && number <= answer->run.processes.count && !done[number];
+    }
+    is_new = is_new && !share.error;
+    for (size_t i = 0; is_new && i < numbers.count; i++)
+        done[numbers.items[i]] = true;
+    free(numbers.items);
+    database_close(&share);
+    return is_new;
+}
+
+struct selection shares_remainder(struct answer *answer)
+{
+    struct selection remainder = answer->translation.selection;
+    if (answer->shares.count == 0)
+        return remainder;
+    bool *done = flag_for_each_process(answer);
+    size_t kept = 0;
+    EACH (path, answer->shares)
+        if (mark_done(answer, *path, done))
+            answer->shares.items[kept++] = *path;
+    answer->shares.count = kept;
+    remainder.left_out = done;
+    return remainder;
+}
+
+void shares_copy(struct answer *answer, const char *table)
+{
+    struct database *database = &answer->database, share;
+    sqlite3_stmt *inserter = database_inserter(database, table);
+    EACH (path, answer->shares) {
+        database_open(&share, *path, false);
+        EACH_ROW (row, &share, "SELECT * FROM \"%w\"", table)
+            database_insert_row(database, inserter, row);
+        if (share.error && !database->error)
+            database->error = format("%s: %s", *path, share.error);
+        database_close(&share);
+    }
+    sqlite3_finalize(inserter);
+    if (answer->shares.count > 0)
+        log_line("took %s from %zu shares", table, answer->shares.count);
+}

@@ -1,0 +1,27 @@
+/*
+ * Sharing a translation. Each translator of a job sums the calls and messages of some processes
+ * into a database of its own, a share. Whoever next builds the run's database takes the sums from
+ * those, and works out the rest.
+ */
+#ifndef CALLTAP_TABLES_SHARES_H
+#define CALLTAP_TABLES_SHARES_H
+
+#include "formats/tables/translation.h"
+
+/* The caller frees it. `number` counts from 0. */
+char *share_path(const char *directory, long number, long count);
+
+/* Those that the run has, fit or not. They last as long as the answer. */
+path_list shares_find(struct answer *answer);
+void shares_remove(struct answer *answer);
+
+/* Leaves the others' processes out of the selection, and lists the rest in the database. */
+void share_take_processes(struct answer *answer, long number, long count);
+
+/* The selection, less the processes of answer->shares. It drops a share that repeats some. */
+struct selection shares_remainder(struct answer *answer);
+
+/* Adds their rows to the table of that name. */
+void shares_copy(struct answer *answer, const char *table);
+
+#endif
