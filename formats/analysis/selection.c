@@ -13,7 +13,8 @@ const struct category_name category_names[] = {
 
 bool selection_has_process(const struct selection *selection, const struct process *process)
 {
-    return !selection->host || strcmp(selection->host, process->host) == 0;
+    return !(selection->left_out && selection->left_out[process->number]) &&
+           (!selection->host || strcmp(selection->host, process->host) == 0);
 }
 
 bool selection_has_chunk(const struct selection *selection, const struct process *process,

@@ -11,6 +11,7 @@ struct selection {
     int64_t from_ns, until_ns; /* what starts at or after the one, and before the other */
     struct filter *filter;
     const char *filter_text;
+    const bool *left_out; /* by the process's number, where a translation is shared; else NULL */
 };
 
 /* Until one with no name. */

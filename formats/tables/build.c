@@ -2,6 +2,8 @@
 #include "formats/analysis/lock_calls.h"
 #include "formats/support/messages.h"
 #include "formats/tables/building.h"
+#include "formats/tables/mpi/parts.h"
+#include "formats/tables/shares.h"
 #include "formats/tables/call_stacks.h"
 
 #define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join"
@@ -138,15 +140,46 @@ static void create_tables(struct database *database, bool sums)
             table_create(table, database);
 }
 
-static void fold(struct builder *builder, void *const *states)
+static void ignore_calls(void *context, const struct thread_place *place,
+                         const struct call_part *part)
+{
+    (void)context, (void)place, (void)part;
+}
+
+/* Without `states`, no topic listens. */
+static void fold(struct builder *builder, struct selection selection, bool sums_calls,
+                 void *const *states)
 {
     const struct translation *translation = &builder->answer->translation;
-    struct aggregation aggregation = {&translation->selection, translation->interval_ns,
-                                      translation->jobs, builder, .calls = add_calls};
-    for (size_t i = 0; topics[i]; i++)
+    struct aggregation aggregation = {&selection, translation->interval_ns, translation->jobs,
+                                      builder, .calls = sums_calls ? add_calls : ignore_calls};
+    for (size_t i = 0; states && topics[i]; i++)
         *PUSH(aggregation.audience) = (struct listening){&topics[i]->listener, states[i]};
     aggregate(&builder->answer->run, &aggregation);
     free(aggregation.audience.items);
+}
+
+/* Shares have the sums of calls, but not what listeners take. None of those takes MPI's facts. */
+static void fold_with_shares(struct builder *builder, void *const *states)
+{
+    struct answer *answer = builder->answer;
+    struct selection listened = answer->translation.selection, remainder = shares_remainder(answer);
+    listened.categories &= ~(uint32_t)CATEGORY_MPI;
+    shares_copy(answer, "call_parts");
+    fold(builder, remainder, true, answer->shares.count ? NULL : states);
+    if (answer->shares.count)
+        fold(builder, listened, false, states);
+}
+
+void answer_build_share(struct answer *answer)
+{
+    struct database *database = &answer->database;
+    database_run(database, "%s", schema);
+    struct builder builder = {answer, database,
+                              .call_parts = database_inserter(database, "call_parts")};
+    fold(&builder, answer->translation.selection, true, NULL);
+    sqlite3_finalize(builder.call_parts);
+    mpi_parts_fill(answer);
 }
 
 void answer_build(struct answer *answer)
@@ -160,7 +193,7 @@ void answer_build(struct answer *answer)
         *PUSH(states) = topics[i]->begin ? topics[i]->begin(answer) : answer;
     create_tables(database, false);
     progress_begin("translating");
-    fold(&builder, states.items);
+    fold_with_shares(&builder, states.items);
     progress_step("resolving symbols");
     EACH_SELECTED (process, answer) {
         add_sites(&builder, *process);

@@ -174,6 +174,16 @@ void database_insert(struct database *database, sqlite3_stmt *inserter, const st
     sqlite3_reset(inserter);
 }
 
+void database_insert_row(struct database *database, sqlite3_stmt *inserter, sqlite3_stmt *row)
+{
+    if (database->error)
+        return;
+    for (int column = 0; column < sqlite3_column_count(row); column++)
+        sqlite3_bind_value(inserter, column + 1, sqlite3_column_value(row, column));
+    check(database, sqlite3_step(inserter));
+    sqlite3_reset(inserter);
+}
+
 /* A query can make text that is not UTF-8, so all but plain text is checked, into `valid`. */
 static struct cell column_cell(sqlite3_stmt *row, int column, struct text *valid)
 {

@@ -39,6 +39,9 @@ sqlite3_stmt *database_inserter(struct database *database, const char *table);
 void database_insert(struct database *database, sqlite3_stmt *inserter, const struct cell *cells,
                      size_t count);
 
+/* Adds the current row of a query, which may be of another database. */
+void database_insert_row(struct database *database, sqlite3_stmt *inserter, sqlite3_stmt *row);
+
 #define INSERT(database, inserter, ...) \
     database_insert(database, inserter, (const struct cell[]){__VA_ARGS__}, \
                     LENGTH(((const struct cell[]){__VA_ARGS__})))

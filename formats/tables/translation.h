@@ -2,12 +2,13 @@
 #ifndef CALLTAP_TABLES_TRANSLATION_H
 #define CALLTAP_TABLES_TRANSLATION_H
 
+#include "formats/analysis/alignment.h"
 #include "formats/analysis/selection.h"
 #include "formats/symbols/symbols.h"
 #include "formats/tables/database.h"
 
 #define DATABASE_FILE "calltap.db"
-#define DATABASE_SCHEMA 2 /* raised whenever an older database would answer differently */
+#define DATABASE_SCHEMA 3 /* raised whenever an older database would answer differently */
 #define DEFAULT_INTERVAL_NS 1000000000
 
 /* What is not given is UNKNOWN, NULL or false. */
@@ -22,6 +23,8 @@ struct translation {
     bool more_hosts_will_do; /* a stored database of all hosts need not be narrowed */
 };
 
+typedef VECTOR(const char *) path_list;
+
 /* A run, ready to be asked. Its raw files are opened only where the database is not enough. */
 struct answer {
     const char *directory;
@@ -30,6 +33,9 @@ struct answer {
     char *path; /* of the database; NULL for a temporary one */
     struct run run;
     struct symbols *symbols; /* NULL until the run is open */
+    path_list shares;        /* that fit the translation: see shares.h */
+    host_corrections clocks;
+    bool has_clocks; /* fitting them takes a pass over all messages, so databases keep them */
     struct pool pool;
 };
 
@@ -43,6 +49,11 @@ int answer_open(struct answer *answer, const char *directory,
 int answer_store(struct answer *answer, const char *directory,
                  const struct translation *translation, bool *translated);
 
+/* Stores one of `count` shares, unless it or the whole database is there. `path` tells which. */
+int answer_store_share(struct answer *answer, const char *directory,
+                       const struct translation *translation, long number, long count,
+                       bool *translated);
+
 int answer_open_run(struct answer *answer);
 void answer_close(struct answer *answer);
 
@@ -53,6 +64,9 @@ int answer_check(const struct answer *answer);
 
 /* Fills the empty database from the open run. */
 void answer_build(struct answer *answer);
+
+/* The same, with only the sums that a share has. */
+void answer_build_share(struct answer *answer);
 
 /* ---- events.c ---- */
 
