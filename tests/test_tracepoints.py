@@ -115,6 +115,8 @@ def test_a_killed_program_keeps_its_open_region(points):
     collect(points, "killed", status=-9)
     assert [(row["count"], row["unfinished"]) for _, row in sorted(regions().items())] == [
         (1, 1), (1, 0)]
+    assert query("SELECT depth, duration_ns FROM unfinished_regions") == query(
+        "SELECT 0, total_ns FROM regions WHERE unfinished")
     assert query("SELECT * FROM findings WHERE rule = 'unbalanced_region'") == []
 
 

@@ -33,7 +33,7 @@ struct part {
 
 struct open_region {
     struct name *name, *parent;
-    uint32_t depth, site;
+    uint32_t depth, site, name_blob;
     int64_t start_ns, inner_ns;
     bool outermost; /* of its name */
 };
@@ -43,7 +43,7 @@ typedef VECTOR(struct span) span_list;
 struct replay {
     struct answer *answer;
     const struct process *process;
-    sqlite3_stmt *part_rows, *value_rows, *unmatched_rows;
+    sqlite3_stmt *part_rows, *value_rows, *unmatched_rows, *unfinished_rows;
     span_list columns;
     struct map names, names_by_blob, parts;
     uint32_t thread;
@@ -98,6 +98,9 @@ void *regions_begin(struct answer *answer)
                  "CREATE TABLE region_counters (name TEXT);"
                  "CREATE TABLE region_unmatched (process INTEGER, site_id INTEGER, count INTEGER,"
                  " PRIMARY KEY (process, site_id));"
+                 "CREATE TABLE unfinished_regions (process INTEGER, thread INTEGER,"
+                 " site_id INTEGER, name_blob INTEGER, depth INTEGER, start_ns INTEGER,"
+                 " duration_ns INTEGER);"
                  "CREATE TABLE region_parts (process INTEGER, tid INTEGER, site_id INTEGER,"
                  " interval INTEGER, name TEXT, parent TEXT, count INTEGER, total_ns INTEGER,"
                  " self_ns INTEGER, min_ns INTEGER, max_ns INTEGER, unfinished INTEGER,"
@@ -193,6 +196,12 @@ static void add_region(struct replay *replay, const struct open_region *region, 
                        const struct event *end)
 {
     region->name->open--;
+    if (!end)
+        INSERT(&replay->answer->database, replay->unfinished_rows,
+               integer_cell(replay->process->number), integer_cell(replay->thread),
+               integer_cell(region->site), integer_cell(region->name_blob),
+               integer_cell(region->depth), integer_cell(region->start_ns),
+               integer_cell(duration_ns));
     if (!selection_has_time(&replay->answer->translation.selection, region->start_ns))
         return;
     struct part *part = part_of(replay, region);
@@ -281,8 +290,13 @@ static void open_region(struct replay *replay, const struct event *event)
     struct name *name = name_of(replay, event->values[0]);
     struct name *parent = innermost(replay) ? innermost(replay)->name : NULL;
     replay->count++;
-    *innermost(replay) = (struct open_region){
-        name, parent, depth, event->site_id, event->start_ns, .outermost = name->open++ == 0};
+    *innermost(replay) = (struct open_region){name,
+                                              parent,
+                                              depth,
+                                              event->site_id,
+                                              (uint32_t)event->values[0],
+                                              event->start_ns,
+                                              .outermost = name->open++ == 0};
 }
 
 static void close_region(struct replay *replay, const struct event *event)
@@ -363,11 +377,13 @@ void regions_fill(void *state)
     replay->part_rows = database_inserter(&answer->database, "region_parts");
     replay->value_rows = database_inserter(&answer->database, "series");
     replay->unmatched_rows = database_inserter(&answer->database, "region_unmatched");
+    replay->unfinished_rows = database_inserter(&answer->database, "unfinished_regions");
     replay->columns = counter_columns(answer);
     EACH_SELECTED (process, answer)
         replay_process(replay, *process);
     sqlite3_finalize(replay->part_rows);
     sqlite3_finalize(replay->value_rows);
     sqlite3_finalize(replay->unmatched_rows);
+    sqlite3_finalize(replay->unfinished_rows);
     free(replay->columns.items);
 }

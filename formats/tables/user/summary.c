@@ -1,13 +1,7 @@
 /* The summary's parts on regions, and on the functions of --call. */
 #include "formats/tables/summary.h"
 
-#define ROWS (SUMMARY_ROWS + 2)
-
-/* Times are summed over threads, and are the mean of the ranks. */
-static long long sharers(const struct summary *summary)
-{
-    return summary->ranks ? summary->ranks : 1;
-}
+#define EXTRA_ROWS 2 /* the user has asked for these parts */
 
 static void add_start(struct summary *summary, sqlite3_stmt *row)
 {
@@ -19,14 +13,15 @@ static void add_start(struct summary *summary, sqlite3_stmt *row)
 
 void summary_regions(struct summary *summary)
 {
+    struct sharing sharing = summary_sharing(summary, "regions");
     int64_t shown = 0, all = 0;
     EACH_ROW (row, summary->database,
               "SELECT name, sum(count), total(total_ns) / %lld, total(self_ns) / %lld,"
               " sum(unfinished), count(*) OVER () FROM regions GROUP BY 1 ORDER BY 4 DESC LIMIT %d",
-              sharers(summary), sharers(summary), ROWS) {
+              sharing.among, sharing.among, summary->rows + EXTRA_ROWS) {
         if (shown++ == 0)
-            summary_add(summary, "\n%-32s %10s %10s %10s\n", "REGIONS", "count",
-                        summary->ranks ? "per rank" : "total", "self");
+            summary_add(summary, "\n%-32s %10s %10s %10s\n", "REGIONS", "count", sharing.heading,
+                        "self");
         add_start(summary, row);
         if (row_integer(row, 4) > 0)
             summary_add(summary, "   %s unfinished", brief_count(row_integer(row, 4)).text);
@@ -39,15 +34,16 @@ void summary_regions(struct summary *summary)
 
 void summary_asked_calls(struct summary *summary)
 {
+    struct sharing sharing = summary_sharing(summary, "calls WHERE api = 'call'");
     int64_t shown = 0, all = 0;
     EACH_ROW (row, summary->database,
               "SELECT function, sum(count), sum(total_ns) / %lld, sum(total_ns) / sum(count),"
               " max(max_ns), count(*) OVER () FROM calls WHERE api = 'call' GROUP BY 1"
               " ORDER BY 3 DESC LIMIT %d",
-              sharers(summary), ROWS) {
+              sharing.among, summary->rows + EXTRA_ROWS) {
         if (shown++ == 0)
             summary_add(summary, "\n%-32s %10s %10s %10s %10s\n", "FUNCTIONS OF --call", "calls",
-                        summary->ranks ? "per rank" : "total", "mean", "longest");
+                        sharing.heading, "mean", "longest");
         add_start(summary, row);
         summary_add(summary, " %10s\n", duration_at(row, 4).text);
         summary_suggest(summary, "calls");
