@@ -58,6 +58,12 @@ def test_a_chart_leaves_a_program_its_output_and_status(build):
     assert result.stdout == "own\n" and 0 < float(row["user_percent"]) <= float(row["cpu_percent"])
 
 
+def test_a_chart_goes_beside_the_run_of_its_id():
+    calltap("timechart", "-q", "--runid", "x", "--", CALLTAP, "collect", "--runid", "x", "true")
+    assert csv_file("calltap-runs/x/timechart.csv") and table("processes", source="calltap-runs/x")
+    assert_one_line(read("timechart", "--runid", "../x", status=2), "takes a name")
+
+
 def test_rows_come_at_once_and_ctrl_c_ends_the_chart():
     with running(READER, "timechart", "--interval", "20ms", "--format", "csv") as chart:
         assert chart.stdout.readline().startswith("time_ns,cpu_percent,")

@@ -4,6 +4,7 @@
 #include "formats/output/stream.h"
 #include "launcher/collect.h"
 #include "launcher/reading.h"
+#include "launcher/runs.h"
 #include "launcher/sampler/attach.h"
 #include "launcher/timechart/gauges.h"
 
@@ -175,12 +176,26 @@ static int read_options(struct chart *chart, const struct arguments *arguments)
         return fail("--interval and --duration take at least 10ms, in which the kernel counts CPU "
                     "use (lengthen them)");
     if (values[OPTION_CHART_QUIET])
-        return values[OPTION_CHART_OUTPUT]
+        return values[OPTION_CHART_OUTPUT] || values[OPTION_CHART_ID]
                    ? NO_TABLE
                    : fail("--quiet would leave no chart at all (name a file with -o FILE)");
     return values[OPTION_CHART_FORMAT]
                ? keyword_place("format", span_of(values[OPTION_CHART_FORMAT]), formats)
                : TEXT;
+}
+
+/* --runid stands for a file in that run's directory. 0, or -1 after a message. */
+static int place_in_run(struct arguments *arguments)
+{
+    const char **values = arguments->values;
+    if (!values[OPTION_CHART_ID] || values[OPTION_CHART_OUTPUT])
+        return 0;
+    values[OPTION_NEW_RUNID] = values[OPTION_CHART_ID];
+    const char *run = run_name(arguments);
+    if (!run || make_directory(run, "choose another place with -o"))
+        return -1;
+    values[OPTION_CHART_OUTPUT] = pool_adopt(&arguments->pool, format("%s/timechart.csv", run));
+    return 0;
 }
 
 static void begin_csv(struct chart *chart, int fd, const struct csv_style *style)
@@ -209,17 +224,17 @@ static int finish(struct chart *chart)
 static int run_timechart(struct arguments *arguments)
 {
     struct chart chart = {.interval_ns = 1000000000, .duration_ns = UINT64_MAX};
-    const char *file = arguments->values[OPTION_CHART_OUTPUT];
     bool has_program = arguments->operand_count > 0;
     struct csv_style style;
     char path[PATH_MAX];
     int live = read_options(&chart, arguments);
-    if (live < 0 || csv_style_read(arguments, &style))
+    if (live < 0 || csv_style_read(arguments, &style) || place_in_run(arguments))
         return has_program ? EXIT_OWN_FAILURE : EXIT_USAGE;
     int status =
         has_program ? program_find(arguments->operands[0], path, &(enum target_kind){0}) : 0;
     if (status)
         return status;
+    const char *file = arguments->values[OPTION_CHART_OUTPUT];
     int fd = file ? open(file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
     if (file && fd < 0) {
         fail("cannot write %s: %s (choose another place)", file, strerror(errno));

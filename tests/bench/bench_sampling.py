@@ -57,11 +57,14 @@ def rows() -> Iterator[Row]:
     run(*PERF, *DWARF, *long)
     samples = int(run(CALLTAP, "report", "run", "--format", "csv", "--sql",
                       "SELECT sum(samples) FROM stacks").split()[1])
-    mine, perf = best(lambda: seconds(CALLTAP, "translate", "-q", "--retranslate", "run"),
-                      lambda: seconds("perf", "report", "-i", "perf.data", "--stdio",
-                                      "--no-inline"), rounds=3)
+    ours: Sequence[Word] = [CALLTAP, "translate", "-q", "--retranslate", "run"]
+    theirs = ["perf", "report", "-i", "perf.data", "--stdio", "--no-inline"]
+    mine, perf, my_cpu, perf_cpu = best(lambda: seconds(*ours), lambda: seconds(*theirs),
+                                        lambda: cpu_seconds(*ours), lambda: cpu_seconds(*theirs),
+                                        rounds=3)
     yield Row(f"translate 15 s, {samples:,} stacks", f"{mine:.3f} s", f"perf report {perf:.2f} s",
               perf / mine, "under 1 s, and at least 5")
+    yield Row("  CPU", f"{my_cpu:.3f} s", f"perf report {perf_cpu:.2f} s", perf_cpu / my_cpu, "")
     size, perf_size = bytes_in("run", "*.samples*"), Path("perf.data").stat().st_size
     yield Row("  on disk", f"{size / 2**20:.2f} MiB", f"perf {perf_size / 2**20:.0f} MiB",
               perf_size / size, "")

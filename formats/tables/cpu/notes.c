@@ -75,9 +75,10 @@ void add_sampling_notes(struct answer *answer)
                  (long long)truncated);
     int64_t own = percent_of_samples(answer, "self_samples", "module GLOB 'libcalltap*.so'");
     if (own >= NOTABLE_PERCENT)
-        note_add(answer, "note", 0,
-                 "%lld%% of the samples are in calltap's tracing of calls (sample with --trace none)",
-                 (long long)own);
+        note_add(
+            answer, "note", 0,
+            "%lld%% of the samples are in calltap's tracing of calls (sample with --trace none)",
+            (long long)own);
     int64_t unnamed =
         percent_of_samples(answer, "self_samples", "function = '[unknown]' AND module = '[jit]'");
     if (unnamed >= NOTABLE_PERCENT)

@@ -42,6 +42,7 @@ struct summing {
     struct answer *answer;
     struct code *code;
     struct map stacks, named; /* `named` has the subjects whose names are in the database */
+    struct map real_paths;
     const struct sample_file *file;
     int64_t interval;
     struct map parts[BY_PLACE + 1];
@@ -129,13 +130,21 @@ static uint32_t name_function(struct summing *summing, const struct code_functio
     return function->id;
 }
 
+static const char *real_path_of(struct summing *summing, const char *path)
+{
+    char *real = path ? map_get(&summing->real_paths, (uintptr_t)path) : NULL;
+    if (path && !real && (real = realpath(path, NULL)))
+        map_set(&summing->real_paths, (uintptr_t)path, real);
+    return real;
+}
+
 static uint32_t name_place(struct summing *summing, struct code_place *place)
 {
     if (!is_new(summing, place))
         return place->id;
     const struct code_function *function = place->functions.items[place->functions.count - 1];
     char *address OWNED = format("0x%llx", (unsigned long long)place->address);
-    char *path OWNED = place->path ? realpath(place->path, NULL) : NULL;
+    const char *path = real_path_of(summing, place->path);
     code_find_line(summing->code, place);
     INSERT(&summing->answer->database, summing->name_rows[BY_PLACE], integer_cell(place->id),
            integer_cell(name_function(summing, function)), text_cell(path),
@@ -226,5 +235,6 @@ void add_sample_parts(struct answer *answer)
     }
     map_clear(&summing.stacks, free);
     map_clear(&summing.named, NULL);
+    map_clear(&summing.real_paths, free);
     code_free(summing.code);
 }

@@ -1,7 +1,7 @@
 /* The summary's parts on samples and on counters over time. */
 #include "formats/tables/summary.h"
 
-#define HOTTEST_ROWS 6
+#define EXTRA_ROWS 2 /* samples are recorded only when asked for */
 
 static void add_hottest(struct summary *summary, const char *event, int64_t samples, int limit)
 {
@@ -57,7 +57,7 @@ void summary_cpu(struct summary *summary)
               "SELECT event, sum(self_samples) FROM functions GROUP BY 1"
               " ORDER BY sum(self_ns) IS NULL, 1 LIMIT 2") {
         add_hottest(summary, row_text(row, 0), row_integer(row, 1),
-                    events++ ? HOTTEST_ROWS / 2 : HOTTEST_ROWS);
+                    (summary->rows + EXTRA_ROWS) / (events++ ? 2 : 1));
         summary_suggest(summary, "functions");
     }
     add_ratios(summary);
