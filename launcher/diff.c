@@ -76,25 +76,27 @@ static int read_format(struct request *request)
            option_number(request->arguments, OPTION_DIFF_LIMIT, 0, &request->limit);
 }
 
-/* Puts the base's runs and then the new ones in the operands' place. */
+/* Puts the base's runs and then the new ones in the operands' place. Options name base runs. */
 static int sort_sides(struct request *request)
 {
     struct arguments *arguments = request->arguments;
     const char *against = arguments->values[OPTION_AGAINST];
-    size_t base = against ? arguments->places[OPTION_AGAINST] : 1;
+    size_t named = !!arguments->values[OPTION_INPUT] + !!arguments->values[OPTION_RUNID];
+    size_t before = against ? arguments->places[OPTION_AGAINST] : 0;
+    size_t base = against ? named + before : 1;
     VECTOR(char *) runs = {0};
-    if (against ? base == 0 : arguments->operand_count != 2)
+    if (against ? base == 0 : named + arguments->operand_count != 2)
         return fail("diff needs runs on two sides (write `calltap diff BASE NEW`, or `calltap diff "
                     "BASE... --against NEW...`)");
-    for (size_t i = 0; i < base; i++)
+    for (size_t i = 0; i < before; i++)
         *PUSH(runs) = arguments->operands[i];
     struct span list = span_of(against), name;
     while (span_next(&list, against && run_exists(against) ? "" : ",", &name))
         *PUSH(runs) = pool_adopt(&arguments->pool, strndup(name.data, name.size));
-    for (size_t i = base; i < arguments->operand_count; i++)
+    for (size_t i = before; i < arguments->operand_count; i++)
         *PUSH(runs) = arguments->operands[i];
     request->diff.runs[SIDE_BASE] = base;
-    request->diff.runs[SIDE_NEW] = runs.count - base;
+    request->diff.runs[SIDE_NEW] = named + runs.count - base;
     arguments->operand_count = runs.count;
     *PUSH(runs) = NULL;
     arguments->operands = pool_adopt(&arguments->pool, runs.items);
@@ -199,6 +201,6 @@ const struct command diff_command = {
     "    calltap diff before after\n"
     "    calltap diff before after --table kernels --include 'gemm*' -o changes.csv\n"
     "    calltap diff old1 old2 old3 --against new1 new2 new3 --fail-above 10\n",
-    SELECTING | DETAILING | COMPARING | STYLING,
+    READING | COMPARING | STYLING,
     run_diff,
 };

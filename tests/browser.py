@@ -12,9 +12,10 @@ from typing import Any, Optional
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-extensions",
          "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND",
-         "--remote-debugging-pipe"]
-KEY_CODES = {"Enter": 13, "Tab": 9, "Escape": 27}
-CONTROL, SHIFT = 2, 8
+         "--remote-debugging-pipe",
+         "--no-sandbox"]  # the sandbox starts neither as root nor in most containers
+KEY_CODES = {"Enter": 13, "Tab": 9, "Escape": 27, "ArrowDown": 40}
+CONTROL = 2
 
 # Until the addressed part is on the screen, and has been painted.
 SETTLED = """new Promise(function wait(done) {
@@ -28,10 +29,10 @@ class Browser:
 
     def __init__(self, program: str) -> None:
         self.profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        # Chromium reads descriptor 3 and writes 4. Its sandbox does not start as root.
+        # Chromium reads descriptor 3 and writes 4.
         self.process = subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", program, *FLAGS,
-             f"--user-data-dir={self.profile.name}", *["--no-sandbox"] * (os.geteuid() == 0)],
+             f"--user-data-dir={self.profile.name}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
             env={**os.environ, "HOME": self.profile.name}, start_new_session=True)
         self.unread, self.last_id = b"", 0
@@ -46,7 +47,10 @@ class Browser:
         self.send("Emulation.setFocusEmulationEnabled", enabled=True)
         self.resize(1280, 800)
 
-    def close(self) -> None:
+    def __enter__(self) -> "Browser":
+        return self
+
+    def __exit__(self, *_: Any) -> None:
         os.killpg(self.process.pid, signal.SIGKILL)
         self.process.communicate()
         self.profile.cleanup()

@@ -94,6 +94,37 @@ static void keep_pending(struct sorter *sorter, uint32_t thread)
     }
 }
 
+/* The site of a region that never ended is that of the fact of its beginning. */
+static void keep_unfinished(struct sorter *sorter, uint32_t thread)
+{
+    const struct process *process = sorter->process;
+    struct answer *answer = sorter->visit->answer;
+    EACH_ROW (row, &answer->database,
+              "SELECT site_id, name_blob, depth, start_ns, duration_ns FROM unfinished_regions"
+              " WHERE process = %u AND thread = %u AND site_id BETWEEN 0 AND %lld"
+              " AND abs(start_ns) < %!.0f AND duration_ns BETWEEN 0 AND %!.0f",
+              process->number, thread, (long long)process->sites.count - 1, MAX_TIME_NS,
+              MAX_TIME_NS) {
+        const struct site *site = &process->sites.items[row_integer(row, 0)];
+        if (!site->function)
+            continue;
+        uint64_t values[RECORD_MAX_VALUES] = {(uint64_t)row_integer(row, 1),
+                                              (uint64_t)row_integer(row, 2)};
+        struct function region = *site->function;
+        struct site as_call = *site;
+        struct event event = {(uint32_t)row_integer(row, 0), .site = &as_call,
+                              .start_ns = row_integer(row, 3), .duration_ns = row_integer(row, 4),
+                              .values = values};
+        region.fact = false;
+        region.name = "region";
+        as_call.function = &region;
+        bool is_selected = selection_has_call(&answer->translation.selection, process, &event);
+        event.site = site;
+        if (is_selected)
+            keep(&sorter->early, &event, true);
+    }
+}
+
 static inline void give(struct sorter *sorter, const struct calls *calls, struct call *call)
 {
     call->event.values = calls->values.items + call->first_value;
@@ -122,6 +153,8 @@ void calls_by_start(struct visit *visit, const struct process *process, uint32_t
     for (size_t i = 0; i < count; i++)
         read_chunk(&sorter, &chunks[i], true);
     keep_pending(&sorter, thread);
+    if (count > 0)
+        keep_unfinished(&sorter, thread);
     SORT(sorter.early, compare_calls);
     for (size_t i = 0; i < count && !visit_stopped(visit); i++) {
         current->count = current->values.count = current->unsorted = 0;

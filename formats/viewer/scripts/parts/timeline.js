@@ -100,13 +100,12 @@ export const timeline = {
         return h('section', {class: 'card chart'},
             h('div', {class: 'controls'},
                 finder.input, finder.status,
-                legend(data.names.map(({tone}) => tone)),
                 minor.length > 0 &&
                     h('label', {}, chart.minor, ` ${counted(minor.length, 'minor thread')}`),
                 data.arrows.length > 0 && h('label', {}, arrows, ' Arrows'),
                 h('button', {'aria-label': 'Zoom in', click: () => axis.zoom(1 / 2)}, '+'),
                 h('button', {'aria-label': 'Zoom out', click: () => axis.zoom(2)}, '−'),
                 h('button', {click: () => axis.showAll()}, 'All')),
-            chart.scroller, chart.lacking, chart.said);
+            chart.scroller, legend(data.names.map(({tone}) => tone)), chart.lacking, chart.said);
     },
 };

@@ -43,7 +43,7 @@ export class Chart {
     paint() {
         const {scene, scroller, scrollTo: line} = this;
         const {clientWidth: width, clientHeight: height} = scroller;
-        this.sheet.style.height = `${Math.max(height, scene.timeline.height)}px`;
+        this.sheet.style.height = `${scene.timeline.height}px`;
         if (line && (line.top - RULER_HEIGHT < scroller.scrollTop ||
                 line.top + line.height > scroller.scrollTop + height))
             scroller.scrollTop = line.top - height / 3;

@@ -10,8 +10,8 @@ import {duration, seconds} from 'scripts/units.js';
 
 /** @typedef {import('scripts/timeline/paint_lane.js').Easel} Easel */
 
-const TICK_SPACING = 110;
-const ARROW_INK = 6; // arrows that together span the screen more often than this hide the events
+const TICK_SPACING = 90;
+const ARROW_INK = 4; // arrows that together span the screen more often than this hide the events
 const ARROW_WIDTH = 50; // what each counts for at least, in pixels
 
 /** @param {CanvasRenderingContext2D} pen @param {string} colour */

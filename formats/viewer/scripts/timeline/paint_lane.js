@@ -13,7 +13,7 @@ import {counted, reading} from 'scripts/units.js';
 
 const FAINTEST = 0.4; // so that a short event can still be seen
 const DIMMED = 0.15;
-const LABEL_WIDTH = 24;
+const LABEL_WIDTH = 34;
 
 /** @param {Easel} easel @param {Lane} lane @param {number} i @param {number} strength */
 function choosePaint({pen, scene, colour}, lane, i, strength) {

@@ -1,0 +1,175 @@
+"""calltap diff: what it calls a change, and what makes a guard fail."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from examples import AWKWARD, example
+from harness import assert_one_line, collect, parse_csv, read
+
+MS = 1000000
+STEADY = [10, 10, 10, 10, 10, 10, 10, 10, 10]
+
+
+def diff(*words, status=0):
+    rows = json.loads(read("diff", *words, "--format", "json", status=status).stdout)
+    return {row["name"]: row for row in rows}
+
+
+def verdicts(*words, status=0):
+    return {name: row["verdict"] for name, row in diff(*words, status=status).items()}
+
+
+@pytest.fixture
+def with_kernels(request):
+    """Makes a run whose launches took exactly these milliseconds, as no real one would."""
+    def make(name, **kernels):
+        example(request, "points", into=name)
+        read("report", name)
+        with closing(sqlite3.connect(f"{name}/calltap.db")) as database, database:
+            database.executemany(
+                "INSERT INTO dispatches (process, kernel, duration_ns) VALUES (1, ?, ?)",
+                [(kernel, round(time * MS)) for kernel in kernels for time in kernels[kernel]])
+        return name
+
+    return make
+
+
+def times(factor):
+    return [factor * time for time in STEADY]
+
+
+def test_a_slower_region_fails_the_guard(build):
+    collect(build("shown.c"), "paced", "solve", 7, 1, "same", 1, 0, "old", 1, 0, into="before")
+    collect(build("shown.c"), "paced", "solve", 7, 120, "same", 1, 0, "new", 1, 0, into="after")
+    least = ["--min-change", "300ms"]
+    assert verdicts("before", "after", *least) == {
+        "solve": "slower", "same": "same", "old": "removed", "new": "added"}
+    assert verdicts("after", "before", *least, "--fail-above", 10)["solve"] == "faster"
+    result = read("diff", "before", "after", *least, "--fail-above", 10, status=3)
+    assert "1 regression past 10%; the largest is solve in regions" in result.stderr
+    assert result.stdout.splitlines()[4].split()[:2] == ["regions", "solve"]
+    assert "REGRESSION" in result.stdout
+
+
+def test_rows_come_by_the_size_of_the_change(with_kernels):
+    rows = diff(with_kernels("a", small=STEADY, large=times(9), middle=STEADY),
+                with_kernels("b", small=times(2), large=STEADY, middle=times(4)), "-t", "kernels")
+    assert [(name, row["verdict"], row["change_ns"]) for name, row in rows.items()] == [
+        ("large", "faster", pytest.approx(-720 * MS, rel=0.04)),
+        ("middle", "slower", pytest.approx(270 * MS, rel=0.04)),
+        ("small", "slower", pytest.approx(90 * MS, rel=0.04))]
+    assert (rows["small"]["base_count"], rows["small"]["new_total_ns"]) == (9, 180 * MS)
+
+
+@pytest.mark.parametrize("base, new, words, verdict", [
+    (STEADY, times(1.3), [], "regression"),
+    (STEADY, times(1.3), ["--fail-above", "50%"], "slower"),
+    (STEADY, STEADY * 2, [], "regression"),
+    (STEADY, STEADY[2:] + [40, 40], [], "same"),
+    (STEADY, times(1.3), ["--min-change", "50ms"], "same"),
+    (times(0.01), times(0.05), [], "same"),
+    (times(0.01), times(0.05), ["--min-change", "1ms"], "regression"),
+    ([5, 7, 8, 9, 10, 14, 18, 20, 30], [6, 7, 8, 10, 13, 15, 18, 22, 28], [], "noise"),
+    ([100], [150], [], "noise"),
+    ([100], [300], [], "regression")])
+def test_one_run_a_side(with_kernels, base, new, words, verdict):
+    limit = [] if "--fail-above" in words else ["--fail-above", 10]
+    assert verdicts(with_kernels("a", gemm=base), with_kernels("b", gemm=new), *limit, *words,
+                    status=3 if verdict == "regression" else 0)["gemm"] == verdict
+
+
+@pytest.mark.parametrize("base, new, verdict", [
+    ([1, 1.02, 1.04], [1.3, 1.32, 1.34], "regression"),
+    ([0.8, 1, 1.25], [1.1, 1.3, 1.5], "noise"),
+    ([1, 1, 1], [1, 1, 5], "same")])
+def test_several_runs_a_side_must_differ_beyond_their_spread(with_kernels, base, new, verdict):
+    runs = [with_kernels(f"run{i}", gemm=times(factor)) for i, factor in enumerate(base + new)]
+    assert verdicts(*runs[:3], "--against", *runs[3:], "--fail-above", 10,
+                    status=3 if verdict == "regression" else 0)["gemm"] == verdict
+
+
+def test_a_run_that_an_option_names_is_the_base(with_kernels):
+    with_kernels("calltap-runs/a", gemm=STEADY)
+    with_kernels("b", gemm=times(2))
+    for words in ["b", "--runid", "a"], ["-i", "calltap-runs/a", "--against", "b"]:
+        assert verdicts(*words)["gemm"] == "slower"
+
+
+def test_table_and_include_narrow_the_guard(with_kernels):
+    guard = [with_kernels("a", gemm=STEADY, fill=STEADY),
+             with_kernels("b", gemm=STEADY, fill=times(3)), "--fail-above", 10]
+    assert verdicts(*guard, status=3)["fill"] == "regression"
+    assert verdicts(*guard, "--include", "ge*") == {"gemm": "same"}
+    assert {row["table"] for row in diff(*guard, "-t", "calls", "-t", "regions").values()} == {
+        "calls", "regions"}
+
+
+@pytest.mark.parametrize("kind, table, name", [
+    ("opencl", "kernels", "add"), ("mpi", "calls", "MPI_Isend"), ("locks", "locks", "ledger")])
+def test_a_run_is_the_same_as_itself(request, kind, table, name):
+    rows = diff(example(request, kind), "run", "--fail-above", 0, "--min-change", "0ns")
+    assert {row["verdict"] for row in rows.values()} == {"same"}
+    assert rows[name]["table"] == table and rows[name]["base_ns"] > 0
+
+
+def test_sampled_functions_are_compared(build):
+    for name, milliseconds in ("before", 60), ("after", 600):
+        collect("--sample", build("split.c"), milliseconds, into=name)
+    result = read("diff", "before", "after", "-t", "functions", "--format", "json", status=None)
+    if "nothing is on both sides" in result.stderr:
+        pytest.skip("sampling is not allowed here")
+    first = json.loads(result.stdout)[0]
+    assert (first["table"], first["verdict"]) == ("functions", "slower")
+
+
+def test_every_format_keeps_names_as_text(request):
+    example(request, "names")
+    assert set(diff("run", "run")) > set(AWKWARD)
+    read("diff", "run", "run", "-o", "changes.csv")
+    names = {row["name"] for row in parse_csv(Path("changes.csv").read_text())}
+    assert {"'=1+1", "two\nlines"} < names
+    assert "two\\nlines" in read("diff", "run", "run").stdout
+
+
+def test_nothing_matched_is_an_error(request, work):
+    example(request, "names")
+    collect(work, "locks", 1, into="other")
+    assert_one_line(read("diff", "run", "other", "--fail-above", 10, status=1), "same program")
+    assert_one_line(read("diff", "run", "run", "--include", "typo", status=1), "--include")
+
+
+@pytest.mark.parametrize("harm", ["flipped", "cut", "removed"])
+def test_a_damaged_run_is_an_error(work, scratch, harm):
+    collect(work, "locks", 20000)
+    shutil.copytree("run", "hurt")
+    trace = next(scratch.glob("hurt/*.trace"))
+    data = bytearray(trace.read_bytes())
+    data[len(data) // 2] ^= 4
+    trace.write_bytes(data[:len(data) // 2] if harm == "cut" else data)
+    if harm == "removed":
+        trace.unlink()
+    for sides in ("run", "hurt"), ("hurt", "run"):
+        assert read("diff", *sides, "--fail-above", 10, status=1).stdout == ""
+
+
+def test_a_run_that_crashed_does_not_pass_for_a_fast_one(build):
+    collect(build("points.c"), "recurse", into="whole")
+    collect(build("points.c"), "killed", into="killed", status=None)
+    assert_one_line(read("diff", "whole", "killed", "--fail-above", 10, status=1), "signal 9")
+    assert "signal 9" in read("diff", "whole", "killed").stderr
+
+
+@pytest.mark.parametrize("words, status, hint", [
+    (["run"], 2, "two sides"), (["run", "run", "run"], 2, "--against"),
+    (["run", "nowhere"], 1, "nowhere"), (["run", "run", "--fail-above", "nan"], 2, "percentage"),
+    (["run", "run", "--fail-above", "-5"], 2, "percentage"),
+    (["run", "run", "--min-change", "soon"], 2, "5ms"), (["run", "run", "-t", "io"], 2, "kernels"),
+    (["run", "run", "--format", "xml"], 2, "json")])
+def test_bad_input_is_refused(request, words, status, hint):
+    example(request, "points")
+    assert_one_line(read("diff", *words, status=status), hint)
