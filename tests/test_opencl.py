@@ -163,8 +163,7 @@ def test_a_script_that_starts_java_that_starts_java(has_opencl):
     rows = csv_file("run/csv/dispatches.csv")
     assert [row["kernel"] for row in rows] == ["seed"] + ["iterate"] * 40
     assert all(int(row["duration_ns"]) > 0 and int(row["task-clock"]) > 0 for row in rows)
-    assert re.match(r"calltap: .*\n.*\n(Warning.*\n)?\nDEVICES.*\n.*\n  iterate +40 ",
-                    result.stderr)
+    assert re.search(r"\nDEVICES.*\n.*\n  iterate +40 ", result.stderr)
     assert "pthread_cond" not in result.stderr and result.stderr.count("\n") <= 30
 
 

@@ -1,5 +1,6 @@
 """Device commands of every kind, on every kind of queue, loader and clock."""
 
+import os
 import re
 import signal
 from pathlib import Path
@@ -153,8 +154,8 @@ def test_piglit_gives_the_same_results(has_opencl):
     tests = sorted(Path("/usr/lib").glob("*/piglit/bin/cl-api-*"))
     if not tests:
         pytest.skip("install piglit")
-    # Those that compile take seconds each: docs/opencl.md has the command for all.
-    tests = [test for test in tests if not re.search("program|kernel|compiler", test.name)]
+    if os.environ.get("PIGLIT") != "all":
+        tests = [test for test in tests if not re.search("program|kernel|compiler", test.name)]
     script = 'for test; do "$test" 2>/dev/null | grep ^PIGLIT; echo "${test##*/}"; done'
     output = assert_unharmed("sh", "-c", script, "sh", *tests, env=drivers(pocl()))
     assert output.count('{"result": "pass" }') > len(tests) / 2

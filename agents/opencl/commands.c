@@ -21,6 +21,9 @@
 /* A reading this young stands in for a new one, which would take about as long. */
 #define FRESH_READING_NS 20000
 
+/* Reading counters invites a busy scheduler to switch threads: time past this was not ours. */
+#define LONGEST_CALLBACK_TICKS 500000
+
 enum state { WAITING, BEING_RECORDED, RECORDED };
 
 struct command {
@@ -141,14 +144,21 @@ static cl_int status_of(cl_event event)
     return status;
 }
 
+static void end_callback(struct command *command, struct own_work work)
+{
+    unreference(command);
+    uint64_t earliest = work.began ? recorder_now() - LONGEST_CALLBACK_TICKS : 0;
+    work.began = work.began > earliest ? work.began : earliest;
+    own_work_end(work);
+}
+
 static void CL_CALLBACK on_complete(cl_event event, cl_int status, void *data)
 {
     struct own_work work = own_work_begin(true);
     /* Some libraries report a failed command as complete. */
     cl_int queried = status == CL_COMPLETE ? status_of(event) : status;
     record_end(data, queried < 0 ? queried : status);
-    unreference(data);
-    own_work_end(work);
+    end_callback(data, work);
 }
 
 /* The caller holds the command. */
@@ -189,8 +199,7 @@ static void CL_CALLBACK on_running(cl_event event, cl_int status, void *data)
     /* Called at once, it comes too late: the reading from before the enqueue stands. */
     if (!__atomic_load_n(&command->registering, __ATOMIC_ACQUIRE) || !command->has_start)
         read_start(command);
-    unreference(command);
-    own_work_end(work);
+    end_callback(command, work);
 }
 
 static void watch_start(struct command *command, const struct enqueue *enqueue)
@@ -446,12 +455,13 @@ static cl_command_queue queue_of(const struct opencl_call *call, cl_event event)
 void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue)
 {
     struct own_work work = own_work_begin(false);
-    work.began = call->call.end;
     cl_event event = *(cl_event *)call->passed[call->function->event_at];
     cl_command_queue handle = queue_of(call, event);
     struct queue *queue = handle ? queue_for_command(handle) : NULL;
     uint64_t steps[TIME_COUNT] = {0};
     bool runs_on = event && queue && !read_times_if_ended(call, queue, event, steps);
+    /* One that has ended costs little beyond its record, which the summary allows for. */
+    work.began = runs_on ? call->call.end : 0;
     uint64_t number = enqueue_record(call, queue, steps);
     bool followed = runs_on && follow(call, enqueue, queue, event, number);
     if (enqueue->own_event && !followed)

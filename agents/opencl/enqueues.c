@@ -49,16 +49,15 @@ uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queu
                         const uint64_t steps[TIME_COUNT])
 {
     static uint64_t count;
-    uint64_t values[STEPS + TIME_COUNT] = {
-        [COMMAND] = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED),
-        [DEVICE] = queue ? queue->device.name : UNKNOWN_BLOB,
-        [QUEUE] = queue ? queue->number : 0,
-        [IN_ORDER] = queue && queue->in_order,
-        [STEPS] = steps[0],
-        steps[1],
-        steps[2],
-        steps[3],
-    };
+    /* An initialiser would clear it first, by an instruction that is slow to start. */
+    uint64_t values[STEPS + TIME_COUNT];
+    values[COMMAND] = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
+    values[DEVICE] = queue ? queue->device.name : UNKNOWN_BLOB;
+    values[QUEUE] = queue ? queue->number : 0;
+    values[IN_ORDER] = queue && queue->in_order;
+    values[GLOBAL] = values[LOCAL] = values[RESOURCES] = 0;
+    for (int i = 0; i < TIME_COUNT; i++)
+        values[STEPS + i] = ((const volatile uint64_t *)steps)[i];
     if (is_dispatch(call->index))
         record_dispatch(call, queue, values);
     else

@@ -5,6 +5,7 @@ import com.sun.jna.Pointer;
 /** Iterates the logistic map with OpenCL, which JNA reaches by dlopen and dlsym. */
 public final class Worker {
     private static final long ITEMS = 1 << 18;
+    private static final long GROUP = 256;
     private static final int ROUNDS = 40;
     private static final long DEVICE_TYPE_ALL = 0xFFFFFFFFL;
     private static final long MEM_READ_WRITE = 1;
@@ -40,7 +41,8 @@ public final class Worker {
         Pointer kernel = create("clCreateKernel", program, name, null);
         call("clSetKernelArg", kernel, 0, 8L, new long[] {Pointer.nativeValue(buffer)});
         for (int i = 0; i < times; i++) {
-            call("clEnqueueNDRangeKernel", queue, kernel, 1, null, new long[] {ITEMS}, null, 0, null, null);
+            call("clEnqueueNDRangeKernel", queue, kernel, 1, null, new long[] {ITEMS},
+                 new long[] {GROUP}, 0, null, null);
         }
         call("clReleaseKernel", kernel);
     }

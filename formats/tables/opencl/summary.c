@@ -9,17 +9,18 @@ static void add_kernels(struct summary *summary)
     bool on_host = database_integer(summary->database,
                                     "SELECT count(*) FROM device_time WHERE type != 'CPU'") > 0;
     int64_t shown = 0;
+    const struct sharing sharing = summary_sharing(summary, "devices");
     EACH_ROW (row, summary->database,
               "SELECT kernel, sum(count), sum(total_ns) / %lld, percentile(p50_ns, 50), "
               "sum(%s%w%s) / %lld"
               " FROM kernels GROUP BY 1 HAVING coalesce(sum(total_ns), 0) * 100 >= (SELECT "
               "total(total_ns) FROM kernels)"
               " ORDER BY 3 DESC LIMIT %d",
-              (long long)summary->processes, counter ? "\"" : "", counter ? counter : "NULL",
-              counter ? "\"" : "", (long long)summary->processes, SUMMARY_ROWS + 1) {
+              sharing.among, counter ? "\"" : "", counter ? counter : "NULL", counter ? "\"" : "",
+              sharing.among, summary->rows + 1) {
         if (shown++ == 0) {
-            summary_add(summary, "  %-30s %10s %10s %10s", "kernel", "launches",
-                        summary->ranks ? "per rank" : "total", "median");
+            summary_add(summary, "  %-30s %10s %10s %10s", "kernel", "launches", sharing.heading,
+                        "median");
             summary_line(summary, !counter ? "" : on_host ? "   the host's " : "   ", counter);
         }
         summary_add(summary, "  ");
@@ -48,7 +49,7 @@ static void add_occupancy(struct summary *summary)
         " occupancy_percent, limiter, better_local_size FROM occupancy GROUP BY kernel, local_size,"
         " registers, local_mem_bytes, occupancy_percent, limiter, better_local_size"
         " ORDER BY total(total_ns) DESC LIMIT %d",
-        SUMMARY_ROWS + 1) {
+        summary->rows + 1) {
         if (rows++ == 0)
             summary_add(summary, "\n%-24s %9s %9s %9s %6s  %s\n", "OCCUPANCY", "group", "registers",
                         "local", "", "limiter");
@@ -73,7 +74,7 @@ void summary_devices(struct summary *summary)
         "sum(total_ns) / %lld"
         " FROM calls WHERE function IN ('clBuildProgram', 'clCompileProgram', 'clLinkProgram'))"
         " FROM device_time JOIN process_time USING (process) HAVING count(*) > 0",
-        (long long)summary->processes) {
+        summary_sharing(summary, "devices").among) {
         double wall_ns = sqlite3_column_double(row, 3);
         summary_add(summary, "\nDEVICES  kernels %.0f%%  transfers %.0f%%  idle %.0f%%",
                     percent(sqlite3_column_double(row, 0), wall_ns),
