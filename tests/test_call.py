@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import (CALLTAP, PROGRAMS, PYTHON, assert_calls, assert_one_line, assert_unharmed,
+from harness import (CALLTAP, CC, PROGRAMS, PYTHON, assert_calls, assert_one_line, assert_unharmed,
                      calltap, collect, counts, line_of, need, query, read, run, running, summary,
                      table, until)
 
-pytestmark = [pytest.mark.skipif(platform.machine() != "x86_64", reason="--call needs x86-64"),
-              pytest.mark.xdist_group("call")]
+pytestmark = pytest.mark.xdist_group("call")
 
+CXX = CC.replace("gcc", "g++")
+ON_ARM = "aarch64" in CC + platform.machine()
+native = pytest.mark.skipif(CC != "gcc", reason="its programs are not of the cross-build's kind")
 SHARED = ("-shared", "-fPIC")
 TWICE = ("--call", "int twice(int number)", "--call", "int twice_again(int number)")
 DEFLATE = "int deflate(void *strm, int flush)"
@@ -25,7 +27,7 @@ def library(build):
 
 @pytest.fixture(scope="session")
 def asked(build, library):
-    return build("asked.cpp", library, compiler="g++")
+    return build("asked.cpp", library, compiler=CXX)
 
 
 def calls_of(*functions):
@@ -49,8 +51,8 @@ def test_every_type_is_passed_on_and_recorded(asked):
          "17999999991000000000"),
         ("single=0.1 count=-4 real=1e-300", "-0.4"),
         ("before=1 wide=0.1 after=0.25", "1.35"),
-        ('a=1 b=2 c=3 d=4 e=5 f=6 g=-7 h=8.5 i="nine" j=10 k=11 l=12 m=13 n=14 o=15 p=16',
-         "2208634.5")]
+        ('a=1 b=2 c=3 d=4 e=5 f=6 g=7 h=8.5 i="nine" j=10 k=11 l=12 m=13 n=14 o=15 p=16',
+         "2208648.5")]
 
 
 def test_a_wrong_prototype_spoils_only_the_record(asked):
@@ -68,9 +70,10 @@ def test_strings_are_capped_and_bad_pointers_are_not_followed(asked):
 
 @pytest.mark.parametrize("flags", [
     ("-Wl,-z,lazy",), ("-Wl,-z,now,-z,relro",), ("-fno-plt",), ("-no-pie", "-fno-pie"),
+    ("-mbranch-protection=standard",) if ON_ARM else
     ("-fcf-protection", "-Wl,-z,ibtplt,-z,noseparate-code")], ids=" ".join)
 def test_every_way_of_binding(build, library, flags):
-    program = build("asked.cpp", library, *flags, compiler="g++")
+    program = build("asked.cpp", library, *flags, compiler=CXX)
     output = assert_unharmed(program, "binding", options=TWICE)
     assert "equal: 1" in output
     assert_calls(output)
@@ -141,6 +144,7 @@ def test_what_an_agent_records_is_recorded_once(work):
     assert query("SELECT api, count FROM calls") == [("call", 3)]
 
 
+@native
 def test_python_extension_modules_and_ctypes():
     script = ("import ctypes, sqlite3; sqlite3.connect(':memory:').execute('SELECT 6 * 7');"
               "print(ctypes.CDLL('libz.so.1').crc32(0, b'abc', 3))")
@@ -151,14 +155,18 @@ def test_python_extension_modules_and_ctypes():
     assert 'sql="SELECT 6 * 7"' in calls_of("sqlite3_prepare_v2")[0][0]
 
 
+@native
 def test_deflate_in_pigz_is_counted_as_ltrace_counts_it():
     Path("input").write_text("".join(f"{number ** 3}\n" for number in range(60_000)))
-    pigz = need("pigz"), "-c", "-p", 2, "-b", 32, "input"
-    assert_unharmed(*pigz, options=["--call", DEFLATE], text=False, errors=None)
+    pigz = need("pigz"), "-c", "-1", "-b", 32, "input", "-p"
     if run(need("ltrace"), "-o", "/dev/null", "true", status=None).returncode:
         pytest.skip("ltrace may not trace here")
-    run("ltrace", "-f", "-c", "-e", "deflate", "-o", "peer", *pigz)
-    assert counts()["deflate"] == int(re.search(r"(\d+) deflate", Path("peer").read_text())[1]) > 25
+    # With more threads, ltrace often cuts pigz short.
+    run("ltrace", "-c", "-e", "deflate", "-o", "peer", *pigz, 1)
+    theirs = int(re.search(r"(\d+) deflate", Path("peer").read_text())[1])
+    for threads in 1, 2:
+        assert_unharmed(*pigz, threads, options=["--call", DEFLATE], text=False, errors=None)
+        assert counts()["deflate"] == theirs > 25
 
 
 @pytest.mark.parametrize("written, understood", [

@@ -8,7 +8,7 @@
 static struct agent agent;
 static struct traced functions[CALL_MAX_FUNCTIONS];
 static unsigned function_count;
-static const void *libffi; /* NULL until all is ready */
+static const void *closure_code; /* NULL until all is ready */
 static __typeof__(dlsym) *real_dlsym;
 
 struct traced *traced_named(const char *name)
@@ -83,7 +83,7 @@ static void start(void)
     const void *loaded = function_count ? closures_start() : NULL;
     if (function_count && !loaded)
         calltap_note("--call found no libffi (install the package libffi8)");
-    libffi = loaded;
+    closure_code = loaded;
 }
 
 /*
@@ -96,15 +96,15 @@ __attribute__((constructor)) void library_starts(void)
 {
     struct own_work work = own_work_begin(false);
     start();
-    if (libffi)
-        patch_new_modules(libffi);
+    if (closure_code)
+        patch_new_modules(closure_code);
     own_work_end(work);
 }
 
 /* It is also the chance to see a library that was linked without that start-up code. */
 static bool answer_dlsym(void *handle, const char *name, void **result)
 {
-    if (!libffi || calltap_thread.own_work)
+    if (!closure_code || calltap_thread.own_work)
         return false;
     library_starts();
     struct traced *traced = handle == RTLD_NEXT ? NULL : traced_named(name);

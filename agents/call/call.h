@@ -12,6 +12,11 @@ struct conversion {
     uint8_t bits, place;
 };
 
+static inline bool is_real(struct conversion conversion)
+{
+    return conversion.type == TYPE_DOUBLE || conversion.type == TYPE_FLOAT;
+}
+
 struct traced {
     struct function function;
     char name[CALL_NAME_SIZE];
@@ -23,7 +28,7 @@ struct traced {
 /* One way to a traced function: libraries may each have their own of one name. */
 struct binding {
     struct traced *traced;
-    const void *key;
+    const void *key; /* the slot, where that is bound lazily; else the function */
     void *real, *closure;
     struct binding *next;
 };
@@ -33,10 +38,27 @@ struct binding {
 /* The function of that name, or NULL. */
 struct traced *traced_named(const char *name);
 
-/* ---- closures.c ---- */
+/*
+ * ---- x86_64.c and aarch64.c ----
+ *
+ * Closures stand in for traced functions. Whatever a prototype says, they pass on every argument
+ * register and both kinds of result register, so a wrong type spoils only the record.
+ */
 
-/* Loads libffi. Returns an address in it, or NULL. */
+/* Returns an address in the library that closures run in, or NULL where that cannot be loaded. */
 const void *closures_start(void);
+
+/* A function whose calls go to binding_trace. NULL when no more can be made. */
+void *closure_new(struct binding *binding);
+
+/* Calls the real function with what binding_trace got. Returns where its declared result is. */
+const void *closure_forward(const struct binding *binding, void **arguments, void *result);
+
+/* ---- bindings.c ---- */
+
+/* `arguments` point at each register's value, and then at the stack's words. */
+void binding_trace(const struct binding *binding, void **arguments, uintptr_t return_address,
+                   void *result);
 
 /*
  * The binding of that key, made on first use, which now leads to `real`. NULL, after a note, when

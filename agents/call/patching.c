@@ -1,15 +1,22 @@
 /* Pointing the references that modules have to traced functions at closures. */
 #include "agents/call/call.h"
 #include "common/injection.h"
+#include "common/pages.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#define PAGE 4096
+#ifdef __x86_64__
+enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT, POINTER = R_X86_64_64 };
+#else
+enum {
+    CALL_SLOT = R_AARCH64_JUMP_SLOT,
+    ADDRESS_SLOT = R_AARCH64_GLOB_DAT,
+    POINTER = R_AARCH64_ABS64
+};
+#endif
 
 struct relocations {
     ElfW(Rela) * first;
@@ -23,47 +30,18 @@ struct image {
     struct relocations of_data, of_calls;
 };
 
-static bool segment_holds(const struct dl_phdr_info *info, const ElfW(Phdr) * segment,
-                          uintptr_t address)
-{
-    return address - (info->dlpi_addr + segment->p_vaddr) < segment->p_memsz;
-}
-
-/* The protection of the module's page at `address`, or PROT_NONE where it has none. */
-static int protection_at(const struct dl_phdr_info *info, uintptr_t address)
-{
-    int protection = PROT_NONE;
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        /* The loader leaves the last, partial page of RELRO writable. */
-        if (segment->p_type == PT_GNU_RELRO && segment_holds(info, segment, address | (PAGE - 1)))
-            return PROT_READ;
-        if (segment->p_type == PT_LOAD && segment_holds(info, segment, address))
-            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    }
-    return protection;
-}
-
 static bool store(const struct dl_phdr_info *info, uintptr_t *place, uintptr_t value)
 {
-    int protection = protection_at(info, (uintptr_t)place);
-    uintptr_t page = (uintptr_t)place & -PAGE;
-    bool guarded = !(protection & PROT_WRITE);
-    if (guarded && syscall(SYS_mprotect, page, PAGE, protection | PROT_WRITE) != 0) {
+    bool stored = module_store(info, place, value);
+    if (!stored)
         calltap_note("--call was not allowed to change a library's tables, and missed calls");
-        return false;
-    }
-    __atomic_store_n(place, value, __ATOMIC_RELEASE);
-    if (guarded)
-        syscall(SYS_mprotect, page, PAGE, protection);
-    return true;
+    return stored;
 }
 
 static int holds_code(struct dl_phdr_info *info, size_t size, void *address)
 {
     (void)size;
-    return protection_at(info, (uintptr_t)address) & PROT_EXEC;
+    return module_protection(info, (uintptr_t)address) & PROT_EXEC;
 }
 
 /*
@@ -83,11 +61,12 @@ static void patch_lazy(const struct image *image, ElfW(Rela) * relocation, struc
 static void patch(const struct image *image, ElfW(Rela) * relocation, struct traced *traced)
 {
     void **slot = (void **)(image->info->dlpi_addr + relocation->r_offset);
-    bool is_call = ELF64_R_TYPE(relocation->r_info) == R_X86_64_JUMP_SLOT;
+    bool is_call = ELF64_R_TYPE(relocation->r_info) == CALL_SLOT;
     /* A slot outside the module is a binding's, from an earlier visit. */
-    if (!protection_at(image->info, (uintptr_t)slot) || (uintptr_t)slot % sizeof *slot || !*slot)
+    if (!module_protection(image->info, (uintptr_t)slot) || (uintptr_t)slot % sizeof *slot ||
+        !*slot)
         return;
-    if (is_call && protection_at(image->info, (uintptr_t)*slot))
+    if (is_call && module_protection(image->info, (uintptr_t)*slot))
         return patch_lazy(image, relocation, traced, slot);
     /* An address may be of a variable, or of the executable's stub, whose own slot is patched. */
     if (!is_call && !(calltap_defines(*slot, traced->name) && dl_iterate_phdr(holds_code, *slot)))
@@ -102,7 +81,7 @@ static void patch_all(const struct image *image, struct relocations list)
     for (size_t i = 0; list.first && i < list.size / sizeof *list.first; i++) {
         ElfW(Rela) *relocation = &list.first[i];
         unsigned type = ELF64_R_TYPE(relocation->r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64)
+        if (type != CALL_SLOT && type != ADDRESS_SLOT && type != POINTER)
             continue;
         const ElfW(Sym) *symbol = &image->symbols[ELF64_R_SYM(relocation->r_info)];
         struct traced *traced = ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT
@@ -173,7 +152,8 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
         return 1;
     }
     if (!injection_is_ours(span_of(info->dlpi_name)) &&
-        !protection_at(info, (uintptr_t)visit->spared) && !protection_at(info, getauxval(AT_BASE)))
+        !module_protection(info, (uintptr_t)visit->spared) &&
+        !module_protection(info, getauxval(AT_BASE)))
         patch_module(info, found.dlfo_link_map);
     return 0;
 }

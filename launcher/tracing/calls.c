@@ -5,6 +5,8 @@
 #include "launcher/tracing/declarations.h"
 #include "launcher/tracing/tracing.h"
 
+#include <limits.h>
+
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define EXAMPLE "int deflate(void *strm, int flush)"
 
@@ -53,7 +55,7 @@ static int PRINTF(3, 4) refuse(const struct compiler *compiler, unsigned line, c
 
 static void add_type(struct text *text, const struct c_variable *variable)
 {
-    enum c_kind kind = variable->kind;
+    enum c_kind kind = variable->kind == C_CHAR && CHAR_MIN == 0 ? C_UNSIGNED : variable->kind;
     if (kind == C_VOID || kind == C_POINTER || kind == C_STRING)
         text_add(text, kind == C_VOID ? "void" : kind == C_POINTER ? "ptr" : "text");
     else if (kind == C_REAL)
@@ -66,7 +68,8 @@ static void add_type(struct text *text, const struct c_variable *variable)
         text_printf(text, " %u", variable->bits);
 }
 
-/* Gives each parameter its place, by the x86-64 ABI. Returns the number of words on the stack. */
+/* Gives each parameter its place, by the machine's ABI. Returns the number of words on the stack.
+ */
 static unsigned place_parameters(const struct c_function *function, unsigned *places)
 {
     unsigned integers = 0, reals = 0, words = 0;
@@ -75,7 +78,8 @@ static unsigned place_parameters(const struct c_function *function, unsigned *pl
         bool is_wide = parameter->bits > 64;
         if (parameter->kind != C_REAL && integers < CALL_INTEGER_REGISTERS) {
             places[i] = integers++;
-        } else if (parameter->kind == C_REAL && !is_wide && reals < CALL_REAL_REGISTERS) {
+        } else if (parameter->kind == C_REAL && !(is_wide && CALL_LONG_DOUBLE_ON_STACK) &&
+                   reals < CALL_REAL_REGISTERS) {
             places[i] = CALL_INTEGER_REGISTERS + reals++;
         } else {
             words += is_wide && words % 2;
@@ -262,8 +266,9 @@ int calls_compile(const struct arguments *arguments, struct text *codes)
 {
     if (!arguments->values[OPTION_CALL])
         return 0;
-#ifndef __x86_64__
-    return fail("--call works only on x86-64 (put trace points around the calls instead)");
+#if !defined(__x86_64__) && !defined(__aarch64__)
+    return fail(
+        "--call works only on x86-64 and aarch64 (put trace points around the calls instead)");
 #endif
     struct compiler compiler = {.reader = c_reader_new()};
     uint32_t categories = traced_categories(arguments);

@@ -10,17 +10,22 @@
     "_Complex complex __int128 __int128_t __uint128_t __float128 _Float128 __m128 __m128d " \
     "__m128i __m256 __m256d __m256i __m512 __m512d __m512i"
 
-/* As on x86-64 Linux. A name with two underscores in front is taken for the same. */
+/* As on 64-bit Linux. A name with two underscores in front is taken for the same. */
 static const char known_types[] =
     "typedef unsigned long size_t, uintptr_t, uintmax_t, uint64_t, u_int64_t, u_long, ulong, dev_t,"
-    " ino_t, ino64_t, nlink_t, rlim_t, nfds_t, pthread_t, thrd_t, eventfd_t, wctype_t, uLong,"
+    " ino_t, ino64_t, rlim_t, nfds_t, pthread_t, thrd_t, eventfd_t, wctype_t, uLong,"
     " uLongf, z_size_t;"
     "typedef long ssize_t, intptr_t, intmax_t, ptrdiff_t, int64_t, off_t, off64_t, loff_t, time_t,"
-    " clock_t, suseconds_t, blksize_t, blkcnt_t, z_off_t, z_off64_t;"
+    " clock_t, suseconds_t, blkcnt_t, z_off_t, z_off64_t;"
     "typedef unsigned uint32_t, u_int32_t, u_int, uint, uid_t, gid_t, id_t, mode_t, socklen_t,"
     " useconds_t, wint_t, char32_t, in_addr_t, speed_t, pthread_key_t, idtype_t, uInt;"
-    "typedef int int32_t, pid_t, key_t, clockid_t, wchar_t, mqd_t, nl_item, error_t;"
+    "typedef int int32_t, pid_t, key_t, clockid_t, mqd_t, nl_item, error_t;"
     "typedef unsigned short uint16_t, u_int16_t, u_short, ushort, char16_t, in_port_t, sa_family_t;"
+#ifdef __x86_64__
+    "typedef unsigned long nlink_t; typedef long blksize_t; typedef int wchar_t;"
+#else
+    "typedef unsigned nlink_t, wchar_t; typedef int blksize_t;"
+#endif
     "typedef short int16_t; typedef signed char int8_t;"
     "typedef unsigned char uint8_t, u_int8_t, u_char, Byte, Bytef;"
     "typedef void *va_list, *gnuc_va_list, *locale_t, *sighandler_t, *timer_t, *iconv_t, *nl_catd,"

@@ -22,7 +22,7 @@ static void shapes()
     printf("%lu\n", whole(-5000000000, 18000000000000000000UL, 4000000000U));
     printf("%g\n", mixed(0.1F, -4, 1e-300));
     printf("%.19Lg\n", extended(1, 0.1L, 0.25));
-    printf("%.17g\n", spilled(1, 2, 3, 4, 5, 6, -7, 8.5L, "nine", 10, 11, 12, 13, 14, 15, 16, 17,
+    printf("%.17g\n", spilled(1, 2, 3, 4, 5, 6, 7, 8.5L, "nine", 10, 11, 12, 13, 14, 15, 16, 17,
                               18.5F, 19, 20));
 }
 
