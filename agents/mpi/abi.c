@@ -66,16 +66,6 @@ static const struct {
     {"mpi_op", "NO_OP", "op_no_op", 0x5800000e},
 };
 
-struct open_mpi_status {
-    int source, tag, error, cancelled;
-    size_t bytes;
-};
-
-struct mpich_status {
-    uint32_t low, high_and_cancelled; /* its bytes */
-    int source, tag, error;
-};
-
 struct mpi_abi mpi_abi;
 
 /* From the very first object, since a C executable holds its own copy. */
@@ -156,19 +146,6 @@ void mpi_detect(void)
         calltap_note("its MPI has neither Open MPI's interface nor MPICH's: no rank or messages "
                      "are recorded");
     __atomic_store_n(&detected, true, __ATOMIC_RELEASE);
-}
-
-struct mpi_status mpi_status_at(word array, int index)
-{
-    if (!mpi_abi.narrow) {
-        const struct open_mpi_status *status = (const struct open_mpi_status *)array + index;
-        return (struct mpi_status){status->source, status->tag, status->error, status->cancelled,
-                                   status->bytes};
-    }
-    const struct mpich_status *status = (const struct mpich_status *)array + index;
-    return (struct mpi_status){status->source, status->tag, status->error,
-                               status->high_and_cancelled & 1,
-                               (uint64_t)(status->high_and_cancelled >> 1) << 32 | status->low};
 }
 
 uint64_t mpi_bytes(uint64_t count, word type)

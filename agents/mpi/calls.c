@@ -134,7 +134,7 @@ static uint64_t result_of(enum mpi_kind kind, word returned)
     return kind == GIVES_DOUBLE ? 0 : (uint64_t)(int64_t)(int)returned;
 }
 
-static void leave(struct mpi_call *call, uint64_t *values, word returned, bool decoded)
+void mpi_leave(struct mpi_call *call, uint64_t *values, word returned, bool decoded)
 {
     const struct mpi_places *at = call->at;
     bool failed = (int)returned && (at->kind >= PLAIN || at->kind == TOOL);
@@ -169,7 +169,7 @@ word mpi_record_poll(struct mpi_call *call, struct function *function, struct or
     calltap_enter(&call->call, function, origin, given, values);
     call_backdate(&call->call, start);
     find_object(call);
-    leave(call, values, returned, true);
+    mpi_leave(call, values, returned, true);
     return returned;
 }
 
@@ -197,7 +197,7 @@ word mpi_trace(struct mpi_function *entry, struct function *function, word *argu
 
     if (entry->at.kind == FINALIZE)
         mpi_is_active = false;
-    leave(&call, values, returned, decoded);
+    mpi_leave(&call, values, returned, decoded);
     if (decoded && entry->at.kind == FINALIZE)
         rank_finish(&call, cpu_ns, preempted_ns);
     return returned;
@@ -216,24 +216,34 @@ static word trace_for_fortran(struct fortran_call *fortran, enum mpi_index index
     fortran->recorded = true;
     mpi_fortran_call = NULL;
     calltap_thread.own_work--;
-    word returned = (entry->at.kind == POLL ? mpi_poll : mpi_trace)(entry, function, arguments,
-                                                                    fortran->origin);
+    word returned = entry->tracer(entry, function, arguments, fortran->origin);
     calltap_thread.own_work++;
     mpi_fortran_call = fortran;
     return returned;
+}
+
+__attribute__((noinline)) static word call_unusually(enum mpi_index index, bool profiling,
+                                                     word *arguments, struct origin origin)
+{
+    struct mpi_function *entry = &mpi_functions[index];
+    struct function *function = profiling ? &entry->profiling : &entry->plain;
+    if (!LIKELY(function_real(function)) && !mpi_real(index, profiling))
+        return answer_without_library(index, arguments);
+    if (!LIKELY(__atomic_load_n(&entry->tracer, __ATOMIC_ACQUIRE)))
+        mpi_prepare(index);
+    if (mpi_fortran_call)
+        return trace_for_fortran(mpi_fortran_call, index, function, arguments);
+    return entry->tracer(entry, function, arguments, origin);
 }
 
 word mpi_call(enum mpi_index index, bool profiling, word *arguments, struct origin origin)
 {
     struct mpi_function *entry = &mpi_functions[index];
     struct function *function = profiling ? &entry->profiling : &entry->plain;
-    if (!LIKELY(function_real(function)) && !mpi_real(index, profiling))
-        return answer_without_library(index, arguments);
-    if (!LIKELY(__atomic_load_n(&entry->ready, __ATOMIC_ACQUIRE)))
-        mpi_prepare(index);
-    if (mpi_fortran_call)
-        return trace_for_fortran(mpi_fortran_call, index, function, arguments);
-    return (entry->at.kind == POLL ? mpi_poll : mpi_trace)(entry, function, arguments, origin);
+    mpi_tracer *tracer = __atomic_load_n(&entry->tracer, __ATOMIC_ACQUIRE);
+    return LIKELY(tracer) && LIKELY(function_real(function)) && LIKELY(!mpi_fortran_call)
+               ? tracer(entry, function, arguments, origin)
+               : call_unusually(index, profiling, arguments, origin);
 }
 
 __attribute__((constructor)) static void load(void)

@@ -114,10 +114,8 @@ struct communicator *communicator_add(word handle, word members, const struct co
     return made;
 }
 
-struct communicator *communicator_find(word handle)
+struct communicator *communicator_look_up(word handle)
 {
-    if (handle == mpi_abi.world)
-        return mpi_world.id ? &mpi_world : NULL;
     calltap_lock(&lock);
     struct communicator *communicator = map_get(&communicators, handle);
     calltap_unlock(&lock);

@@ -5,14 +5,15 @@
 /* Readers keep the other side's messages until they hear of these. */
 #define MAX_UNSEEN 4096
 
-static struct function facts[MPI_FACT_KINDS];
+struct function mpi_facts[MPI_FACT_KINDS];
+unsigned facts_unseen;
 
 static struct {
     struct channel {
         struct envelope envelope;
         uint64_t sent, received;
     } channels[UNSEEN_CHANNELS];
-    unsigned count, messages;
+    unsigned messages;
     int lock;
 } unseen;
 
@@ -41,27 +42,27 @@ uint32_t fact_name(struct mpi_function *function)
 
 void fact_record(enum mpi_fact_kind kind, const struct call *call, const uint64_t *values)
 {
-    if (!LIKELY(__atomic_load_n(&facts[kind].prototype, __ATOMIC_ACQUIRE))) {
-        facts[kind].fact = true;
-        calltap_describe(&facts[kind], &mpi_agent, prototype_of(kind));
+    if (!LIKELY(__atomic_load_n(&mpi_facts[kind].prototype, __ATOMIC_ACQUIRE))) {
+        mpi_facts[kind].fact = true;
+        calltap_describe(&mpi_facts[kind], &mpi_agent, prototype_of(kind));
     }
-    calltap_fact(&facts[kind], call->mode == CALL_IGNORED ? NULL : call, values);
+    calltap_fact(&mpi_facts[kind], call->mode == CALL_IGNORED ? NULL : call, values);
 }
 
 static void record_unseen(const struct mpi_call *call)
 {
-    for (const struct channel *channel = unseen.channels; channel < unseen.channels + unseen.count;
+    for (const struct channel *channel = unseen.channels; channel < unseen.channels + facts_unseen;
          channel++)
         RECORD_FACT(FACT_UNSEEN, call, channel->envelope.communicator,
                     (uint64_t)(channel->envelope.peer + 1), (uint32_t)channel->envelope.tag,
                     channel->sent, channel->received);
     unseen.messages = 0;
-    __atomic_store_n(&unseen.count, 0, __ATOMIC_RELAXED);
+    __atomic_store_n(&facts_unseen, 0, __ATOMIC_RELAXED);
 }
 
 void facts_catch_up(const struct mpi_call *call)
 {
-    if (LIKELY(!__atomic_load_n(&unseen.count, __ATOMIC_RELAXED)))
+    if (LIKELY(!__atomic_load_n(&facts_unseen, __ATOMIC_RELAXED)))
         return;
     calltap_lock(&unseen.lock);
     record_unseen(call);
@@ -72,8 +73,7 @@ void fact_of_message(enum mpi_fact_kind kind, const struct mpi_call *call,
                      const struct envelope *envelope, uint32_t request)
 {
     facts_catch_up(call);
-    RECORD_FACT(kind, call, envelope->communicator, (uint64_t)(envelope->peer + 1),
-                (uint32_t)envelope->tag, envelope->bytes + 1, request);
+    RECORD_FACT(kind, call, ENVELOPE_FIELDS(envelope), request);
 }
 
 static bool is_same_channel(const struct envelope *a, const struct envelope *b)
@@ -84,14 +84,14 @@ static bool is_same_channel(const struct envelope *a, const struct envelope *b)
 void fact_of_unseen(const struct mpi_call *call, const struct envelope *envelope, bool sent)
 {
     calltap_lock(&unseen.lock);
-    if (unseen.count == UNSEEN_CHANNELS || unseen.messages == MAX_UNSEEN)
+    if (facts_unseen == UNSEEN_CHANNELS || unseen.messages == MAX_UNSEEN)
         record_unseen(call);
-    struct channel *channel = unseen.channels, *end = channel + unseen.count;
+    struct channel *channel = unseen.channels, *end = channel + facts_unseen;
     while (channel < end && !is_same_channel(&channel->envelope, envelope))
         channel++;
     if (channel == end) {
         *channel = (struct channel){.envelope = *envelope};
-        __atomic_store_n(&unseen.count, unseen.count + 1, __ATOMIC_RELAXED);
+        __atomic_store_n(&facts_unseen, facts_unseen + 1, __ATOMIC_RELAXED);
     }
     ++*(sent ? &channel->sent : &channel->received);
     unseen.messages++;

@@ -129,5 +129,9 @@ void mpi_prepare(enum mpi_index index)
     /* Of an unknown library, no more of a handle is read than is sure to be there. */
     function->plain.narrow_handles = function->profiling.narrow_handles =
         mpi_abi.narrow || !mpi_abi.known;
-    __atomic_store_n(&function->ready, true, __ATOMIC_RELEASE);
+    mpi_tracer *tracer = at.kind == POLL        ? mpi_poll
+                         : !direct_will_do(&at) ? mpi_trace
+                         : at.kind == SEND      ? direct_send
+                                                : direct_receive;
+    __atomic_store_n(&function->tracer, tracer, __ATOMIC_RELEASE);
 }

@@ -79,17 +79,6 @@ static struct envelope describe_send(const struct mpi_call *call)
     return envelope;
 }
 
-struct envelope messages_arrival(struct envelope wanted, const struct communicator *communicator,
-                                 const struct mpi_status *status)
-{
-    if (wanted.peer == NO_RANK)
-        wanted.peer = communicator_world_rank(communicator, status->source);
-    if (wanted.tag == ANY_TAG)
-        wanted.tag = status->tag;
-    wanted.bytes = status->bytes;
-    return wanted;
-}
-
 static void record_blocking(const struct mpi_call *call)
 {
     const struct mpi_places *at = call->at;

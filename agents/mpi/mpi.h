@@ -81,10 +81,16 @@ struct mpi_places {
     struct span name;
 };
 
+struct mpi_function;
+
+/* Makes a call, and records it. `function` is one of the entry's two. */
+typedef word mpi_tracer(struct mpi_function *entry, struct function *function, word *arguments,
+                        struct origin origin);
+
 struct mpi_function {
+    mpi_tracer *tracer; /* set last: NULL until mpi_prepare */
     struct function plain, profiling;
     struct mpi_places at;
-    bool ready;
     uint64_t name_blob; /* below the epoch that it is of */
 };
 
@@ -127,7 +133,7 @@ extern struct mpi_function mpi_functions[MPI_FUNCTION_COUNT];
 /* `profiling` tells PMPI_ from MPI_. NULL where no library has the function. */
 void *mpi_real(enum mpi_index index, bool profiling);
 
-/* Fills in its places, and makes it ready. */
+/* Fills in its places and its tracer. */
 void mpi_prepare(enum mpi_index index);
 struct span mpi_name(enum mpi_index index);
 
@@ -142,9 +148,11 @@ int mpi_own(enum mpi_index index, const word arguments[6]);
 /* A double comes back as its bits. */
 word mpi_call(enum mpi_index index, bool profiling, word *arguments, struct origin origin);
 
-/* The same, for a function that is ready. */
-word mpi_trace(struct mpi_function *entry, struct function *function, word *arguments,
-               struct origin origin);
+/* For any function. */
+mpi_tracer mpi_trace;
+
+/* Its second half. A call that is not `decoded` is recorded with no more than its arguments. */
+void mpi_leave(struct mpi_call *call, uint64_t *values, word returned, bool decoded);
 
 /* Records a poll that has been made with no frame, after completions_save. */
 word mpi_record_poll(struct mpi_call *call, struct function *function, struct origin origin,
@@ -171,14 +179,19 @@ static inline word invoke_for_double(void *real)
     return bits;
 }
 
+/* ---- direct.c ---- */
+
+/* Whether the one of these two that suits its kind can trace the function. */
+bool direct_will_do(const struct mpi_places *at);
+mpi_tracer direct_send, direct_receive;
+
 /* ---- polls.c ---- */
 
 /* With --nested, each poll needs a frame of its own. */
 extern bool polls_hide_nothing;
 
-/* As mpi_trace, for a function of the kind POLL. */
-word mpi_poll(struct mpi_function *entry, struct function *function, word *arguments,
-              struct origin origin);
+/* For a function of the kind POLL. */
+mpi_tracer mpi_poll;
 
 /* Around calltap_leave, for a poll that was fruitless. */
 void polls_before_leave(const struct call *call);
@@ -234,7 +247,28 @@ struct mpi_status {
     uint64_t bytes;
 };
 
-struct mpi_status mpi_status_at(word array, int index);
+struct open_mpi_status {
+    int source, tag, error, cancelled;
+    size_t bytes;
+};
+
+struct mpich_status {
+    uint32_t low, high_and_cancelled; /* its bytes */
+    int source, tag, error;
+};
+
+static inline struct mpi_status mpi_status_at(word array, int index)
+{
+    if (!mpi_abi.narrow) {
+        const struct open_mpi_status *status = (const struct open_mpi_status *)array + index;
+        return (struct mpi_status){status->source, status->tag, status->error, status->cancelled,
+                                   status->bytes};
+    }
+    const struct mpich_status *status = (const struct mpich_status *)array + index;
+    return (struct mpi_status){status->source, status->tag, status->error,
+                               status->high_and_cancelled & 1,
+                               (uint64_t)(status->high_and_cancelled >> 1) << 32 | status->low};
+}
 
 /* ---- facts.c ---- */
 
@@ -244,6 +278,13 @@ struct envelope {
     int peer, tag; /* NO_RANK and ANY_TAG where not known */
     uint64_t bytes;
 };
+
+#define ENVELOPE_FIELDS(envelope) \
+    (envelope)->communicator, (uint64_t)((envelope)->peer + 1), (uint32_t)(envelope)->tag, \
+        (envelope)->bytes + 1
+
+extern struct function mpi_facts[MPI_FACT_KINDS];
+extern unsigned facts_unseen; /* channels whose counts must be recorded before the next message */
 
 /* The blob of a function's name. */
 uint32_t fact_name(struct mpi_function *function);
@@ -294,7 +335,12 @@ void world_start(void);
 struct communicator *communicator_add(word handle, word members, const struct communicator *parent);
 
 /* NULL for one that is not known. Finding it asks nothing of the library. */
-struct communicator *communicator_find(word handle);
+struct communicator *communicator_look_up(word handle);
+
+static inline struct communicator *communicator_find(word handle)
+{
+    return handle == mpi_abi.world && mpi_world.id ? &mpi_world : communicator_look_up(handle);
+}
 
 /* Holding keeps it past its handle's end. Both take NULL. */
 void communicator_hold(struct communicator *communicator);
@@ -384,8 +430,17 @@ void messages_record(const struct mpi_call *call);
 void messages_start(const struct mpi_call *call, struct request *request);
 
 /* What a receive took, by its status where it was open to any source or tag. */
-struct envelope messages_arrival(struct envelope wanted, const struct communicator *communicator,
-                                 const struct mpi_status *status);
+static inline struct envelope messages_arrival(struct envelope wanted,
+                                               const struct communicator *communicator,
+                                               const struct mpi_status *status)
+{
+    if (wanted.peer == NO_RANK)
+        wanted.peer = communicator_world_rank(communicator, status->source);
+    if (wanted.tag == ANY_TAG)
+        wanted.tag = status->tag;
+    wanted.bytes = status->bytes;
+    return wanted;
+}
 
 /* ---- completions.c ---- */
 

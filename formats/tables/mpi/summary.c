@@ -23,9 +23,11 @@ static struct brief block_name(const struct matrix *matrix, int block)
     return name;
 }
 
-static void fill_matrix(struct database *database, struct matrix *matrix)
+static void fill_matrix(const struct summary *summary, struct matrix *matrix)
 {
-    matrix->block_size = matrix->last_rank / MAX_BLOCKS + 1;
+    struct database *database = summary->database;
+    int most = summary->rows < SUMMARY_ROWS ? MAX_BLOCKS / 2 : MAX_BLOCKS;
+    matrix->block_size = matrix->last_rank / most + 1;
     matrix->blocks = (int)(matrix->last_rank / matrix->block_size) + 1;
     EACH_ROW (row, database,
               "SELECT sender / %lld, receiver / %lld, total(bytes), sum(count) FROM messages"
@@ -89,7 +91,7 @@ void summary_messages(struct summary *summary)
         struct matrix matrix = {.job = row_integer(job, 0), .last_rank = row_integer(job, 1)};
         if (matrix.last_rank < 0)
             continue;
-        fill_matrix(summary->database, &matrix);
+        fill_matrix(summary, &matrix);
         add_heading(summary, &matrix, job);
         add_rows(summary, &matrix);
         summary_suggest(summary, matrix.messages > 0 ? "messages" : "ranks");
