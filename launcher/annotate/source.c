@@ -19,7 +19,7 @@ static char *find_source(const struct listing *listing, const char *file, struct
 {
     struct span list = span_of(listing->source_paths), directory;
     while (span_next(&list, ",", &directory)) {
-        for (const char *rest = file; rest; rest = strchr(rest + 1, '/')) {
+        for (const char *rest = file; *rest; rest = strchrnul(rest + 1, '/')) {
             char *path = format("%.*s/%s", (int)directory.size, directory.data, rest);
             if (stat(path, status) == 0 && S_ISREG(status->st_mode))
                 return path;

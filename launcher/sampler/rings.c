@@ -43,17 +43,17 @@ static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t 
     static const struct event_code news = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
                                            .exclusions = EXCLUDE_KERNEL};
     const struct plan *plan = rings->plan;
-    const struct planned_event *planned = event ? &plan->events[event - 1] : NULL;
+    const struct planned_event *planned = &plan->events[event ? event - 1 : 0];
     struct perf_event_attr attributes;
-    event_describe(planned ? &planned->code : &news, &attributes);
-    bool enabled = rings->enabled || !planned;
+    event_describe(event ? &planned->code : &news, &attributes);
+    bool enabled = rings->enabled || !event;
     attributes.read_format = FORMAT_LOST;
     attributes.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
     attributes.inherit = attributes.sample_id_all = attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC_RAW;
     attributes.disabled = 1;
     attributes.enable_on_exec = enabled && !plan->pid;
-    if (!planned) {
+    if (!event) {
         attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
         attributes.comm = attributes.comm_exec = attributes.task = 1;
         return attributes;
