@@ -205,7 +205,8 @@ static void walk_end(const struct walk *walk)
 
 ALWAYS_INLINE bool to_origin(struct walk *walk, struct origin origin)
 {
-    for (int frames = 0; walk->bases[BASE_SP] < origin.stack || walk->ip != origin.address; frames++)
+    for (int frames = 0; walk->bases[BASE_SP] < origin.stack || walk->ip != origin.address;
+         frames++)
         if (frames == MAX_OWN_FRAMES + MAX_FRAMES || !to_caller(walk))
             return false;
     return true;

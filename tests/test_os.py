@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (LIBRARIES, PYTHON, assert_unharmed, collect, line_of, need, query, read, run,
-                     summary, table)
+from harness import (LIBRARIES, PYTHON, assert_unharmed, collect, line_of, need, need_module,
+                     query, read, run, summary, table)
 
 OS = ("--trace", "os")
 
@@ -49,8 +49,8 @@ def test_stdio_counts_what_reaches_the_kernel(program):
 
 def test_sockets(program):
     assert_unharmed(program, "sockets", options=OS)
-    assert query("SELECT read_bytes, write_bytes FROM io WHERE path LIKE 'socket:%' ORDER BY 1") == [
-        (0, 111), (111, 0)]
+    assert query("SELECT read_bytes, write_bytes FROM io WHERE path LIKE 'socket:%'"
+                 " ORDER BY 1") == [(0, 111), (111, 0)]
 
 
 def test_a_descriptor_that_is_reused_is_another_file(program):
@@ -67,12 +67,19 @@ def test_failed_calls_keep_their_errno_and_move_no_bytes(program):
     assert "missing" in failed[0]
 
 
+def test_what_mpi_writes_inside_a_call_is_counted():
+    need_module("mpi4py")
+    collect("--trace", "os,mpi", PYTHON, "-c", "from mpi4py.MPI import *;"
+            "file = File.Open(COMM_WORLD, 'shared', MODE_CREATE | MODE_WRONLY);"
+            "file.Write_at(0, bytes(5000)); file.Close()")
+    assert files("write_bytes")["shared"] == (5000,)
+
+
 def test_many_small_writes_are_a_finding(program):
     collect(*OS, program, "dribbles")
     assert files("writes", "write_bytes") == {"log": (100000, 300000)}
-    assert query("SELECT sum(total_ns) > 0 FROM io") == [(1,)]
-    for finding in table("findings"):
-        assert finding["rule"] == "small_io" and at("the dribble") in finding["message"]
+    finding, = table("findings")
+    assert finding["rule"] == "small_io" and at("the dribble") in finding["message"]
 
 
 def test_an_awkward_file_name_stays_text():
@@ -82,8 +89,8 @@ def test_an_awkward_file_name_stays_text():
 
 
 def bytes_by_strace(*command):
-    run(need("strace"), "-ffy", "-s0", "-o", "../strace", "-e", "trace=/read|write|send|copy|splice",
-        *command)
+    run(need("strace"), "-ffy", "-s0", "-o", "../strace", "-e",
+        "trace=/read|write|send|copy|splice", *command)
     moved = Counter()
     for log in Path("..").glob("strace.*"):
         for name, arguments, count in re.findall(r"^(\w+)\((\d+<.*)\) += (\d+)$", log.read_text(),
@@ -102,8 +109,8 @@ def bytes_by_strace(*command):
     "pigz -p 3 -c input >packed; tar cf archive packed input",
     "rm -f base; sqlite3 -cmd 'pragma journal_mode=off' base 'create table t(n)' '.import input t'",
     f"{PYTHON} -c " + shlex.quote("import shutil; shutil.copyfile('input', 'copy');"
-                                  "print(len(open('copy').readlines()), file=open('out', 'w'))")],
-    ids=["sort", "pigz", "sqlite3", "python"])
+                                  "print(len(open('copy').readlines()), file=open('out', 'w'))")
+], ids=["sort", "pigz", "sqlite3", "python"])
 def test_bytes_agree_with_strace(script, request, scratch, monkeypatch):
     need(request.node.callspec.id.replace("python", PYTHON))
     if run(need("strace"), "true", status=None).returncode:
@@ -163,6 +170,12 @@ def test_a_threshold_leaves_peaks_and_leaks_unknown(program):
 def test_without_its_frees_no_block_has_leaked(program):
     collect(*OS, "--exclude", "free", program, "heap")
     assert allocated(table("memory"), "one at a time") == (100, 100000, 1000, 0)
+
+
+def test_a_block_that_is_freed_during_a_pause_has_not_leaked(program):
+    collect("--trace", "os,user", program, "pauses")
+    assert allocated(table("memory"), "before the pause") == (1, 300, 300, None)
+    assert files("writes") == {}
 
 
 def test_a_killed_program_keeps_its_tables_and_is_not_said_to_leak(program):

@@ -90,6 +90,15 @@ def test_a_hung_call_has_its_stack(stacks):
                        if own_frames(row["stack"])[-3:] == ["stuck", "left", "leaf"]])
 
 
+def test_a_library_that_takes_anothers_addresses_has_its_own_stacks(build, hazards):
+    libraries = [build("library.c", "-shared", "-fPIC", f"-DNAME={name}")
+                 for name in ("one", "two")]
+    collect("-g", hazards, "loads", *libraries)
+    rows = query("SELECT stack FROM call_stacks WHERE function = 'pthread_rwlock_rdlock'")
+    assert sorted([frame.split()[0] for frame in stack.split(";")[-3:]] for stack, in rows) == [
+        ["loads", "work", "one"], ["loads", "work", "two"]]
+
+
 @pytest.mark.parametrize("scenario", [
     "keeps_dlerror", "keeps_errno", "small_stack", "closes_everything", "reopens_one_number",
     "stays_alone", "cancels", "jumps_out_of_anything", "holds_loader_lock",

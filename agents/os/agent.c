@@ -78,8 +78,8 @@ static void record_reading(int tid, bool first)
         os_fact(&fact, &agent,
                 "void scheduled(int tid, int first, size running, out size preempted,"
                 " out size switches, out size migrations)",
-                NULL, (uint64_t[]){(uint64_t)tid, first, running, preempted, switches,
-                                   next_number(&at)});
+                NULL,
+                (uint64_t[]){(uint64_t)tid, first, running, preempted, switches, next_number(&at)});
     errno = saved_errno;
 }
 

@@ -22,6 +22,7 @@ static void describe(const struct io_row *row)
     calltap_describe(&described, &io_agent, row->prototype);
     function->agent = described.agent;
     function->category = described.category;
+    function->never_hidden = true;
     function->count = described.count;
     function->wide_outs = described.wide_outs;
     function->error_outs = function->narrow_outs = described.narrow_outs;

@@ -36,7 +36,8 @@ static word trace(struct function *function, const char *prototype, enum kind ki
     void *real = function_real(function);
     if (!LIKELY(real))
         real = calltap_resolve(function, &agent, prototype, "", false);
-    /* What libc allocates for a thread or a stream, in a call that we have passed on, is its own. */
+    /* What libc allocates for a thread or a stream, in a call that we have passed on, is its own.
+     */
     if (calltap_find_caller(&origin) != OWNER_CALLTAP || kind == FREE)
         calltap_enter(&call, function, origin, arguments, values);
     bool unseen = kind >= REALLOCATE && !call_is_counted(&call) && arguments[0] && following &&
@@ -44,8 +45,9 @@ static word trace(struct function *function, const char *prototype, enum kind ki
     uint64_t start = unseen ? recorder_now() : 0;
     word returned = invoke(real, arguments, 3);
     word result = kind == FREE ? 0 : kind == ALLOCATE_AT ? (uint32_t)returned : returned;
-    bool failed = kind == ALLOCATE_AT ? result != 0
-                                      : kind != FREE && !result && (kind == ALLOCATE || arguments[1]);
+    bool failed = kind == ALLOCATE_AT
+                      ? result != 0
+                      : kind != FREE && !result && (kind == ALLOCATE || arguments[1]);
     calltap_leave(&call, arguments, values, result, failed ? RECORD_FAILED : 0);
     if (kind != FREE && call.mode == CALL_RECORDED && following != calltap_recorder.epoch)
         following = calltap_recorder.epoch;

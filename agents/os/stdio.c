@@ -25,7 +25,8 @@ HOOK(READ, long, stdio_read, int fd, ptr buf, size count)
 HOOK(WRITE, long, stdio_write, int fd, ptr buf, size count)
 HOOK(CLOSE, int, stdio_close, int fd)
 
-/* libc never frees the buffers of the standard streams, which would pass for the program's leaks. */
+/* libc never frees the buffers of the standard streams, which would pass for the program's leaks.
+ */
 static int allocate_buffer(FILE *stream)
 {
     struct own_work work = own_work_begin(false);

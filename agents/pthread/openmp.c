@@ -102,7 +102,7 @@ static word trace(const struct row *row, struct origin origin, const word *argum
  * No wrapper is a default version, so only code that was linked with a runtime binds to it. A
  * program that probes for OpenMP, with a weak reference or dlsym, finds what it would without us.
  */
-#define EXPORT_AS(name, version) __asm__(".symver calltap_new_" #name ", " #name "@" #version);
+#define EXPORT_AS(name, version) __asm__(".symver calltap_new_" #name ", " #name "@" version);
 
 /*
  * LLVM's version is called VERSION. The linker would export a symbol of that name, which would take
@@ -112,7 +112,7 @@ __asm__(".weak VERSION\n.hidden VERSION\n.pushsection .data.version, \"aw\"\n.qu
         ".popsection");
 
 #define FUNCTION(kind, result, name, ...) \
-    EXPORT_AS(name, VERSION) \
+    EXPORT_AS(name, "VERSION") \
     WRAPPER(wrap_##name, "calltap_new_" #name, COUNT_OF(__VA_ARGS__)) \
     { \
         static struct function function; \
@@ -127,7 +127,7 @@ __asm__(".weak VERSION\n.hidden VERSION\n.pushsection .data.version, \"aw\"\n.qu
     FUNCTION(kind, result, name, __VA_ARGS__)
 
 #define LOCK_FUNCTION(kind, result, name, ...) \
-    GCC_FUNCTION(OMP_3.0, kind, result, name, __VA_ARGS__) \
-    GCC_FUNCTION(OMP_3.0, kind, result, name##_, __VA_ARGS__)
+    GCC_FUNCTION("OMP_3.0", kind, result, name, __VA_ARGS__) \
+    GCC_FUNCTION("OMP_3.0", kind, result, name##_, __VA_ARGS__)
 
 #include "agents/pthread/openmp.def"

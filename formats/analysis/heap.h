@@ -1,4 +1,5 @@
-/* Replaying a process's allocations: what each group of sites had in use, at most and at the end. */
+/* Replaying a process's allocations: what each group of sites had in use, at most and at the end.
+ */
 #ifndef CALLTAP_ANALYSIS_HEAP_H
 #define CALLTAP_ANALYSIS_HEAP_H
 

@@ -1,4 +1,5 @@
 /* Known amounts of reading, writing, allocating and running. */
+#include "../../include/calltap.h"
 #include "check.h"
 
 #include <fcntl.h>
@@ -125,7 +126,7 @@ SCENARIO_WITHOUT_ARGUMENTS(heap)
         kept[0] = realloc(kept[0], size); /* growing */
     CHECK(!realloc(kept[0], (size_t)number("0x7000000000000000")));
     for (int i = 0; i < 20; i++)
-        kept[i] = malloc(100000);                 /* forgotten */
+        kept[i] = malloc(100000);                /* forgotten */
     CHECK(posix_memalign(&block, 64, 640) == 0); /* aligned */
     free(block);
     kept[0] = strdup(program_invocation_short_name); /* inside libc */
@@ -149,6 +150,15 @@ SCENARIO_WITHOUT_ARGUMENTS(shared_heap)
         threads[i] = start_thread(allocate_for_another, NULL);
     for (int i = 0; i < 4; i++)
         pthread_join(threads[i], NULL);
+}
+
+SCENARIO_WITHOUT_ARGUMENTS(pauses)
+{
+    kept[0] = malloc(300); /* before the pause */
+    calltap_pause();
+    free(kept[0]);
+    CHECK(write(create("unseen"), data, 1) == 1);
+    calltap_resume();
 }
 
 SCENARIO_WITHOUT_ARGUMENTS(killed)
@@ -200,6 +210,7 @@ int main(int argc, char **argv)
                                             SCENARIO(dribbles),
                                             SCENARIO(heap),
                                             SCENARIO(shared_heap),
+                                            SCENARIO(pauses),
                                             SCENARIO(killed),
                                             SCENARIO(one_cpu),
                                             {0}},

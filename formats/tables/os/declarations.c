@@ -57,8 +57,8 @@ static const struct column schedule[] = {
 
 static const struct table tables[] = {
     {"io", "process and file, with `--trace os`", io,
-     "SELECT *, " STACK_OF_PART " FROM io_parts p JOIN sites USING (process, site_id)" WITH_PROCESS, "total_ns DESC",
-     .gaps = GAP_EVENTS | GAP_FACTS},
+     "SELECT *, " STACK_OF_PART " FROM io_parts p JOIN sites USING (process, site_id)" WITH_PROCESS,
+     "total_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS},
     {"memory", "process and allocation site, with `--trace os`", memory,
      "SELECT * FROM memory_parts" WITH_PROCESS " WHERE site_id IS NULL",
      "peak_bytes DESC, bytes DESC", .gaps = GAP_EVENTS | GAP_FACTS},

@@ -8,10 +8,14 @@
 #define SMALL_CALL_BYTES 512
 #define COSTLY_IO_PERCENT 5
 
-/* Programs leave a few buffers to the end on purpose. Less than this is in the table alone. */
-#define LARGE_LEAK (1 << 20)
+/*
+ * Programs leave some memory to the end on purpose. A finding is a large amount, or a site that
+ * keeps allocating and hardly ever frees. The rest is in the table alone.
+ */
+#define LARGE_LEAK (16 << 20)
 #define GROWING_LEAK (1 << 16)
 #define GROWING_LEAK_BLOCKS 16
+#define GROWING_LEAK_PERCENT 90
 
 /* Pipes, sockets and terminals take their time from whoever is at the other end. */
 static void add_small_io(struct answer *answer)
@@ -40,9 +44,10 @@ static void add_leaks(struct answer *answer)
     EACH_ROW (row, &answer->database,
               "SELECT process, site, leaked_bytes, leaked_blocks, allocations"
               " FROM memory JOIN processes USING (process) WHERE status LIKE 'exit%%'"
-              " AND (leaked_bytes >= %d OR leaked_bytes >= %d AND leaked_blocks >= %d)"
+              " AND (leaked_bytes >= %d OR leaked_bytes >= %d AND leaked_blocks >= %d"
+              " AND leaked_blocks * 100 >= allocations * %d)"
               " ORDER BY 3 DESC LIMIT %d",
-              LARGE_LEAK, GROWING_LEAK, GROWING_LEAK_BLOCKS, MOST_OF_A_RULE) {
+              LARGE_LEAK, GROWING_LEAK, GROWING_LEAK_BLOCKS, GROWING_LEAK_PERCENT, MOST_OF_A_RULE) {
         const char *site = row_text(row, 1);
         char *subject OWNED = format("%s from %s", brief_bytes(sqlite3_column_double(row, 2)).text,
                                      site ? site : "?");

@@ -96,7 +96,8 @@ static void add_row(struct memory *memory, sqlite3_stmt *parts, struct row *row)
     bool whole = process_has_every_call(process) && !process->omitted[OMITTED_FACT];
     heap_settle(&memory->heap, &row->group);
     INSERT(&memory->answer->database, parts, integer_cell(process->number),
-           text_cell(symbols_site(symbols, row->site)), count_cell((uint64_t)(row->site - process->sites.items), row->of_stack),
+           text_cell(symbols_site(symbols, row->site)),
+           count_cell((uint64_t)(row->site - process->sites.items), row->of_stack),
            count_cell(group->allocations, true), count_cell(group->bytes, true),
            count_cell(group->peak, whole), count_cell(group->in_use, whole && !memory->lapsed),
            count_cell(group->blocks_in_use, whole && !memory->lapsed),

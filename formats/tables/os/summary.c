@@ -2,7 +2,6 @@
 #include "formats/tables/summary.h"
 
 #define NAME_WIDTH 40
-#define ROWS 3
 
 static struct brief bytes_at(sqlite3_stmt *row, int column)
 {
@@ -25,7 +24,7 @@ static void add_files(struct summary *summary)
               "SELECT path, sum(reads + writes), total(read_bytes), total(write_bytes),"
               " total(total_ns) FROM io JOIN focus USING (process) GROUP BY 1"
               " HAVING total(total_ns) * 100 >= %f ORDER BY 5 DESC LIMIT %d",
-              summary->wall_ns * (double)summary->processes, ROWS) {
+              summary->wall_ns * (double)summary->processes, summary->rows) {
         if (rows++ == 0)
             summary_add(summary, "\n%-*s %10s %10s %10s %10s\n", NAME_WIDTH + 2, "FILES", "calls",
                         "read", "written", "time");
@@ -55,7 +54,7 @@ static void add_heap(struct summary *summary)
               "SELECT site, sum(allocations), total(bytes), max(peak_bytes), sum(leaked_bytes)"
               " FROM memory JOIN focus USING (process) GROUP BY 1"
               " HAVING coalesce(max(peak_bytes) * 100.0 >= %f, 1) ORDER BY 4 DESC, 3 DESC LIMIT %d",
-              (double)peak, ROWS) {
+              (double)peak, summary->rows) {
         if (rows++ == 0)
             summary_add(summary, "\n%-*s %10s %10s %10s %10s\n", NAME_WIDTH + 2, heading, "blocks",
                         "in all", "peak", "leaked");

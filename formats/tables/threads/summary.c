@@ -17,7 +17,7 @@ void summary_threads(struct summary *summary)
               " ON (p, id) = (t.process, t.tid) GROUP BY 1 HAVING (total(cpu_ns) + total(locks)) * "
               "100 >= %f"
               " ORDER BY total(cpu_ns) + total(locks) DESC LIMIT %d",
-              summary->wall_ns, SUMMARY_ROWS) {
+              summary->wall_ns, summary->rows) {
         if (rows++ == 0)
             summary_add(summary, "\n%-20s %10s %10s %10s %10s\n", "THREADS", "count", "on CPU",
                         "in locks", "idle");
@@ -31,17 +31,18 @@ void summary_threads(struct summary *summary)
 void summary_locks(struct summary *summary)
 {
     int64_t shown = 0;
+    struct sharing sharing =
+        summary_sharing(summary, "locks WHERE process IN (SELECT process FROM focus)");
     EACH_ROW (row, summary->database,
               "SELECT coalesce(lock, kind || ' at ' || site, kind), sum(acquisitions),"
               " sum(contended), total(wait_ns) / %lld, sum(hold_ns) / %lld"
               " FROM locks JOIN focus USING (process) GROUP BY lock, kind, site"
               " HAVING total(wait_ns) / %lld * 100 >= max(%f, 1) ORDER BY 4 DESC LIMIT %d",
-              (long long)summary->processes, (long long)summary->processes,
-              (long long)summary->processes, summary->wall_ns, SUMMARY_ROWS) {
+              sharing.among, sharing.among, sharing.among, summary->wall_ns, summary->rows) {
         if (shown++ == 0)
             summary_add(summary, "\n%-42s %10s %10s %10s %10s\n",
-                        summary->processes > 1 ? "LOCKS, mean times" : "LOCKS", "taken",
-                        "contended", "waited", "held");
+                        sharing.among > 1 ? "LOCKS, times per rank" : "LOCKS", "taken", "contended",
+                        "waited", "held");
         summary_add(summary, "  ");
         summary_field(summary, row_text(row, 0), 40, true);
         for (int column = 1; column <= 2; column++)
