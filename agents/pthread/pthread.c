@@ -222,8 +222,6 @@ ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *value
     const struct site *site = row.kind != EXIT && LIKELY(calltap_recorder.uses_tsc)
                                   ? ordinary_site(row.function, origin.address)
                                   : NULL;
-    if (!LIKELY(site) && is_drivers_own(origin.address) && function_real(row.function))
-        return call_real(row.function->real, values, count);
     if (!LIKELY(site))
         return trace_any(row, origin, false, values[0], values[1], values[2], values[3]);
     unsigned recorded = count + (row.kind == SEMAPHORE);
@@ -243,14 +241,23 @@ ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *value
     return trace_any(row, origin, true, values[0], values[1], values[2], values[3]);
 }
 
+/* In two parts, so that a driver's own call goes by without saving a register. */
 #define DEFINE(identifier, symbol, previous_version, kind, name, ...) \
+    static struct function function_##identifier; \
+    __attribute__((noinline)) static word trace_##identifier(WORDS(COUNT_OF(__VA_ARGS__), word), \
+                                                             uintptr_t address, uintptr_t stack) \
+    { \
+        const word values[4] = {WORDS(COUNT_OF(__VA_ARGS__), )}; \
+        return trace((struct row){&function_##identifier, ROW_PROTOTYPE(kind, name, __VA_ARGS__), \
+                                  kind, previous_version}, \
+                     (struct origin){address, stack}, values, COUNT_OF(__VA_ARGS__)); \
+    } \
     WRAPPER(identifier, symbol, COUNT_OF(__VA_ARGS__)) \
     { \
-        static struct function function; \
-        const word values[4] = {WORDS(COUNT_OF(__VA_ARGS__), )}; \
-        return trace((struct row){&function, ROW_PROTOTYPE(kind, name, __VA_ARGS__), kind, \
-                                  previous_version}, \
-                     ORIGIN, values, COUNT_OF(__VA_ARGS__)); \
+        if (is_drivers_own(ORIGIN.address) && function_real(&function_##identifier)) \
+            return ((__typeof__(&identifier))function_##identifier.real)( \
+                WORDS(COUNT_OF(__VA_ARGS__), )); \
+        return trace_##identifier(WORDS(COUNT_OF(__VA_ARGS__), ), ORIGIN.address, ORIGIN.stack); \
     }
 
 #define FUNCTION(kind, name, ...) DEFINE(wrap_##name, #name, false, kind, name, __VA_ARGS__)
@@ -275,6 +282,7 @@ ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *value
 struct start {
     word routine; /* 0 while it is free */
     word argument;
+    bool drivers_own;
 };
 
 static struct start starts[STARTS_IN_FLIGHT];
@@ -299,6 +307,9 @@ static word run_thread(struct start *start)
     struct start own = *start;
     __atomic_store_n(&start->routine, 0, __ATOMIC_RELEASE);
     calltap_thread_started();
+    /* All that an OpenCL driver's own thread does is inside the driver. */
+    if (own.drivers_own)
+        calltap_thread.driver_stack = UINTPTR_MAX;
     return ((word(*)(word))own.routine)(own.argument);
 }
 
@@ -314,6 +325,7 @@ static word create(enum kind kind, struct function *function, const char *protot
     calltap_before_thread();
     struct start *start = claim_start(values[count - 2], values[count - 1]);
     if (start) {
+        start->drivers_own = is_drivers_own(origin.address);
         arguments[count - 2] = (word)run_thread;
         arguments[count - 1] = (word)start;
     }
