@@ -12,7 +12,7 @@ LOCK = "pthread_mutex_lock"
 
 @pytest.fixture(scope="session")
 def stacks(build):
-    return build("stacks.c", "-fomit-frame-pointer")
+    return build("stacks.c", "-O1", "-fomit-frame-pointer")
 
 
 def own_frames(stack):

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#define FRAME __attribute__((noipa)) static
+#define FRAME __attribute__((noinline)) static
 
 static pthread_mutex_t shared = PTHREAD_MUTEX_INITIALIZER;
 
