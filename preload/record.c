@@ -192,7 +192,7 @@ static const struct site *classify(struct call *call)
         guard_set(0);
     }
     call->inner = is_inner(slot, address);
-    if ((call->inner && !runtime.settings.nested) ||
+    if ((call->inner && !runtime.settings.nested && !call->function->never_hidden) ||
         !(call->function->category & runtime.settings.categories) || !calltap_is_recording())
         return NULL;
 

@@ -30,6 +30,7 @@ struct function {
     uint8_t count;
     uint8_t sizes_count_at; /* the parameter that counts `sizes`, plus 1; 0 when they are three */
     bool opaque, fact, listed;
+    bool never_hidden;   /* set by an agent: recorded inside a library's call too */
     bool narrow_handles; /* set by an agent whose handles have 32 bits */
 };
 

@@ -4,7 +4,7 @@ JNA_JAR ?= /usr/share/java/jna.jar
 MPICC ?= mpicc
 SAMPLE_FLAGS := -O2 -g -D_GNU_SOURCE $(WARNINGS)
 
-SAMPLES := $(BUILD)/samples/threads \
+SAMPLES := $(BUILD)/samples/threads $(BUILD)/samples/transfers \
 	$(if $(and $(HAVE_OPENCL),$(filter /%,$(shell $(CC) -print-file-name=libOpenCL.so))),$(BUILD)/samples/opencl) \
 	$(if $(and $(shell command -v $(MPICC)),$(wildcard /usr/lib/*/openmpi/include/mpi.h /usr/include/*/mpi*/mpi.h)),$(BUILD)/samples/mpi) \
 	$(if $(and $(shell command -v javac),$(wildcard $(JNA_JAR))),$(BUILD)/samples/java/run.sh)
@@ -12,7 +12,7 @@ SAMPLES := $(BUILD)/samples/threads \
 .PHONY: samples
 samples: $(SAMPLES) ## Build the samples into build/samples/
 
-$(BUILD)/samples/threads: samples/threads.c
+$(BUILD)/samples/threads $(BUILD)/samples/transfers: $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	$(CC) $(SAMPLE_FLAGS) $< -o $@ -pthread
 
