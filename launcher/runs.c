@@ -154,6 +154,15 @@ static const char *run_of_id(struct arguments *arguments, const char *runid)
     return other ? other : own;
 }
 
+/* A word that names no file may be the id of a run. */
+static const char *run_of_word(struct arguments *arguments, const char *word)
+{
+    if (!*word || strchr(word, '/') || access(word, F_OK) == 0)
+        return word;
+    const char *run = run_of_id(arguments, word);
+    return run_exists(run) ? run : word;
+}
+
 static int check_run(const char *run)
 {
     DIR *listing = opendir(run);
@@ -175,7 +184,7 @@ int runs_find(struct arguments *arguments, name_list *runs)
     if (runid)
         *PUSH(*runs) = run_of_id(arguments, runid);
     for (char **operand = arguments->operands; *operand; operand++)
-        *PUSH(*runs) = *operand;
+        *PUSH(*runs) = run_of_word(arguments, *operand);
     if (runs->count == 0) {
         struct search newest = {0};
         search_roots(arguments, &newest);

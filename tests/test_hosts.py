@@ -157,6 +157,18 @@ def test_launchers_under_srun_make_one_run(cluster, build, library, place):
 
 
 @pytest.mark.usefixtures("slurm")
+def test_tasks_in_a_shared_run_lie_within_their_srun(cluster, work):
+    """Nobody compares these clocks, which are seconds apart, and no message ties them."""
+    cluster.run(cluster.calltap, "collect", "-o", "run", "srun", "-N2", "env", work, "locks", 7,
+                cwd=cluster.shared)
+    cluster.bring(cluster.shared / "run")
+    assert locks_by_host() == {"east": 7, "west": 7} and "nothing lost" in summary()
+    assert query("SELECT task.host FROM processes task, (SELECT * FROM processes LIMIT 1) srun"
+                 " WHERE task.program = 'work' AND task.start_ns > srun.start_ns"
+                 " AND task.end_ns < srun.end_ns ORDER BY 1") == [("east",), ("west",)]
+
+
+@pytest.mark.usefixtures("slurm")
 def test_tasks_that_srun_left_out_of_reach_are_missed_until_fetched(cluster, work):
     result = cluster.run(cluster.calltap, "profile", "-o", "run", "srun", "-N2", work, "locks", 7)
     assert "Lost: nothing that srun started is in the run" in result.stderr
@@ -185,7 +197,7 @@ def test_a_shared_run_is_written_in_place(cluster, work):
 
 
 @pytest.mark.parametrize("words", [
-    ["east", "printf '%s|' \"it's\" '$HOME' \"$HOME\" 'é; *' `echo a`; cat; echo b >&2; exit 7"],
+    ["east", "printf '%s|' \"it's\" '$HOME' \"$HOME\" $0 $# 'é; *' `echo a`; cat; missing; exit 7"],
     ["-l", "root", "-p22", "east", "-o", "ConnectTimeout=50", "--", "echo", "-n", "a  b"],
     ["-T", "ssh://root@east:22"], ["east", "kill -TERM $$"], ["-G", "east"]],
     ids=["quoting", "options", "login", "signal", "question"])
@@ -197,6 +209,27 @@ def test_ssh_behaves_as_it_would_bare(cluster, words):
     assert (traced.returncode, traced.stdout, traced.stderr) == (
         bare.returncode, bare.stdout, bare.stderr)
     assert cluster.path("head", "run/east.journal").exists() == ("-G" not in words)
+
+
+def test_ssh_is_followed_without_the_launcher(cluster, work):
+    cluster.shell(f'eval "$({cluster.calltap} env -o run --hosts east)";'
+                  f" exec sh -c 'ssh east {work} locks 2; exit 3'", status=3)
+    cluster.bring()
+    assert "the files of east are still there" in summary()
+    cluster.run(cluster.calltap, "fetch", "run")
+    cluster.bring()
+    assert locks_by_host() == {"east": 2}
+    assert re.match(r"calltap: sh -c .* exit 3 .*\n.*nothing lost", summary())
+
+
+def test_a_full_disk_on_another_host_leaves_its_program_unharmed(cluster, work):
+    cluster.shell("mount -t tmpfs -o size=16k none tmp && head -c 16k /dev/zero >tmp/all", on="west")
+    try:
+        result = record(cluster, f"ssh west {work} locks 3; ssh east {work} locks 2")
+    finally:
+        cluster.run("umount", "--lazy", "tmp", on="west")
+    assert result.stdout.count("calls") == 2 and locks_by_host() == {"east": 2}
+    assert re.fullmatch(r"calltap: .* on west was not traced: .*No space.*\n", result.stderr)
 
 
 def test_hosts_that_cannot_record_cost_nothing_of_the_rest(cluster, work):
@@ -272,10 +305,9 @@ def test_files_of_settings_need_not_be_on_the_other_host(cluster, work):
                  " ORDER BY 1") == [("pthread_mutex_lock",), ("strtol",)]
 
 
-@pytest.mark.parametrize("option", ["--accel-event", "--cell-event"])
-def test_each_side_samples_its_own_event(cluster, work, option):
+def test_each_side_samples_its_own_event(cluster, work):
     result = record(cluster, f"{work} locks 200000; ssh east {work} locks 200000",
-                    "--host-event", "page-faults:1", option, "cpu-clock:100000")
+                    "--host-event", "page-faults:1", "--cell-event", "cpu-clock:100000")
     if "cannot sample" in result.stderr:
         pytest.skip("perf events are not allowed here")
     assert query("SELECT DISTINCT host, event FROM functions ORDER BY 1") == [

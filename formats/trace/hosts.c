@@ -100,7 +100,7 @@ static void place_observed(struct run *run)
     }
 }
 
-void hosts_place_clocks(struct run *run)
+static void place_compared(struct run *run)
 {
     struct map observed = {0};
     EACH (reading, run->hosts.readings)
@@ -116,6 +116,80 @@ void hosts_place_clocks(struct run *run)
         }
     }
     map_clear(&observed, NULL);
+}
+
+/* From the start of the first srun to the end of the last, on the run's clock. */
+struct steps {
+    const char *host;
+    uint64_t start_ns, end_ns;
+    bool outlived; /* one was killed, or still runs, so its tasks may have gone on */
+};
+
+/* False unless all that is on other hosts was started by an srun of one host. */
+static bool find_steps(const struct run *run, struct steps *steps)
+{
+    *steps = (struct steps){.start_ns = UINT64_MAX};
+    EACH (row, run->processes) {
+        const struct process *process = *row;
+        if (span_is(span_of(process->program), "sbatch"))
+            return false;
+        if (!span_is(span_of(process->program), "srun"))
+            continue;
+        if (steps->host && strcmp(steps->host, process->host) != 0)
+            return false;
+        steps->host = process->host;
+        uint64_t start_ns = host_realtime_ns(run, process->host, process->birth.realtime_ns);
+        uint64_t end_ns = host_realtime_ns(run, process->host, process->death.realtime_ns);
+        steps->start_ns = start_ns < steps->start_ns ? start_ns : steps->start_ns;
+        if (process->status != STATUS_EXIT || !process->death.realtime_ns)
+            steps->outlived = true;
+        else if (end_ns > steps->end_ns)
+            steps->end_ns = end_ns;
+    }
+    return steps->host &&
+           (run->launches.count == 0 ||
+            (run->launches.count == 1 && strcmp(run->launches.items[0].host, steps->host) == 0));
+}
+
+/* A clock that could be right is left alone. Else the task is put in the middle of the steps. */
+static void place_within(struct host_clock *clock, uint64_t birth_ns, uint64_t death_ns,
+                         const struct steps *steps)
+{
+    int64_t most_ns = (int64_t)(birth_ns - steps->start_ns);
+    bool bounded = !steps->outlived && death_ns;
+    int64_t least_ns = bounded ? (int64_t)(death_ns - steps->end_ns) : INT64_MIN;
+    if (least_ns <= most_ns && (least_ns > 0 || most_ns < 0))
+        clock->ahead_ns = bounded ? least_ns / 2 + most_ns / 2 : most_ns;
+}
+
+/* Nodes that write straight into the run are never visited, but a task lives while srun does. */
+static void place_tasks(struct run *run)
+{
+    struct steps steps;
+    struct map firsts = {0};
+    if (!find_steps(run, &steps))
+        return;
+    EACH (row, run->processes) {
+        const struct process *first = map_get(&firsts, host_key((*row)->host));
+        if (!first || (*row)->birth.realtime_ns < first->birth.realtime_ns)
+            map_set(&firsts, host_key((*row)->host), *row);
+    }
+    EACH (row, run->processes) {
+        const struct process *first = map_get(&firsts, host_key((*row)->host));
+        struct host_clock *clock = host_clock(run, first->host);
+        if ((*row)->pid != first->pid || (*row)->status == STATUS_EXEC || clock->placed ||
+            strcmp(first->host, steps.host) == 0)
+            continue;
+        place_within(clock, first->birth.realtime_ns, (*row)->death.realtime_ns, &steps);
+        clock->placed = true;
+    }
+    map_clear(&firsts, NULL);
+}
+
+void hosts_place_clocks(struct run *run)
+{
+    place_compared(run);
+    place_tasks(run);
 }
 
 void hosts_free(struct hosts *hosts)

@@ -47,7 +47,8 @@ struct hosts {
 void hosts_read_entry(struct run *run, const char *observer, unsigned kind,
                       const struct journal_subject *subject, struct cursor *fields);
 
-/* Puts the clocks that were compared on the clock of the host that compared them. */
+/* Puts the clocks that were compared on the clock of the host that compared them, and those of
+ * srun's other nodes where their tasks fall within srun's life. */
 void hosts_place_clocks(struct run *run);
 
 uint64_t host_key(const char *host);
@@ -62,6 +63,9 @@ void hosts_free(struct hosts *hosts);
 
 /* When a process of this host started, on the wall clock and to a tick. 0 if it is not running. */
 uint64_t pid_started_ns(uint64_t pid);
+
+/* The launcher that began the run, or NULL: one that joined it from another host does not count. */
+const struct launch *run_first_launch(const struct run *run);
 
 /* What to add to the times of a group of hosts: `offset_ns`, and `drift` for each nanosecond. */
 struct correction {

@@ -119,6 +119,15 @@ static int compare_launches(const void *left, const void *right, void *run)
     return COMPARE(launch_realtime_ns(run, left), launch_realtime_ns(run, right));
 }
 
+const struct launch *run_first_launch(const struct run *run)
+{
+    const struct launch *launch = run->launches.count ? run->launches.items : NULL;
+    const struct process *first = run->processes.count ? run->processes.items[0] : NULL;
+    bool joined = launch && first && strcmp(launch->host, first->host) != 0 &&
+                  first->start_ns < run_time_ns(run, launch_realtime_ns(run, launch));
+    return joined ? NULL : launch;
+}
+
 static void put_in_order(struct run *run)
 {
     SORT(run->processes, compare_starts);

@@ -66,8 +66,8 @@ static bool speaks_for_part(const struct arguments *arguments, const char *direc
     char host[HOST_NAME_SIZE];
     host_name(host);
     if (!chosen && !arguments->values[OPTION_HOSTS] && !getenv("SLURM_JOB_ID"))
-        say("%s on %s has only that host's ranks (bring them to the others with --hosts, or with "
-            "`calltap fetch --hosts %s`)",
+        say("%s on %s has only that host's ranks (`calltap report` reads them there; --hosts, or "
+            "`calltap fetch --hosts %s`, brings them to rank 0's)",
             directory, host, host);
     return chosen;
 }

@@ -128,8 +128,9 @@ static bool fail_as_told(struct link *link)
         last = line;
     bool is_ours = last.size > strlen("calltap: ") && strncmp(last.data, "calltap: ", 9) == 0;
     size_t skipped = is_ours ? strlen("calltap: ") : 0;
-    return link_fail(link, "%.*s%s", (int)(last.size - skipped), last.data + skipped,
-                     is_ours || link->host ? "" : " (calltap must reach it without a prompt)");
+    return link_fail(
+        link, "%.*s%s", (int)(last.size - skipped), last.data + skipped,
+        is_ours || link->host ? "" : " (check that it is up, and lets you in without a prompt)");
 }
 
 bool link_receive(struct link *link)

@@ -14,7 +14,11 @@ static int remote_run(struct arguments *arguments, char **words, size_t count)
     for (size_t i = 0; i < count; i++)
         word_decode(words[i]);
     char *shell = getenv("SHELL") ? getenv("SHELL") : "/bin/sh", *command = words[count - 1];
-    char *operands[] = {shell, *command ? "-c" : "-l", *command ? command : NULL, NULL};
+    char *name = (char *)span_base_name(span_of(shell)).data;
+    /* Under sshd a shell goes by its bare name. In csh and fish, that word would be an argument. */
+    size_t operand_count = !*command ? 2 : span_matches_any(span_of(name), "*csh,fish") ? 3 : 4;
+    char *operands[] = {shell, *command ? "-c" : "-l", command, name, NULL};
+    operands[operand_count] = NULL;
     struct collected collected;
     sides_prepare_accelerator((const char *const *)words, count - 1);
     /* ssh returns when the command does, whatever that leaves running. */
@@ -22,7 +26,7 @@ static int remote_run(struct arguments *arguments, char **words, size_t count)
     arguments->values[OPTION_QUIET] = "1";
     arguments->values[OPTION_JOIN] = "1";
     arguments->operands = operands;
-    arguments->operand_count = *command ? 3 : 2;
+    arguments->operand_count = operand_count;
     if (collect(arguments, &collected) == 0)
         return end_like(collected.status);
     say("the command runs untraced");
