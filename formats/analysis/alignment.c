@@ -27,8 +27,7 @@ struct alignment {
 /* A request that was never completed ends with the call that began it. */
 static bool has_ended(const struct mpi_part *part)
 {
-    return part->process && (part->ended.start_ns != part->began.start_ns ||
-                             !span_matches_any(span_of(part->began.function), "MPI_I*,MPI_Start*"));
+    return part->process && !part->is_open;
 }
 
 static void add_cause(struct alignment *alignment, const struct mpi_part *cause,
@@ -148,6 +147,7 @@ host_corrections run_fit_clocks(struct run *run)
     /* Whatever is damaged will be found, and told, by the pass that makes the tables. */
     size_t damage = run->damage.count;
     mpi_match(run, &(struct mpi_listener){.context = &alignment,
+                                          .across_hosts = true,
                                           .message = take_message,
                                           .collective = take_collective});
     run->damage.count = damage;
@@ -185,11 +185,4 @@ void run_correct_clocks(struct run *run, const struct host_correction *fitted, s
                      "the hosts' clocks did not keep their rates, so a message may seem to arrive "
                      "up to %s before it was sent",
                      brief_duration(fitted->early_ns).text);
-}
-
-void run_align(struct run *run)
-{
-    host_corrections fitted = run_fit_clocks(run);
-    run_correct_clocks(run, fitted.items, fitted.count);
-    free(fitted.items);
 }

@@ -20,7 +20,4 @@ host_corrections run_fit_clocks(struct run *run);
 /* For a run that has just been opened. It numbers the processes again. */
 void run_correct_clocks(struct run *run, const struct host_correction *fitted, size_t count);
 
-/* Both of those. */
-void run_align(struct run *run);
-
 #endif
