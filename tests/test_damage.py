@@ -127,7 +127,7 @@ def test_random_harm_never_crashes_a_reader(build, scratch, seed):
         assert result.returncode == 0 or "format version" in result.stderr, result.stderr
 
 
-@pytest.mark.parametrize("name", ["encoding", "parts"])
+@pytest.mark.parametrize("name", ["clocks", "encoding", "parts"])
 def test_units(name):
     program = BUILD / "sanitized/tests/unit" / name
     if not program.exists():

@@ -95,7 +95,7 @@ static void add_unmeasured(struct database *database, const struct run *run)
 /* The launcher's word on the run, or else the first process's. */
 static void add_headline(struct database *database, const struct run *run)
 {
-    const struct launch *launch = run->launches.count ? &run->launches.items[0] : NULL;
+    const struct launch *launch = run_first_launch(run);
     char *status OWNED = NULL;
     if (launch && launch->status != -1)
         status = WIFSIGNALED(launch->status) ? format("signal %d", WTERMSIG(launch->status))
