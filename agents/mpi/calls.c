@@ -1,5 +1,5 @@
 /* Recording an MPI call. */
-#include "agents/mpi/mpi.h"
+#include "agents/mpi/polls.h"
 
 /* Where MPI is not traced, no call matters beyond itself. */
 static void start(const struct settings *settings)
@@ -140,6 +140,7 @@ void mpi_leave(struct mpi_call *call, uint64_t *values, word returned, bool deco
     bool failed = (int)returned && (at->kind >= PLAIN || at->kind == TOOL);
     bool fruitless = at->kind == POLL && !failed && *(const int *)call->arguments[at->found] == 0;
     call->result = (int)returned;
+    polling_time_next();
     call->call.kept = at->kind == SEND || at->kind == RECEIVE || at->kind == START ||
                       at->kind == WAIT || at->kind == COLLECTIVE;
     if (fruitless)

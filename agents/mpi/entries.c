@@ -1,11 +1,23 @@
 /* The exported C functions. Language bindings call the PMPI_ names, so those are wrapped too. */
-#include "agents/mpi/mpi.h"
+#include "agents/mpi/polls.h"
+
+ALWAYS_INLINE word enter(enum mpi_index index, bool profiling, word *arguments,
+                         struct origin origin)
+{
+    if (!profiling && index == INDEX_Test)
+        return poll_quickly(index, arguments, origin, -1, 0, 1, 2);
+    if (!profiling && index == INDEX_Testany)
+        return poll_quickly(index, arguments, origin, 0, 1, 3, 4);
+    if (!profiling && index == INDEX_Iprobe)
+        return poll_quickly(index, arguments, origin, -1, -1, 3, 4);
+    return mpi_call(index, profiling, arguments, origin);
+}
 
 #define ENTRY(identifier, symbol, index, profiling, count) \
     WRAPPER(identifier, symbol, count) \
     { \
         ARGUMENTS(count); \
-        return mpi_call(index, profiling, arguments, ORIGIN); \
+        return enter(index, profiling, arguments, ORIGIN); \
     }
 
 #define DOUBLE_ENTRY(identifier, symbol, index, profiling) \

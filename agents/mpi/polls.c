@@ -3,48 +3,22 @@
  * clock twice takes as long as one of them. So each site has one record, which is updated in place,
  * and while polls come rapidly only a sample of them is timed.
  */
-#include "agents/mpi/mpi.h"
-
-#include <stdlib.h>
+#include "agents/mpi/polls.h"
 
 #define POLLING_THREADS 64 /* later ones record their polls as they do any call */
-#define POLLING_SITES 4
-#define BATCH 251 /* polls between samples; a prime, so that each site gets its turn */
+#define BATCH 251          /* polls between samples; a prime, so that each site gets its turn */
 #define MAX_RUN_TIME (UINT32_MAX / 4)
 
 /* Polls are rapid when they come within about a microsecond of each other. */
 #define RAPID_TICKS (3000 >> TSC_SHIFT)
 
-struct polled {
-    uintptr_t address;
-    const struct function *function;
-    struct poll_run *run;
-    uint32_t typical; /* what a poll that is not timed counts as */
-};
-
-/* Its runs are open while they are the last records in the thread's buffer. */
-struct polling {
-    uint64_t published;
-    uint32_t epoch;
-    uint32_t untimed;   /* polls that are left before the next sample */
-    uint32_t streak;    /* rapid ones that have been timed in a row */
-    uint32_t since;     /* polls since the last that was timed, with the next */
-    uint64_t timed_end; /* of that one */
-    struct polled sites[POLLING_SITES];
-} __attribute__((aligned(64)));
-
 bool polls_hide_nothing;
+__thread struct polling *mpi_polling;
 static struct polling threads[POLLING_THREADS];
 
 ALWAYS_INLINE struct polling *polling_of(const struct slot *slot)
 {
     return LIKELY(slot) && LIKELY(slot->index < POLLING_THREADS) ? &threads[slot->index] : NULL;
-}
-
-ALWAYS_INLINE bool is_open(const struct polling *polling, const struct slot *slot)
-{
-    return LIKELY(polling->published == slot->live.buffer.published) &&
-           LIKELY(polling->epoch == calltap_recorder.epoch);
 }
 
 void polls_before_leave(const struct call *call)
@@ -54,7 +28,7 @@ void polls_before_leave(const struct call *call)
     if (!polling || call->depth > 0 || polls_hide_nothing)
         return;
     guard_set(call->origin.stack);
-    bool follows_poll = is_open(polling, slot);
+    bool follows_poll = polling_is_open(polling, slot);
     if (!follows_poll || polling->sites[POLLING_SITES - 1].address)
         memset(polling->sites, 0, sizeof polling->sites);
     /* The recorder takes it for the second poll from its site, and so begins a run. */
@@ -85,6 +59,7 @@ void polls_after_leave(const struct call *call)
         *site =
             (struct polled){call->origin.address, call->function, slot->polls, slot->polls->total};
     /* The first poll after other work is slow, and would be a poor sample. */
+    mpi_polling = polling;
     polling->untimed = 0;
     polling->since = 0;
     polling->timed_end = call->end;
@@ -125,15 +100,20 @@ static void add_timed(struct polling *polling, struct slot *slot, struct polled 
 ALWAYS_INLINE struct polled *open_site(struct polling *polling, const struct slot *slot,
                                        const struct function *function, uintptr_t address)
 {
-    if (!polling || !is_open(polling, slot) ||
+    if (!polling || !polling_is_open(polling, slot) ||
         !LIKELY(
             !((calltap_thread.own_work | slot->live.depth | calltap_recorder.control->restricted) |
               calltap_thread.guard)))
         return NULL;
-    for (struct polled *site = polling->sites; site < polling->sites + POLLING_SITES; site++)
-        if (LIKELY(site->address == address) && LIKELY(site->function == function))
-            return site;
-    return NULL;
+    return polling_site(polling, function, address);
+}
+
+/* Of a poll that was not timed, and has just returned. */
+static uint64_t guess_start(uint32_t typical)
+{
+    const struct slot *slot = own_slot();
+    uint64_t start = recorder_now() - typical;
+    return slot && start < slot->live.buffer.latest ? slot->live.buffer.latest : start;
 }
 
 word mpi_poll(struct mpi_function *entry, struct function *function, word *arguments,
@@ -158,11 +138,9 @@ word mpi_poll(struct mpi_function *entry, struct function *function, word *argum
 
     guard_set(origin.stack);
     bool joins = LIKELY(!(int)returned) && LIKELY(*(const int *)arguments[entry->at.found] == 0) &&
-                 is_open(polling, slot);
+                 polling_is_open(polling, slot);
     if (LIKELY(joins && !start)) {
-        polling->untimed--;
-        site->run->total += site->typical;
-        site->run->count++;
+        polling_add_untimed(polling, site);
     } else if (joins && end >= start && start >= slot->live.buffer.latest &&
                end - slot->history.start < MAX_RUN_TIME && site->run->total < MAX_RUN_TIME) {
         add_timed(polling, slot, site, start, end);
@@ -170,9 +148,21 @@ word mpi_poll(struct mpi_function *entry, struct function *function, word *argum
         guard_set(0);
         polling->epoch = 0;
         return mpi_record_poll(&call, function, origin, returned,
-                               start ? start : recorder_now() - site->typical);
+                               start ? start : guess_start(site->typical));
     }
     guard_set(0);
     completions_release(&call);
     return returned;
+}
+
+word poll_record_quick(struct mpi_function *entry, struct function *function, word *arguments,
+                       struct origin origin, const struct quick_poll *poll)
+{
+    struct mpi_call call = {.function = entry, .at = &entry->at, .arguments = arguments};
+    call.saved.handles = &poll->request;
+    call.saved.count = entry->at.requests >= 0;
+    call.saved.serial = poll->serial;
+    call.saved.has_statuses = poll->has_status;
+    mpi_polling->epoch = 0;
+    return mpi_record_poll(&call, function, origin, poll->returned, guess_start(poll->typical));
 }
