@@ -137,6 +137,16 @@ def test_a_callback_is_the_programs_and_a_librarys_locks_are_not(opencl):
     assert query(on_main)[0][0] > 0
 
 
+def test_a_drivers_own_threads_are_the_librarys_too(opencl):
+    elsewhere = ("SELECT count(*) > 0 FROM events WHERE tid != pid AND site LIKE '%libpocl%' AND"
+                 " function = 'pthread_mutex_lock'")
+    collect(opencl, "plain", env={"POCL_MAX_PTHREAD_COUNT": 2})
+    assert query(elsewhere) == [(0,)]
+    assert query("SELECT count(*) FROM threads WHERE process = 1") == [(3,)]
+    collect("--nested", opencl, "plain")
+    assert query(elsewhere) == [(1,)]
+
+
 def test_a_threshold_keeps_dispatches(opencl):
     assert_calls(collect("--threshold", "1h", opencl, "plain").stdout)
     assert len(table("dispatches")) == 27

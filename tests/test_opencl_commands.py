@@ -87,6 +87,12 @@ def test_errors_and_reference_counts_are_the_librarys(commands, device):
     assert len(table("dispatches")) == 1 and table("transfers") == []
 
 
+def test_a_program_may_switch_profiling_on_and_off_later(commands, build):
+    output = collect(commands, "switches_profiling", env=disguise(build)).stdout
+    assert re.findall("was.*", output) == ["was 0, gives 0", "was 2, gives -7"]
+    assert query("SELECT count(duration_ns) FROM dispatches") == [(2,)]
+
+
 def test_overlaps_count_once_in_the_devices_table(opencl):
     collect(opencl, "overlaps", env={"POCL_MAX_PTHREAD_COUNT": 2})
     alone, *together = [(row["start_ns"], row["start_ns"] + row["duration_ns"])

@@ -70,6 +70,8 @@ static word call_library(const struct opencl_call *call)
     switch (call->index) {
     case INDEX_clGetCommandQueueInfo:
         return (word)queue_info(call);
+    case INDEX_clSetCommandQueueProperty:
+        return (word)queue_set_properties(call);
     case INDEX_clGetEventProfilingInfo:
         return (word)queue_event_times(call);
     case INDEX_clGetEventInfo:

@@ -173,21 +173,21 @@ static void watch_end(struct command *command)
 
 /* ---- The start, which only counters need ---- */
 
-/* This time counts as the kernel's on some devices, so it is kept short. */
-static void read_start(struct command *command)
+/* This time counts as the kernel's on some devices, so it is kept short. `queue` may be NULL. */
+static void read_start(const struct queue *queue, struct counter_readings *start)
 {
     struct counter_readings now;
     calltap_lock(&lock);
-    bool fresh = command->queue->in_order &&
-                 clock_ns(CLOCK_MONOTONIC) - command->queue->last_readings_ns < FRESH_READING_NS;
+    bool fresh = queue && queue->in_order && !opencl_settings.serialize &&
+                 clock_ns(CLOCK_MONOTONIC) - queue->last_readings_ns < FRESH_READING_NS;
     if (fresh)
-        *command->start = command->queue->last_readings;
+        *start = queue->last_readings;
     calltap_unlock(&lock);
     if (fresh)
         return;
     calltap_counters_read(&now);
     calltap_lock(&lock);
-    *command->start = now;
+    *start = now;
     calltap_unlock(&lock);
 }
 
@@ -198,7 +198,7 @@ static void CL_CALLBACK on_running(cl_event event, cl_int status, void *data)
     struct own_work work = own_work_begin(true);
     /* Called at once, it comes too late: the reading from before the enqueue stands. */
     if (!__atomic_load_n(&command->registering, __ATOMIC_ACQUIRE) || !command->has_start)
-        read_start(command);
+        read_start(command->queue, command->start);
     end_callback(command, work);
 }
 
@@ -375,7 +375,7 @@ void command_before(struct opencl_call *call, struct enqueue *enqueue)
         !queue || !queue->in_order ||
         enqueue->completions == __atomic_load_n(&queue->listed, __ATOMIC_ACQUIRE);
     if (enqueue->has_readings)
-        calltap_counters_read(&enqueue->readings);
+        read_start(queue, &enqueue->readings);
     own_work_end(work);
 }
 

@@ -169,6 +169,7 @@ struct queue *queue_for_command(cl_command_queue handle);
 
 /* Each gives the answer that the program would get had it been left without profiling. */
 cl_int queue_info(const struct opencl_call *call);
+cl_int queue_set_properties(const struct opencl_call *call);
 cl_int queue_event_times(const struct opencl_call *call);
 
 /* ---- kernels.c ---- */

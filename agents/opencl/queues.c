@@ -153,6 +153,27 @@ cl_int queue_info(const struct opencl_call *call)
     return error;
 }
 
+/* OpenCL 1.0's way to turn profiling on and off. It stays on, and only the pretence changes. */
+cl_int queue_set_properties(const struct opencl_call *call)
+{
+    const word *given = call->given;
+    struct queue *queue = queue_find((cl_command_queue)given[0]);
+    bool hidden = queue && queue->profiling_added;
+    bool switches = queue && (given[1] & CL_QUEUE_PROFILING_ENABLE), enable = (cl_bool)given[2];
+    if (switches && !enable)
+        call->passed[1] &= ~(word)CL_QUEUE_PROFILING_ENABLE;
+    cl_int error = (cl_int)invoke(call->next, call->passed, 4);
+    if (error || !queue)
+        return error;
+    if (hidden && given[3])
+        *(cl_command_queue_properties *)given[3] &= ~(cl_ulong)CL_QUEUE_PROFILING_ENABLE;
+    if (switches)
+        any_profiling_added |= queue->profiling_added = !enable;
+    /* It may have changed its order too. */
+    __atomic_store_n(&queue->epoch, 0, __ATOMIC_RELEASE);
+    return CL_SUCCESS;
+}
+
 cl_int queue_event_times(const struct opencl_call *call)
 {
     cl_command_queue handle = NULL;

@@ -203,6 +203,20 @@ static void misuses(char **arguments)
     printf("%d %d\n", error, untouched == (cl_event)host);
 }
 
+static void switches_profiling(char **arguments)
+{
+    (void)arguments;
+    for (int enable = 1; enable >= 0; enable--) {
+        cl_ulong old, time;
+        cl_event event;
+        DO(clSetCommandQueueProperty, queue, CL_QUEUE_PROFILING_ENABLE, enable, &old);
+        launch(queue, spinner(1), 1, NULL, &event);
+        DO(clFinish, queue);
+        printf("was %d, gives %d\n", (int)old,
+               MAKE(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, 8, &time, NULL));
+    }
+}
+
 /* Prints the name that each platform's own extension gives. */
 static void extends(char **arguments)
 {
@@ -274,6 +288,7 @@ int main(int argc, char **argv)
                                             SCENARIO(never_waits),
                                             SCENARIO(crowds),
                                             SCENARIO(misuses),
+                                            SCENARIO(switches_profiling),
                                             SCENARIO(extends),
                                             SCENARIO(replays),
                                             SCENARIO(shaped),

@@ -11,6 +11,7 @@
 #include "check.h"
 
 #define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_0_APIS
 #include <CL/cl_icd.h>
 
 #include <dlfcn.h>
@@ -112,6 +113,14 @@ static cl_int event_times(cl_event event, cl_uint name, size_t room, void *value
     return error;
 }
 
+/* PoCL lacks this. It claims to switch anything, but only tells what the queue has. */
+static cl_int set_property(cl_command_queue queue, cl_command_queue_properties properties,
+                           cl_bool enable, cl_command_queue_properties *old)
+{
+    (void)properties, (void)enable;
+    return real.clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof *old, old, NULL);
+}
+
 static const char *greet(long a, long b, long c, long d, long e, long f, long g, long h)
 {
     return a + b + c + d + e + f == 21 && g == 7 && h == 8 ? "disguise" : "garbled";
@@ -158,6 +167,7 @@ static void disguise(cl_platform_id platform)
     table->clGetProgramBuildInfo = build_info;
     table->clGetProgramInfo = program_info;
     table->clGetEventProfilingInfo = event_times;
+    table->clSetCommandQueueProperty = set_property;
     table->clGetExtensionFunctionAddressForPlatform = extension;
     if (getenv("GPU_ENTRY"))
         load_agents(getenv("GPU_ENTRY"));
