@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from cluster import need_daemon, open_cluster
-from harness import assert_one_line, counts, need, query, read, running, summary, table
+from harness import (assert_one_line, counts, install_at, need, query, read, running, summary,
+                     table)
 
 pytestmark = pytest.mark.xdist_group("hosts")
 
@@ -196,6 +197,14 @@ def test_a_shared_run_is_written_in_place(cluster, work):
     assert locks_by_host() == {"east": 3} and "nothing lost" in summary()
 
 
+def test_another_users_shared_run_is_not_written_in_place(cluster, work):
+    """That user could not read what root left there."""
+    result = cluster.run(cluster.calltap, "collect", "-o", "run", "--hosts", "east", "sh", "-c",
+                         f"chown -R 4242 run; ssh east {work} locks 3; ls run", cwd=cluster.shared)
+    cluster.bring(cluster.shared / "run")
+    assert "east" not in result.stdout and locks_by_host() == {"east": 3}
+
+
 @pytest.mark.parametrize("words", [
     ["east", "printf '%s|' \"it's\" '$HOME' \"$HOME\" $0 $# 'é; *' `echo a`; cat; missing; exit 7"],
     ["-l", "root", "-p22", "east", "-o", "ConnectTimeout=50", "--", "echo", "-n", "a  b"],
@@ -291,6 +300,30 @@ def test_each_side_gets_its_own_paths_and_variables(cluster):
         "ACCEL_APP_PATH": "/a/bin", "ACCEL_APP_LD_LIBRARY_PATH": "/a/lib",
         "DACS_START_ENV_LIST": "A=$(id) `x`;B=it's"})
     assert result.stdout == "/h/bin /h/lib unset unset\n/a/bin /a/lib $(id) `x` it's\n"
+
+
+def test_calltap_may_be_elsewhere_on_the_other_host(cluster, work):
+    install_at(cluster.path("bare", "own"))
+    record(cluster, f"ssh bare {work} locks 2", hosts="bare",
+           env={"ACCEL_APP_PATH": cluster.local / "own/bin"})
+    assert locks_by_host() == {"bare": 2}
+
+
+@pytest.mark.parametrize("version,answer,complaint", [
+    (999, "none", "is of another version"),
+    (1, r"file ../outside.trace 4\nfour", "which is no file of a run"),
+    (1, r"file bare-1-0.trace 4000\nshort", "cannot receive bare-1-0.trace")],
+    ids=["version", "path", "cut"])
+def test_a_calltap_that_answers_wrongly_leaves_no_file(cluster, version, answer, complaint):
+    mock = cluster.path("bare", "calltap")
+    mock.write_text(f"""#!/bin/sh
+        echo calltap-remote {version} bare $0
+        while read verb rest && [ $verb != files ]; do echo $verb $(date +%s%N); done
+        printf '{answer}'""")
+    mock.chmod(0o755)
+    result = record(cluster, "true", hosts="bare", env={"ACCEL_APP_PATH": cluster.local})
+    assert_one_line(result, complaint)
+    assert cluster.shell("find . -name '*.trace' -o -name '*.tmp'").stdout == ""
 
 
 def test_files_of_settings_need_not_be_on_the_other_host(cluster, work):

@@ -88,6 +88,14 @@ static int set_window(const char *run, const struct settings *settings, uint64_t
     return 0;
 }
 
+/* Files are for their owner alone, so the launcher could not read those that root put there. */
+static bool is_own_to_write(const char *run)
+{
+    char *path OWNED = format("%s/" CONTROL_FILE, run);
+    struct stat status;
+    return access(run, W_OK | X_OK) == 0 && stat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
 /* start ASKER FROM UNTIL. What would fail here must not be found out under the program's ssh. */
 static int start(struct server *server)
 {
@@ -97,7 +105,7 @@ static int start(struct server *server)
     if (recording_prepare(&recording, &server->arguments) ||
         plan_read(&(struct plan){0}, &server->arguments))
         return -1;
-    if (!was_created_at(run, origin_id()) || access(run, W_OK | X_OK) != 0)
+    if (!was_created_at(run, origin_id()) || !is_own_to_write(run))
         run = own_place(server);
     if (!run || make_directory(run, "name another TMPDIR in " START_LIST))
         return -1;

@@ -1,4 +1,5 @@
-/* exchange ROUNDS PAUSE_US [LATE_RANK DELAY_US]: a token goes round the ranks, and then all meet. */
+/* exchange ROUNDS PAUSE_US [LATE_RANK DELAY_US]: a token goes round the ranks, and then all meet.
+ */
 #include <mpi.h>
 
 #include <stdio.h>
