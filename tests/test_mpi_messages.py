@@ -31,8 +31,13 @@ def test_large_counts_partitions_and_persistent_collectives(build):
         ("MPI_Allreduce_init", 3, 12, 12), ("MPI_Alltoallv_c", 1, 8, 8)}
 
 
-def test_calls_under_the_threshold_keep_their_messages(build):
-    assert_exact(record(build, "openmpi", "mpi_messages.c", 2, "forms", "--threshold", "1s"))
+@pytest.mark.parametrize("options", [[], ["--threshold", "1s"], ["--stacks"], ["--nested"]], ids=str)
+def test_a_stream_of_blocking_calls_is_exact_however_it_is_recorded(build, options):
+    assert_exact(record(build, "mpich", "mpi_messages.c", 2, "stream", *options))
+    sends = query("SELECT arguments FROM events WHERE function = 'MPI_Send' ORDER BY start_ns")
+    assert [re.search("count=.*", text)[0] for text, in sends] == [
+        f"count={i % 20} datatype=MPI_CHAR dest=1 tag={i % 300} comm=MPI_COMM_WORLD"
+        for i in range(6000)]
 
 
 @each_mpi
@@ -64,7 +69,7 @@ def test_unmatched_messages_and_leaked_requests_are_named(build, library):
     assert query("SELECT count, unmatched FROM messages") == [(2, 1)]
 
 
-@pytest.mark.parametrize("mode", [[], ["-a", "-z"], ["-S"]], ids=["send", "posted", "synchronous"])
+@pytest.mark.parametrize("mode", [[], ["-a", "-z", "-S"]], ids=["plain", "posted"])
 def test_netpipe_agrees_with_open_mpis_monitoring(mode):
     if "monitoring" not in run(need("ompi_info")).stdout:
         pytest.skip("this Open MPI has no monitoring")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CALLTAP, READER, ROOT, assert_one_line, calltap, need, read, run, table
+from harness import CALLTAP, READER, ROOT, assert_one_line, calltap, collect, need, read, run, table
 from mpi_jobs import each_mpi, record
 
 
@@ -63,6 +63,15 @@ def test_a_translation_under_mpirun_gives_the_same_tables(build, library):
     assert_one_line(result, "`calltap report` merges")
     assert len(parts()) == 3
     assert report() == (expected, 3) and parts() == []
+
+
+def test_a_run_without_mpi_is_shared_too_and_keeps_its_locks(work):
+    collect("sh", "-c", f"{work} locks 1000 2; {work} locks 1000 3")
+    expected = alone()
+    assert expected[1]["calls"] and expected[1]["locks"]
+    for number in range(2):
+        as_task(number, 2)
+    assert report() == (expected, 2)
 
 
 def test_parts_of_several_hosts_keep_their_options(generated):

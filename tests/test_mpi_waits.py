@@ -96,3 +96,11 @@ def test_a_window_of_time_leaves_no_message_unmatched(build):
     assert matrix(*window) == {(1, 0): (1, 4), (0, 1): (2, 8)}
     assert "unmatched" not in {row["rule"] for row in table("findings", *window)}
     assert_all_matched()
+
+
+def test_messages_after_a_pause_still_meet_their_own_receives(build):
+    output = record(build, "mpich", "mpi_waits.c", 2, "pauses")
+    assert matrix() == {(0, 1): (2, 8)}
+    (wait_ns,), = query("SELECT wait_ns FROM waits WHERE kind = 'late_sender'")
+    assert wait_ns >= 0.9 * lateness(output, "pauses", 0)
+    assert_all_matched()

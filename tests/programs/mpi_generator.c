@@ -25,7 +25,8 @@
 enum { INIT = MPI_FACT_KINDS, SENDRECV, ALLREDUCE, FINALIZE, FUNCTIONS };
 
 static const char *const prototypes[FUNCTIONS] = {
-#define PROTOTYPE(kind, name, ...) [FACT_##kind] = "void " #name "(text function, " #__VA_ARGS__ ")",
+#define PROTOTYPE(kind, name, ...) \
+    [FACT_##kind] = "void " #name "(text function, " #__VA_ARGS__ ")",
     MPI_FACTS(PROTOTYPE)[INIT] = "int MPI_Init(void)",
     [SENDRECV] = "int MPI_Sendrecv(void)",
     [ALLREDUCE] = "int MPI_Allreduce(void)",

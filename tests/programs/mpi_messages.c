@@ -3,6 +3,7 @@
 
 #define MANY 20
 #define BLOCK 65536
+#define STREAM 6000
 #define THREADS 3
 #define ROUNDS 150
 
@@ -159,6 +160,23 @@ static void freed_early(void)
     sent(rank, 1);
 }
 
+/* Enough to fill the thread's buffer many times, in sizes that keep changing. */
+static void stream(char **arguments)
+{
+    (void)arguments;
+    for (int i = 0; i < STREAM; i++) {
+        MPI_Status status;
+        if (rank == 0)
+            MPI_Send(out, i % MANY, MPI_CHAR, 1, i % 300, WORLD);
+        else
+            MPI_Recv(in, MANY, MPI_CHAR, i % 2 ? 0 : MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD,
+                     i % 3 ? &status : MPI_STATUS_IGNORE);
+        if (rank == 0)
+            sent(1, i % MANY);
+    }
+    did(rank == 0 ? "MPI_Send" : "MPI_Recv", STREAM);
+}
+
 static void forms(char **arguments)
 {
     (void)arguments;
@@ -270,6 +288,7 @@ int main(int argc, char **argv)
     CHECK(MPI_Init_thread(&argc, &argv, wanted, &given) == MPI_SUCCESS && given >= wanted);
     run_on_ranks("MPI_Init_thread",
                  (struct scenario[]){SCENARIO(forms),
+                                     SCENARIO(stream),
                                      SCENARIO(huge),
                                      SCENARIO(threads),
                                      SCENARIO(version_4),

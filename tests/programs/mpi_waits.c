@@ -1,4 +1,5 @@
 /* Planted delays. Each rank prints "came SCENE RANK NS" just before the call that counts. */
+#include "../../include/calltap.h"
 #include "mpi_check.h"
 
 #include <time.h>
@@ -90,11 +91,30 @@ static void chain(char **arguments)
         MPI_Send(&value, 1, MPI_INT, previous, 0, WORLD);
 }
 
+/* Rank 0 does not record its first three sends. Only its last is late. */
+static void pauses(char **arguments)
+{
+    (void)arguments;
+    if (rank == 0)
+        calltap_pause();
+    for (int i = 0; i < 5; i++) {
+        if (i == 3)
+            calltap_resume();
+        if (i == 4)
+            come("pauses", 0);
+        if (rank == 0)
+            MPI_Send(&value, 1, MPI_INT, 1, 0, WORLD);
+        else
+            MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
 int main(int argc, char **argv)
 {
     CHECK(MPI_Init(&argc, &argv) == MPI_SUCCESS);
     run_on_ranks("MPI_Init",
-                 (struct scenario[]){SCENARIO(delays), SCENARIO(polls), SCENARIO(chain), {0}},
+                 (struct scenario[]){
+                     SCENARIO(delays), SCENARIO(polls), SCENARIO(chain), SCENARIO(pauses), {0}},
                  argv);
     return fputs(log_text, stdout) < 0;
 }
