@@ -192,6 +192,7 @@ def test_deflate_in_pigz_is_counted_as_ltrace_counts_it():
      "size f(ptr arg1,int e)"),
     ("int open(const char *path, int flags); int open(const char *path, int flags, mode_t mode);",
      "int open(text path,int flags,uint mode)"),
+    ('extern "C" [[deprecated("use g :)")]] int f(void);', "int f()"),
     ("long long int _Z1fRKSsc(const std::string &s, char &c) noexcept // C++",
      "long _Z1fRKSsc(ptr s,ptr c)")])
 def test_prototypes_as_they_are_pasted(written, understood):
@@ -212,6 +213,7 @@ def test_prototypes_as_they_are_pasted(written, understood):
     ("deflate", "expected a whole prototype at the end"),
     ("deflate(void *strm)", "expected a result type"),
     ("int f(int a int b", "expected `,` or `)` at the end"),
+    ('"int f(int a)"; int g(void)', 'expected a type before `"int f(int a)"`'),
     ("int f(int); int f(double)", "two different prototypes"),
     ("int f(" + "int, " * 40 + "int)", "over 32 parameters"),
     ("int " + "(" * 5000, "fewer brackets"),

@@ -1,7 +1,7 @@
 # A program that `calltap optimize` makes faster.
 
 ifneq ($(filter /%,$(shell $(CC) -print-file-name=libsqlite3.a)),)
-samples: $(BUILD)/samples/sqlite_driver
+samples bench: $(BUILD)/samples/sqlite_driver
 endif
 
 $(BUILD)/samples/sqlite_driver: samples/sqlite_driver.c

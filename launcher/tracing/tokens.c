@@ -5,7 +5,8 @@
 #define NO_BREAK_SPACE "\xC2\xA0" /* as in a manual page that is copied from a browser */
 
 #define MEANINGLESS \
-    "extern static inline register volatile restrict __restrict __restrict__ __extension__ " \
+    "extern \"C\" \"C++\" static inline register volatile restrict __restrict __restrict__ " \
+    "__extension__ " \
     "_Nullable _Nonnull _Noreturn noreturn __THROW __THROWNL __wur"
 #define ATTRIBUTES "__attribute*,__attr_*,__nonnull,__declspec,noexcept,throw"
 
@@ -34,8 +35,6 @@ static const char *after_gap(const char *at)
                                                                           : at + 1;
         return at;
     }
-    if (*at == '"' && strchr(at + 1, '"'))
-        return strchr(at + 1, '"') + 1;
     return starts(at, NO_BREAK_SPACE) ? at + 2 : at + (isspace((unsigned char)*at) != 0);
 }
 
@@ -50,6 +49,8 @@ static struct token scan(struct tokens *tokens)
         end = start + 3;
     else if (starts(start, "::") || starts(start, "[["))
         end = start + 2;
+    else if (*start == '"' && start[1 + strcspn(start + 1, "\"\n")] == '"')
+        end = strchr(start + 1, '"') + 1;
     while (is_word ? is_word_letter(*end) : (*end & 0xC0) == 0x80)
         end++;
     tokens->at = end;
