@@ -6,7 +6,7 @@ work=$build/fuzz/work
 rm -rf "$work"
 mkdir -p "$work"
 cd "$work"
-mkdir -p corpus/trace corpus/contents corpus/live corpus/journal corpus/typed
+mkdir -p corpus/trace corpus/contents corpus/live corpus/journal corpus/typed corpus/tracing
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 for sample in "$build"/samples/threads "$build"/samples/opencl "$build"/samples/mpi; do
@@ -27,8 +27,11 @@ echo 'p2pfilter(sender(0) && !receiver(2:6:2)) # funcfilter(fg("MPI*") || start(
     >corpus/typed/filter
 echo 'enum cl_error clFinish(ptr queue, out size bytes)' >corpus/typed/prototype
 echo 'CALLTAP_THRESHOLD=1.5ms' >corpus/typed/setting
+cp "$build/share/calltap/pdt_configuration.xml" corpus/tracing/
+echo 'typedef struct s *h; extern "C" long double f(h, const char s[], int (*)(int)) __THROW; // a' \
+    >corpus/tracing/prototypes
 
-for name in trace contents live journal typed; do
+for name in trace contents live journal typed tracing; do
     echo "Fuzzing $name for $seconds s"
     mkdir "in-$name"
     (cd "in-$name" && "$build/fuzz/tests/fuzz/$name" -max_total_time="$seconds" -timeout=10 \
