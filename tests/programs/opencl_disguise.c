@@ -36,7 +36,8 @@ static cl_int answer(const void *data, size_t size, size_t room, void *value, si
 
 static long setting(const char *name)
 {
-    return getenv(name) ? number(getenv(name)) : 0;
+    const char *value = getenv(name);
+    return value ? number(value) : 0;
 }
 
 static size_t read_file(const char *variable, char **data)
@@ -129,7 +130,7 @@ static const char *greet(long a, long b, long c, long d, long e, long f, long g,
 static void *extension(cl_platform_id platform, const char *name)
 {
     return strcmp(name, "clGreetTEST") == 0
-               ? greet
+               ? (void *)greet
                : real.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
 
@@ -148,7 +149,9 @@ static cl_int set_table(void *runtime, const void *from, size_t size)
 static void load_agents(const char *entry)
 {
     static void *runtime[9] = {[7] = get_table, set_table};
-    char *list = strdup(getenv("CL_AGENT")), *rest = list;
+    const char *agents = getenv("CL_AGENT");
+    CHECK(agents);
+    char *list = strdup(agents), *rest = list;
     for (const char *path; (path = strsep(&rest, ","));) {
         cl_int (*on_load)(void *runtime) = dlsym(dlopen(path, RTLD_NOW), entry);
         CHECK(on_load && on_load(runtime) == CL_SUCCESS);
