@@ -14,7 +14,7 @@ def command(kind, fixture):
     build = fixture("build")
     if kind == "mpi":
         program = build("mpi.c", compiler="mpicc.openmpi", optional="install libopenmpi-dev")
-        return [need("mpirun.openmpi"), "-n", 3, program, "everything"]
+        return ["--trace", "mpi", need("mpirun.openmpi"), "-n", 3, program, "everything"]
     if kind == "opencl":
         return [fixture("opencl"), "plain"]
     if kind == "points":

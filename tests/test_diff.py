@@ -24,19 +24,21 @@ def verdicts(*words, status=0):
     return {name: row["verdict"] for name, row in diff(*words, status=status).items()}
 
 
+def changed_run(request, name, sql):
+    """A real run, whose database then has times that no real one could be made to have."""
+    read("report", example(request, "points", into=name))
+    with closing(sqlite3.connect(f"{name}/calltap.db")) as database:
+        database.executescript(sql)
+    return name
+
+
 @pytest.fixture
 def with_kernels(request):
-    """Makes a run whose launches took exactly these milliseconds, as no real one would."""
-    def make(name, **kernels):
-        example(request, "points", into=name)
-        read("report", name)
-        with closing(sqlite3.connect(f"{name}/calltap.db")) as database, database:
-            database.executemany(
-                "INSERT INTO dispatches (process, kernel, duration_ns) VALUES (1, ?, ?)",
-                [(kernel, round(time * MS)) for kernel in kernels for time in kernels[kernel]])
-        return name
-
-    return make
+    """Makes a run whose launches took these milliseconds."""
+    return lambda name, **kernels: changed_run(
+        request, name, "INSERT INTO dispatches (process, kernel, duration_ns) VALUES " + ", ".join(
+            f"(1, '{kernel}', {round(time * MS)})" for kernel in kernels for time in kernels[kernel]
+        ))
 
 
 def times(factor):
@@ -75,6 +77,8 @@ def test_rows_come_by_the_size_of_the_change(with_kernels):
     (times(0.01), times(0.05), [], "same"),
     (times(0.01), times(0.05), ["--min-change", "1ms"], "regression"),
     ([5, 7, 8, 9, 10, 14, 18, 20, 30], [6, 7, 8, 10, 13, 15, 18, 22, 28], [], "noise"),
+    (STEADY, [10, 10] + times(2)[2:], [], "noise"),
+    ([1, 1] + STEADY[2:], [1, 1] + times(2)[2:], [], "regression"),
     ([100], [150], [], "noise"),
     ([100], [300], [], "regression")])
 def test_one_run_a_side(with_kernels, base, new, words, verdict):
@@ -91,6 +95,19 @@ def test_several_runs_a_side_must_differ_beyond_their_spread(with_kernels, base,
     runs = [with_kernels(f"run{i}", gemm=times(factor)) for i, factor in enumerate(base + new)]
     assert verdicts(*runs[:3], "--against", *runs[3:], "--fail-above", 10,
                     status=3 if verdict == "regression" else 0)["gemm"] == verdict
+
+
+@pytest.mark.parametrize("base, new, verdict", [
+    ((100, 100, 0), (300, 101, 40), "noise"), ((100, 100, 0), (130, 130, 0), "slower"),
+    ((100, 100, 0), (600, 200, 80), "slower"), ((100, 100, 0), (300, 100, 1), "slower"),
+    ((100, 1, 100), (200, 1, 100), "slower")],
+    ids=["preempted", "computes", "computes and is preempted", "sleeps once", "sleeps often"])
+def test_a_region_that_only_waited_for_a_cpu_is_no_slower(request, base, new, verdict):
+    for name, (time, cpu, switches) in ("a", base), ("b", new):
+        changed_run(request, name, f"""
+            UPDATE region_parts SET total_ns = {time * MS};
+            UPDATE regions SET [task-clock] = {cpu * MS}, [context-switches] = {switches}""")
+    assert verdicts("a", "b")["outer"] == verdict
 
 
 def test_a_run_that_an_option_names_is_the_base(with_kernels):

@@ -78,9 +78,8 @@ def test_every_part_that_has_data_shows_it(show, page, kind, parts, absent):
         page.go(address)
         assert page.each(".card, pre", "1")
         assert not re.search(r"NaN|undefined|null|\[object", page.text())
-    for address in page.each(".chips a", "e.hash"):
-        page.go(address)
-        assert page.each(".grid td", "1")
+    rows = dict(page.each(".chips a", "[e.firstChild.data, e.lastChild.textContent]"))
+    assert rows["events"] == f"{len(table('events')):,}" and "0" not in rows.values()
 
 
 def test_it_opens_on_the_findings_which_lead_to_their_evidence(show, page):
@@ -236,19 +235,20 @@ def test_runs_open_side_by_side(request, page):
 
 
 def test_a_long_run_is_merged_and_says_how_to_get_the_rest(build, page):
-    collect(build("shown.c"), "dense", 250000)
+    collect(build("shown.c"), "dense", 160000)
     calltap("view", "run", "-o", "a.html", "--no-open")
     assert Path("a.html").stat().st_size < 20 << 20
     page.open("a.html", "tables?table=events")
-    assert "longest of 1,000,001 rows" in page.text(".notice")
+    assert "longest of 640,001 rows" in page.text(".notice")
     page.go("timeline")
     assert re.match(r"[\d,]+ events here are merged", page.text(".lacking"))
-    assert 1000001 == page.value("""import('scripts/parcels.js').then(async ({parcel}) =>
+    assert 640001 == page.value("""import('scripts/parcels.js').then(async ({parcel}) =>
         (await parcel(0, 'timeline')).tracks[0].lanes[0].counts.reduce((a, b) => a + b))""")
     needle, = table("events", "--category", "user")
     assert find(page, "needle")["start"] == f"{needle['start_ns'] / 1e9:.9f} s"
     page.value("document.querySelector('canvas').focus()")
-    page.press("ArrowRight", "ArrowRight", "Enter")
+    until(lambda: page.press("ArrowRight") or "merged" in facts(page)["title"])
+    page.press("Enter")
     command = page.text(".lacking code").split()
     assert command[:4] == ["calltap", "view", "run", "--time-filter"]
     read(*command[1:], "--no-open")

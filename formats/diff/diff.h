@@ -24,6 +24,8 @@ enum verdict {
 struct measure {
     int64_t count, total_ns;
     int64_t median_ns, low_ns, high_ns; /* of one call, and the middle third; or UNKNOWN */
+    int64_t floor_ns;                   /* what the fastest tenth of the calls stay under */
+    int64_t cpu_ns, switches;           /* of the thread that ran a region; else UNKNOWN */
     int64_t error_ns;                   /* of the total, where that is known to be unsteady */
 };
 

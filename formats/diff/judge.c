@@ -9,6 +9,10 @@
 #define UNSTEADY_SHARE 0.75 /* by how much a time may differ, where nothing says otherwise */
 #define START_UP_SHARE 0.25 /* of the run, likewise */
 
+#define FLOOR_SHARE 0.25   /* of a change, that the fastest calls must have too */
+#define PREEMPTION_NS 20e6 /* how long a thread may wait for a CPU, each time */
+#define MAX_RIVALS 10      /* and how many times its own CPU time in all */
+
 /* A figure of each of one side's runs. */
 struct figures {
     double *items;
@@ -54,6 +58,8 @@ static int64_t wall_ns(const struct diff *diff, enum side side)
 /* How far a side's cost may be from the true one. */
 struct doubt {
     int64_t between_runs, below, above;
+    int64_t floor_cost_ns;                 /* had all calls been like the fastest; or UNKNOWN */
+    int64_t off_cpu_ns, most_preempted_ns; /* likewise */
     bool unsteady;
 };
 
@@ -61,6 +67,7 @@ static struct doubt sum_side(const struct diff *diff, struct difference *row, en
                              bool by_medians)
 {
     struct figures counts = {0}, medians = {0}, totals = {0}, costs = {0}, below = {0}, above = {0};
+    struct figures floors = {0}, off_cpu = {0}, preempted = {0};
     struct doubt doubt = {0};
     for (size_t i = 0; i < diff->runs[side]; i++) {
         const struct measure *measure = &row->measures[first_run(diff, side) + i];
@@ -76,8 +83,15 @@ static struct doubt sum_side(const struct diff *diff, struct difference *row, en
         *PUSH(costs) = cost;
         *PUSH(below) = error + (by_medians ? cost - count * (double)measure->low_ns : 0);
         *PUSH(above) = error + (by_medians ? count * (double)measure->high_ns - cost : 0);
-        if (measure->count > 0 && by_medians)
+        if (measure->count > 0 && by_medians) {
             *PUSH(medians) = (double)measure->median_ns;
+            *PUSH(floors) = count * (double)measure->floor_ns;
+        }
+        if (measure->count > 0 && measure->cpu_ns >= 0 && measure->switches >= 0) {
+            *PUSH(off_cpu) = fmax(0, cost - (double)measure->cpu_ns);
+            *PUSH(preempted) = fmin(PREEMPTION_NS * (double)measure->switches,
+                                    MAX_RIVALS * (double)measure->cpu_ns);
+        }
     }
     row->sides[side].count = take_median(&counts, NULL);
     row->sides[side].median_ns = take_median(&medians, NULL);
@@ -85,12 +99,38 @@ static struct doubt sum_side(const struct diff *diff, struct difference *row, en
     row->sides[side].cost_ns = take_median(&costs, &doubt.between_runs);
     doubt.below = take_median(&below, NULL);
     doubt.above = take_median(&above, NULL);
+    doubt.floor_cost_ns = take_median(&floors, NULL);
+    doubt.off_cpu_ns = take_median(&off_cpu, NULL);
+    doubt.most_preempted_ns = take_median(&preempted, NULL);
     return doubt;
 }
 
 static int64_t larger(int64_t a, int64_t b)
 {
     return a > b ? a : b;
+}
+
+/* A busy machine slows some calls and spares others. Slower code slows the fastest too. */
+static int64_t unshared_change(const struct difference *row, enum side cheaper,
+                               const struct doubt doubts[SIDES])
+{
+    double cost = (double)row->sides[cheaper].cost_ns;
+    double floors[] = {(double)doubts[cheaper].floor_cost_ns,
+                       (double)doubts[!cheaper].floor_cost_ns};
+    /* Where they are far faster than the rest, the fastest calls are of another kind. */
+    if (floors[0] <= cost / 2 || floors[1] < 0)
+        return 0;
+    double shared = fmax(0, cost * (floors[1] / floors[0] - 1));
+    return whole(fmax(0, (double)llabs(row->change_ns) - shared) / (1 - FLOOR_SHARE));
+}
+
+/* As much of the growth in the time off the CPU as may have been spent waiting for one. */
+static int64_t preemption(const struct doubt *cheaper, const struct doubt *dearer)
+{
+    if (cheaper->off_cpu_ns == UNKNOWN || dearer->off_cpu_ns == UNKNOWN)
+        return 0;
+    int64_t growth = larger(0, dearer->off_cpu_ns - cheaper->off_cpu_ns);
+    return growth < dearer->most_preempted_ns ? growth : dearer->most_preempted_ns;
 }
 
 static int64_t spread_of(const struct diff *diff, const struct difference *row,
@@ -103,10 +143,12 @@ static int64_t spread_of(const struct diff *diff, const struct difference *row,
         return spread;
     if (unsteady)
         spread = larger(spread, whole(UNSTEADY_SHARE * (double)row->sides[cheaper].cost_ns));
-    /* Calls that are made once load libraries and start daemons, and can take thrice as long. */
-    if (unsteady && strcmp(row->table, "calls") == 0)
+    /* A call that is made once may load libraries, and a lock's holder may lose its CPU. */
+    if (unsteady && span_matches_any(span_of(row->table), "calls,locks"))
         spread = larger(spread, whole(START_UP_SHARE * (double)diff->wall_ns[cheaper]));
-    return larger(spread, doubts[cheaper].above + doubts[!cheaper].below);
+    spread = larger(spread, doubts[cheaper].above + doubts[!cheaper].below);
+    return larger(spread + preemption(&doubts[cheaper], &doubts[!cheaper]),
+                  unshared_change(row, cheaper, doubts));
 }
 
 static enum verdict verdict_of(const struct diff *diff, const struct difference *row)

@@ -4,7 +4,9 @@
 
 const char *const diff_tables[] = {"calls", "kernels", "regions", "locks", "functions", NULL};
 
-#define MIDDLE(of) " percentile(" of ", 50), percentile(" of ", 33), percentile(" of ", 67),"
+#define MIDDLE(of) \
+    " percentile(" of ", 50), percentile(" of ", 33), percentile(" of ", 67), percentile(" of \
+    ", 10),"
 
 /* For each of diff_tables. */
 /* clang-format off */
@@ -22,11 +24,11 @@ static const char *const queries[] = {
 
     /* Lines move with every edit, so an unnamed lock goes by the function that takes it. */
     "SELECT coalesce(lock, 'in ' || iif(instr(site, ' ('), substr(site, 1, instr(site, ' (') - 1),"
-    " site)), coalesce(sum(acquisitions), 1), sum(wait_ns), NULL, NULL, NULL, 0, NULL, 0, 0"
+    " site)), coalesce(sum(acquisitions), 1), sum(wait_ns), NULL, NULL, NULL, NULL, 0, NULL, 0, 0"
     " FROM locks GROUP BY 1",
 
     /* The error is twice that of counting samples, and a quarter for a busy machine. */
-    "SELECT function, sum(self_samples), sum(self_ns), NULL, NULL, NULL, 0,"
+    "SELECT function, sum(self_samples), sum(self_ns), NULL, NULL, NULL, NULL, 0,"
     " sum(self_ns) * (0.25 + 2 / sqrt(sum(self_samples))), 0, 0"
     " FROM functions WHERE self_ns > 0 AND event = (SELECT min(event) FROM functions"
     " WHERE self_ns > 0) GROUP BY 1",
@@ -40,6 +42,7 @@ enum {
     AT_MEDIAN,
     AT_LOW,
     AT_HIGH,
+    AT_FLOOR,
     AT_HAS_MEDIAN,
     AT_ERROR,
     AT_IDLE,
@@ -48,14 +51,38 @@ enum {
 
 static struct measure measure_of(sqlite3_stmt *row)
 {
-    struct measure measure = {row_integer(row, AT_COUNT),  row_integer(row, AT_TOTAL),
-                              row_integer(row, AT_MEDIAN), row_integer(row, AT_LOW),
-                              row_integer(row, AT_HIGH),   row_integer(row, AT_ERROR)};
+    struct measure measure = {row_integer(row, AT_COUNT),
+                              row_integer(row, AT_TOTAL),
+                              row_integer(row, AT_MEDIAN),
+                              row_integer(row, AT_LOW),
+                              row_integer(row, AT_HIGH),
+                              row_integer(row, AT_FLOOR),
+                              UNKNOWN,
+                              UNKNOWN,
+                              row_integer(row, AT_ERROR)};
     if (!row_integer(row, AT_HAS_MEDIAN))
         measure.median_ns = UNKNOWN;
     else if (measure.count == 1)
-        measure.median_ns = measure.low_ns = measure.high_ns = measure.total_ns;
+        measure.median_ns = measure.low_ns = measure.high_ns = measure.floor_ns = measure.total_ns;
     return measure;
+}
+
+/* `rows` are those of the regions, in the order of `names`. */
+static void add_cpu_times(struct database *database, struct names *names, struct difference *rows,
+                          size_t run)
+{
+    if (database_integer(database, "SELECT count(*) FROM pragma_table_info('regions')"
+                                   " WHERE name IN ('task-clock', 'context-switches')") < 2)
+        return;
+    EACH_ROW (row, database,
+              "SELECT name, sum([task-clock]), sum([context-switches]) FROM regions GROUP BY 1"
+              " HAVING count([task-clock]) = count(*) AND count([context-switches]) = count(*)") {
+        size_t place = names_find(names, span_of(row_text(row, 0)));
+        if (place == names->count)
+            continue;
+        rows[place].measures[run].cpu_ns = row_integer(row, 1);
+        rows[place].measures[run].switches = row_integer(row, 2);
+    }
 }
 
 static void measure_table(struct diff *diff, size_t table)
@@ -79,6 +106,8 @@ static void measure_table(struct diff *diff, size_t table)
                                         .named_by_user = row_integer(row, AT_NAMED_BY_USER) > 0};
             diff->rows.items[place].measures[run] = measure_of(row);
         }
+        if (names.count > 0 && strcmp(diff_tables[table], "regions") == 0)
+            add_cpu_times(database, &names, diff->rows.items + first, run);
     }
     names_clear(&names);
 }

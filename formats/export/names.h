@@ -14,6 +14,9 @@ struct names {
 /* The name's place in `items`. One that is new gets the next. */
 size_t names_place(struct names *names, struct span name);
 
+/* Its place, or `count`. */
+size_t names_find(const struct names *names, struct span name);
+
 /* It is empty afterwards. */
 void names_clear(struct names *names);
 
