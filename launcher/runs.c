@@ -302,8 +302,8 @@ int run_remove_raw_data(const char *run)
 
 int run_clear(const char *run)
 {
-    static const char *const others[] = {DATABASE_FILE, DATABASE_FILE ".tmp", PEP_FILE,
-                                         "report.html", DELETED_FILE,         CONTROL_FILE};
+    static const char *const others[] = {DATABASE_FILE, (DATABASE_FILE ".tmp"), PEP_FILE,
+                                         "report.html", DELETED_FILE,           CONTROL_FILE};
     int error = run_remove_raw_data(run), directory = file_open(run, O_RDONLY | O_DIRECTORY);
     for (size_t i = 0; !error && i < LENGTH(others); i++)
         if (unlinkat(directory, others[i], 0) != 0 && errno != ENOENT)

@@ -135,7 +135,8 @@ class Cluster:
             keeper.wait()
 
     def command(self, *words, on="head", cwd=None, env=None):
-        settings = [f"{name}={value}" for name, value in {**self.environment, **(env or {})}.items()]
+        variables = {**self.environment, **(env or {})}
+        settings = [f"{name}={value}" for name, value in variables.items()]
         return ["nsenter", *NAMESPACES, "-t", self.inits[on], "env", "-C", cwd or self.local,
                 *settings, *words]
 

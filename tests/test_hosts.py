@@ -178,6 +178,24 @@ def test_tasks_that_srun_left_out_of_reach_are_missed_until_fetched(cluster, wor
     assert locks_by_host() == {"east": 7, "west": 7} and "nothing lost" in summary()
 
 
+@pytest.mark.usefixtures("slurm")
+def test_a_translation_under_srun_gives_the_same_tables(cluster, build):
+    def calltap_in_shared(*words, launch=()):
+        return cluster.run(*launch, cluster.calltap, *words, cwd=cluster.shared).stdout
+
+    def tables(*options):
+        return [calltap_in_shared("report", "run", "-t", name, *options)
+                for name in ("waits", "messages", "calls", "findings")]
+
+    calltap_in_shared("collect", "-o", "run", exchange(build, "mpich"), 5, 0,
+                      launch=srun(cluster, "mpich"))
+    calltap_in_shared("translate", "run", launch=("srun", "--nodes=2"))
+    assert len(list(cluster.shared.glob("run/calltap.db.part-?-of-2"))) == 2
+    assert tables() == tables("--retranslate")
+    calltap_in_shared("report", "run", "--delete")
+    assert list(cluster.shared.glob("run/*.part-*")) == []
+
+
 # ---- A program's own ssh ----
 
 def test_a_program_and_its_remote_half_land_in_one_run(cluster, work):
@@ -232,7 +250,7 @@ def test_ssh_is_followed_without_the_launcher(cluster, work):
 
 
 def test_a_full_disk_on_another_host_leaves_its_program_unharmed(cluster, work):
-    cluster.shell("mount -t tmpfs -o size=16k none tmp && head -c 16k /dev/zero >tmp/all", on="west")
+    cluster.shell("mount -t tmpfs -o size=16k none tmp && head -c 16k /dev/zero >tmp/a", on="west")
     try:
         result = record(cluster, f"ssh west {work} locks 3; ssh east {work} locks 2")
     finally:

@@ -84,7 +84,8 @@ def test_a_bad_file_of_settings_stops_the_program_from_starting(contents, compla
 
 
 def test_listenv_says_where_each_value_came_from(scratch):
-    Path("site.sh").write_text("CALLTAP_THRESHOLD=2us\nPERF_DATA_ROOT='/my data'\nHOST_APP_PATH=/h\n")
+    Path("site.sh").write_text(
+        "CALLTAP_THRESHOLD=2us\nPERF_DATA_ROOT='/my data'\nHOST_APP_PATH=/h\n")
     found = listing("profile", "--trace", "mpi", "--runid", "x", env={
         "PERF_TOOLS_USR_ENV": "site.sh", "CALLTAP_TRACE": "os", "CALLTAP_THRESHOLD": "1us",
         "CALLTAP_INCLUDE": "MPI_*", "USER": "me"})
@@ -188,7 +189,8 @@ def test_nothing_is_deleted_when_nobody_reads_the_report(work):
 
 
 def test_a_running_programs_data_is_kept(work):
-    with running(CALLTAP, "collect", "-o", "run", "sh", "-c", f"{work} locks 5; read go") as program:
+    script = f"{work} locks 5; read go"
+    with running(CALLTAP, "collect", "-o", "run", "sh", "-c", script) as program:
         until(program.stdout.readline)
         assert "still running" in read("report", "run", "--delete", status=1).stderr
         program.communicate("\n")
@@ -200,8 +202,8 @@ def test_a_running_programs_data_is_kept(work):
 def test_pep_has_event_counts_locks_and_regions(build):
     collect(build(ROOT / "samples/regions.c", f"-I{ROOT}/include", "-lm"))
     assert "wrote run/calltap.pep" in read("report", "run", "--pep", "--delete").stderr
-    heading, _, locks, regions = re.split(r"\n(?:EVENT COUNTS|LOCKS|REGIONS)\n",
-                                              Path("run/calltap.pep").read_text())
+    heading, _, locks, regions = re.split(
+        r"\n(?:EVENT COUNTS|LOCKS|REGIONS)\n", Path("run/calltap.pep").read_text())
     assert re.search(r"^status +exit 0$", heading, re.MULTILINE)
     assert table("regions") and all(row["name"] in regions for row in table("regions"))
     assert (locks == "none\n") == (table("locks") == [])

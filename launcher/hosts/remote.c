@@ -13,7 +13,8 @@ static int remote_run(struct arguments *arguments, char **words, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         word_decode(words[i]);
-    char *shell = getenv("SHELL") ? getenv("SHELL") : "/bin/sh", *command = words[count - 1];
+    char *given = getenv("SHELL");
+    char *shell = given && *given ? given : "/bin/sh", *command = words[count - 1];
     char *name = (char *)span_base_name(span_of(shell)).data;
     /* Under sshd a shell goes by its bare name. In csh and fish, that word would be an argument. */
     size_t operand_count = !*command ? 2 : span_matches_any(span_of(name), "*csh,fish") ? 3 : 4;

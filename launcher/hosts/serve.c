@@ -59,7 +59,8 @@ static bool was_created_at(const char *run, uint64_t created_ns)
 
 static uint64_t origin_id(void)
 {
-    return getenv(ORIGIN_ID) ? strtoull(getenv(ORIGIN_ID), NULL, 10) : 0;
+    const char *id = getenv(ORIGIN_ID);
+    return id ? strtoull(id, NULL, 10) : 0;
 }
 
 /* Where this host keeps its part of a run that it cannot see. NULL after a message. */
