@@ -143,7 +143,7 @@ def test_allocations_by_site(program):
 def test_allocations_by_stack(program):
     collect(*OS, "-g", program, "heap")
     row = table("memory_stacks")[0]
-    assert row["peak_bytes"] == 5000000 and re.search(r"main .*;heap ", row["stack"])
+    assert row["peak_bytes"] == 5000000 and re.fullmatch(r"_start.*;heap .*", row["stack"])
 
 
 def test_blocks_that_other_threads_free(program):
@@ -161,7 +161,7 @@ def test_the_cpp_runtime_is_never_the_site(build):
 
 
 def test_a_threshold_leaves_peaks_and_leaks_unknown(program):
-    collect(*OS, "--threshold", "300ns", program, "heap")
+    collect(*OS, "--threshold", "3us", program, "heap")
     assert query("SELECT count(peak_bytes), count(leaked_bytes) FROM memory") == [(0, 0)]
     assert table("findings") == []
     assert "--threshold" in read("report", "run", "-t", "memory").stderr
