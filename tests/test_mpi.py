@@ -119,8 +119,9 @@ def exports(path):
 def test_no_function_of_the_library_is_left_unwrapped(build, library):
     program = job(build, library, "mpi_bindings.F90", 1, "-DBINDING=2008", compiler="mpif90")[-1]
     theirs = set().union(*map(exports, re.findall(r"/\S*/libmpi\S*", run("ldd", program).stdout)))
+    beyond = "_f$|_f08$|_Abi_|_(to|from)int$"  # Open MPI's own aliases, and MPI 5
     functions = {name for name in theirs if "P" + name in theirs
-                 and re.fullmatch(r"MPI_[A-Z][a-z0-9_]+(?<!_f)(?<!_f08)", name)}
+                 and re.fullmatch(r"MPI_[A-Z][a-z0-9_]+", name) and not re.search(beyond, name)}
     known = "|".join(name.lower() for name in functions)
     bindings = {name for name in theirs if re.fullmatch(f"({known})(_f08|_f08ts)?(_large)?_", name)}
     assert len(functions) > 400 and len(bindings) > 600

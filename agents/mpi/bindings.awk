@@ -14,7 +14,7 @@ row ~ /^[A-Z_]*FUNCTION\(.*\)$/ {
     if (words[1] == "DOUBLE_FUNCTION") {
         print "DOUBLE_BINDING(" symbol "_, " name ")"
         print "DOUBLE_BINDING(" symbol "_f08_, " name ")"
-    } else if (name !~ /^T_|_[cf]2[cf]$|(2f08|f082c)$/) {
+    } else if (name !~ /^T_|_[cf]2[cf]$|(c2f08|f082c)$/) {
         if (!large)
             binding("_")
         if (!large && row ~ /baseptr/)
