@@ -95,6 +95,16 @@ def test_it_opens_on_the_findings_which_lead_to_their_evidence(show, page):
     assert facts(page)["site"] == query("SELECT site FROM locks WHERE lock = 'ledger'")[0][0]
 
 
+def test_a_script_opens_on_its_programs_even_after_delete(work, page):
+    collect("sh", "-c", '"$0" burns; /bin/true; /bin/true', work)
+    read("report", "run", "--delete")
+    read("view", "run", "--no-open")
+    page.open("run/report.html")
+    card, = [text for text in page.each(".card") if text.startswith("Programs")]
+    assert re.search(r"(?s)processes\s+work\s.*true\s.*s\s+2\b", card)
+    assert "deleted" in page.text(".notice") and "Timeline" not in page.each("#top nav a")
+
+
 def test_names_stay_text(show, page):
     show("names")
     assert AWKWARD[0] in page.text("h1")

@@ -25,6 +25,10 @@ static const struct {
      "SELECT function, activity, sum(count) AS count, sum(time_ns) AS time_ns FROM thread_time"
      " JOIN focus USING (process) WHERE activity != 'idle' GROUP BY 1, 2 HAVING sum(time_ns) > 0"
      " ORDER BY 4 DESC LIMIT 100"},
+    {"programs", "processes",
+     "SELECT program, count(*) AS count, sum(cpu_ns) AS cpu_ns FROM processes LEFT JOIN"
+     " (SELECT process, sum(cpu_ns) AS cpu_ns FROM threads GROUP BY 1) USING (process)"
+     " GROUP BY 1 ORDER BY 3 DESC LIMIT 100"},
     {"devices", "devices",
      "SELECT device, count(*) AS processes, sum(kernel_ns) AS kernel_ns,"
      " sum(transfer_ns) AS transfer_ns, sum(idle_ns) AS idle_ns, sum(build_ns) AS build_ns"

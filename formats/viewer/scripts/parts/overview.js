@@ -98,6 +98,21 @@ async function functionsCard(run) {
         ], ROWS));
 }
 
+/**
+ * Of a script or a build. In an MPI job, the other programs only launch it.
+ * @param {Showing} showing
+ */
+async function programsCard({run, runs}) {
+    const rows = run.contents.balance ? [] : await rowsOf(run, 'programs');
+    const scale = largest(await rowsOfAll(runs, 'programs'), (row) => row.cpu_ns);
+    return rows.length > 1 && card('Programs', link('Process tree', 'processes'), barTable(rows, [
+        ['program', 'label', (row) => named(row.program ?? '?')],
+        ['', 'chart', (row) => bar(row.cpu_ns, scale, 'own')],
+        ['CPU time', 'figure', (row) => duration(row.cpu_ns)],
+        ['processes', 'figure', (row) => number(row.count)],
+    ], ROWS));
+}
+
 /** @param {Showing} showing */
 async function filesCard({run, runs}) {
     const rows = await rowsOf(run, 'files');
@@ -151,6 +166,7 @@ export const overview = {
             pendingCard(run),
             timeCard(showing),
             devicesCard(run),
+            programsCard(showing),
             costCard(showing, 'calls', {title: 'Costliest calls', aside: tableLink('calls'),
                 label: 'function', count: 'calls', time: 'time_ns',
                 tone: (row) => toneOf(row.activity)}),

@@ -92,7 +92,7 @@ export function omissions(run, {from, until, timeline}, {merged, resolution, cro
         tracksLeftOut > 0 && `${counted(tracksLeftOut, 'track')} found no room.`,
     ].filter(Boolean);
     return [
-        lacks.length > 0 && [`${lacks.join(' ')} For more of what is on the screen: `,
+        lacks.length > 0 && [`${lacks.join(' ')} To get more, zoom in and run: `,
             h('code', {}, `calltap view ${run.arguments} --time-filter ${range.join(':')} ` +
                 '-o detail.html'), ' '],
         drawn < crossing && `${number(drawn)} of the ${number(crossing)} arrows here are drawn: ` +
