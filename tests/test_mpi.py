@@ -136,7 +136,8 @@ def test_every_wrapper_passes_on_as_many_arguments_as_the_header_has(library):
 
     header = run(need(f"mpicc.{library}"), "-E", ROOT / "samples/mpi.c").stdout
     theirs = arities(r"\bPMPI_(\w+) *\(([^().]*)\)", header)
-    ours = arities(r"FUNCTION\(\w+, (\w+),([^()]*)\)", (ROOT / "agents/mpi/functions.def").read_text())
+    rows = (ROOT / "agents/mpi/functions.def").read_text()
+    ours = arities(r"FUNCTION\(\w+, (\w+),([^()]*)\)", rows)
     common = theirs.keys() & ours.keys()
     assert len(common) > 400 and {name for name in common if ours[name] != theirs[name]} == set()
 
@@ -150,7 +151,8 @@ def test_fortran_calls_count_once_and_have_their_lines(build, library, binding):
     assert calls == {"MPI_Wtime": 4, **dict.fromkeys(re.findall(r"call (MPI_\w+)", source), 2)}
     site = f"bindings (mpi_bindings.F90:{line_of('mpi_bindings.F90', 'sends here')})"
     assert [(row["sender"], row["receiver"], row["bytes"], row["site"])
-            for row in table("messages", "--group-by", "site")] == [(0, 1, 12, site), (1, 0, 16, site)]
+            for row in table("messages", "--group-by", "site")] == [
+        (0, 1, 12, site), (1, 0, 16, site)]
     assert set(query("SELECT function, bytes_sent, bytes_received FROM collectives")) == {
         ("MPI_Allgatherv", 4, 8), ("MPI_Allreduce", 8, 8)}
     assert_all_matched()

@@ -31,7 +31,8 @@ def test_large_counts_partitions_and_persistent_collectives(build):
         ("MPI_Allreduce_init", 3, 12, 12), ("MPI_Alltoallv_c", 1, 8, 8)}
 
 
-@pytest.mark.parametrize("options", [[], ["--threshold", "1s"], ["--stacks"], ["--nested"]], ids=str)
+@pytest.mark.parametrize("options", [[], ["--threshold", "1s"], ["--stacks"], ["--nested"]],
+                         ids=str)
 def test_a_stream_of_blocking_calls_is_exact_however_it_is_recorded(build, options):
     assert_exact(record(build, "mpich", "mpi_messages.c", 2, "stream", *options))
     sends = query("SELECT arguments FROM events WHERE function = 'MPI_Send' ORDER BY start_ns")
@@ -51,7 +52,8 @@ def test_collectives_windows_and_files_count_their_bytes(build, library):
     rows = query("SELECT function, rank, sum(bytes_sent), sum(bytes_received) FROM collectives"
                  " GROUP BY 1, 2 UNION ALL SELECT function, rank, bytes_sent, bytes_received"
                  " FROM one_sided WHERE target = (rank + 1) % 3 UNION ALL"
-                 " SELECT function, rank, write_bytes, read_bytes FROM mpi_io WHERE path = 'numbers'")
+                 " SELECT function, rank, write_bytes, read_bytes FROM mpi_io"
+                 " WHERE path = 'numbers'")
     assert {row[:2]: row[2:] for row in rows} == {key: (given[key], taken[key]) for key in given}
     assert counts("--category", "mpi") == claimed(output)
     assert matrix() == {}

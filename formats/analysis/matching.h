@@ -32,7 +32,7 @@ struct mpi_message {
 struct mpi_member {
     struct mpi_part part;
     int64_t root, bytes_sent, bytes_received; /* each may be UNKNOWN */
-    int64_t wait_ns;                          /* for members that came later; 0 if no waits are listened to */
+    int64_t wait_ns; /* for members that came later; 0 if no waits are listened to */
 };
 
 struct mpi_collective {

@@ -11,7 +11,7 @@ from bench_programs import slowdown
 from measuring import CALLTAP, ROOT, ROUNDS, Row, Word, bytes_in, collect, run
 
 TRIPS = 200_000
-RANKS, STEPS, TRANSLATORS = (1024, 2048, 4096), 200, 16
+RANKS, STEPS, TRANSLATORS = (1024, 2048, 4096), 500, 8
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--mca", "btl", "self,vader", "-n", 2]
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
@@ -54,14 +54,14 @@ def scale() -> Iterator[Row]:
     for ranks in RANKS:
         shutil.rmtree("job", ignore_errors=True)
         run("./generator", "job", ranks, STEPS)
-        whole = min(translation() for _ in range(3))
-        for i, (what, unit) in enumerate([(f"translating {ranks:,} ranks", "s"), ("  memory", "MiB")]):
+        whole = min(translation() for _ in range(2))
+        for i, what, unit in (0, f"translating {ranks:,} ranks", "s"), (1, "  memory", "MiB"):
             yield Row(what, f"{whole[i]:.2f} {unit}",
                       f"half the ranks {smaller[i]:.2f} {unit}" if smaller else "",
                       whole[i] / smaller[i] if smaller else None, "about 2" if smaller else "")
         smaller = whole
-    slowest = max(translation("env", f"SLURM_PROCID={number}", f"SLURM_STEP_NUM_TASKS={TRANSLATORS}")
-                  for number in range(TRANSLATORS))[0]
+    task = "env", f"SLURM_STEP_NUM_TASKS={TRANSLATORS}"
+    slowest = max(translation(*task, f"SLURM_PROCID={number}") for number in range(TRANSLATORS))[0]
     shared = slowest + translation(again=False)[0]
     yield Row(f"  slowest of {TRANSLATORS} parts, and the merge", f"{shared:.2f} s",
               f"alone {whole[0]:.2f} s", shared / whole[0], "")
@@ -70,5 +70,8 @@ def scale() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     for part, needs in (ping_pong, ["mpicc.openmpi", "eztrace"]), (hpcc, ["hpcc", HPCC_INPUT]):
         missing = [name for name in needs if not (shutil.which(name) or os.path.exists(name))]
-        yield from [Row(part.__name__, "", f"{missing[0]} is missing", None, "")] if missing else part()
+        if missing:
+            yield Row(part.__name__, "", f"{missing[0]} is missing", None, "")
+        else:
+            yield from part()
     yield from scale()

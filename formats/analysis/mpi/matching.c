@@ -199,11 +199,12 @@ static void add_ranks(struct matcher *matcher, const struct run *run,
     struct map groups = {0}, firsts = {0};
     EACH (process, run->processes)
         if ((*process)->rank >= 0 && (*process)->chunks.count > 0)
-            *PUSH(matcher->ranks) = (struct rank){
-                *process, listener, mpi_source_new(*process, reader),
-                .host = host_key((*process)->host),
-                .wanted = is_wanted(listener, *process),
-                .uncertain = run->damage.count > 0};
+            *PUSH(matcher->ranks) = (struct rank){*process,
+                                                  listener,
+                                                  mpi_source_new(*process, reader),
+                                                  .host = host_key((*process)->host),
+                                                  .wanted = is_wanted(listener, *process),
+                                                  .uncertain = run->damage.count > 0};
     EACH (rank, matcher->ranks) {
         take_seats(matcher, &groups, rank);
         matcher->chunks += rank->process->chunks.count;

@@ -63,7 +63,8 @@ static const struct arrival *last_before(const struct meeting *meeting, int64_t 
 }
 
 /*
- * Where MPI does not say whom a member needs, it cannot have waited for one that came after it left.
+ * Where MPI does not say whom a member needs, it cannot have waited for one that came after it
+ * left.
  */
 static const struct arrival *cause_for(const struct meeting *meeting,
                                        const struct attendee *attendee)

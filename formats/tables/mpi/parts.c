@@ -197,8 +197,9 @@ void mpi_parts_fill(struct answer *answer)
                           database_inserter(&answer->database, "rank_parts"),
                           {0}};
     if (parts.selection->categories & CATEGORY_MPI)
-        mpi_match(&answer->run, &(struct mpi_listener){&parts, add_message, add_collective,
-                                                       add_wait, add_leak, add_fact, .wants = wants});
+        mpi_match(&answer->run,
+                  &(struct mpi_listener){&parts, add_message, add_collective, add_wait, add_leak,
+                                         add_fact, .wants = wants});
     store_sums(&parts);
     sqlite3_finalize(parts.traffic);
     sqlite3_finalize(parts.ranks);
