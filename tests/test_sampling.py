@@ -67,6 +67,14 @@ def test_a_deep_stack_is_marked_and_recursion_counts_once(split):
     assert totals["rounds"] <= totals["descend"] <= totals["main"]
 
 
+def test_lines_are_the_same_on_any_number_of_threads(split):
+    collect("--sample", "sh", "-c", f"{split} 100; ls -lR /usr/include")
+    alone = table("lines", "--retranslate", "-j", 1)
+    assert alone and table("lines", "--retranslate", "-j", 4) == alone
+    for name in "functions", "lines", "addresses", "stacks":
+        assert table(name) == table(name, "--group-by", "process,host,pid,rank")
+
+
 def test_inlined_functions(split):
     collect("--sample", "-g", split, 200)
     assert table("functions")[0]["function"] == "sixty"
@@ -345,7 +353,8 @@ def test_a_binary_that_went_before_it_was_read_is_found_by_its_build_id(split):
         launcher.communicate()
     assert "program is gone" in summary() and self_samples()["sixty"] == 0
     shutil.copy(split, "program")
-    assert table("lines", "--bin-path", ".")[0]["line"] == line_of("split.c", "the hot line")
+    hottest = table("lines", "--bin-path", ".", "--group-by", "none")[0]
+    assert hottest["line"] == line_of("split.c", "the hot line")
 
 
 def test_threads_that_no_agent_saw_are_listed(split):

@@ -4,42 +4,62 @@
 #include "formats/symbols/unwind_table.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 
 char *cxa_demangle(const char *name, char *buffer, size_t *length,
                    int *status) __asm__("__cxa_demangle");
 
 struct binary {
     char *path;
+    const Dwfl_Callbacks *callbacks;
     Dwfl *session;
-    struct source source; /* its `module` is NULL for a binary that knows nothing */
+    Dwfl_Module *module; /* NULL for a binary that knows nothing */
     bool has_symbols, has_extents;
     struct symbol_table symbols;
     struct unwind_table extents;
+
+    /* While `is_reading`, these are the reader's: threads may not share a session of libdw. */
+    struct source source;
+    Dwfl *reader_session;
+    pthread_t reader;
+    bool is_reading, source_begun;
 };
+
+static unsigned busy_readers;
+
+/* NULL where the file is no ELF file. The session is to be ended even so. */
+static Dwfl_Module *open_module(const Dwfl_Callbacks *callbacks, const char *path, Dwfl **session)
+{
+    Dwfl_Module *module = NULL;
+    struct stat status;
+    int fd = path ? file_open(path, O_RDONLY) : -1;
+    if (fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+        *session = must(dwfl_begin(callbacks));
+        module = dwfl_report_elf(*session, path, path, fd, 0, true);
+        dwfl_report_end(*session, NULL, NULL);
+    }
+    if (!module)
+        file_close(fd);
+    return module;
+}
 
 struct binary *binary_open(const Dwfl_Callbacks *callbacks, const char *path)
 {
     struct binary *binary = allocate(sizeof *binary);
-    struct stat status;
-    int fd = path ? file_open(path, O_RDONLY) : -1;
-    if (fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        binary->session = must(dwfl_begin(callbacks));
-        binary->source.module = dwfl_report_elf(binary->session, path, path, fd, 0, true);
-        dwfl_report_end(binary->session, NULL, NULL);
-    }
-    if (binary->source.module)
+    binary->callbacks = callbacks;
+    binary->source.module = binary->module = open_module(callbacks, path, &binary->session);
+    if (binary->module)
         binary->path = format("%s", path);
-    else
-        file_close(fd);
     return binary;
 }
 
 void binary_close(void *memory)
 {
     struct binary *binary = memory;
-    source_free(&binary->source);
+    source_free(binary_source(binary));
     symbol_table_free(&binary->symbols);
     unwind_table_free(&binary->extents);
+    dwfl_end(binary->reader_session);
     dwfl_end(binary->session);
     free(binary->path);
     free(binary);
@@ -50,15 +70,41 @@ const char *binary_path(const struct binary *binary)
     return binary->path;
 }
 
+static void *read_source(void *source)
+{
+    source_index(source);
+    __atomic_fetch_sub(&busy_readers, 1, __ATOMIC_RELAXED);
+    return NULL;
+}
+
+void binary_read_ahead(struct binary *binary, unsigned threads)
+{
+    if (binary->source_begun || __atomic_load_n(&busy_readers, __ATOMIC_RELAXED) >= threads)
+        return;
+    binary->source_begun = true;
+    Dwfl_Module *module = open_module(binary->callbacks, binary->path, &binary->reader_session);
+    if (!module)
+        return;
+    binary->source.module = module;
+    __atomic_fetch_add(&busy_readers, 1, __ATOMIC_RELAXED);
+    binary->is_reading = pthread_create(&binary->reader, NULL, read_source, &binary->source) == 0;
+    if (!binary->is_reading)
+        read_source(&binary->source);
+}
+
 struct source *binary_source(struct binary *binary)
 {
+    if (binary->is_reading)
+        pthread_join(binary->reader, NULL);
+    binary->is_reading = false;
+    binary->source_begun = true;
     return &binary->source;
 }
 
 /* libdw's own lookup goes through every symbol, for each address. */
 const struct symbol_table *binary_symbols(struct binary *binary)
 {
-    Dwfl_Module *module = binary->source.module;
+    Dwfl_Module *module = binary->module;
     if (binary->has_symbols || !module)
         return &binary->symbols;
     binary->has_symbols = true;
@@ -78,9 +124,16 @@ const struct symbol_table *binary_symbols(struct binary *binary)
     return &binary->symbols;
 }
 
-static Elf_Scn *section_at(const struct binary *binary, Dwarf_Addr address)
+/* libdw's own lookup would first unpack all the debug information. */
+static Elf_Scn *section_at(const struct binary *binary, uint64_t address)
 {
-    return dwfl_module_address_section(binary->source.module, &address, &(Dwarf_Addr){0});
+    Elf *elf = dwfl_module_getelf(binary->module, &(GElf_Addr){0});
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
+            address - header.sh_addr < header.sh_size)
+            return section;
+    return NULL;
 }
 
 /* Assembly often gives a function no size. It then reaches to the next symbol. */
@@ -93,7 +146,7 @@ static void find_sizeless(struct binary *binary, uint64_t address, struct symbol
         return;
     if (function->size > 0)
         function->name = symbol->start == function->start ? symbol->name : NULL;
-    else if (after < table->symbols.count &&
+    else if (after < table->symbols.count && section_at(binary, address) &&
              section_at(binary, symbol->start) == section_at(binary, address))
         *function =
             (struct symbol){symbol->start, symbol[1].start - symbol->start, .name = symbol->name};
@@ -103,11 +156,10 @@ bool binary_function(struct binary *binary, uint64_t address, struct symbol *fun
 {
     const struct symbol *symbol = symbol_table_find(binary_symbols(binary), address);
     *function = symbol ? *symbol : (struct symbol){0};
-    if (symbol || !binary->source.module)
+    if (symbol || !binary->module)
         return symbol != NULL;
     if (!binary->has_extents)
-        unwind_table_read(&binary->extents,
-                          dwfl_module_getelf(binary->source.module, &(GElf_Addr){0}));
+        unwind_table_read(&binary->extents, dwfl_module_getelf(binary->module, &(GElf_Addr){0}));
     binary->has_extents = true;
     function->size = unwind_table_function(&binary->extents, address, &function->start);
     find_sizeless(binary, address, function);
@@ -116,7 +168,7 @@ bool binary_function(struct binary *binary, uint64_t address, struct symbol *fun
 
 uint64_t binary_address(struct binary *binary, uint64_t offset)
 {
-    Elf *elf = dwfl_module_getelf(binary->source.module, &(GElf_Addr){0});
+    Elf *elf = dwfl_module_getelf(binary->module, &(GElf_Addr){0});
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD && offset - segment.p_offset < segment.p_filesz)
@@ -129,7 +181,7 @@ bool binary_is_plt(struct binary *binary, uint64_t address)
     Dwarf_Addr bias;
     GElf_Shdr header;
     size_t names;
-    Elf *elf = dwfl_module_getelf(binary->source.module, &bias);
+    Elf *elf = dwfl_module_getelf(binary->module, &bias);
     Elf_Scn *section = section_at(binary, address);
     return section && gelf_getshdr(section, &header) && elf_getshdrstrndx(elf, &names) == 0 &&
            span_matches_any(span_of(elf_strptr(elf, names, header.sh_name)), ".plt*");

@@ -17,6 +17,12 @@ const char *binary_path(const struct binary *binary);
 const struct symbol_table *binary_symbols(struct binary *binary);
 struct source *binary_source(struct binary *binary);
 
+/*
+ * Starts a thread that unpacks its debug information for binary_source, unless that many are at
+ * work already.
+ */
+void binary_read_ahead(struct binary *binary, unsigned threads);
+
 /* The symbol that holds `address`, or else the extent alone of a stripped function. */
 bool binary_function(struct binary *binary, uint64_t address, struct symbol *function);
 

@@ -28,15 +28,19 @@ static bool find_die(const struct source *source, const struct symbol_table *tab
 }
 
 /* The binary's own index of units would not do: clang writes none. */
+void source_index(struct source *source)
+{
+    if (source->has_units)
+        return;
+    for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(source->module, unit, &source->bias));)
+        add_ranges(source, &source->units, unit);
+    symbol_table_sort(&source->units);
+    source->has_units = true;
+}
+
 static bool find_unit(struct source *source, uint64_t address, Dwarf_Die *found)
 {
-    if (!source->has_units) {
-        for (Dwarf_Die *unit = NULL;
-             (unit = dwfl_module_nextcu(source->module, unit, &source->bias));)
-            add_ranges(source, &source->units, unit);
-        symbol_table_sort(&source->units);
-        source->has_units = true;
-    }
+    source_index(source);
     return find_die(source, &source->units, address - source->bias, found);
 }
 

@@ -26,6 +26,9 @@ struct source {
     Dwarf_Addr bias;
 };
 
+/* Does now the slow part of the first source_find. */
+void source_index(struct source *source);
+
 /*
  * Fills `frames` with the function that holds `address`, and those inlined there, innermost first.
  * `symbol` is its name in the symbol table, or NULL.

@@ -7,9 +7,11 @@
 
 #define SELF_SAMPLES INTEGER("self_samples", MEASURE, "The samples that fell there")
 
-#define PLACES \
-    "SELECT * FROM place_parts JOIN places USING (place_id) JOIN function_names USING " \
-    "(function_id)" WITH_PROCESS
+#define FUNCTIONS(parts) \
+    "SELECT * FROM " parts " JOIN function_names USING (function_id)" WITH_PROCESS
+#define PLACES(parts) FUNCTIONS(parts " JOIN places USING (place_id)")
+#define LINES(parts) PLACES(parts) " WHERE file IS NOT NULL"
+#define STACKS(parts) "SELECT * FROM " parts " JOIN stack_names USING (stack_id)" WITH_PROCESS
 
 static const struct column functions[] = {
     OF_SAMPLE,
@@ -74,16 +76,15 @@ static const struct column ratios[] = {
 };
 
 static const struct table tables[] = {
-    {"functions", "process, event and sampled function", functions,
-     "SELECT * FROM function_parts JOIN function_names USING (function_id)" WITH_PROCESS,
-     "self_samples DESC, total_samples DESC", .gaps = GAP_SAMPLES},
-    {"lines", "process, event and sampled source line", lines, PLACES " WHERE file IS NOT NULL",
-     "self_samples DESC", .gaps = GAP_SAMPLES},
-    {"addresses", "process, event and sampled instruction", addresses, PLACES, "self_samples DESC",
-     .gaps = GAP_SAMPLES},
-    {"stacks", "process, event and sampled stack", stacks,
-     "SELECT * FROM stack_parts JOIN stack_names USING (stack_id)" WITH_PROCESS, "samples DESC",
-     .gaps = GAP_SAMPLES},
+    {"functions", "process, event and sampled function", functions, FUNCTIONS("function_parts"),
+     "self_samples DESC, total_samples DESC", .gaps = GAP_SAMPLES,
+     .summed_source = FUNCTIONS("function_sums")},
+    {"lines", "process, event and sampled source line", lines, LINES("place_parts"),
+     "self_samples DESC", .gaps = GAP_SAMPLES, .summed_source = LINES("place_sums")},
+    {"addresses", "process, event and sampled instruction", addresses, PLACES("place_parts"),
+     "self_samples DESC", .gaps = GAP_SAMPLES, .summed_source = PLACES("place_sums")},
+    {"stacks", "process, event and sampled stack", stacks, STACKS("stack_parts"), "samples DESC",
+     .gaps = GAP_SAMPLES, .summed_source = STACKS("stack_sums")},
     {"readings", "process, counter and `--interval`", readings, .gaps = 0},
     {"ratios", "process, ratio of counters and `--interval`", ratios, .gaps = 0},
     {0},

@@ -4,8 +4,8 @@
 #define NOTABLE_PERCENT 5
 
 static const char *const causes[LOSS_COUNT] = {
-    [LOSS_OVERRUN] = "samples were lost, as they came faster than they could be taken (lower "
-                     "--frequency or --stack-size, or raise the event's count)",
+    [LOSS_OVERRUN] = ("samples were lost, as they came faster than they could be taken (lower "
+                      "--frequency or --stack-size, or raise the event's count)"),
     [LOSS_UNWRITTEN] = "samples and readings past --max-size were counted but not stored",
     [LOSS_THROTTLED] = "bursts of samples were held back by the kernel (lower --frequency)",
     [LOSS_MAPPINGS] = "records of processes and libraries were lost, so samples may be misplaced",

@@ -1,5 +1,6 @@
 /* Summing samples by stack, function and address. The sums go out at the end of each interval. */
 #include "formats/support/messages.h"
+#include "formats/symbols/binary.h"
 #include "formats/tables/cpu/cpu.h"
 
 #define PART "process INTEGER, tid INTEGER, interval INTEGER, event TEXT, "
@@ -13,6 +14,16 @@ static const char schema[] =
     " total_samples INTEGER, period_ns INTEGER);"
     "CREATE TABLE stack_parts (" PART "stack_id INTEGER, samples INTEGER);"
     "CREATE TABLE place_parts (" PART "place_id INTEGER, self_samples INTEGER);";
+
+/* Grouping the parts by numbers first is much faster than grouping them all by their names. */
+static const char sums[] =
+    "CREATE TABLE function_sums AS SELECT process, event, function_id, sum(self_samples)"
+    " self_samples, sum(total_samples) total_samples, period_ns FROM function_parts"
+    " GROUP BY function_id, process, event, period_ns;"
+    "CREATE TABLE stack_sums AS SELECT process, event, stack_id, sum(samples) samples"
+    " FROM stack_parts GROUP BY stack_id, process, event;"
+    "CREATE TABLE place_sums AS SELECT process, event, place_id, sum(self_samples) self_samples"
+    " FROM place_parts GROUP BY place_id, process, event;";
 
 /* A stack of functions. Many stacks of addresses are the same one. */
 struct stack {
@@ -43,6 +54,7 @@ struct summing {
     struct code *code;
     struct map stacks, named; /* `named` has the subjects whose names are in the database */
     struct map real_paths;
+    VECTOR(struct code_place *) places; /* those with samples, whose rows come last */
     const struct sample_file *file;
     int64_t interval;
     struct map parts[BY_PLACE + 1];
@@ -138,10 +150,16 @@ static const char *real_path_of(struct summing *summing, const char *path)
     return real;
 }
 
+/* Its line is looked for at the end, so that other threads can unpack the DWARF meanwhile. */
 static uint32_t name_place(struct summing *summing, struct code_place *place)
 {
-    if (!is_new(summing, place))
-        return place->id;
+    if (is_new(summing, place))
+        *PUSH(summing->places) = place;
+    return place->id;
+}
+
+static void write_place(struct summing *summing, struct code_place *place)
+{
     const struct code_function *function = place->functions.items[place->functions.count - 1];
     char *address OWNED = format("0x%llx", (unsigned long long)place->address);
     const char *path = real_path_of(summing, place->path);
@@ -152,7 +170,6 @@ static uint32_t name_place(struct summing *summing, struct code_place *place)
            integer_cell(place->size ? (int64_t)(place->address - place->start) : UNKNOWN),
            integer_cell(place->size ? (int64_t)place->size : UNKNOWN), text_cell(place->file),
            integer_cell(place->file ? place->line : UNKNOWN));
-    return place->id;
 }
 
 static void add_to_functions(struct summing *summing, const struct part *of_stack)
@@ -207,17 +224,17 @@ static void add_sample(void *context, const struct sample *sample)
     summing->file = sample->file;
     struct part_key key = {sample->process, sample->event, sample->tid, NULL};
     part_of(&summing->parts[BY_STACK], key, stack_of(summing, sample->frame))->self++;
-    part_of(&summing->parts[BY_PLACE], key, code_place(summing->code, sample->frame))->self++;
+    struct code_place *place = code_place(summing->code, sample->frame);
+    part_of(&summing->parts[BY_PLACE], key, place)->self++;
+    if (place->binary)
+        binary_read_ahead(place->binary, summing->answer->translation.jobs - 1);
 }
 
-void add_sample_parts(struct answer *answer)
+static void sum_samples(struct answer *answer)
 {
     static const char *const parts[] = {"stack_parts", "function_parts", "place_parts"};
     static const char *const names[] = {"stack_names", "function_names", "places"};
     struct summing summing = {.answer = answer};
-    database_run(&answer->database, "%s", schema);
-    if (answer->run.sample_files.count == 0)
-        return;
     progress_step("naming samples");
     summing.code = answer_code(answer);
     for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
@@ -229,6 +246,10 @@ void add_sample_parts(struct answer *answer)
         run_add_damage(&answer->run, "%s: skipped %zu damaged chunks of samples and readings",
                        answer->directory, unreadable);
     write_parts(&summing);
+    database_run(&answer->database, "%s", sums);
+    EACH (place, summing.places)
+        write_place(&summing, *place);
+    free(summing.places.items);
     for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
         sqlite3_finalize(summing.part_rows[kind]);
         sqlite3_finalize(summing.name_rows[kind]);
@@ -237,4 +258,13 @@ void add_sample_parts(struct answer *answer)
     map_clear(&summing.named, NULL);
     map_clear(&summing.real_paths, free);
     code_free(summing.code);
+}
+
+void add_sample_parts(struct answer *answer)
+{
+    database_run(&answer->database, "%s", schema);
+    if (answer->run.sample_files.count > 0)
+        sum_samples(answer);
+    else
+        database_run(&answer->database, "%s", sums);
 }
