@@ -152,8 +152,9 @@ char *table_grouping(const struct table *table, struct database *database, const
         if (is_key && ranked && column->role == PROCESS_KEY)
             text_printf(&order, "%s, ", column->name);
     }
+    const char *source = !group_by && table->summed_source ? table->summed_source : table->source;
     text_printf(&sql, "SELECT %s%s FROM (%s)", text_string(&select),
-                counted ? "" : ", count(*) AS count", table->source ? table->source : table->name);
+                counted ? "" : ", count(*) AS count", source ? source : table->name);
     if (keys.size > 0)
         text_printf(&sql, " GROUP BY %s ORDER BY %s%s%s%s", text_string(&keys), text_string(&order),
                     ranked ? table->order : "", ranked ? ", " : "", text_string(&keys));

@@ -32,6 +32,7 @@ struct table {
     const char *counters; /* a table of names, for each of which a column follows */
     bool streamed;        /* it is not in the database */
     unsigned gaps;
+    const char *summed_source; /* if there is one: fewer rows, for when no optional key is wanted */
 };
 
 /* The first for NULL, and NULL after the last. */
