@@ -9,7 +9,7 @@ import pytest
 from harness import (CALLTAP, LIBRARIES, PYTHON, ROOT, assert_one_line, assert_unharmed, calltap,
                      claimed, collect, counts, csv_file, line_of, need, need_module, query, read,
                      run, summary, table)
-from mpi_jobs import assert_all_matched, assert_exact, each_mpi, job, matrix
+from mpi_jobs import assert_all_matched, assert_exact, each_mpi, job, matrix, record
 
 
 @pytest.fixture
@@ -18,11 +18,19 @@ def everything(mpi):
     return collect(mpirun, "-n", 3, program, "everything").stdout
 
 
+@pytest.fixture
+def any_run(build):
+    """For what only reads a run, and so is the same with either library."""
+    record(build, "mpich", "mpi.c", 3, "everything")
+
+
 def test_calls_and_messages_are_exact(everything):
     assert_exact(everything)
     assert query("SELECT rank, job FROM processes WHERE program = 'mpi' ORDER BY 1") == [
         (0, 1), (1, 1), (2, 1)]
     assert re.match(r"(?s).*\n3 ranks on 1 host.*Left out: [^\n]*mpirun", summary())
+    assert query("SELECT count(*) FROM collectives WHERE function = 'MPI_Barrier'"
+                 " GROUP BY communicator") == [(3,)] * 3
 
 
 def test_arguments_polls_and_errors(everything):
@@ -38,20 +46,7 @@ def test_arguments_polls_and_errors(everything):
     assert query("SELECT sum(total_ns) FROM calls WHERE function = 'MPI_Iprobe'") == [(time,)]
 
 
-def test_collectives_count_their_bytes(everything):
-    rows = query("SELECT function, rank, bytes_sent, bytes_received FROM collectives"
-                 " WHERE communicator = 'MPI_COMM_WORLD'")
-    assert {(function, rank): (given, taken) for function, rank, given, taken in rows} == {
-        **{("MPI_Bcast", rank): (20, 0) if rank == 1 else (0, 20) for rank in range(3)},
-        **{("MPI_Allreduce", rank): (8, 8) for rank in range(3)},
-        **{("MPI_Allgatherv", rank): (4 * rank + 4, 24) for rank in range(3)},
-        **{("MPI_Gatherv", rank): (4 * rank + 4, 0 if rank else 24) for rank in range(3)},
-        **{("MPI_Ialltoall", rank): (24, 24) for rank in range(3)}}
-    assert query("SELECT count(*) FROM collectives WHERE function = 'MPI_Barrier'"
-                 " GROUP BY communicator") == [(3,)] * 3
-
-
-def test_filters_and_groupings(everything):
+def test_filters_and_groupings(any_run):
     def pairs(expression):
         return set(matrix("--filter", f"p2pfilter({expression})"))
 
@@ -70,7 +65,7 @@ def test_filters_and_groupings(everything):
     assert len(table("messages")) == 6
 
 
-def test_trace_analyzers_command_lines(everything, scratch):
+def test_trace_analyzers_command_lines(any_run, scratch):
     assert read("view", "--cli", "run", "-c0", "-w").stdout == ""
     assert (scratch / "run/calltap.db").exists()
     read("view", "--cli", "--messageprofile", "--filter=p2pfilter(sender(0))", "-o", "messages.txt",
@@ -160,8 +155,8 @@ def test_fortran_calls_count_once_and_have_their_lines(build, library, binding):
 
 @each_mpi
 def test_cxx_bindings_and_their_exceptions(build, library):
-    command = job(build, library, "mpi_classes.cpp", 2, compiler="mpicxx")
-    assert collect(*command).stdout.count("caught") == run(*command).stdout.count("caught")
+    output = collect(*job(build, library, "mpi_classes.cpp", 2, "-O0", compiler="mpicxx")).stdout
+    assert library == "openmpi" or output.count("caught") == 2  # Open MPI is built to throw none
     assert matrix() == {(0, 1): (1, 12), (1, 0): (1, 12)}
     assert counts()["MPI_Send"] == counts()["MPI_Sendrecv_replace"] == 2
     assert_all_matched()

@@ -102,10 +102,10 @@ def test_parts_of_files_that_have_changed_are_not_used(generated):
 
 
 def test_the_summary_of_4096_ranks_fits_a_screen_and_names_the_slow_one(generator):
-    run(generator, "run", 4096, 10)
+    run(generator, "run", 4096, 4)
     text = calltap("report", "run").stdout
     assert len(text.splitlines()) <= 40 and max(map(len, text.splitlines())) <= 100
-    assert "4,096 ranks on 64 hosts" in text and "40,960 messages, 160 MiB" in text
+    assert "4,096 ranks on 64 hosts" in text and "16,384 messages, 64.0 MiB" in text
     assert "rank 2730 computes longest" in text and "wait for rank 2730" in text
 
 

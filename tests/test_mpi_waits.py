@@ -90,10 +90,11 @@ def test_ranks_that_are_not_traced_hang_nothing_and_are_named(build, library):
 
 
 def test_a_window_of_time_leaves_no_message_unmatched(build):
-    record(build, "openmpi", "mpi_waits.c", 2, "delays")
-    (start_ns,), = query("SELECT start_ns FROM events WHERE function = 'MPI_Ssend'")
+    record(build, "mpich", "mpi_messages.c", 2, "stream")
+    (start_ns,), = query("SELECT start_ns FROM events WHERE function = 'MPI_Send'"
+                         " ORDER BY 1 LIMIT 1 OFFSET 5000")
     window = "--time-filter", f"{start_ns / 1e9:.9f}:"
-    assert matrix(*window) == {(1, 0): (1, 4), (0, 1): (2, 8)}
+    assert matrix(*window) == {(0, 1): (1000, 9500)}
     assert "unmatched" not in {row["rule"] for row in table("findings", *window)}
     assert_all_matched()
 
