@@ -28,14 +28,17 @@ static const char focus[] =
     " WHERE level = (SELECT max(level) FROM ranked) ORDER BY coalesce(cpu_ns, wall_ns) DESC"
     " LIMIT iif((SELECT max(level) FROM ranked) > 1, -1, 1)";
 
-/* The busiest thread pays for its own calls, and for at most all of its process's slow paths. */
+/*
+ * The busiest thread pays for its own calls, and for at most all of its process's slow paths. Polls
+ * of MPI that are many enough to matter are not timed, and so cost less.
+ */
 static double tracing_percent(struct summary *summary, int64_t wall_ns)
 {
     int64_t cost_ns = database_integer(
         summary->database,
         "SELECT max(calls * call_cost_ns + overhead_ns) FROM process_time"
-        " JOIN (SELECT process, sum(count) AS calls FROM thread_time GROUP BY process, tid)"
-        " USING (process)");
+        " JOIN (SELECT process, sum(count / iif(function GLOB 'MPI_Test*' OR function GLOB"
+        " 'MPI_I*probe', 3, 1)) AS calls FROM thread_time GROUP BY process, tid) USING (process)");
     double share = percent((double)cost_ns, (double)wall_ns);
     return share < 100 ? share : 100;
 }
