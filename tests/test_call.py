@@ -193,6 +193,9 @@ def test_deflate_in_pigz_is_counted_as_ltrace_counts_it():
     ("int open(const char *path, int flags); int open(const char *path, int flags, mode_t mode);",
      "int open(text path,int flags,uint mode)"),
     ('extern "C" [[deprecated("use g :)")]] int f(void);', "int f()"),
+    ("Feature Test Macro Requirements for glibc (see feature_test_macros(7)):\n\n  f(), g(),\n"
+     "  h():\n    Since glibc 2.12:\n    _ISOC99_SOURCE\n    || /* glibc <= 2.19: */ _BSD_SOURCE\n"
+     "int next(int a,\n int b)", "int next(int a,int b)"),
     ("long long int _Z1fRKSsc(const std::string &s, char &c) noexcept // C++",
      "long _Z1fRKSsc(ptr s,ptr c)")])
 def test_prototypes_as_they_are_pasted(written, understood):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, assert_one_line, calltap, collect, counts, read
+from harness import BUILD, assert_one_line, calltap, collect, counts, read, table
 
 pytestmark = pytest.mark.xdist_group("tracepoints")
 
@@ -37,6 +37,13 @@ def mutex(events, group="true", subgroup="true"):
 def test_what_is_off_is_not_recorded(build, groups, options, recorded):
     collect("--config", config(groups), *options, build("points.c"), "nested")
     assert set(counts()) == recorded
+
+
+@pytest.mark.parametrize("off, left", [("IO", "memory"), ("MEMORY", "io")])
+def test_a_file_may_turn_on_part_of_the_os_agent(off, left):
+    groups = f'<group name="OS"><sub_group name="{off}" active="false"/></group>'
+    collect("--config", config(groups), "sort", "pdt.xml")
+    assert {row["api"] for row in table("calls")} - {"pthread"} == {left}
 
 
 def test_the_variable_serves_when_there_is_no_option(build):

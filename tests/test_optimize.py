@@ -83,12 +83,16 @@ def test_sqlite_is_rewritten_and_the_original_is_untouched(bolt):
 
 
 @pytest.mark.parametrize("flags", [(), ("-no-pie", "-fno-pie")], ids=["pie", "fixed"])
-def test_exceptions_threads_and_children_are_counted(linked, flags):
+def test_exceptions_threads_children_and_split_functions(linked, flags):
     result = optimize("--keep", "--runid", "a", linked(RELOCATIONS, *flags), "crowd")
     assert "by instrumentation" in result.stdout and "warning" not in result.stderr
     assert [name for name in files("program.optimized.work-a") if name.endswith(".log")] == [
         "1-original.log", "2-instrument.log", "3-profile.log", "4-optimize.log", "5-compare.log"]
-    assert "_ZL4stepj" in Path("program.optimized.work-a/profile.fdata").read_text()
+    profile = Path("program.optimized.work-a/profile.fdata").read_text()
+    assert re.search("^1 _ZL7computejj", profile, re.MULTILINE)
+    assert not re.search("^1 _ZL4stepj", profile, re.MULTILINE)
+    log = Path("program.optimized.work-a/4-optimize.log").read_text()
+    assert "--skip-funcs=_ZL4stepj(" in log and "that GCC has split" in result.stdout
     assert_one_line(optimize("--runid", "a", "./program", status=1), "give another --runid")
     assert_one_line(optimize("./program.optimized", status=1), "rewritten it already")
 

@@ -11,11 +11,15 @@
 #define NEWEST_VERSION 40
 
 /* Identical functions are not folded: programs may compare their addresses. */
-static const char *const counted_options[] = {"--split-functions", "--split-all-cold", "--split-eh",
-                                              NULL};
+static const char *const counted_options[] = {"--reorder-blocks=ext-tsp", "--split-functions",
+                                              "--split-all-cold", "--split-eh", NULL};
 
-/* A block that no sample fell in may run often, and moving it far away makes the program slower. */
-static const char *const sampled_options[] = {"--equalize-bb-counts", NULL};
+/*
+ * A block that no sample fell in may run often, and moving it away makes the program slower. So
+ * samples split no function, and order blocks only where functions cannot be moved.
+ */
+static const char *const sampled_options[] = {"--reorder-blocks=ext-tsp", "--equalize-bb-counts",
+                                              NULL};
 
 /* Called by a link, it would look for its runtime library beside the link. */
 const char *bolt_find(const char *given, struct pool *pool)
@@ -45,7 +49,9 @@ static const char *logged_error(struct work *work, off_t start)
     text_add_file(&log, work->log_path);
     struct span rest = span_of(text_string(&log) + ((size_t)start < log.size ? (size_t)start : 0));
     for (struct span line; !found && span_next(&rest, "\n", &line);)
-        if (*line.data != '$' && span_matches_any(line, "*error*,*unknown*argument*,*option:*"))
+        if (*line.data != '$' &&
+            span_matches_any(line, "*error*,*unknown*argument*,*option:*,*assertion*") &&
+            !span_matches_any(line, "*skipping*"))
             found = pool_adopt(work->pool,
                                format("%.*s", (int)(line.size < 300 ? line.size : 300), line.data));
     text_free(&log);
@@ -78,6 +84,17 @@ static void add_words(word_list *words, const char *const *more)
         *PUSH(*words) = *more;
 }
 
+/* BOLT takes a list of regular expressions. */
+static void add_skipped(struct work *work, word_list *words)
+{
+    EACH (name, work->program.fragile) {
+        char *option = pool_adopt(work->pool, format("--skip-funcs=%s(.cold.*|/.*)?", *name));
+        for (char *at = option; (at = strpbrk(at, "$,"));)
+            *at = '.';
+        *PUSH(*words) = option;
+    }
+}
+
 int bolt_instrument(struct work *work, const char *profile_prefix, const char **problem)
 {
     word_list words = {0};
@@ -85,6 +102,7 @@ int bolt_instrument(struct work *work, const char *profile_prefix, const char **
                                        "--instrument", "--instrumentation-file", profile_prefix,
                                        "--instrumentation-file-append-pid",
                                        "--instrumentation-binpath", work->trial, NULL});
+    add_skipped(work, &words);
     return run_tool(work, &words, problem);
 }
 
@@ -103,10 +121,13 @@ static int rewrite(struct work *work, const struct profile *profile, const word_
                    bool with_debug, const char **problem)
 {
     word_list words = {0};
-    add_words(&words,
-              (const char *[]){work->bolt, work->program.path, "-o", work->trial, "--data",
-                               profile->path, "--dyno-stats", "--reorder-blocks=ext-tsp", NULL});
-    add_words(&words, profile->samples ? sampled_options : counted_options);
+    add_words(&words, (const char *[]){work->bolt, work->program.path, "-o", work->trial, "--data",
+                                       profile->path, "--dyno-stats", NULL});
+    add_skipped(work, &words);
+    if (!profile->samples)
+        add_words(&words, counted_options);
+    else if (!work->program.has_relocations)
+        add_words(&words, sampled_options);
     if (work->program.has_relocations)
         *PUSH(words) = "--reorder-functions=hfsort";
     if (with_debug)

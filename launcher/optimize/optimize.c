@@ -112,9 +112,9 @@ static int run_once(struct optimizer *optimizer, enum version version, unsigned 
         return fail("%s %s at first, and now it %s (give it a workload that bears repeating)",
                     work->program.path, first, outcome_text(work, &outcome));
     if (outcome.status != work->status)
-        return fail("the optimized program %s where the original %s, so it was not kept (try "
-                    "--optimization-options '--split-functions=0', or a newer BOLT)",
-                    outcome_text(work, &outcome), first);
+        return fail(
+            "the optimized program %s where the original %s, so it was not kept (" MISCOMPILED ")",
+            outcome_text(work, &outcome), first);
     optimizer->timings.wall_ns[version][pair] = (double)outcome.wall_ns;
     optimizer->timings.cpu_ns[version][pair] = (double)outcome.cpu_ns;
     return outputs_compare(work, optimizer->comparisons, version, pair + 1);
@@ -144,6 +144,13 @@ static void add_advice(const struct optimizer *optimizer, bool faster, struct te
     if (!optimizer->work.program.has_relocations)
         text_add(text, "Linked with -Wl,--emit-relocs, it could be counted exactly, and its "
                        "functions moved too.\n");
+    size_t skipped = optimizer->work.program.fragile.count;
+    if (skipped)
+        text_printf(text,
+                    "BOLT could break %s function%s that GCC has split, and was kept from "
+                    "%s.\nCompiled with -fno-reorder-blocks-and-partition, none is split.\n",
+                    brief_count((int64_t)skipped).text, skipped > 1 ? "s" : "",
+                    skipped > 1 ? "them" : "it");
     if (profile->own_samples < profile->samples / 2)
         text_printf(text,
                     "Only %lld%% of its CPU time is in its own code, and the rest is unchanged.\n",

@@ -7,6 +7,8 @@
 
 #include <sys/types.h>
 
+#define MISCOMPILED "try a newer BOLT, or compile with -fno-reorder-blocks-and-partition"
+
 enum method { METHOD_INSTRUMENT, METHOD_SAMPLE, METHOD_EITHER };
 enum version { ORIGINAL, OPTIMIZED, VERSIONS };
 enum { STREAMS = 2 }; /* stdout and stderr */
@@ -22,7 +24,8 @@ struct profile {
 
 struct code_symbol {
     uint64_t start, size;
-    const char *name; /* as BOLT's profiles spell it */
+    const char *name;   /* as BOLT's profiles spell it */
+    bool may_use_table; /* it may have an indirect jump */
 };
 
 struct program {
@@ -30,6 +33,7 @@ struct program {
     mode_t mode;
     bool has_relocations, has_debug_information;
     VECTOR(struct code_symbol) functions; /* by address */
+    word_list fragile; /* the plain names of the functions that BOLT must leave alone */
 };
 
 /* Refuses what BOLT cannot rewrite. 0, or -1 after a message. `pool` keeps what it reads. */

@@ -117,7 +117,7 @@ static int refuse(struct work *work, int stream, size_t line, unsigned number)
     work_log(work, "Line %zu of %s.%s has %s.", line, timed_run(work, OPTIMIZED, number),
              stream_names[stream], text_string(&text));
     fail("the optimized program prints %s in line %zu of %s, so it was not kept (if that line may "
-         "differ, as a time does, give --ignore-output)",
+         "differ, as a time does, give --ignore-output; else " MISCOMPILED ")",
          text_string(&text), line, stream_names[stream]);
     text_free(&text);
     return -1;

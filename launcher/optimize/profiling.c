@@ -119,7 +119,8 @@ static int sample(struct work *work, struct profile *profile)
     if (output_open(&output, profile->path))
         return -1;
     int result = 0;
-    text_add(&output.buffer, "no_lbr\n");
+    /* With this event, BOLT allows for long blocks getting more samples. */
+    text_add(&output.buffer, "no_lbr cycles\n");
     for (int i = 1; !result && i <= MOST_SAMPLED_RUNS && profile->own_samples < ENOUGH_SAMPLES;
          i++) {
         const char *run = work_path(work, "samples-%d", i);

@@ -31,6 +31,48 @@ static void number_locals(struct program *program, struct pool *pool)
     map_clear(&seen, free);
 }
 
+/* It looks for x86-64's `jmp *` at every byte, and so errs only towards yes. */
+static bool may_use_table(Elf *elf, const GElf_Sym *symbol)
+{
+    GElf_Ehdr file;
+    GElf_Shdr header;
+    Elf_Scn *section = elf_getscn(elf, symbol->st_shndx);
+    Elf_Data *data = gelf_getshdr(section, &header) ? elf_rawdata(section, NULL) : NULL;
+    if (!data || !data->d_buf || !gelf_getehdr(elf, &file) || file.e_machine != EM_X86_64)
+        return true;
+    const uint8_t *code = data->d_buf;
+    uint64_t start = symbol->st_value - header.sh_addr;
+    for (uint64_t at = start; at < data->d_size - 1 && at - start + 1 < symbol->st_size; at++)
+        if (code[at] == 0xFF && (code[at + 1] & 0x38) == 0x20)
+            return true;
+    return false;
+}
+
+/*
+ * GCC moves a function's unlikely blocks to NAME.cold. BOLT can silently break such a function when
+ * it has a jump table: Python's regular expressions then match wrongly.
+ */
+static void find_fragile(struct program *program, struct pool *pool)
+{
+    enum { SPLIT = 1, TABLE = 2 };
+    struct map seen = {0};
+    EACH (function, program->functions) {
+        const char *name = function->name, *cold = strstr(name, ".cold");
+        size_t size = cold ? (size_t)(cold - name) : strcspn(name, "/");
+        uint64_t hash = trace_hash(name, size);
+        unsigned *traits = map_get(&seen, hash);
+        if (!traits)
+            map_set(&seen, hash, traits = allocate(sizeof *traits));
+        unsigned before = *traits;
+        *traits |= (cold ? SPLIT : 0) | (function->may_use_table ? TABLE : 0);
+        if (*traits == (SPLIT | TABLE) && *traits != before)
+            *PUSH(program->fragile) = pool_adopt(pool, strndup(name, size));
+    }
+    map_clear(&seen, free);
+    if (program->fragile.items)
+        pool_adopt(pool, program->fragile.items);
+}
+
 static void read_functions(struct program *program, Elf *elf, Elf_Scn *section, size_t names,
                            struct pool *pool)
 {
@@ -42,7 +84,8 @@ static void read_functions(struct program *program, Elf *elf, Elf_Scn *section, 
             continue;
         name = pool_adopt(
             pool, format("%s%s", name, GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? "/" : ""));
-        *PUSH(program->functions) = (struct code_symbol){symbol.st_value, symbol.st_size, name};
+        *PUSH(program->functions) = (struct code_symbol){symbol.st_value, symbol.st_size, name,
+                                                         may_use_table(elf, &symbol)};
     }
     SORT(program->functions, compare_starts);
     number_locals(program, pool);
@@ -101,6 +144,7 @@ int program_read(struct program *program, const char *path, enum target_kind kin
     elf_version(EV_CURRENT);
     const char *problem = problem_of(program, kind, fd, pool);
     close(fd);
+    find_fragile(program, pool);
     if (program->functions.items)
         pool_adopt(pool, program->functions.items);
     return problem ? fail("cannot optimize %s: %s", path, problem) : 0;

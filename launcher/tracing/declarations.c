@@ -5,6 +5,7 @@
 #define MAX_NESTING 16
 #define MAX_TYPEDEFS 4096
 
+#define OLD_STYLE "OF Z_ARG __P" /* macros around the parameters */
 #define BASIC_WORDS "void char short int long signed unsigned float double _Bool bool"
 #define UNSUPPORTED_WORDS \
     "_Complex complex __int128 __int128_t __uint128_t __float128 _Float128 __m128 __m128d " \
@@ -128,7 +129,7 @@ static bool read_tagged(struct c_reader *reader, struct c_variable *type)
 static bool is_at_name(const struct tokens *tokens)
 {
     struct token second = tokens_second(tokens);
-    return token_is(second, "OF") || !(second.is_word || token_is(second, "* & :: <"));
+    return token_is(second, OLD_STYLE) || !(second.is_word || token_is(second, "* & :: <"));
 }
 
 static bool read_type(struct c_reader *reader, struct c_variable *type)
@@ -221,7 +222,7 @@ static bool read_parameters(struct c_reader *reader, struct c_function *function
 static bool read_suffixes(struct c_reader *reader, struct declarator *declarator, int nesting)
 {
     struct tokens *tokens = &reader->tokens;
-    tokens_accept(tokens, "OF");
+    tokens_accept(tokens, OLD_STYLE);
     while (token_is(tokens->next, "( [")) {
         bool is_function = token_is(tokens->next, "(");
         bool wanted = is_function && declarator->function && declarator->count == 0;

@@ -33,8 +33,7 @@ const struct subgroup subgroups[] = {
     {"opencl", "SYNCHRONIZATION", "*Event*,clFinish,clFlush,*Barrier*,*Marker*"},
     {"opencl", "OTHER", "*"},
 
-    {"os", "MEMORY", "*alloc*,free,*memalign,m*map*,_Zn*,_Zd*"},
-    {"os", "SLEEP", "*sleep,sched_yield,*poll*,*select"},
+    {"os", "MEMORY", "*alloc*,free,*memalign"},
     {"os", "IO", "*"},
 
     {"user", "REGION", "region"},
@@ -50,6 +49,13 @@ const struct subgroup *subgroup_of(const char *agent, const char *function)
         subgroup++;
     return subgroup;
 }
+
+/* What is recorded, but wraps no symbol of that name. */
+static const struct {
+    const char *agent, *name;
+} unexported[] = {{"user", "region"},    {"user", "mark"},     {"user", "value"},
+                  {"user", "pause"},     {"user", "resume"},   {"os", "stdio_read"},
+                  {"os", "stdio_write"}, {"os", "stdio_close"}};
 
 static void add_exports(Elf *elf, function_list *functions, struct pool *pool)
 {
@@ -70,7 +76,6 @@ static void add_exports(Elf *elf, function_list *functions, struct pool *pool)
 /* An agent's library exports what it wraps, so no second list can drift from its table. */
 function_list agent_functions(const char *agent, struct pool *pool)
 {
-    static const char *const points[] = {"region", "mark", "value", "pause", "resume"};
     function_list functions = {0};
     char *directory OWNED = library_directory();
     char *path OWNED = format("%s/" LIBRARY_PREFIX "-%s.so", directory, agent);
@@ -82,8 +87,9 @@ function_list agent_functions(const char *agent, struct pool *pool)
     elf_end(elf);
     if (fd >= 0)
         close(fd);
-    for (size_t i = 0; strcmp(agent, "user") == 0 && i < LENGTH(points); i++)
-        *PUSH(functions) = points[i];
+    for (size_t i = 0; i < LENGTH(unexported); i++)
+        if (strcmp(agent, unexported[i].agent) == 0)
+            *PUSH(functions) = unexported[i].name;
     if (functions.items)
         pool_adopt(pool, functions.items);
     return functions;

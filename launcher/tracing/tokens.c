@@ -9,6 +9,7 @@
     "__extension__ " \
     "_Nullable _Nonnull _Noreturn noreturn __THROW __THROWNL __wur"
 #define ATTRIBUTES "__attribute*,__attr_*,__nonnull,__declspec,noexcept,throw"
+#define FEATURE_LINES "*:,*_SOURCE,*_SOURCE *,*_SOURCE)*,*||*,*&&*,*glibc*"
 
 static bool starts(const char *at, const char *prefix)
 {
@@ -20,11 +21,27 @@ static bool is_word_letter(char letter)
     return isalnum((unsigned char)letter) || letter == '_';
 }
 
+/* A manual page's synopsis ends with a heading, and then functions' names and macros for each. */
+static const char *after_feature_macros(const char *at)
+{
+    for (const char *end;; at = end + 1) {
+        end = strchrnul(at, '\n');
+        struct span line = {at, (size_t)(end - at)}, words;
+        if (span_next(&line, "", &words) && !span_matches_any(words, FEATURE_LINES) &&
+            !memmem(words.data, words.size, "(),", 3))
+            return at;
+        if (!*end)
+            return end;
+    }
+}
+
 /* The end of the blank, comment or directive at `at`, or `at` where there is none. */
 static const char *after_gap(const char *at)
 {
     if (starts(at, "/*") && strstr(at + 2, "*/"))
         return strstr(at + 2, "*/") + 2;
+    if (starts(at, "Feature Test Macro Requirements"))
+        return after_feature_macros(strchrnul(at, '\n'));
     if (starts(at, "//") || *at == '#') {
         /* A directive may open a comment that goes on below. */
         bool is_directive = *at == '#';

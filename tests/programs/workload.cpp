@@ -10,6 +10,7 @@
 #include <thread>
 #include <unistd.h>
 
+/* GCC gives it both a jump table and a cold part. */
 __attribute__((noinline)) static unsigned step(unsigned number)
 {
     switch (number % 7) {
