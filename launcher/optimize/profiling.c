@@ -39,6 +39,8 @@ static int count(struct work *work, const struct profile *profile, const char **
     int result = bolt_instrument(work, work_path(work, PART_PREFIX), problem);
     if (result == 1 && strstr(*problem, "libbolt_rt"))
         *problem = "BOLT lacks its runtime library (install libbolt-16-dev, or that of its number)";
+    else if (result == 1 && strstr(*problem, "static binary"))
+        *problem = "BOLT cannot count in a static program (link libc dynamically)";
     if (result)
         return result;
     work_phase(work, "profile", "counting branches on the workload");

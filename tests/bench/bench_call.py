@@ -43,10 +43,11 @@ def deflate() -> Iterator[Row]:
 
 
 def empty_calls() -> Iterator[Row]:
+    by_call = "--trace", "none", "--call", MUTEX_CALLS
     bare, agent, asked = best(
         lambda: float(run(MUTEX, SOME, 1)),
         lambda: float(run(*collect("run", MUTEX, SOME, 1))),
-        lambda: float(run(*collect("run", "--trace", "none", "--call", MUTEX_CALLS, MUTEX, SOME, 1))),
+        lambda: float(run(*collect("run", *by_call, MUTEX, SOME, 1))),
         rounds=5)
     yield Row("mutex call by --call, added", f"{asked - bare:.1f} ns",
               f"by its own agent {agent - bare:.1f} ns", (asked - bare) / (agent - bare), "")
