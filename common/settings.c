@@ -1,7 +1,6 @@
 #include "common/settings.h"
 
 #include "common/units.h"
-#include "formats/trace/format.h"
 
 const char *environment_get(char *const *environment, const char *name)
 {

@@ -3,6 +3,7 @@
 #define CALLTAP_COMMON_SETTINGS_H
 
 #include "common/span.h"
+#include "formats/trace/format.h"
 
 #include <stdint.h>
 

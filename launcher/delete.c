@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "formats/output/stream.h"
 #include "formats/trace/deletion.h"
+#include "launcher/clearing.h"
 #include "launcher/hosts/contacts.h"
 
 #include <errno.h>

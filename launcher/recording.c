@@ -3,9 +3,9 @@
 #include "common/call_codes.h"
 #include "common/events.h"
 #include "common/files.h"
+#include "common/hash.h"
 #include "common/units.h"
 #include "formats/support/places.h"
-#include "formats/trace/entry.h"
 #include "launcher/hosts/sides.h"
 #include "launcher/tracing/tracing.h"
 
@@ -46,7 +46,7 @@ static char *plain_library_directory(void)
     char *links OWNED = private_directory("-links", 0711);
     if (!links)
         return NULL;
-    char *link = format("%s/%016llx", links, (unsigned long long)trace_hash(real, strlen(real)));
+    char *link = format("%s/%016llx", links, (unsigned long long)hash_text(real));
     if (strpbrk(link, " \t\n:;$"))
         say("LD_PRELOAD cannot name %s (install calltap, or set TMPDIR, where the path has no "
             "blank or colon)",

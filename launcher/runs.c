@@ -1,12 +1,12 @@
 #include "launcher/runs.h"
 
 #include "common/files.h"
+#include "common/hash.h"
 #include "common/job.h"
 #include "formats/support/places.h"
-#include "formats/tables/tables.h"
-#include "formats/tables/translation.h"
 #include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
+#include "launcher/clearing.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,9 +16,6 @@
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
-
-#define CHOOSE_ANOTHER "choose another place with --output"
-#define SHORTEST_BUILD_ID 16
 
 static const char *keep(struct arguments *arguments, char *text)
 {
@@ -252,67 +249,6 @@ int make_directory(const char *path, const char *remedy)
                  : 0;
 }
 
-static void remove_tables(int run)
-{
-    int directory = openat(run, CSV_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (directory < 0)
-        return;
-    EACH_TABLE (table) {
-        char *name OWNED = format("%s.csv", table->name);
-        unlinkat(directory, name, 0);
-    }
-    file_close(directory);
-    unlinkat(run, CSV_DIRECTORY, AT_REMOVEDIR);
-}
-
-static void remove_binaries(const char *run)
-{
-    char *path OWNED = format("%s/" BINARIES_DIRECTORY, run);
-    int fd = file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    for (struct dirent *file; listing && (file = readdir(listing));)
-        if (strlen(file->d_name) >= SHORTEST_BUILD_ID &&
-            !file->d_name[strspn(file->d_name, "0123456789abcdef")])
-            unlinkat(fd, file->d_name, 0);
-    if (listing) {
-        closedir(listing);
-        rmdir(path);
-    }
-}
-
-/* The parts of a shared translation are of no use without the files that they were made from. */
-static bool is_removable(const char *run, const char *name)
-{
-    return span_matches_any(span_of(name), DATABASE_FILE ".part-*") ||
-           (run_is_raw_file(run, name) && strcmp(name, CONTROL_FILE) != 0);
-}
-
-int run_remove_raw_data(const char *run)
-{
-    DIR *listing = opendir(run);
-    int error = listing ? 0 : errno;
-    for (struct dirent *file; listing && (file = readdir(listing));)
-        if (is_removable(run, file->d_name) && unlinkat(dirfd(listing), file->d_name, 0) != 0)
-            error = errno;
-    if (listing)
-        closedir(listing);
-    remove_binaries(run);
-    return -error;
-}
-
-int run_clear(const char *run)
-{
-    static const char *const others[] = {DATABASE_FILE, (DATABASE_FILE ".tmp"), PEP_FILE,
-                                         "report.html", DELETED_FILE,           CONTROL_FILE};
-    int error = run_remove_raw_data(run), directory = file_open(run, O_RDONLY | O_DIRECTORY);
-    for (size_t i = 0; !error && i < LENGTH(others); i++)
-        if (unlinkat(directory, others[i], 0) != 0 && errno != ENOENT)
-            error = -errno;
-    remove_tables(directory);
-    file_close(directory);
-    return error ? fail("cannot clear %s: %s (" CHOOSE_ANOTHER ")", run, strerror(-error)) : 0;
-}
-
 int run_append_entry(const char *run, struct entry *entry)
 {
     char host[HOST_NAME_SIZE];
@@ -388,7 +324,7 @@ const char *run_create(struct arguments *arguments, const struct settings *setti
                        struct control **control)
 {
     char name[JOB_NAME_SIZE];
-    struct search shared = {.job = job_name(environ, name) ? trace_hash(name, strlen(name)) | 1 : 0,
+    struct search shared = {.job = job_name(environ, name) ? hash_text(name) | 1 : 0,
                             .name = arguments->values[OPTION_NEW_RUNID]};
     int root_lock = -1;
     if (!arguments->values[OPTION_RUN_OUTPUT] && (!shared.name || shared.job)) {

@@ -1,4 +1,4 @@
-/* Where runs are: naming a new one, finding an old one, and clearing one away. */
+/* Where runs are: finding an old one, and naming and claiming a new one. */
 #ifndef CALLTAP_LAUNCHER_RUNS_H
 #define CALLTAP_LAUNCHER_RUNS_H
 
@@ -36,12 +36,6 @@ bool run_read_control(const char *run, struct control *control);
 
 /* Completes a journal entry, and adds it to this host's journal. 0 or -1. */
 int run_append_entry(const char *run, struct entry *entry);
-
-/* All but the control file, which keeps the directory a run. 0 or a negative errno. */
-int run_remove_raw_data(const char *run);
-
-/* Removes all of calltap's own files, and no others. 0, or -1 after a message. */
-int run_clear(const char *run);
 
 /* Waits for its turn at a directory. Returns the lock's descriptor. */
 int lock_directory(const char *path);

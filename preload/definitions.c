@@ -1,4 +1,5 @@
 /* The stream of definitions that records refer to. */
+#include "common/hash.h"
 #include "preload/runtime.h"
 
 #define ENTRY_ROOM 512 /* for an entry's numbers, beside its texts */
@@ -75,7 +76,7 @@ uint32_t calltap_blob(const void *bytes, size_t size)
 {
     size = size < MAX_BLOB ? size : MAX_BLOB;
     /* The cache holds the top of a blob's hash over its id, at a place that the bottom picks. */
-    uint64_t hash = trace_hash(bytes, size), key = hash & ~(uint64_t)BLOB_ID_MASK;
+    uint64_t hash = hash_bytes(bytes, size), key = hash & ~(uint64_t)BLOB_ID_MASK;
     uint64_t *place = &process.blobs[hash % BLOB_CACHE_SIZE];
     for (uint64_t probe = 0; probe < BLOB_PROBES; probe++) {
         uint64_t *candidate = &process.blobs[(hash + probe) % BLOB_CACHE_SIZE];

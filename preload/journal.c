@@ -1,4 +1,5 @@
 /* Appending to the host's journal, which all its processes share. */
+#include "common/hash.h"
 #include "preload/runtime.h"
 
 #include <unistd.h>
@@ -47,7 +48,7 @@ void calltap_note(const char *text)
 void calltap_unmeasured(const char *event, bool requested, const char *reason)
 {
     /* Three bits for each name, so that a new name hardly ever passes for a reported one. */
-    uint64_t hash = trace_hash(event, strlen(event));
+    uint64_t hash = hash_text(event);
     uint64_t bits = 1ULL << (hash & 63) | 1ULL << (hash >> 6 & 63) | 1ULL << (hash >> 12 & 63);
     if ((runtime.control->unmeasured & bits) == bits)
         return;

@@ -1,5 +1,6 @@
 /* Who is in each communicator, as ranks of MPI_COMM_WORLD. Asking sends no message. */
 #include "agents/mpi/mpi.h"
+#include "common/hash.h"
 #include "common/job.h"
 #include "common/map.h"
 
@@ -78,7 +79,7 @@ static struct communicator *describe(word handle)
             free(communicator);
             return NULL;
         }
-        found.identity += trace_hash(world_ranks, (size_t)size * sizeof(int));
+        found.identity += hash_bytes(world_ranks, (size_t)size * sizeof(int));
     }
     found.world_ranks = world_ranks;
     *communicator = found;
@@ -96,11 +97,11 @@ struct communicator *communicator_add(word handle, word members, const struct co
     if (!made)
         return NULL;
     uint64_t origin[] = {made->identity, parent ? parent->identity : 0, 0};
-    uint64_t key = trace_hash(origin, sizeof origin);
+    uint64_t key = hash_bytes(origin, sizeof origin);
     calltap_lock(&lock);
     origin[2] = (uintptr_t)map_get(&times_made, key) + 1;
     map_put(&times_made, key, (void *)origin[2]);
-    made->identity = trace_hash(origin, sizeof origin) | 1;
+    made->identity = hash_bytes(origin, sizeof origin) | 1;
     made->id = ++last_id;
     /* One that is replaced is being freed on another thread, which releases it. */
     bool kept = map_put(&communicators, handle, made);

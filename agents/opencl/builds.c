@@ -1,5 +1,6 @@
 /* Builds: what was built, for which devices, and the compiler's log. */
 #include "agents/opencl/opencl.h"
+#include "common/hash.h"
 
 #include <stdlib.h>
 
@@ -59,10 +60,7 @@ static uint64_t hash_source(const struct opencl_call *call, cl_program program)
     char *source =
         call->index == INDEX_clLinkProgram ? NULL : program_text(program, NULL, CL_PROGRAM_SOURCE);
     const char *options = call->given[3] ? (const char *)call->given[3] : "";
-    uint64_t hash =
-        source
-            ? (trace_hash(source, strlen(source)) * 31 + trace_hash(options, strlen(options))) | 1
-            : 0;
+    uint64_t hash = source ? (hash_text(source) * 31 + hash_text(options)) | 1 : 0;
     free(source);
     return hash;
 }

@@ -3,6 +3,7 @@
  * remembered name counts only while the descriptor leads to the same inode.
  */
 #include "agents/os/os.h"
+#include "common/hash.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -27,7 +28,7 @@ static uint64_t identify(int fd)
                                  (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor,
                                  (uint64_t)status.stx_btime.tv_sec << 32 | status.stx_btime.tv_nsec,
                                  (uint64_t)calltap_recorder.epoch << 32 | (uint32_t)fd};
-    return trace_hash(identity, sizeof identity) | 1ULL << 63;
+    return hash_bytes(identity, sizeof identity) | 1ULL << 63;
 }
 
 __attribute__((noinline)) static uint32_t look_up(int fd)

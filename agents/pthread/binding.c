@@ -1,5 +1,6 @@
 #include "agents/pthread/binding.h"
 
+#include "common/hash.h"
 #include "preload/agent.h"
 
 #include <dlfcn.h>
@@ -97,8 +98,7 @@ static void *choose(uintptr_t caller, const char *name)
 
 void *binding_of(uintptr_t caller, const char *name, const void *any)
 {
-    uint64_t key =
-        (trace_hash(name, strlen(name)) + caller + ((uintptr_t)any << 16)) * 0x9E3779B97F4A7C15U;
+    uint64_t key = (hash_text(name) + caller + ((uintptr_t)any << 16)) * 0x9E3779B97F4A7C15U;
     struct binding *place = NULL;
     for (unsigned probe = 0; probe < CACHE_PROBES; probe++) {
         place = &cache[(key >> (64 - CACHE_BITS)) ^ probe];

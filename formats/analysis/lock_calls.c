@@ -1,5 +1,7 @@
 #include "formats/analysis/lock_calls.h"
 
+#include "common/hash.h"
+
 /* The first row that matches counts. */
 static const struct {
     const char *functions;
@@ -50,7 +52,7 @@ static struct lock_call match_once(struct span name)
         uint64_t hash;
         struct lock_call call;
     } known[64];
-    uint64_t hash = trace_hash(name.data, name.size), place = hash % LENGTH(known);
+    uint64_t hash = hash_bytes(name.data, name.size), place = hash % LENGTH(known);
     if (known[place].hash != hash) {
         known[place].hash = hash;
         known[place].call = match(name);

@@ -1,5 +1,7 @@
 #include "formats/analysis/lock_order.h"
 
+#include "common/hash.h"
+
 #define MAX_PAIRS 65536
 #define MAX_WITNESSES 4
 #define MAX_GATES 6
@@ -172,7 +174,7 @@ static void report(struct search *search, size_t count)
         inversion.steps[(i + count - 1) % count] = *step;
         inversion.doubtful |= !lock->created && lock->address != UNNAMED_CRITICAL_SECTION &&
                               !module_holding(order->process, lock->address);
-        key += trace_hash((uint32_t[]){step->outer.site, step->inner.site}, 2 * sizeof(uint32_t));
+        key += hash_bytes((uint32_t[]){step->outer.site, step->inner.site}, 2 * sizeof(uint32_t));
     }
     if (map_get(&order->reported, key) || order->inversions.count == MAX_INVERSIONS ||
         (inversion.doubtful && !threads_overlap(order->process, &inversion)))
@@ -183,7 +185,7 @@ static void report(struct search *search, size_t count)
 
 static uint64_t pair_key(const struct lock *outer, const struct lock *inner)
 {
-    return trace_hash((const struct lock *[]){outer, inner}, 2 * sizeof(void *));
+    return hash_bytes((const struct lock *[]){outer, inner}, 2 * sizeof(void *));
 }
 
 static bool may_follow(const struct search *search, size_t length, const struct witness *witness)

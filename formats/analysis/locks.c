@@ -5,6 +5,7 @@
 #include "formats/analysis/locks.h"
 
 #include "formats/analysis/lock_calls.h"
+#include "formats/support/heap.h"
 
 #include <errno.h>
 
@@ -386,17 +387,9 @@ static void free_track(struct pass *pass, struct track *track)
 
 /* ---- Merging the threads ---- */
 
-static void sift_down(struct pass *pass, size_t place)
+static bool stops_before(const struct track *a, const struct track *b)
 {
-    struct track **heap = pass->heap.items, *moved = heap[place];
-    for (size_t child; (child = 2 * place + 1) < pass->heap.count; place = child) {
-        child +=
-            child + 1 < pass->heap.count && heap[child + 1]->stop.start < heap[child]->stop.start;
-        if (heap[child]->stop.start >= moved->stop.start)
-            break;
-        heap[place] = heap[child];
-    }
-    heap[place] = moved;
+    return a->stop.start < b->stop.start;
 }
 
 /* A thread that has ended goes behind the heap. */
@@ -408,8 +401,7 @@ static void advance_in_heap(struct pass *pass, size_t place)
         heap[place] = heap[--pass->heap.count];
         heap[pass->heap.count] = track;
     }
-    if (place < pass->heap.count)
-        sift_down(pass, place);
+    HEAP_SINK(pass->heap, place, stops_before);
 }
 
 static void merge(struct pass *pass)

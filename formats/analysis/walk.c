@@ -1,5 +1,6 @@
 #include "formats/analysis/walk.h"
 
+#include "formats/support/heap.h"
 #include "formats/support/messages.h"
 
 /* The chunks of one thread. It keeps its own copy of the one that it is in. */
@@ -89,21 +90,10 @@ static bool advance(struct walk *walk, struct source *source)
     return true;
 }
 
-static int64_t end_of(const struct source *source)
+static bool ends_before(const struct source *a, const struct source *b)
 {
-    return source->step.event.start_ns + source->step.event.duration_ns;
-}
-
-static void sift_down(struct walk *walk, size_t place)
-{
-    struct source **heap = walk->sources.items, *moved = heap[place];
-    for (size_t child; (child = 2 * place + 1) < walk->sources.count; place = child) {
-        child += child + 1 < walk->sources.count && end_of(heap[child + 1]) < end_of(heap[child]);
-        if (end_of(heap[child]) >= end_of(moved))
-            break;
-        heap[place] = heap[child];
-    }
-    heap[place] = moved;
+    const struct event *first = &a->step.event, *second = &b->step.event;
+    return first->start_ns + first->duration_ns < second->start_ns + second->duration_ns;
 }
 
 /* Moves a source to its next record, or else gives its place to the last. */
@@ -114,8 +104,7 @@ static void advance_in_heap(struct walk *walk, size_t place)
         source_free(heap[place]);
         heap[place] = heap[--walk->sources.count];
     }
-    if (place < walk->sources.count)
-        sift_down(walk, place);
+    HEAP_SINK(walk->sources, place, ends_before);
 }
 
 const struct step *walk_next(struct walk *walk)

@@ -3,6 +3,7 @@
  * arcs between its functions. An arc's count is that of the samples whose stack has it, which is
  * the share by which gprof passes a function's time on to its callers.
  */
+#include "common/hash.h"
 #include "formats/export/export.h"
 #include "formats/support/messages.h"
 #include "formats/tables/cpu/cpu.h"
@@ -42,7 +43,7 @@ static const struct code_place *place_in_binary(struct gmon *gmon,
 
 static void count(struct gmon *gmon, struct map *shares, uint64_t address, uint64_t callee)
 {
-    uint64_t identity[] = {address, callee}, key = trace_hash(identity, sizeof identity);
+    uint64_t identity[] = {address, callee}, key = hash_bytes(identity, sizeof identity);
     struct share *share = map_get(shares, key);
     if (!share) {
         map_set(shares, key, share = allocate(sizeof *share));

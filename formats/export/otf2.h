@@ -2,8 +2,8 @@
 #ifndef CALLTAP_EXPORT_OTF2_H
 #define CALLTAP_EXPORT_OTF2_H
 
-#include "formats/export/names.h"
 #include "formats/export/tracks.h"
+#include "formats/support/names.h"
 
 #include <otf2/otf2.h>
 

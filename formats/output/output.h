@@ -2,8 +2,8 @@
 #ifndef CALLTAP_OUTPUT_H
 #define CALLTAP_OUTPUT_H
 
+#include "formats/output/sink.h"
 #include "formats/support/text.h"
-#include "formats/tables/sink.h"
 
 #define SPREADSHEET_ROWS 1048575 /* beside the header */
 

@@ -1,5 +1,6 @@
 #include "formats/symbols/code.h"
 
+#include "common/hash.h"
 #include "formats/symbols/binary.h"
 
 #define UNKNOWN_FUNCTION "[unknown]"
@@ -59,7 +60,7 @@ void code_free(struct code *code)
 /* Equal texts get the same pointer. */
 static const char *keep(struct code *code, struct span bytes)
 {
-    uint64_t key = trace_hash(bytes.data, bytes.size);
+    uint64_t key = hash_bytes(bytes.data, bytes.size);
     struct text text = {0};
     if (!map_get(&code->texts, key)) {
         text_add_valid(&text, bytes);
@@ -73,7 +74,7 @@ static const struct code_function *function_named(struct code *code, struct span
 {
     struct code_function wanted = {(uint32_t)code->functions.count + 1, keep(code, name), module};
     const char *identity[] = {wanted.name, module};
-    uint64_t key = trace_hash(identity, sizeof identity);
+    uint64_t key = hash_bytes(identity, sizeof identity);
     if (!map_get(&code->functions, key))
         map_set(&code->functions, key, memcpy(allocate(sizeof wanted), &wanted, sizeof wanted));
     return map_get(&code->functions, key);
@@ -253,7 +254,7 @@ struct code_place *code_place(struct code *code, const struct sampled_frame *fra
 {
     const struct origin *origin = origin_of(code, frame->module);
     uint64_t identity[] = {origin->key, frame->address},
-             key = trace_hash(identity, sizeof identity);
+             key = hash_bytes(identity, sizeof identity);
     struct code_place *place = map_get(&code->places, key);
     if (place)
         return place;

@@ -1,5 +1,6 @@
 #include "formats/symbols/symbols.h"
 
+#include "common/hash.h"
 #include "formats/symbols/binary.h"
 #include "formats/symbols/search.h"
 
@@ -46,8 +47,8 @@ void symbols_free(struct symbols *symbols)
 
 struct binary *symbols_open(struct symbols *symbols, const struct module *module)
 {
-    uint64_t key = trace_hash(module->path, strlen(module->path)) +
-                   trace_hash(module->build_id.data, module->build_id.size);
+    uint64_t key =
+        hash_text(module->path) + hash_bytes(module->build_id.data, module->build_id.size);
     const char *problem;
     if (map_get(&symbols->binaries, key))
         return map_get(&symbols->binaries, key);
@@ -63,7 +64,7 @@ struct binary *symbols_open(struct symbols *symbols, const struct module *module
 
 struct binary *symbols_open_file(struct symbols *symbols, const char *path)
 {
-    uint64_t key = trace_hash(path, strlen(path));
+    uint64_t key = hash_text(path);
     if (!map_get(&symbols->binaries, key))
         map_set(&symbols->binaries, key, binary_open(&symbols->callbacks, path));
     return map_get(&symbols->binaries, key);
@@ -118,7 +119,7 @@ const char *symbols_site(struct symbols *symbols, const struct site *site)
                           format("0x%llx (generated code)", (unsigned long long)site->address));
     struct binary *binary = symbols_open(symbols, site->module);
     uint64_t address = site->address - site->module->bias;
-    uint64_t identity[] = {(uintptr_t)binary, address}, key = trace_hash(identity, sizeof identity);
+    uint64_t identity[] = {(uintptr_t)binary, address}, key = hash_bytes(identity, sizeof identity);
     if (!map_get(&symbols->labels, key))
         map_set(&symbols->labels, key, describe(symbols, binary, site->module, address));
     return map_get(&symbols->labels, key);

@@ -3,8 +3,10 @@
  * time, and built again when it is stale or damaged.
  */
 #include "common/files.h"
+#include "common/hash.h"
 #include "formats/support/messages.h"
 #include "formats/support/places.h"
+#include "formats/tables/meta.h"
 #include "formats/tables/shares.h"
 
 #include <errno.h>
@@ -14,140 +16,6 @@
 #include <unistd.h>
 
 #define LARGEST_CHECKED_DATABASE (32 << 20)
-
-static const char *keep(struct answer *answer, char *text)
-{
-    return text ? pool_adopt(&answer->pool, text) : NULL;
-}
-
-static void add_option(struct text *text, const char *name, const char *value)
-{
-    if (!value)
-        return;
-    text_separate(text, " ");
-    text_printf(text, "%s ", name);
-    text_add_shell_word(text, span_of(value));
-}
-
-/* The options that leave something out, as they would be typed. */
-static const char *selection_text(struct answer *answer)
-{
-    const struct selection *selection = &answer->translation.selection;
-    struct text text = {0}, part = {0};
-    add_option(&text, "--host", selection->host);
-    for (const struct category_name *category = category_names; category->name; category++) {
-        if (selection->categories & category->bit) {
-            text_separate(&part, ",");
-            text_add(&part, category->name);
-        }
-    }
-    if (selection->categories != CATEGORY_ALL)
-        add_option(&text, "--category", text_string(&part));
-    part.size = 0;
-    if (selection->from_ns != INT64_MIN)
-        text_printf(&part, "%.12g", (double)selection->from_ns / 1e9);
-    text_add(&part, ":");
-    if (selection->until_ns != INT64_MAX)
-        text_printf(&part, "%.12g", (double)selection->until_ns / 1e9);
-    if (!selection_has_all_time(selection))
-        add_option(&text, "--time-filter", text_string(&part));
-    add_option(&text, "--filter", selection->filter_text);
-    text_free(&part);
-    return keep(answer, text_take(&text));
-}
-
-static int64_t interval_of(const struct translation *translation)
-{
-    return translation->interval_ns == UNKNOWN ? DEFAULT_INTERVAL_NS : translation->interval_ns;
-}
-
-/* The options that change how it is told. */
-static const char *detail_text(struct answer *answer)
-{
-    const struct translation *translation = &answer->translation;
-    struct text text = {0};
-    if (interval_of(translation) != DEFAULT_INTERVAL_NS)
-        text_printf(&text, "--agg-interval %.12g", (double)interval_of(translation) / 1e6);
-    if (translation->symbols.show_inlining)
-        text_add(&text, text.size ? " --inline" : "--inline");
-    add_option(&text, "--bin-path", translation->symbols.binary_paths);
-    add_option(&text, "--symbol-path", translation->symbols.symbol_paths);
-    add_option(&text, "--kallsyms-path", translation->kallsyms_path);
-    add_option(&text, "--vmlinux-path", translation->vmlinux_path);
-    return keep(answer, text_take(&text));
-}
-
-static const char *stored(struct answer *answer, const char *key)
-{
-    return keep(answer,
-                database_text(&answer->database, "SELECT value FROM meta WHERE key = %Q", key));
-}
-
-static bool stored_is(struct answer *answer, const char *key, const char *value)
-{
-    return span_is(span_of(stored(answer, key)), value) && !answer->database.error;
-}
-
-static void inherit_text(struct answer *answer, const char *key, const char **value)
-{
-    if (!*value)
-        *value = stored(answer, key);
-}
-
-/* A report keeps the paths and the interval that translate was given. */
-static void inherit_details(struct answer *answer)
-{
-    struct translation *translation = &answer->translation;
-    const char *interval = stored(answer, "interval_ns");
-    if (translation->interval_ns == UNKNOWN && interval)
-        translation->interval_ns = strtoll(interval, NULL, 10);
-    translation->symbols.show_inlining |= stored_is(answer, "inline", "1");
-    inherit_text(answer, "bin_path", &translation->symbols.binary_paths);
-    inherit_text(answer, "symbol_path", &translation->symbols.symbol_paths);
-    inherit_text(answer, "kallsyms_path", &translation->kallsyms_path);
-    inherit_text(answer, "vmlinux_path", &translation->vmlinux_path);
-}
-
-static void write_meta(struct answer *answer, const char *fingerprint)
-{
-    const struct translation *translation = &answer->translation;
-    database_run(&answer->database,
-                 "CREATE TABLE meta (key TEXT PRIMARY KEY, value);"
-                 "INSERT INTO meta VALUES ('fingerprint', %Q), ('selection', %Q), ('details', %Q),"
-                 "('interval_ns', %lld), ('inline', %d), ('bin_path', %Q), ('symbol_path', %Q),"
-                 "('kallsyms_path', %Q), ('vmlinux_path', %Q), ('host', %Q);"
-                 "PRAGMA user_version = %d",
-                 /* Stores into a mapping change no file's size or time. */
-                 answer->run.running ? "running" : fingerprint, selection_text(answer),
-                 detail_text(answer), (long long)translation->interval_ns,
-                 translation->symbols.show_inlining, translation->symbols.binary_paths,
-                 translation->symbols.symbol_paths, translation->kallsyms_path,
-                 translation->vmlinux_path, translation->selection.host, DATABASE_SCHEMA);
-}
-
-static void write_clocks(struct answer *answer)
-{
-    struct cell clocks = {.type = CELL_BYTES,
-                          .text = {answer->clocks.count ? (const char *)answer->clocks.items : "",
-                                   answer->clocks.count * sizeof *answer->clocks.items}};
-    database_run(&answer->database, "CREATE TABLE fitted_clocks (corrections BLOB)");
-    sqlite3_stmt *inserter = database_inserter(&answer->database, "fitted_clocks");
-    INSERT(&answer->database, inserter, clocks);
-    sqlite3_finalize(inserter);
-}
-
-static void read_clocks(struct answer *answer)
-{
-    if (answer->has_clocks)
-        return;
-    EACH_ROW (row, &answer->database, "SELECT corrections FROM fitted_clocks LIMIT 1") {
-        size_t count = (size_t)sqlite3_column_bytes(row, 0) / sizeof *answer->clocks.items;
-        if (count > 0)
-            memcpy(VECTOR_REACH(answer->clocks, count), sqlite3_column_blob(row, 0),
-                   count * sizeof *answer->clocks.items);
-        answer->has_clocks = true;
-    }
-}
 
 int answer_open_run(struct answer *answer)
 {
@@ -187,14 +55,13 @@ static void build(struct answer *answer, const char *path, const char *fingerpri
     size_t damage = run->damage.count;
     database_close(&answer->database);
     database_open(&answer->database, path, true);
-    answer->translation.interval_ns = interval_of(&answer->translation);
+    answer->translation.interval_ns = translation_interval(&answer->translation);
     log_line("translating %s into %s, with options: %s %s", answer->directory,
-             *path ? path : "a temporary file", selection_text(answer), detail_text(answer));
+             *path ? path : "a temporary file", meta_selection(answer), meta_details(answer));
     if (strcmp(path, ":memory:") == 0)
         database_run(&answer->database, "PRAGMA temp_store = MEMORY");
     database_run(&answer->database, "BEGIN");
-    write_meta(answer, fingerprint);
-    write_clocks(answer);
+    meta_write(answer, fingerprint);
     if (translator)
         build_share(answer, translator);
     else
@@ -215,8 +82,9 @@ static const char *try_to_store(struct answer *answer, const char *fingerprint,
     if (fd < 0)
         return strerror(-fd);
     build(answer, temporary, fingerprint, translator);
-    const char *problem =
-        answer->database.error ? keep(answer, format("%s", answer->database.error)) : NULL;
+    const char *problem = answer->database.error
+                              ? pool_adopt(&answer->pool, format("%s", answer->database.error))
+                              : NULL;
     database_close(&answer->database);
     if (!problem && (fdatasync(fd) != 0 || rename(temporary, answer->path) != 0))
         problem = strerror(errno);
@@ -249,7 +117,7 @@ static bool open_stored(struct answer *answer, const char *path)
            (status.st_size > LARGEST_CHECKED_DATABASE ||
             database_integer(&answer->database,
                              "SELECT quick_check = 'ok' FROM pragma_quick_check") == 1) &&
-           stored(answer, "fingerprint");
+           meta_value(answer, "fingerprint");
 }
 
 enum fitness { MISSING, STALE, OTHER_OPTIONS, FIT };
@@ -260,18 +128,18 @@ static enum fitness judge(struct answer *answer, const char *path, const char *f
     if (!open_stored(answer, path))
         return MISSING;
     if (inherit)
-        inherit_details(answer);
-    if (!stored_is(answer, "fingerprint", fingerprint))
+        meta_inherit_details(answer);
+    if (!meta_is(answer, "fingerprint", fingerprint))
         return STALE;
-    read_clocks(answer);
-    if (answer->translation.more_hosts_will_do && !stored(answer, "host")) {
+    meta_read_clocks(answer);
+    if (answer->translation.more_hosts_will_do && !meta_value(answer, "host")) {
         const char *host = answer->translation.selection.host;
         answer->translation.selection.host = NULL;
-        if (!stored_is(answer, "selection", selection_text(answer)))
+        if (!meta_is(answer, "selection", meta_selection(answer)))
             answer->translation.selection.host = host;
     }
-    return stored_is(answer, "selection", selection_text(answer)) &&
-                   stored_is(answer, "details", detail_text(answer))
+    return meta_is(answer, "selection", meta_selection(answer)) &&
+                   meta_is(answer, "details", meta_details(answer))
                ? FIT
                : OTHER_OPTIONS;
 }
@@ -283,7 +151,7 @@ static void find_fit_shares(struct answer *answer, const char *fingerprint, bool
     EACH (path, paths) {
         if (judge(answer, *path, fingerprint, inherit) != FIT)
             continue;
-        damaged |= stored(answer, "damaged") != NULL;
+        damaged |= meta_value(answer, "damaged") != NULL;
         *PUSH(answer->shares) = *path;
     }
     if (damaged)
@@ -292,7 +160,8 @@ static void find_fit_shares(struct answer *answer, const char *fingerprint, bool
 
 static int refuse_other_options(struct answer *answer)
 {
-    const char *selection = stored(answer, "selection"), *details = stored(answer, "details");
+    const char *selection = meta_value(answer, "selection"),
+               *details = meta_value(answer, "details");
     bool has_selection = selection && *selection, has_details = details && *details;
     return fail("%s was made with %s%s%s, and is left as it is (add --retranslate to replace it)",
                 answer->path,
@@ -312,11 +181,12 @@ static const char *choose_place(struct answer *answer, const char *real, const c
     /* A read-only run may have come with its database. */
     if (!answer->translation.again && judge(answer, answer->path, fingerprint, !storing) == FIT)
         return real;
-    const char *directory = keep(answer, private_directory("", 0700));
+    char *directory = private_directory("", 0700);
+    if (directory)
+        pool_adopt(&answer->pool, directory);
     free(answer->path);
-    answer->path = directory ? format("%s/%016llx.db", directory,
-                                      (unsigned long long)trace_hash(real, strlen(real)))
-                             : NULL;
+    answer->path =
+        directory ? format("%s/%016llx.db", directory, (unsigned long long)hash_text(real)) : NULL;
     return directory;
 }
 
@@ -335,7 +205,7 @@ static int settle(struct answer *answer, const char *fingerprint, bool storing, 
         return -1;
     *translated = true;
     /* A report on a part of the run, or with other options, leaves the stored database alone. */
-    if (answer->path && (storing || (fitness != OTHER_OPTIONS && !*selection_text(answer))) &&
+    if (answer->path && (storing || (fitness != OTHER_OPTIONS && !*meta_selection(answer))) &&
         build_stored(answer, fingerprint, NULL) == 0) {
         shares_remove(answer);
         return 0;
@@ -355,7 +225,7 @@ static int settle_share(struct answer *answer, const char *real, const char *fin
                         const struct translator *translator, bool *translated)
 {
     bool again = answer->translation.again;
-    const char *whole = keep(answer, format("%s/" DATABASE_FILE, real));
+    const char *whole = pool_adopt(&answer->pool, format("%s/" DATABASE_FILE, real));
     enum fitness fitness = again ? MISSING : judge(answer, whole, fingerprint, false);
     answer->path = fitness == FIT || fitness == OTHER_OPTIONS
                        ? format("%s", whole)
@@ -381,11 +251,12 @@ static int open_answer(struct answer *answer, const char *directory,
                        const struct translator *translator, bool *translated)
 {
     *answer = (struct answer){.directory = directory, .translation = *translation};
-    const char *real = keep(answer, realpath(directory, NULL));
+    char *real = realpath(directory, NULL);
     if (!real)
         return fail("cannot read %s: %s", directory, strerror(errno));
-    const char *fingerprint =
-        keep(answer, format("%016llx", (unsigned long long)run_fingerprint(directory)));
+    pool_adopt(&answer->pool, real);
+    const char *fingerprint = pool_adopt(
+        &answer->pool, format("%016llx", (unsigned long long)run_fingerprint(directory)));
     if (translator)
         return settle_share(answer, real, fingerprint, translator, translated);
     const char *place = choose_place(answer, real, fingerprint, storing);

@@ -2,8 +2,8 @@
 #ifndef CALLTAP_TABLES_DATABASE_H
 #define CALLTAP_TABLES_DATABASE_H
 
+#include "formats/output/sink.h"
 #include "formats/support/text.h"
-#include "formats/tables/sink.h"
 
 #include <sqlite3.h>
 

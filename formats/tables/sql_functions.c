@@ -1,4 +1,5 @@
 /* The aggregates that SQL lacks. */
+#include "common/hash.h"
 #include "formats/analysis/histogram.h"
 #include "formats/tables/database.h"
 #include "formats/trace/entry.h"
@@ -53,7 +54,7 @@ static void heaviest_step(sqlite3_context *context, int count, sqlite3_value **v
     struct map *candidates = must(sqlite3_aggregate_context(context, sizeof *candidates));
     uint64_t key = (uint64_t)sqlite3_value_int64(values[0]);
     if (sqlite3_value_type(values[0]) == SQLITE_TEXT)
-        key = trace_hash(sqlite3_value_text(values[0]), (size_t)sqlite3_value_bytes(values[0]));
+        key = hash_bytes(sqlite3_value_text(values[0]), (size_t)sqlite3_value_bytes(values[0]));
     struct candidate *candidate = map_get(candidates, key);
     if (!candidate) {
         map_set(candidates, key, candidate = allocate(sizeof *candidate));

@@ -13,11 +13,6 @@ uint32_t trace_checksum(const void *data, size_t size)
     return XXH32(data, size, 0);
 }
 
-uint64_t trace_hash(const void *data, size_t size)
-{
-    return XXH64(data, size, 0);
-}
-
 void entry_begin(struct entry *entry, void *memory, size_t size, enum entry_kind kind)
 {
     struct entry_header header = {.kind = (uint16_t)kind};

@@ -48,6 +48,5 @@ struct bytes entry_get_bytes(struct cursor *fields);
 struct anchor entry_get_anchor(struct cursor *fields);
 
 uint32_t trace_checksum(const void *data, size_t size);
-uint64_t trace_hash(const void *data, size_t size);
 
 #endif

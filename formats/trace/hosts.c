@@ -1,8 +1,9 @@
+#include "common/hash.h"
 #include "formats/trace/loading.h"
 
 uint64_t host_key(const char *host)
 {
-    return trace_hash(host, strlen(host));
+    return hash_text(host);
 }
 
 static void read_clock(struct run *run, const char *observer, const struct journal_subject *subject,

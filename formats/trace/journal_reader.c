@@ -1,5 +1,6 @@
 /* Reading each host's journal into rows of processes. */
 #include "common/files.h"
+#include "common/hash.h"
 #include "formats/support/messages.h"
 #include "formats/trace/loading.h"
 
@@ -367,9 +368,9 @@ static void settle_unmeasured(struct run *run)
     size_t kept = 0;
     EACH (entry, run->unmeasured)
         if (!entry->reason)
-            map_set(&found, trace_hash(entry->event, strlen(entry->event)), entry);
+            map_set(&found, hash_text(entry->event), entry);
     EACH (entry, run->unmeasured)
-        if (!map_get(&found, trace_hash(entry->event, strlen(entry->event))))
+        if (!map_get(&found, hash_text(entry->event)))
             run->unmeasured.items[kept++] = *entry;
     run->unmeasured.count = kept;
     map_clear(&found, NULL);

@@ -1,5 +1,6 @@
 /* Finding the files of a run, and loading them. */
 #include "common/files.h"
+#include "common/hash.h"
 #include "formats/support/messages.h"
 #include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
@@ -163,10 +164,9 @@ uint64_t run_fingerprint(const char *directory)
                               ",*" SAMPLES_SUFFIX "," CONTROL_FILE) ||
             fstatat(dirfd(listing), file->d_name, &status, 0) != 0)
             continue;
-        uint64_t facts[] = {trace_hash(file->d_name, strlen(file->d_name)),
-                            (uint64_t)status.st_size, (uint64_t)status.st_mtim.tv_sec,
-                            (uint64_t)status.st_mtim.tv_nsec};
-        sum += trace_hash(facts, sizeof facts);
+        uint64_t facts[] = {hash_text(file->d_name), (uint64_t)status.st_size,
+                            (uint64_t)status.st_mtim.tv_sec, (uint64_t)status.st_mtim.tv_nsec};
+        sum += hash_bytes(facts, sizeof facts);
     }
     if (listing)
         closedir(listing);
@@ -200,7 +200,7 @@ static int load_unannounced(struct run *run, struct map *loaded)
             int stem = (int)(strrchr(name, '.') - name);
             char *trace =
                 pool_adopt(&run->pool, format("%s/%.*s" TRACE_SUFFIX, run->directory, stem, name));
-            uint64_t key = trace_hash(trace, strlen(trace));
+            uint64_t key = hash_text(trace);
             if (!map_get(loaded, key))
                 result = process_load(run, NULL, trace, NULL);
             map_set(loaded, key, trace);
@@ -222,7 +222,7 @@ static int load_processes(struct run *run)
             process->status = STATUS_RUNNING;
         if (!process->trace_path)
             continue;
-        map_set(&loaded, trace_hash(process->trace_path, strlen(process->trace_path)), process);
+        map_set(&loaded, hash_text(process->trace_path), process);
         result = process_load(run, process, process->trace_path, process->live_path);
     }
     if (result == 0)

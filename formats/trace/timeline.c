@@ -1,6 +1,7 @@
 /* Putting the processes of a run in order, and their clocks on one timeline. */
 #include "common/clock.h"
 #include "common/files.h"
+#include "common/hash.h"
 #include "formats/trace/loading.h"
 
 #include <stdio.h>
@@ -67,9 +68,8 @@ static int64_t number_of(struct map *numbers, uint64_t key)
 /* Hydra's name for a job can come again. A rank that does so belongs to a later job. */
 static uint64_t job_key(struct map *seen, const struct process *process)
 {
-    uint64_t key[] = {trace_hash(process->job_name, strlen(process->job_name)),
-                      (uint64_t)process->rank};
-    uint64_t place = trace_hash(key, sizeof key);
+    uint64_t key[] = {hash_text(process->job_name), (uint64_t)process->rank};
+    uint64_t place = hash_bytes(key, sizeof key);
     uintptr_t earlier = (uintptr_t)map_get(seen, place);
     map_set(seen, place, (void *)(earlier + 1));
     return key[0] + earlier;
@@ -151,7 +151,7 @@ static void widen(struct domain *domain, const struct anchor *anchor)
 
 static struct domain *domain_of(struct map *domains, const struct process *process)
 {
-    uint64_t key = trace_hash(process->clock_domain, strlen(process->clock_domain));
+    uint64_t key = hash_text(process->clock_domain);
     struct domain *domain = map_get(domains, key);
     if (!domain) {
         domain = allocate(sizeof *domain);

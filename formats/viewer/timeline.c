@@ -1,8 +1,8 @@
 /* Gathers what the page's timeline shows. */
 #include "formats/viewer/timeline.h"
 
+#include "common/hash.h"
 #include "formats/support/messages.h"
-#include "formats/trace/entry.h"
 #include "formats/viewer/parcels.h"
 
 #include <math.h>
@@ -81,7 +81,7 @@ static void add_arrow(struct timeline *timeline, const struct arrow *arrow, int6
 {
     struct heaviest *arrows = &timeline->arrows;
     double weight =
-        (fabs((double)length_ns) + 1) / ((double)trace_hash(&arrows->offered, sizeof(size_t)) + 1);
+        (fabs((double)length_ns) + 1) / ((double)hash_bytes(&arrows->offered, sizeof(size_t)) + 1);
     if (heaviest_offer(arrows, weight) && arrow->from && arrow->to)
         heaviest_add(arrows, weight, memcpy(allocate(sizeof *arrow), arrow, sizeof *arrow));
 }

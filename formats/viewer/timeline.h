@@ -2,8 +2,8 @@
 #ifndef CALLTAP_VIEWER_TIMELINE_H
 #define CALLTAP_VIEWER_TIMELINE_H
 
-#include "formats/export/names.h"
 #include "formats/export/tracks.h"
+#include "formats/support/names.h"
 #include "formats/viewer/heaviest.h"
 #include "formats/viewer/lanes.h"
 

@@ -1,4 +1,5 @@
 /* Source files, and their lines beside their samples. */
+#include "common/hash.h"
 #include "formats/support/contents.h"
 #include "formats/support/messages.h"
 #include "launcher/annotate/listing.h"
@@ -46,7 +47,7 @@ static void split_lines(struct source_file *source)
 static const struct source_file *source_of(struct listing *listing, const char *file,
                                            const char *binary)
 {
-    uint64_t key = trace_hash(file, strlen(file));
+    uint64_t key = hash_text(file);
     struct source_file *source = map_get(&listing->files, key);
     struct stat status, built;
     if (source)

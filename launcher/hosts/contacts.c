@@ -1,8 +1,8 @@
 #include "launcher/hosts/contacts.h"
 
 #include "common/files.h"
+#include "common/hash.h"
 #include "formats/support/places.h"
-#include "formats/trace/entry.h"
 #include "launcher/hosts/channel.h"
 
 #include <dirent.h>
@@ -30,7 +30,7 @@ static char *path_of(const char *run, const struct contact *contact)
     char *directory OWNED = private_directory(SUFFIX, 0700), *prefix OWNED = prefix_of(run);
     uint64_t hash = 0;
     EACH (word, contact->transport)
-        hash = hash * 31 + trace_hash(*word, strlen(*word));
+        hash = hash * 31 + hash_text(*word);
     return directory ? format("%s/%s%016llx", directory, prefix, (unsigned long long)hash) : NULL;
 }
 

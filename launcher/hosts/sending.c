@@ -1,4 +1,5 @@
 #include "common/files.h"
+#include "common/hash.h"
 #include "formats/trace/loading.h"
 #include "formats/trace/samples.h"
 #include "launcher/hosts/transfer.h"
@@ -118,7 +119,7 @@ static void offer_module(struct offers *offers, const struct module *module)
 {
     if (!module || !module->path || module->build_id.size == 0)
         return;
-    uint64_t key = trace_hash(module->build_id.data, module->build_id.size);
+    uint64_t key = hash_bytes(module->build_id.data, module->build_id.size);
     if (map_get(&offers->made, key))
         return;
     map_set(&offers->made, key, offers);
@@ -163,7 +164,7 @@ static int send_files(struct channel *channel, const struct run *run, const stru
             span_matches_any(name, "*" JOURNAL_SUFFIX) != journals ||
             !run_is_raw_file(run->directory, file->d_name))
             continue;
-        const struct process *process = map_get(unfolded, trace_hash(path, strlen(path)));
+        const struct process *process = map_get(unfolded, hash_text(path));
         result = process ? send_with_snapshot(channel, process) : send_whole(channel, path);
     }
     if (listing)
@@ -177,7 +178,7 @@ int transfer_send_run(struct channel *channel, const struct run *run)
     EACH (row, run->processes) {
         const char *path = (*row)->trace_path;
         if (path && (*row)->snapshot.size > 0)
-            map_set(&unfolded, trace_hash(path, strlen(path)), *row);
+            map_set(&unfolded, hash_text(path), *row);
     }
     /* Journals go last, so that one never tells of a file that has not arrived. */
     int result =

@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "formats/support/places.h"
 #include "formats/trace/loading.h"
+#include "launcher/clearing.h"
 #include "launcher/hosts/hosts.h"
 #include "launcher/hosts/sides.h"
 #include "launcher/hosts/transfer.h"

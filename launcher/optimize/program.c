@@ -1,6 +1,6 @@
 /* Whether BOLT can rewrite a program, and what it calls the program's functions. */
 #include "common/files.h"
-#include "formats/trace/entry.h"
+#include "common/hash.h"
 #include "launcher/optimize/optimize.h"
 
 #include <errno.h>
@@ -22,7 +22,7 @@ static void number_locals(struct program *program, struct pool *pool)
         size_t size = strlen(function->name);
         if (function->name[size - 1] != '/')
             continue;
-        uint64_t hash = trace_hash(function->name, size);
+        uint64_t hash = hash_bytes(function->name, size);
         size_t *count = map_get(&seen, hash);
         if (!count)
             map_set(&seen, hash, count = allocate(sizeof *count));

@@ -1,6 +1,7 @@
 #include "launcher/sampler/modules.h"
 
 #include "common/files.h"
+#include "common/hash.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -20,7 +21,7 @@ struct mapped_file *modules_file(struct modules *modules, const char *path, stru
         return NULL;
     if (span_matches_any(span_of(path), "*" DELETED))
         length -= strlen(DELETED);
-    uint64_t key = trace_hash(path, length) + trace_hash(build_id.data, build_id.size) + inode;
+    uint64_t key = hash_bytes(path, length) + hash_bytes(build_id.data, build_id.size) + inode;
     struct mapped_file *file = map_get(&modules->files, key);
     if (file)
         return file;

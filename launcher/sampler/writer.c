@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "common/hash.h"
 #include "formats/support/messages.h"
 #include "formats/trace/chunk.h"
 
@@ -163,7 +164,7 @@ void writer_unmeasured(struct writer *writer, const char *event, bool requested,
 static uint32_t frame_id(struct writer *writer, uint32_t caller, const struct frame *frame)
 {
     uint64_t identity[] = {(uint64_t)caller << 32 | frame->module, frame->address};
-    uint64_t key = trace_hash(identity, sizeof identity);
+    uint64_t key = hash_bytes(identity, sizeof identity);
     uint32_t id = (uint32_t)(uintptr_t)map_get(&writer->frame_ids, key);
     if (id)
         return id;

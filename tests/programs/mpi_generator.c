@@ -4,6 +4,7 @@
  * way round is slow. Each host has its own clock.
  */
 #include "check.h"
+#include "common/hash.h"
 #include "formats/trace/chunk.h"
 #include "formats/trace/entry.h"
 #include "formats/trace/mpi_facts.h"
@@ -129,7 +130,7 @@ static uint64_t compute_ns(uint64_t who, uint64_t step)
 {
     uint64_t key[] = {who, step};
     return who == ranks * 2 / 3 ? COMPUTE_NS + DELAY_NS
-                                : COMPUTE_NS - trace_hash(key, sizeof key) % 1000;
+                                : COMPUTE_NS - hash_bytes(key, sizeof key) % 1000;
 }
 
 static void write_step(uint64_t step, uint64_t begin)

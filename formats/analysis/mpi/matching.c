@@ -1,5 +1,7 @@
 /* Reading all ranks side by side, and following their requests. */
+#include "common/hash.h"
 #include "formats/analysis/mpi/matcher.h"
+#include "formats/support/heap.h"
 #include "formats/support/messages.h"
 
 /* A rank reads this many facts before the one that is furthest behind gets its turn. */
@@ -177,7 +179,7 @@ static void guess_skew(struct map *firsts, struct rank *rank)
 {
     const struct process *process = rank->process;
     uint64_t job = (uint64_t)process->job;
-    uint64_t clock = trace_hash(process->clock_domain, strlen(process->clock_domain)) + job;
+    uint64_t clock = hash_text(process->clock_domain) + job;
     const struct rank *of_job = map_get(firsts, job), *of_clock = map_get(firsts, clock);
     rank->skew_ns = of_clock ? of_clock->skew_ns
                     : of_job ? rank->next->call.end_ns - of_job->next->call.end_ns
@@ -224,20 +226,6 @@ static bool is_before(const struct rank *a, const struct rank *b)
     return a->next->call.end_ns - a->skew_ns < b->next->call.end_ns - b->skew_ns;
 }
 
-static void sink(struct matcher *matcher, size_t place)
-{
-    struct rank **heap = matcher->heap.items;
-    for (size_t child = 2 * place + 1; child < matcher->heap.count; child = 2 * place + 1) {
-        if (child + 1 < matcher->heap.count && is_before(heap[child + 1], heap[child]))
-            child++;
-        struct rank *rank = heap[place];
-        if (!is_before(heap[child], rank))
-            return;
-        heap[place] = heap[child];
-        heap[place = child] = rank;
-    }
-}
-
 static void take_turn(struct matcher *matcher)
 {
     struct rank *rank = matcher->heap.items[0];
@@ -253,7 +241,7 @@ static void take_turn(struct matcher *matcher)
         retire(rank);
         matcher->heap.items[0] = matcher->heap.items[--matcher->heap.count];
     }
-    sink(matcher, 0);
+    HEAP_SINK(matcher->heap, 0, is_before);
 }
 
 static bool wants_any(const struct run *run, const struct mpi_listener *listener)
@@ -272,7 +260,7 @@ void mpi_match(const struct run *run, const struct mpi_listener *listener)
     struct chunk_reader *reader = chunk_reader_new();
     add_ranks(&matcher, run, listener, reader);
     for (size_t place = matcher.heap.count / 2; place-- > 0;)
-        sink(&matcher, place);
+        HEAP_SINK(matcher.heap, place, is_before);
     while (matcher.heap.count > 0)
         take_turn(&matcher);
     EACH (seat, matcher.seats)

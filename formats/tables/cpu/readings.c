@@ -1,4 +1,5 @@
 /* The tables `readings` and `ratios`: from what counters had come to, to how they changed. */
+#include "common/hash.h"
 #include "formats/tables/cpu/cpu.h"
 
 static const struct {
@@ -87,7 +88,7 @@ static void add_reading(void *context, const struct counter_reading *reading)
     struct differ *differ = context;
     struct counter_reading first = at_birth(reading->process, reading->counter);
     const void *identity[] = {first.process, reading->counter};
-    uint64_t key = trace_hash(identity, sizeof identity);
+    uint64_t key = hash_bytes(identity, sizeof identity);
     struct counter_reading *last = map_get(&differ->last, key);
     map_set(&differ->read, (uintptr_t)first.process, differ);
     if (!last) {

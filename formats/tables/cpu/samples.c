@@ -1,4 +1,5 @@
 /* Summing samples by stack, function and address. The sums go out at the end of each interval. */
+#include "common/hash.h"
 #include "formats/support/messages.h"
 #include "formats/symbols/binary.h"
 #include "formats/tables/cpu/cpu.h"
@@ -88,7 +89,7 @@ static const struct stack *stack_of(struct summing *summing, struct sampled_fram
 static struct part *part_of(struct map *parts, struct part_key key, const void *subject)
 {
     key.subject = subject;
-    uint64_t hash = trace_hash(&key, sizeof key);
+    uint64_t hash = hash_bytes(&key, sizeof key);
     struct part *part = map_get(parts, hash);
     if (!part) {
         map_set(parts, hash, part = allocate(sizeof *part));

@@ -1,6 +1,7 @@
 /* Summing what the matcher finds, by thread, site and interval. */
 #include "formats/tables/mpi/parts.h"
 
+#include "common/hash.h"
 #include "formats/analysis/mpi/facts.h"
 #include "formats/analysis/traffic.h"
 #include "formats/analysis/values.h"
@@ -74,7 +75,7 @@ static struct sum sum_of(const struct parts *parts, const char *kind, const stru
 
 static void add(struct parts *parts, const struct sum *part)
 {
-    uint64_t hash = trace_hash(&part->key, sizeof part->key);
+    uint64_t hash = hash_bytes(&part->key, sizeof part->key);
     struct sum *sum;
     while ((sum = map_get(&parts->sums, hash)) && memcmp(sum, part, sizeof part->key) != 0)
         hash++;

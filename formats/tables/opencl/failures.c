@@ -1,4 +1,5 @@
 /* Calls and commands that failed, by place and error. */
+#include "common/hash.h"
 #include "formats/tables/opencl/opencl.h"
 
 /* Answers that a program asks for on purpose, and errors that `builds` tells better. */
@@ -15,7 +16,7 @@ struct failure {
 static struct failure *count_failure(struct study *study, const struct place *place,
                                      const char *error, bool on_device)
 {
-    uint64_t key = trace_hash(error, strlen(error)) + (uintptr_t)place + on_device;
+    uint64_t key = hash_text(error) + (uintptr_t)place + on_device;
     struct failure *failure = entry_at(&study->failures_by_key, key, sizeof *failure);
     if (failure->count++ == 0) {
         failure->place = place;

@@ -1,4 +1,5 @@
 /* Each kernel's launch shapes: their occupancy, and advice on work-group sizes. */
+#include "common/hash.h"
 #include "common/kernel_resources.h"
 #include "formats/tables/opencl/opencl.h"
 
@@ -58,7 +59,7 @@ struct shape *shape_of(struct study *study, const struct fact *fact, const struc
     uint64_t hash = (uintptr_t)command->device;
     for (int field = ENQUEUED_KERNEL; field <= ENQUEUED_RESOURCES; field++) {
         struct bytes blob = blob_bytes(fact, field);
-        hash = hash * 31 + (blob.size ? trace_hash(blob.data, blob.size) : 0);
+        hash = hash * 31 + (blob.size ? hash_bytes(blob.data, blob.size) : 0);
     }
     struct shape *shape = entry_at(&study->shapes_by_hash, hash, sizeof *shape);
     if (!shape->device) {

@@ -1,4 +1,5 @@
 /* One process's OpenCL records, each handed to the file that makes sense of it. */
+#include "common/hash.h"
 #include "formats/tables/opencl/opencl.h"
 
 #include <stdio.h>
@@ -78,7 +79,7 @@ struct place *place_of(struct study *study, const struct event *event)
     const char *site = symbols_site(study->answer->symbols, event->site);
     const struct function *function = event->site->function;
     char *text OWNED = format("%s %s", function->name, site ? site : "");
-    *place = entry_at(&study->places_by_text, trace_hash(text, strlen(text)), sizeof **place);
+    *place = entry_at(&study->places_by_text, hash_text(text), sizeof **place);
     if (!(*place)->function) {
         **place = (struct place){.function = function->name, .site = keep(study, site)};
         *PUSH(study->places) = *place;

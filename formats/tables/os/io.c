@@ -1,4 +1,5 @@
 /* Summing calls by file. A function's parameters say which files it reads and writes. */
+#include "common/hash.h"
 #include "formats/analysis/values.h"
 #include "formats/tables/os/os.h"
 
@@ -43,7 +44,7 @@ static struct sums *sums_of(struct io *io, const struct step *step, int place)
         return NULL;
     const uint64_t identity[] = {(uint64_t)step->thread << 32 | step->event.site_id,
                                  step->event.values[place]};
-    uint64_t key = trace_hash(identity, sizeof identity);
+    uint64_t key = hash_bytes(identity, sizeof identity);
     struct sums *sums = map_get(&io->sums, key);
     if (!sums) {
         map_set(&io->sums, key, sums = allocate(sizeof *sums));

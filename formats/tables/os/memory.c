@@ -1,4 +1,5 @@
 /* Allocations by site, and by stack. A function's parameters say what it does. */
+#include "common/hash.h"
 #include "formats/analysis/heap.h"
 #include "formats/tables/call_stacks.h"
 #include "formats/tables/os/os.h"
@@ -29,7 +30,7 @@ static struct heap_group *group_of(struct memory *memory, const struct site *sit
                                    bool of_stack)
 {
     struct span name = span_of(text);
-    uint64_t key = trace_hash(name.data, name.size) + of_stack;
+    uint64_t key = hash_bytes(name.data, name.size) + of_stack;
     struct row *row = map_get(&memory->rows, key);
     if (!row) {
         map_set(&memory->rows, key, row = allocate(sizeof *row));

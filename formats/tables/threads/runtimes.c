@@ -1,5 +1,6 @@
 /* The languages whose locks pass pthread by, known by the code that starts their threads. */
 #include "common/files.h"
+#include "common/hash.h"
 #include "formats/tables/threads/locks.h"
 
 #include <fcntl.h>
@@ -52,7 +53,7 @@ static enum language language_of(const char *path)
 /* OTHER for a file that has been examined already. */
 static enum language examine(struct map *examined, const char *path)
 {
-    uint64_t key = path ? trace_hash(path, strlen(path)) : 0;
+    uint64_t key = path ? hash_text(path) : 0;
     if (!path || map_get(examined, key))
         return OTHER;
     map_set(examined, key, examined);

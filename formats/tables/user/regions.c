@@ -1,6 +1,7 @@
 /* Each thread's trace points are replayed in order, which gives regions their nesting. */
 #include "formats/tables/user/regions.h"
 
+#include "common/hash.h"
 #include "formats/analysis/histogram.h"
 #include "formats/analysis/values.h"
 #include "formats/analysis/walk.h"
@@ -159,7 +160,7 @@ static struct part *part_of(struct replay *replay, const struct open_region *reg
     struct part_key key = {region->name, region->parent, region->site,
                            interval_ns && region->start_ns > 0 ? region->start_ns / interval_ns
                                                                : 0};
-    uint64_t hash = trace_hash(&key, sizeof key);
+    uint64_t hash = hash_bytes(&key, sizeof key);
     struct part *part = map_get(&replay->parts, hash);
     if (part)
         return part;
@@ -228,7 +229,7 @@ static struct name *name_of(struct replay *replay, uint64_t blob)
     if (name)
         return name;
     const char *text = blob_text(replay->process, blob);
-    uint64_t hash = text ? trace_hash(text, strlen(text)) : 0;
+    uint64_t hash = text ? hash_text(text) : 0;
     if (!(name = map_get(&replay->names, hash))) {
         map_set(&replay->names, hash, name = allocate(sizeof *name));
         name->text = text;

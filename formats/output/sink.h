@@ -1,6 +1,6 @@
 /* Rows on their way from a table to a format. */
-#ifndef CALLTAP_TABLES_SINK_H
-#define CALLTAP_TABLES_SINK_H
+#ifndef CALLTAP_OUTPUT_SINK_H
+#define CALLTAP_OUTPUT_SINK_H
 
 #include "common/span.h"
 

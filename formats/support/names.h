@@ -1,6 +1,6 @@
 /* Strings by number, for the formats that write each only once. */
-#ifndef CALLTAP_EXPORT_NAMES_H
-#define CALLTAP_EXPORT_NAMES_H
+#ifndef CALLTAP_SUPPORT_NAMES_H
+#define CALLTAP_SUPPORT_NAMES_H
 
 #include "formats/support/text.h"
 

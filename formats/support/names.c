@@ -1,11 +1,11 @@
-#include "formats/export/names.h"
+#include "formats/support/names.h"
 
-#include "formats/trace/entry.h"
+#include "common/hash.h"
 
 /* The name's key in `places`, or the one that it would get. */
 static uint64_t key_of(const struct names *names, struct span name)
 {
-    uint64_t key = trace_hash(name.data ? name.data : "", name.size);
+    uint64_t key = hash_bytes(name.data ? name.data : "", name.size);
     for (uintptr_t found; (found = (uintptr_t)map_get(&names->places, key)); key++)
         if (span_is(name, names->items[found - 1]))
             break;

@@ -1,0 +1,133 @@
+#include "formats/tables/meta.h"
+
+static const char *keep(struct answer *answer, char *text)
+{
+    return text ? pool_adopt(&answer->pool, text) : NULL;
+}
+
+static void add_option(struct text *text, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    text_separate(text, " ");
+    text_printf(text, "%s ", name);
+    text_add_shell_word(text, span_of(value));
+}
+
+const char *meta_selection(struct answer *answer)
+{
+    const struct selection *selection = &answer->translation.selection;
+    struct text text = {0}, part = {0};
+    add_option(&text, "--host", selection->host);
+    for (const struct category_name *category = category_names; category->name; category++) {
+        if (selection->categories & category->bit) {
+            text_separate(&part, ",");
+            text_add(&part, category->name);
+        }
+    }
+    if (selection->categories != CATEGORY_ALL)
+        add_option(&text, "--category", text_string(&part));
+    part.size = 0;
+    if (selection->from_ns != INT64_MIN)
+        text_printf(&part, "%.12g", (double)selection->from_ns / 1e9);
+    text_add(&part, ":");
+    if (selection->until_ns != INT64_MAX)
+        text_printf(&part, "%.12g", (double)selection->until_ns / 1e9);
+    if (!selection_has_all_time(selection))
+        add_option(&text, "--time-filter", text_string(&part));
+    add_option(&text, "--filter", selection->filter_text);
+    text_free(&part);
+    return keep(answer, text_take(&text));
+}
+
+int64_t translation_interval(const struct translation *translation)
+{
+    return translation->interval_ns == UNKNOWN ? DEFAULT_INTERVAL_NS : translation->interval_ns;
+}
+
+const char *meta_details(struct answer *answer)
+{
+    const struct translation *translation = &answer->translation;
+    struct text text = {0};
+    if (translation_interval(translation) != DEFAULT_INTERVAL_NS)
+        text_printf(&text, "--agg-interval %.12g", (double)translation_interval(translation) / 1e6);
+    if (translation->symbols.show_inlining)
+        text_add(&text, text.size ? " --inline" : "--inline");
+    add_option(&text, "--bin-path", translation->symbols.binary_paths);
+    add_option(&text, "--symbol-path", translation->symbols.symbol_paths);
+    add_option(&text, "--kallsyms-path", translation->kallsyms_path);
+    add_option(&text, "--vmlinux-path", translation->vmlinux_path);
+    return keep(answer, text_take(&text));
+}
+
+const char *meta_value(struct answer *answer, const char *key)
+{
+    return keep(answer,
+                database_text(&answer->database, "SELECT value FROM meta WHERE key = %Q", key));
+}
+
+bool meta_is(struct answer *answer, const char *key, const char *value)
+{
+    return span_is(span_of(meta_value(answer, key)), value) && !answer->database.error;
+}
+
+static void inherit_text(struct answer *answer, const char *key, const char **value)
+{
+    if (!*value)
+        *value = meta_value(answer, key);
+}
+
+void meta_inherit_details(struct answer *answer)
+{
+    struct translation *translation = &answer->translation;
+    const char *interval = meta_value(answer, "interval_ns");
+    if (translation->interval_ns == UNKNOWN && interval)
+        translation->interval_ns = strtoll(interval, NULL, 10);
+    translation->symbols.show_inlining |= meta_is(answer, "inline", "1");
+    inherit_text(answer, "bin_path", &translation->symbols.binary_paths);
+    inherit_text(answer, "symbol_path", &translation->symbols.symbol_paths);
+    inherit_text(answer, "kallsyms_path", &translation->kallsyms_path);
+    inherit_text(answer, "vmlinux_path", &translation->vmlinux_path);
+}
+
+static void write_clocks(struct answer *answer)
+{
+    struct cell clocks = {.type = CELL_BYTES,
+                          .text = {answer->clocks.count ? (const char *)answer->clocks.items : "",
+                                   answer->clocks.count * sizeof *answer->clocks.items}};
+    database_run(&answer->database, "CREATE TABLE fitted_clocks (corrections BLOB)");
+    sqlite3_stmt *inserter = database_inserter(&answer->database, "fitted_clocks");
+    INSERT(&answer->database, inserter, clocks);
+    sqlite3_finalize(inserter);
+}
+
+void meta_write(struct answer *answer, const char *fingerprint)
+{
+    const struct translation *translation = &answer->translation;
+    database_run(&answer->database,
+                 "CREATE TABLE meta (key TEXT PRIMARY KEY, value);"
+                 "INSERT INTO meta VALUES ('fingerprint', %Q), ('selection', %Q), ('details', %Q),"
+                 "('interval_ns', %lld), ('inline', %d), ('bin_path', %Q), ('symbol_path', %Q),"
+                 "('kallsyms_path', %Q), ('vmlinux_path', %Q), ('host', %Q);"
+                 "PRAGMA user_version = %d",
+                 /* Stores into a mapping change no file's size or time. */
+                 answer->run.running ? "running" : fingerprint, meta_selection(answer),
+                 meta_details(answer), (long long)translation->interval_ns,
+                 translation->symbols.show_inlining, translation->symbols.binary_paths,
+                 translation->symbols.symbol_paths, translation->kallsyms_path,
+                 translation->vmlinux_path, translation->selection.host, DATABASE_SCHEMA);
+    write_clocks(answer);
+}
+
+void meta_read_clocks(struct answer *answer)
+{
+    if (answer->has_clocks)
+        return;
+    EACH_ROW (row, &answer->database, "SELECT corrections FROM fitted_clocks LIMIT 1") {
+        size_t count = (size_t)sqlite3_column_bytes(row, 0) / sizeof *answer->clocks.items;
+        if (count > 0)
+            memcpy(VECTOR_REACH(answer->clocks, count), sqlite3_column_blob(row, 0),
+                   count * sizeof *answer->clocks.items);
+        answer->has_clocks = true;
+    }
+}

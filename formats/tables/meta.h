@@ -1,0 +1,26 @@
+/* What a database says of its own making: from which files, with which options and clocks. */
+#ifndef CALLTAP_TABLES_META_H
+#define CALLTAP_TABLES_META_H
+
+#include "formats/tables/translation.h"
+
+/* As they would be typed: the options that leave something out, and those that say how to tell it.
+ */
+const char *meta_selection(struct answer *answer);
+const char *meta_details(struct answer *answer);
+
+int64_t translation_interval(const struct translation *translation);
+
+void meta_write(struct answer *answer, const char *fingerprint);
+
+/* Of the open database; NULL for a key that it lacks. */
+const char *meta_value(struct answer *answer, const char *key);
+bool meta_is(struct answer *answer, const char *key, const char *value);
+
+/* A report keeps the paths and the interval that translate was given. */
+void meta_inherit_details(struct answer *answer);
+
+/* Saves fitting them again. */
+void meta_read_clocks(struct answer *answer);
+
+#endif

@@ -1,0 +1,31 @@
+"""Includes point against the way of the data nowhere. docs/architecture.md has the order."""
+
+import re
+
+from harness import ROOT
+
+SHARED = ["include", "common"]
+INSIDE = [*SHARED, "formats/trace", "preload", "agents"]
+OUTSIDE = [*SHARED, "formats/support", "formats/trace", "formats/output", "formats/symbols",
+           "formats/analysis", "formats/tables", "formats/export", "formats/viewer", "formats/diff",
+           "launcher"]
+
+
+def crooked_includes(order):
+    def place(path):
+        return next((n for n, layer in enumerate(order) if path.startswith(layer + "/")), len(order))
+
+    sources = [path for layer in order for path in (ROOT / layer).rglob("*.[ch]")]
+    assert len(sources) > 50
+    return [(name, header) for name in (str(path.relative_to(ROOT)) for path in sources)
+            for header in re.findall(r'#include "(.*/.*)"', (ROOT / name).read_text())
+            if place(header) > place(name) and header != "formats/trace/format.h"]
+
+
+def test_outside_the_program():
+    assert crooked_includes(OUTSIDE) == []
+
+
+def test_inside_the_program():
+    """Of formats/trace, only the encoder is linked in, which the linker checks."""
+    assert [pair for pair in crooked_includes(INSIDE) if not pair[0].startswith("formats/")] == []
