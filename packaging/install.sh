@@ -11,8 +11,8 @@ while read -r file; do
     bin/*) install -D -m 755 "$build/$file" "$root/$file" ;;
     *) install -D -m 644 "$build/$file" "$root/$file" ;;
     esac
-    # An OpenCL loader is given a library's whole path.
+    # An OpenCL loader is given a library's whole path, or its name where the tree has no place yet.
     case $file in
-    *.icd) printf '%s\n' "$prefix/lib/calltap/$(basename "$(cat "$build/$file")")" >"$root/$file" ;;
+    *.icd) printf '%s\n' "${prefix:+$prefix/lib/calltap/}$(basename "$(cat "$build/$file")")" >"$root/$file" ;;
     esac
 done <"$manifest"

@@ -147,7 +147,7 @@ def test_as_process_one(work):
 
 def test_the_libraries_bring_nothing_else_into_a_process():
     allowed = re.compile(r"calltap_\w+|P?MPI_\w+|cl[A-Z]\w+|(pthread|sem|mtx|cnd|thrd)_\w+|"
-                         r"(GOMP|omp|__kmpc)_\w+|"
+                         r"p?mpir?_\w+|(GOMP|omp|__kmpc)_\w+|"
                          r"call_once|f?exec\w+|posix_spawnp?|system|popen|wait\w*|_[eE]xit|"
                          r"quick_exit|dlsym|dlclose|set\w*uid|chroot|__asan_default_options|"
                          r"vdiAgent_OnLoad|__gmon_start__|(GLIBC|GOMP|OMP)_[\d.]+")
