@@ -11,6 +11,10 @@ import pytest
 
 from harness import CC, PROGRAMS, TIMEOUT, need
 
+# A shell starts a background job with these ignored, which every test program would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):

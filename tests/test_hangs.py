@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from harness import (CALLTAP, assert_one_line, calltap, collect, counts, line_of, need, read, run,
-                     running, summary, table, until)
+from harness import (CALLTAP, assert_one_line, calltap, collect, counts, line_of, need, parse_csv,
+                     read, run, running, summary, table, until)
 
 
 def start(*words):
@@ -116,7 +116,10 @@ def test_a_running_program_can_be_read_again_and_again(work):
             assert locks() == total
         server.stdin.write("400000000\n")
         server.stdin.flush()
-        seen = [counts("--strict") for _ in range(3)]
+        # The sanitized reader is slower than the program, and each turn would take longer.
+        seen = [{row["function"]: int(row["count"]) for row in parse_csv(calltap(
+            "report", "run", "--strict", "-t", "calls", "--format", "csv").stdout)}
+            for _ in range(3)]
     assert all(0 <= now["pthread_mutex_lock"] - now["pthread_mutex_unlock"] <= 1 for now in seen)
     assert seen[0]["pthread_mutex_lock"] < seen[2]["pthread_mutex_lock"]
 

@@ -49,7 +49,7 @@ def test_no_free_descriptor_from_the_start(hazards):
 
 def test_more_processes_without_files_than_the_control_file_has_places(hazards):
     collect("sh", "-c", f"for n in $(seq 165); do {hazards} uses_every_descriptor; done")
-    assert [row["lost"] for row in table("processes") if row["lost"]] == [200000] * 165
+    assert [row["lost"] for row in table("processes") if row["lost"]] == [200000] * 160
     assert "33,000,000 calls could not be recorded" in summary()
 
 

@@ -13,7 +13,7 @@ test: ## Install what is missing, build, and run every test
 
 check: all samples sanitized ## Run every test, and install nothing
 	CALLTAP_TEST_BUILD="$(abspath $(BUILD))" $(PYTHON) -m pytest tests -q -rs \
-		$(shell $(PYTHON) -c 'import xdist; print("-n2 --dist=loadgroup")' 2>/dev/null) $(PYTEST_FLAGS)
+		$(shell $(PYTHON) -c 'import xdist; print("-n3 --dist=loadgroup")' 2>/dev/null) $(PYTEST_FLAGS)
 
 aarch64: ## Cross-build for aarch64, and run the pthread tests under qemu-user
 	@.ci/packages aarch64
@@ -59,7 +59,7 @@ TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: % $(BUILD)/generated/opencl_constants.def $(wildcard .clang-tidy tests/.clang-tidy)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(BASE_FLAGS)) \
+	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(BASE_FLAGS)) -Iinclude \
 		$(patsubst -I%,-isystem %,$(filter -I%,$(shell mpicc.mpich -show))) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 

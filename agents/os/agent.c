@@ -59,27 +59,33 @@ static uint64_t next_number(char **at)
     return *at ? strtoull(*at, at, 10) + 1 : 0;
 }
 
-static void record_reading(int tid, bool first)
+/* The last three are plus 1, or 0 where they are unknown. */
+static void record_counts(int tid, bool first, uint64_t preempted, uint64_t switches,
+                          uint64_t migrations)
 {
     static struct function fact;
+    uint64_t running = clock_ns(cpu_clock_of(tid));
+    if (running)
+        os_fact(&fact, &agent,
+                "void scheduled(int tid, int first, size running, out size preempted,"
+                " out size switches, out size migrations)",
+                NULL, (uint64_t[]){(uint64_t)tid, first, running, preempted, switches, migrations});
+}
+
+static void record_reading(int tid, bool first)
+{
     char text[768], *at = text;
     int saved_errno = errno;
     read_file(tid, "/schedstat", text, sizeof text);
     /* The file's own time on the CPU lags by up to a tick. */
     next_number(&at);
-    uint64_t running = clock_ns(cpu_clock_of(tid)), preempted = next_number(&at);
-    uint64_t switches = next_number(&at);
+    uint64_t preempted = next_number(&at), switches = next_number(&at);
     read_file(tid, "/sched", text, sizeof text);
     at = strstr(text, MIGRATIONS);
     /* A kernel that keeps no such statistics shows zeros, though the thread has run. */
     if (switches == 1)
         preempted = switches = 0;
-    if (running)
-        os_fact(&fact, &agent,
-                "void scheduled(int tid, int first, size running, out size preempted,"
-                " out size switches, out size migrations)",
-                NULL,
-                (uint64_t[]){(uint64_t)tid, first, running, preempted, switches, next_number(&at)});
+    record_counts(tid, first, preempted, switches, next_number(&at));
     errno = saved_errno;
 }
 
@@ -93,7 +99,11 @@ static void thread_started(void)
 {
     if (has_end_key)
         pthread_setspecific(end_key, &agent);
-    record_reading(gettid(), true);
+    /* A new thread has no counts yet, and a file would take a number that its maker may expect. */
+    if (gettid() == getpid())
+        record_reading(gettid(), true);
+    else
+        record_counts(gettid(), true, 1, 1, 1);
 }
 
 static void before_end(void)

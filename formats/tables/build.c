@@ -2,9 +2,9 @@
 #include "formats/analysis/lock_calls.h"
 #include "formats/support/messages.h"
 #include "formats/tables/building.h"
+#include "formats/tables/call_stacks.h"
 #include "formats/tables/mpi/parts.h"
 #include "formats/tables/shares.h"
-#include "formats/tables/call_stacks.h"
 
 #define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join"
 

@@ -59,7 +59,7 @@ static void find_fragile(struct program *program, struct pool *pool)
     EACH (function, program->functions) {
         const char *name = function->name, *cold = strstr(name, ".cold");
         size_t size = cold ? (size_t)(cold - name) : strcspn(name, "/");
-        uint64_t hash = trace_hash(name, size);
+        uint64_t hash = hash_bytes(name, size);
         unsigned *traits = map_get(&seen, hash);
         if (!traits)
             map_set(&seen, hash, traits = allocate(sizeof *traits));

@@ -148,12 +148,24 @@ SCENARIO_WITHOUT_ARGUMENTS(closes_everything)
     did("pthread_mutex_lock", 2L * ENOUGH_TO_FLUSH);
 }
 
+static void *lock_a_lot_and_stay(void *barrier)
+{
+    lock_a_lot(NULL);
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+/* While threads start and flush. At a thread's end, the os agent does open a file. */
 SCENARIO_WITHOUT_ARGUMENTS(reopens_one_number)
 {
+    pthread_barrier_t done;
+    pthread_barrier_init(&done, NULL, 3);
     int fd = open("own", O_RDWR | O_CREAT, 0600);
-    pthread_t threads[] = {start_thread(lock_a_lot, NULL), start_thread(lock_a_lot, NULL)};
+    pthread_t threads[] = {start_thread(lock_a_lot_and_stay, &done),
+                           start_thread(lock_a_lot_and_stay, &done)};
     for (int i = 0; i < 20000; i++)
         CHECK(close(fd) == 0 && open("own", O_RDWR) == fd);
+    pthread_barrier_wait(&done);
     pthread_join(threads[0], NULL);
     pthread_join(threads[1], NULL);
     check_own_file(fd);
@@ -283,7 +295,7 @@ SCENARIO_WITHOUT_ARGUMENTS(jumps_out_of_anything)
     signal(SIGALRM, jump_out);
     for (volatile int round = 0; round < 300; round++) {
         if (!sigsetjmp(escape, 1)) {
-            ualarm(300, 0);
+            ualarm(100, 0);
             for (unsigned i = 0;; i++)
                 pthread_spin_init(&spins[i % 2], 0);
         }
