@@ -19,6 +19,9 @@
  */
 #define AT_START __attribute__((section(".data.start")))
 
+/* The same for an agent's `start`, which then lies beside the constructors. */
+#define RUNS_AT_START __attribute__((section(".text.startup")))
+
 #pragma GCC visibility push(default)
 
 struct agent {

@@ -15,7 +15,7 @@ from mpi_jobs import each_mpi, record
 @pytest.fixture(scope="session")
 def generator(build):
     return build("mpi_generator.c", f"-I{ROOT}", ROOT / "formats/trace/chunk.c",
-                 ROOT / "formats/trace/entry.c", "-llz4")
+                 ROOT / "formats/trace/entry.c", ROOT / "common/hash.c", "-llz4")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 #include "agents/mpi/polls.h"
 
 /* Where MPI is not traced, no call matters beyond itself. */
-static void start(const struct settings *settings)
+RUNS_AT_START static void start(const struct settings *settings)
 {
     mpi_agent.category &= settings->categories;
     polls_hide_nothing = settings->nested;

@@ -12,7 +12,7 @@
 /* Polls are rapid when they come within about a microsecond of each other. */
 #define RAPID_TICKS (3000 >> TSC_SHIFT)
 
-bool polls_hide_nothing;
+bool polls_hide_nothing AT_START;
 __thread struct polling *mpi_polling;
 static struct polling threads[POLLING_THREADS];
 

@@ -14,7 +14,7 @@ static bool has_exported;
 static uint64_t starts;
 static uint32_t begun_in_epoch;
 
-static void start(const struct settings *settings)
+RUNS_AT_START static void start(const struct settings *settings)
 {
     opencl_settings.run = settings->output;
     opencl_settings.nested = settings->nested;

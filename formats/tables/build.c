@@ -185,15 +185,18 @@ void answer_build_share(struct answer *answer)
 void answer_build(struct answer *answer)
 {
     struct database *database = &answer->database;
-    VECTOR(void *) states = {0};
+    size_t count = 0;
+    while (topics[count])
+        count++;
+    void **states OWNED = allocate(count * sizeof *states);
     database_run(database, "%s", schema);
     struct builder builder = {answer, database, database_inserter(database, "sites"),
                               database_inserter(database, "call_parts")};
-    for (size_t i = 0; topics[i]; i++)
-        *PUSH(states) = topics[i]->begin ? topics[i]->begin(answer) : answer;
+    for (size_t i = 0; i < count; i++)
+        states[i] = topics[i]->begin ? topics[i]->begin(answer) : answer;
     create_tables(database, false);
     progress_begin("translating");
-    fold_with_shares(&builder, states.items);
+    fold_with_shares(&builder, states);
     progress_step("resolving symbols");
     EACH_SELECTED (process, answer) {
         add_sites(&builder, *process);
@@ -202,17 +205,16 @@ void answer_build(struct answer *answer)
     add_process_rows(answer);
     add_call_stacks(answer);
     add_thread_time(answer);
-    for (size_t i = 0; topics[i]; i++)
+    for (size_t i = 0; i < count; i++)
         if (topics[i]->fill)
-            topics[i]->fill(states.items[i]);
+            topics[i]->fill(states[i]);
     progress_step("summing tables");
     create_tables(database, true);
-    for (size_t i = 0; topics[i]; i++)
+    for (size_t i = 0; i < count; i++)
         if (topics[i]->finish)
-            topics[i]->finish(states.items[i]);
+            topics[i]->finish(states[i]);
     add_notes(answer);
     progress_end();
     sqlite3_finalize(builder.sites);
     sqlite3_finalize(builder.call_parts);
-    free(states.items);
 }

@@ -49,7 +49,8 @@ def translation(*prefix: Word, again: bool = True) -> Tuple[float, float]:
 
 def scale() -> Iterator[Row]:
     run("cc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / "tests/programs/mpi_generator.c",
-        ROOT / "formats/trace/chunk.c", ROOT / "formats/trace/entry.c", "-llz4", "-o", "generator")
+        ROOT / "formats/trace/chunk.c", ROOT / "formats/trace/entry.c", ROOT / "common/hash.c",
+        "-llz4", "-o", "generator")
     smaller = None
     for ranks in RANKS:
         shutil.rmtree("job", ignore_errors=True)

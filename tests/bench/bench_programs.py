@@ -37,7 +37,7 @@ def rows() -> Iterator[Row]:
     write_inputs()
     little, sysbench = "at most 1.02", ["sysbench", "--threads=2", "--time=0"]
     yield from slowdown("pigz", ["pigz", "-c", "numbers"], little, size_target="at most 4 bytes")
-    yield from slowdown("sysbench cpu", [*sysbench, "--events=6000", "cpu", "run"], little)
+    yield from slowdown("sysbench cpu", [*sysbench, "--events=20000", "cpu", "run"], little)
     yield from slowdown("sysbench mutex", [*sysbench, "--mutex-locks=500000", "--mutex-loops=1000",
                                            "mutex", "run"], "", size_target="")
     yield from slowdown("clpeak", ["clpeak", "--compute-sp"], little, rounds=3)

@@ -102,6 +102,13 @@ def starts() -> Iterator[Row]:
               (ours - bare) / (floor - bare), "")
 
 
+def launches() -> Iterator[Row]:
+    bare, ours = best(lambda: seconds("true"), lambda: seconds(*collect("once", "true")), rounds=25)
+    yield Row("the launcher, added to any run", f"{(ours - bare) * 1000:.1f} ms",
+              f"a bare process {bare * 1000:.1f} ms", None, "")
+
+
 def rows() -> Iterator[Row]:
     yield from calls()
     yield from starts()
+    yield from launches()

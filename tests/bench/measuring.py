@@ -44,7 +44,7 @@ def seconds(*words: Word) -> float:
 
 def peak_mib(*words: Word) -> float:
     """A child of this interpreter would start with the interpreter's own peak."""
-    run("/usr/bin/time", "-f", "%M", "-o", "peak", *words)
+    run("/usr/bin/time", "-f", "%M", "-o", "peak", *words, quiet=True)
     return int(Path("peak").read_text()) / 1024
 
 

@@ -13,7 +13,11 @@
 #include <time.h>
 
 #define ROUNDS 10
+#ifdef __clang__
+#define SEPARATE __attribute__((noinline))
+#else
 #define SEPARATE __attribute__((noinline, noclone))
+#endif
 #define INLINED static inline __attribute__((always_inline))
 
 static volatile uint64_t sink;
