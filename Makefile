@@ -21,7 +21,7 @@ BASE_FLAGS += $(if $(HAVE_LIBPFM),-DHAVE_LIBPFM)
 
 AGENTS := pthread mpi user $(if $(HAVE_OPENCL),opencl)
 # These are not in libcalltap.so.
-OPTIONAL_AGENTS := os $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine)),call)
+OPTIONAL_AGENTS := os $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),call)
 
 WRITER_SOURCES := $(addprefix formats/trace/,chunk.c entry.c prototype.c)
 RUNTIME_SOURCES := $(wildcard preload/*.c agents/counters/*.c)

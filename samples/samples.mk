@@ -5,7 +5,7 @@ MPICC ?= mpicc
 SAMPLE_FLAGS := -O2 -g -D_GNU_SOURCE $(WARNINGS)
 
 SAMPLES := $(BUILD)/samples/threads $(BUILD)/samples/transfers \
-	$(if $(and $(HAVE_OPENCL),$(filter /%,$(shell $(CC) -print-file-name=libOpenCL.so))),$(BUILD)/samples/opencl) \
+	$(if $(and $(HAVE_OPENCL),$(filter /%,$(shell $(CC) -print-file-name=libOpenCL.so 2>/dev/null))),$(BUILD)/samples/opencl) \
 	$(if $(and $(shell command -v $(MPICC)),$(wildcard /usr/lib/*/openmpi/include/mpi.h /usr/include/*/mpi*/mpi.h)),$(BUILD)/samples/mpi) \
 	$(if $(and $(shell command -v javac),$(wildcard $(JNA_JAR))),$(BUILD)/samples/java/run.sh)
 

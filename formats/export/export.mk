@@ -1,7 +1,7 @@
 # OTF2 is left out without libotf2 3. Debian has its own name for that library.
 HAVE_OTF2 := $(shell printf '$(HASH)include <otf2/otf2.h>\nint flag = OTF2_COMM_FLAG_NONE;' | \
 	$(CC) $(CPPFLAGS) -fsyntax-only -x c - 2>/dev/null && echo yes)
-OTF2_IS_DEBIANS := $(filter /%,$(shell $(CC) -print-file-name=libopen-trace-format2.so))
+OTF2_IS_DEBIANS := $(filter /%,$(shell $(CC) -print-file-name=libopen-trace-format2.so 2>/dev/null))
 
 ifdef HAVE_OTF2
 BASE_FLAGS += -DHAVE_OTF2

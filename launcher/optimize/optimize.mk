@@ -1,6 +1,6 @@
 # A program that `calltap optimize` makes faster.
 
-ifneq ($(filter /%,$(shell $(CC) -print-file-name=libsqlite3.a)),)
+ifneq ($(filter /%,$(shell $(CC) -print-file-name=libsqlite3.a 2>/dev/null)),)
 samples bench: $(BUILD)/samples/sqlite_driver
 endif
 

@@ -29,6 +29,7 @@ static void describe_contention(struct text *message, sqlite3_stmt *row)
 }
 
 /* Waiting at a barrier is imbalance, and waiting on a condition is in no row at all. */
+/* A Java program can do nothing about how long the JVM holds its own locks. */
 void add_lock_contention(struct answer *answer)
 {
     EACH_ROW (row, &answer->database,
@@ -36,7 +37,8 @@ void add_lock_contention(struct answer *answer)
               " hold_ns, holder_site FROM (SELECT *,"
               "  row_number() OVER (PARTITION BY process ORDER BY wait_ns DESC) AS place"
               "  FROM locks JOIN process_time USING (process)"
-              "  WHERE contended > 0 AND wait_ns >= max(wall_ns / 100, %d)) WHERE place <= %d",
+              "  WHERE contended > 0 AND wait_ns >= max(wall_ns / 100, %d)"
+              "  AND module IS NOT 'libjvm.so') WHERE place <= %d",
               LEAST_WAIT_NS, COSTLIEST_LOCKS) {
         struct text message = {0};
         const char *site = row_text(row, SITE);
