@@ -47,7 +47,8 @@ def test_the_other_tools_command_lines_use_options_that_exist():
     assert len(shown) > 20
     for command, words in shown:
         described = calltap(command, "--help").stdout
-        for option in re.findall(r" (--?[A-Za-z][\w-]*)", re.split(r" \./| env | mpirun ", words)[0]):
+        ours = re.split(r" \./| env | mpirun ", words)[0]
+        for option in re.findall(r" (--?[A-Za-z][\w-]*)", ours):
             assert re.search(rf" {option if option[1] == '-' else option[:2]}\b", described), words
 
 

@@ -13,7 +13,8 @@ OUTSIDE = [*SHARED, "formats/support", "formats/trace", "formats/output", "forma
 
 def crooked_includes(order):
     def place(path):
-        return next((n for n, layer in enumerate(order) if path.startswith(layer + "/")), len(order))
+        layers = (n for n, layer in enumerate(order) if path.startswith(layer + "/"))
+        return next(layers, len(order))
 
     sources = [path for layer in order for path in (ROOT / layer).rglob("*.[ch]")]
     assert len(sources) > 50
