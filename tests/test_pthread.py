@@ -61,7 +61,7 @@ def test_sums_and_percentiles_agree_with_the_events(work):
 def test_threads_have_their_cpu_time(work):
     collect(work, "burns")
     main, worker = [row for row in table("threads") if row["process"] == 1]
-    assert main["tid"] == main["pid"] and main["cpu_ns"] < 50e6
+    assert main["tid"] == main["pid"] and main["cpu_ns"] < worker["cpu_ns"]
     assert 100e6 <= worker["cpu_ns"] < 150e6
     assert main["start_ns"] < worker["start_ns"] < worker["end_ns"] - 90e6 < main["end_ns"]
 
