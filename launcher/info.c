@@ -6,6 +6,7 @@
 #include "launcher/devices.h"
 #include "launcher/help.h"
 #include "launcher/recording.h"
+#include "launcher/runs.h"
 #include "launcher/sampler/sampler.h"
 
 #include <errno.h>
@@ -79,7 +80,7 @@ static void skip_event(const char *unit, const char *name, const char *descripti
     (void)unit, (void)name, (void)description, (void)unused;
 }
 
-static void add_machine(struct text *text)
+static void add_machine(struct text *text, const char *next_run)
 {
     char *directory OWNED = library_directory();
     char paranoid[16];
@@ -89,6 +90,9 @@ static void add_machine(struct text *text)
 #define AGENT_ROW(name, category) add_agent(text, directory, #name);
     AGENTS(AGENT_ROW)
     text_add(text, "\nOn this machine\n");
+    text_printf(text, "  %-18s ", "the next run");
+    text_add_printable(text, span_of(next_run));
+    text_add(text, "\n");
     add_opencl_drivers(text);
     add_program(text, "mpirun", "install openmpi-bin or mpich");
     text_printf(text, "  %-18s %s\n", "clock",
@@ -123,7 +127,10 @@ static int run_info(struct arguments *arguments)
         if (!events_list(add_event, &text))
             text_printf(&text, "  none: %s\n", event_problem(-ELIBACC));
     } else {
-        add_machine(&text);
+        const char *next_run = run_name(arguments);
+        if (!next_run)
+            return EXIT_USAGE;
+        add_machine(&text, next_run);
     }
     return print_text(&text);
 }

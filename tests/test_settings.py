@@ -35,7 +35,8 @@ def test_a_runid_names_the_run_for_each_command(work, scratch):
     assert "locks 4" in read("report", "before", **shared).stdout
     assert "locks 5" in read("report", **shared).stdout
     read("diff", "before", "after", **shared)
-    assert str(home / "next") in calltap("env", "--runid", "next", **shared).stdout
+    for command in "env", "info":
+        assert str(home / "next") in calltap(command, "--runid", "next", **shared).stdout
     assert_one_line(read("report", "--runid", "other", status=1, **shared), str(home / "other"))
 
 
@@ -49,6 +50,7 @@ def test_a_run_is_found_under_the_name_of_another_host(work, scratch):
 @pytest.mark.parametrize("runid", ["a/b", ".."])
 def test_a_runid_is_not_a_path(runid, scratch):
     assert_one_line(calltap("collect", "--runid", runid, "true", status=125), "--output")
+    assert_one_line(calltap("info", "--runid", runid, status=2), "takes a name")
     assert list(scratch.iterdir()) == []
 
 
