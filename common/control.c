@@ -9,10 +9,11 @@
 void control_set_window(struct control *control, uint64_t from_ns, uint64_t until_ns)
 {
     bool restricted = from_ns != 0 || until_ns != CONTROL_NEVER;
+    if (from_ns != 0 || !control_is_recording(control))
+        control->was_restricted = true;
     __atomic_store_n(&control->until_ns, until_ns, __ATOMIC_RELAXED);
     __atomic_store_n(&control->from_ns, from_ns, __ATOMIC_RELAXED);
     __atomic_store_n(&control->restricted, restricted, __ATOMIC_RELEASE);
-    control->was_restricted |= restricted;
 }
 
 bool control_is_recording(const struct control *control)

@@ -141,6 +141,21 @@ def test_pause_and_resume(work):
     assert_one_line(calltap("resume", "run", status=1), "no program")
 
 
+@pytest.mark.parametrize("duration, whole", [("600s", True), ("300ms", False)])
+def test_recording_was_off_only_if_the_run_outlasts_the_duration(work, duration, whole):
+    collect("--duration", duration, work, "waits", 1, 1000)
+    assert ("recording was off" not in summary()) == whole
+
+
+def test_a_duration_that_had_ended_before_resume_is_reported(work):
+    with start("--duration", "1ms", work, "serve") as server:
+        server.stdout.readline()
+        time.sleep(0.05)
+        calltap("resume", "run")
+        server.communicate()
+    assert "recording was off" in summary()
+
+
 def test_start_delay(work):
     collect("--start-delay", "1s", work, "waits", 1, 1500)
     assert locks() == 10

@@ -67,6 +67,12 @@ def test_blame_follows_a_chain_to_the_rank_that_computes(build):
     assert re.search(r"^  1 +\d+% +4 B +\. +\.$", text, re.MULTILINE)
 
 
+def test_a_duration_longer_than_the_job_keeps_its_load_balance(build):
+    record(build, "openmpi", "mpi_waits.c", 3, "chain", "--duration", "600s")
+    assert all(row["compute_ns"] is not None for row in table("ranks"))
+    assert "load balance" in summary()
+
+
 def test_a_shared_core_is_said_first(build):
     *launch, program = job(build, "openmpi", "mpi_waits.c", 2)
     cpu = min(os.sched_getaffinity(0))

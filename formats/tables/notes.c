@@ -76,7 +76,7 @@ static void add_omissions(struct answer *answer)
     if (control->unwritten_entries)
         note_add(answer, "lost", 0, "%s records of processes' starts and ends could not be written",
                  brief_count((int64_t)control->unwritten_entries).text);
-    if (control->was_restricted)
+    if (answer->run.was_paused)
         note_add(answer, "note", 0, "recording was off for part of the run");
 }
 

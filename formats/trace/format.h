@@ -273,8 +273,8 @@ struct unfiled_process {
 struct control {
     uint32_t magic;
     uint32_t version;
-    uint32_t restricted; /* whether the window below applies */
-    uint32_t was_restricted;
+    uint32_t restricted;        /* whether the window below applies */
+    uint32_t was_restricted;    /* whether recording was off at some time before `until_ns` */
     uint64_t from_ns, until_ns; /* when to record, in CLOCK_REALTIME */
     uint64_t created_ns;
     uint64_t job;               /* a hash of the MPI job whose launchers share the run, or 0 */

@@ -67,6 +67,9 @@ bool definitions_parse(struct run *run, struct process *process, struct bytes en
 /* Numbers the processes and their jobs, and puts all their clocks on one timeline. */
 void timeline_build(struct run *run);
 
+/* Whether a --duration was over before the run was, by any host's clock. */
+bool timeline_outlasts_window(const struct run *run);
+
 /* Whether the process of that row is running, on this host. */
 bool process_is_alive(const struct process *process);
 

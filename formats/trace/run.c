@@ -256,6 +256,7 @@ int run_open(struct run *run, const char *directory)
     timeline_build(run);
     samples_extend_run(run);
     add_unfiled_calls(run);
+    run->was_paused = run->control.was_restricted || timeline_outlasts_window(run);
     return 0;
 }
 

@@ -182,6 +182,7 @@ struct run {
     uint64_t start_realtime_ns;
     int64_t end_ns; /* the last time that anything is known of */
     bool running;
+    bool was_paused; /* whether recording was off for any part of it */
 };
 
 /* Returns 0, or -1 after a message. The run is closed either way with run_close. */

@@ -302,6 +302,16 @@ void timeline_build(struct run *run)
     extend_to_last_look(run);
 }
 
+bool timeline_outlasts_window(const struct run *run)
+{
+    if (!run->control.restricted || run->control.until_ns == CONTROL_NEVER)
+        return false;
+    EACH (row, run->processes)
+        if (host_time_ns(run, (*row)->host, run->control.until_ns) <= run->end_ns)
+            return true;
+    return false;
+}
+
 /* ---- Corrections, from what the messages show ---- */
 
 static void correct_time(int64_t *time_ns, const struct correction *correction)

@@ -109,7 +109,7 @@ static void add_reading(void *context, const struct counter_reading *reading)
 static void end_pid(struct differ *differ, struct counter_reading *last)
 {
     /* Whether recording was on at its end is not known, where it was ever off. */
-    bool counts = !differ->answer->run.control.was_restricted;
+    bool counts = !differ->answer->run.was_paused;
     follow_execs(differ, last, INT64_MAX, counts);
     end_row(differ, last, counts);
 }

@@ -40,7 +40,7 @@ static void add_rank(struct answer *answer, sqlite3_stmt *ranks, sqlite3_stmt *r
                           finished_ns == UNKNOWN ? process->last_known_ns : finished_ns);
     int64_t mpi_ns = at_most(row_integer(row, 3), wall_ns);
     /* Time in calls that were left out would pass for computing. */
-    bool whole = !answer->run.control.was_restricted && !process->omitted[OMITTED_UNCOUNTED] &&
+    bool whole = !answer->run.was_paused && !process->omitted[OMITTED_UNCOUNTED] &&
                  !filter_restricts(selection->filter, FILTER_CALLS);
     bool all_time = selection_has_all_time(selection);
     INSERT(&answer->database, ranks, PROCESS_CELLS(process), integer_cell(process->job),
