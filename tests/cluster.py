@@ -153,7 +153,8 @@ class Cluster:
     def bring(self, path="run", on="head"):
         """Copies a run, as a host sees it, to `run` in the test's directory."""
         run("rm", "-rf", "run")
-        run("cp", "-a", f"/proc/{self.inits[on]}/root{self.local / path}", "run")
+        run("cp", "-a", "--no-preserve=ownership",
+            f"/proc/{self.inits[on]}/root{self.local / path}", "run")
 
     def wipe(self):
         for name in CLOCKS:
