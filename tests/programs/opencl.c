@@ -89,7 +89,7 @@ static void overlaps(char **arguments)
     DO(clFinish, second);
 }
 
-/* One kernel ends unwatched, one never starts, and the process is killed. */
+/* One kernel ends unwatched, after the enqueue of one that never starts. The process is killed. */
 static void abandons(char **arguments)
 {
     (void)arguments;
@@ -97,8 +97,10 @@ static void abandons(char **arguments)
     cl_event gate = MAKE(clCreateUserEvent, context, NULL);
     launch(queue, add, 1, NULL, NULL);
     DO(clFinish, queue);
-    launch(queue, add, 1, NULL, NULL);
+    cl_event late = MAKE(clCreateUserEvent, context, NULL);
+    launch(queue, add, 1, &late, NULL);
     launch(queue, add, 1, &gate, NULL);
+    DO(clSetUserEventStatus, late, CL_COMPLETE);
     DO(clFlush, queue);
     usleep(500000);
     raise(SIGKILL);

@@ -101,9 +101,9 @@ static void spool_batch(struct study *study)
         struct command *command = *item;
         size_t counters = command->counted ? command->counted->prototype.count : 0;
         size_t size = offsetof(struct command, counters) + counters * sizeof *command->counters;
-        INSERT(study->database, study->spool,
-               integer_cell(command_is_timed(command) ? command->start + command->shift
-                                                      : command->call_ns),
+        bool timed = command_is_timed(command);
+        INSERT(study->database, study->spool, integer_cell(!timed),
+               integer_cell(timed ? command->start + command->shift : command->call_ns),
                (struct cell){.type = CELL_BYTES, .text = {(const char *)command, size}});
         free(command);
     }

@@ -178,7 +178,8 @@ void devices_sweep(struct study *study)
         study, database_inserter(database, "dispatches"), database_inserter(database, "transfers"),
         .mark_overlap =
             database_prepare(database, "UPDATE dispatches SET overlapped = 1 WHERE rowid = ?")};
-    EACH_ROW (row, database, "SELECT start_ns, command FROM spool ORDER BY start_ns") {
+    /* By its enqueue, a command that never started could pass those that it was waiting behind. */
+    EACH_ROW (row, database, "SELECT start_ns, command FROM spool ORDER BY untimed, start_ns") {
         struct command command;
         const void *bytes = sqlite3_column_blob(row, 1);
         memcpy(&command, bytes, (size_t)sqlite3_column_bytes(row, 1));

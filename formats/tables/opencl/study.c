@@ -242,7 +242,8 @@ void study_process(struct opencl *opencl, const struct process *process)
         uses_opencl |= is_ours(*function);
     if (!uses_opencl)
         return;
-    database_run(study.database, "CREATE TEMP TABLE spool (start_ns INTEGER, command BLOB)");
+    database_run(study.database,
+                 "CREATE TEMP TABLE spool (untimed, start_ns INTEGER, command BLOB)");
     study.wall_ns = database_integer(
         study.database, "SELECT wall_ns FROM process_time WHERE process = %u", process->number);
     study.has_all_commands = answer->run.damage.count == 0 && !process->omitted[OMITTED_FACT];
