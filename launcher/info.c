@@ -127,6 +127,9 @@ static int run_info(struct arguments *arguments)
         if (!events_list(add_event, &text))
             text_printf(&text, "  none: %s\n", event_problem(-ELIBACC));
     } else {
+        if (option_take_variable(arguments, OPTION_RUN_OUTPUT) ||
+            option_take_variable(arguments, OPTION_NEW_RUNID))
+            return EXIT_USAGE;
         const char *next_run = run_name(arguments);
         if (!next_run)
             return EXIT_USAGE;

@@ -108,6 +108,19 @@ char *option_variable(enum option_id id)
     return name;
 }
 
+int option_take_variable(struct arguments *arguments, enum option_id id)
+{
+    char *name OWNED = option_variable(id);
+    const char *value = getenv(name);
+    bool on = true;
+    if (!value || !*value || arguments->values[id])
+        return 0;
+    if (!options[id].argument && !parse_switch(value, &on))
+        return fail("%s takes 1 or 0, and not '%s'", name, value);
+    arguments->values[id] = on ? value : NULL;
+    return 0;
+}
+
 int option_duration(const struct arguments *arguments, enum option_id id, uint64_t *nanoseconds)
 {
     const char *value = arguments->values[id];

@@ -88,6 +88,9 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
 /* The option's variable, such as CALLTAP_MAX_SIZE. The caller frees it. */
 char *option_variable(enum option_id id);
 
+/* Fills in an option that is not given from that variable. 0, or -1 after a message. */
+int option_take_variable(struct arguments *arguments, enum option_id id);
+
 /* These leave the result alone when the option is not given. 0, or -1 after a message. */
 int option_duration(const struct arguments *arguments, enum option_id id, uint64_t *nanoseconds);
 int option_number(const struct arguments *arguments, enum option_id id, int64_t lowest,

@@ -149,14 +149,8 @@ static int resolve_events(const char *names, struct text *codes)
 static int take_variables(struct arguments *arguments)
 {
     for (enum option_id id = 0; id < OPTION_TOTAL; id++) {
-        char *name OWNED = option_variable(id);
-        const char *value = options[id].groups & (RECORDING | LAUNCHING) ? getenv(name) : NULL;
-        bool on = true;
-        if (value && *value && !arguments->values[id]) {
-            if (!options[id].argument && !parse_switch(value, &on))
-                return fail("%s takes 1 or 0, and not '%s'", name, value);
-            arguments->values[id] = on ? value : NULL;
-        }
+        if (options[id].groups & (RECORDING | LAUNCHING) && option_take_variable(arguments, id))
+            return -1;
         if (options[id].groups & RECORDING && id != OPTION_CALL &&
             span_of(arguments->values[id]).size >= LONGEST_SETTING)
             return fail("--%s takes under %d bytes (shorten it)", options[id].name,

@@ -40,6 +40,15 @@ def test_a_runid_names_the_run_for_each_command(work, scratch):
     assert_one_line(read("report", "--runid", "other", status=1, **shared), str(home / "other"))
 
 
+@pytest.mark.parametrize("variable, place", [("CALLTAP_OUTPUT", "mine"),
+                                             ("CALLTAP_RUNID", "calltap-runs/mine")])
+def test_info_names_the_run_that_collect_then_writes(variable, place):
+    said = calltap("info", env={variable: "mine"}).stdout
+    assert ["the", "next", "run", place] in [line.split() for line in said.splitlines()]
+    calltap("collect", "true", env={variable: "mine"})
+    assert Path(place, "calltap.control").exists()
+
+
 def test_a_run_is_found_under_the_name_of_another_host(work, scratch):
     (scratch / "data/me/elsewhere").mkdir(parents=True)
     collect(work, "locks", 4, into="data/me/elsewhere/job")
