@@ -1,10 +1,10 @@
 #include "launcher/clearing.h"
 
 #include "common/files.h"
-#include "formats/tables/tables.h"
-#include "formats/tables/translation.h"
 #include "formats/trace/deletion.h"
 #include "launcher/runs.h"
+#include "report/database/tables.h"
+#include "report/database/translation.h"
 
 #include <dirent.h>
 #include <errno.h>

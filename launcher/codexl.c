@@ -1,5 +1,5 @@
 /* calltap codexl, which the CL_AGENT libraries also run: agents/codexl/tickets.c says how. */
-#include "formats/tables/opencl/codexl.h"
+#include "report/opencl/codexl.h"
 #include "common/cl_agent.h"
 #include "common/files.h"
 #include "launcher/options.h"

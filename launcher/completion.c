@@ -1,8 +1,8 @@
 /* Completion, for the scripts in packaging/. */
-#include "formats/analysis/selection.h"
-#include "formats/tables/tables.h"
+#include "analysis/records/selection.h"
 #include "launcher/help.h"
 #include "launcher/recording.h"
+#include "report/database/tables.h"
 
 struct offer {
     struct text *text;

@@ -3,7 +3,7 @@
 #define CALLTAP_LAUNCHER_DELETE_H
 
 #include "formats/output/file.h"
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 /*
  * Removes each run's raw data, once the closed `report` and a database of the whole run are on

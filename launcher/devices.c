@@ -1,7 +1,7 @@
 /* The loader is opened at run time, and its few constants are here, so calltap needs no OpenCL. */
 #include "launcher/devices.h"
 
-#include "formats/analysis/occupancy.h"
+#include "analysis/device/occupancy.h"
 
 #include <dlfcn.h>
 

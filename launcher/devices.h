@@ -2,7 +2,7 @@
 #ifndef CALLTAP_LAUNCHER_DEVICES_H
 #define CALLTAP_LAUNCHER_DEVICES_H
 
-#include "formats/support/text.h"
+#include "support/text.h"
 
 void devices_describe(struct text *text);
 

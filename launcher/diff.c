@@ -1,9 +1,9 @@
 /* calltap diff */
-#include "formats/diff/diff.h"
+#include "report/diff/diff.h"
 #include "common/units.h"
 #include "formats/output/file.h"
-#include "formats/tables/tables.h"
 #include "launcher/answers.h"
+#include "report/database/tables.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* calltap export */
-#include "formats/export/export.h"
+#include "report/export/export.h"
 #include "launcher/answers.h"
 
 #include <unistd.h>

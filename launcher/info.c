@@ -2,12 +2,12 @@
 #include "common/clock.h"
 #include "common/events.h"
 #include "common/files.h"
-#include "formats/tables/tables.h"
 #include "launcher/devices.h"
 #include "launcher/help.h"
 #include "launcher/recording.h"
 #include "launcher/runs.h"
 #include "launcher/sampler/sampler.h"
+#include "report/database/tables.h"
 
 #include <errno.h>
 #include <glob.h>

@@ -2,7 +2,7 @@
 #ifndef CALLTAP_LAUNCHER_OPTIONS_H
 #define CALLTAP_LAUNCHER_OPTIONS_H
 
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 enum exit_status {
     EXIT_USAGE = 2,

@@ -2,7 +2,7 @@
 #ifndef CALLTAP_LAUNCHER_PEP_H
 #define CALLTAP_LAUNCHER_PEP_H
 
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 /* Writes RUN/calltap.pep, and says so. 0, or -1 after a message. */
 int pep_write(struct answer *answer);

@@ -1,11 +1,11 @@
 /* calltap profile */
 #include "common/files.h"
 #include "formats/output/stream.h"
-#include "formats/tables/tables.h"
 #include "launcher/collect.h"
 #include "launcher/reading.h"
 #include "launcher/runs.h"
 #include "launcher/supervisor.h"
+#include "report/database/tables.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "launcher/query.h"
 
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 /* Passes rows on: no more than a limit, and with a cell in front. */
 struct relay {

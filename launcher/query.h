@@ -2,8 +2,8 @@
 #ifndef CALLTAP_LAUNCHER_QUERY_H
 #define CALLTAP_LAUNCHER_QUERY_H
 
-#include "formats/tables/tables.h"
-#include "formats/tables/translation.h"
+#include "report/database/tables.h"
+#include "report/database/translation.h"
 
 struct query {
     const struct table *table; /* or NULL, with `sql` */

@@ -2,9 +2,9 @@
 
 #include "common/files.h"
 #include "common/units.h"
-#include "formats/support/places.h"
 #include "launcher/recording.h"
 #include "launcher/runs.h"
+#include "support/directories.h"
 
 #include <errno.h>
 #include <sched.h>

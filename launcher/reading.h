@@ -3,8 +3,8 @@
 #define CALLTAP_LAUNCHER_READING_H
 
 #include "formats/output/output.h"
-#include "formats/tables/translation.h"
 #include "launcher/options.h"
+#include "report/database/translation.h"
 
 /* From the reading options. It also opens the log. The caller frees the selection's filter. */
 int translation_read(struct arguments *arguments, struct translation *translation);

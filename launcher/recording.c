@@ -5,9 +5,9 @@
 #include "common/files.h"
 #include "common/hash.h"
 #include "common/units.h"
-#include "formats/support/places.h"
 #include "launcher/hosts/sides.h"
 #include "launcher/tracing/tracing.h"
+#include "support/directories.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -3,10 +3,10 @@
 #include "common/files.h"
 #include "common/hash.h"
 #include "common/job.h"
-#include "formats/support/places.h"
 #include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
 #include "launcher/clearing.h"
+#include "support/directories.h"
 
 #include <dirent.h>
 #include <errno.h>

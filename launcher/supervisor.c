@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #include <dirent.h>
 #include <errno.h>

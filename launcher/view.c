@@ -1,6 +1,6 @@
 /* calltap view */
-#include "formats/viewer/viewer.h"
 #include "launcher/answers.h"
+#include "report/viewer/viewer.h"
 
 #include <fcntl.h>
 #include <spawn.h>

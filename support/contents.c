@@ -1,4 +1,4 @@
-#include "formats/support/contents.h"
+#include "support/contents.h"
 
 #include "common/files.h"
 

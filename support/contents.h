@@ -2,7 +2,7 @@
 #ifndef CALLTAP_SUPPORT_CONTENTS_H
 #define CALLTAP_SUPPORT_CONTENTS_H
 
-#include "formats/support/text.h"
+#include "support/text.h"
 
 /* Adds a regular file, or one of /proc or /sys. 0 or a negative errno; -EFBIG past 1 GiB. */
 int text_add_file(struct text *text, const char *path);

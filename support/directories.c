@@ -1,6 +1,6 @@
-#include "formats/support/places.h"
+#include "support/directories.h"
 
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #include <errno.h>
 #include <pwd.h>

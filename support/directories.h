@@ -1,6 +1,6 @@
 /* Where calltap keeps files that belong to no run. */
-#ifndef CALLTAP_SUPPORT_PLACES_H
-#define CALLTAP_SUPPORT_PLACES_H
+#ifndef CALLTAP_SUPPORT_DIRECTORIES_H
+#define CALLTAP_SUPPORT_DIRECTORIES_H
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "formats/support/memory.h"
+#include "support/memory.h"
 
 #include <stdio.h>
 #include <string.h>

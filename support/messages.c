@@ -1,4 +1,4 @@
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #include "common/clock.h"
 #include "common/files.h"

@@ -2,7 +2,7 @@
 #ifndef CALLTAP_SUPPORT_MESSAGES_H
 #define CALLTAP_SUPPORT_MESSAGES_H
 
-#include "formats/support/text.h"
+#include "support/text.h"
 
 /* One line, after "calltap: ", with no control characters. */
 void say(const char *format, ...) PRINTF(1, 2);

@@ -1,4 +1,4 @@
-#include "formats/support/names.h"
+#include "support/names.h"
 
 #include "common/hash.h"
 

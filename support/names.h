@@ -2,7 +2,7 @@
 #ifndef CALLTAP_SUPPORT_NAMES_H
 #define CALLTAP_SUPPORT_NAMES_H
 
-#include "formats/support/text.h"
+#include "support/text.h"
 
 /* Zeroed, it is empty. */
 struct names {

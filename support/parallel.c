@@ -1,6 +1,6 @@
-#include "formats/support/parallel.h"
+#include "support/parallel.h"
 
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #include <pthread.h>
 

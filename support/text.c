@@ -1,4 +1,4 @@
-#include "formats/support/text.h"
+#include "support/text.h"
 
 #include <stdio.h>
 #include <wchar.h>

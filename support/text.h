@@ -3,7 +3,7 @@
 #define CALLTAP_SUPPORT_TEXT_H
 
 #include "common/span.h"
-#include "formats/support/memory.h"
+#include "support/memory.h"
 
 #include <stdarg.h>
 #include <stdint.h>

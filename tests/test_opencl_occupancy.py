@@ -31,7 +31,7 @@ def commands(build, has_opencl):
 
 def assert_model_agrees(build, cases):
     """Each case is a line for programs/opencl_model.c, with the right answer after it."""
-    model = build("opencl_model.c", f"-I{ROOT}", ROOT / "formats/analysis/occupancy.c")
+    model = build("opencl_model.c", f"-I{ROOT}", ROOT / "analysis/device/occupancy.c")
     ours = run(model, input="\n".join(cases)).stdout.split()
     assert cases and not [(case, waves) for case, waves in zip(cases, ours, strict=True)
                           if case.split()[-1] != waves]

@@ -1,8 +1,8 @@
-#include "formats/analysis/alignment.h"
+#include "analysis/clocks/alignment.h"
 
-#include "formats/analysis/clock_fit.h"
-#include "formats/analysis/matching.h"
-#include "formats/support/messages.h"
+#include "analysis/clocks/clock_fit.h"
+#include "analysis/mpi/matching.h"
+#include "support/messages.h"
 
 /* In the v and w forms, any two members may have nothing for each other. */
 #define AMONG_ALL \

@@ -1,6 +1,6 @@
 /* Moving the hosts' clocks so that no message arrives before it was sent. */
-#ifndef CALLTAP_ANALYSIS_ALIGNMENT_H
-#define CALLTAP_ANALYSIS_ALIGNMENT_H
+#ifndef CALLTAP_ANALYSIS_CLOCKS_ALIGNMENT_H
+#define CALLTAP_ANALYSIS_CLOCKS_ALIGNMENT_H
 
 #include "formats/trace/run.h"
 

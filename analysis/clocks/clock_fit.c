@@ -3,7 +3,7 @@
  * that leaves a loop of clocks at odds, the offsets are settled as shortest paths; and where that
  * is not enough, offsets and drifts move together until every cause is first.
  */
-#include "formats/analysis/clock_fit.h"
+#include "analysis/clocks/clock_fit.h"
 
 #include <float.h>
 #include <string.h>

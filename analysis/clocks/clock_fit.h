@@ -1,6 +1,6 @@
 /* Finding an offset and a drift for each clock, such that no cause follows its effect. */
-#ifndef CALLTAP_ANALYSIS_CLOCK_FIT_H
-#define CALLTAP_ANALYSIS_CLOCK_FIT_H
+#ifndef CALLTAP_ANALYSIS_CLOCKS_CLOCK_FIT_H
+#define CALLTAP_ANALYSIS_CLOCKS_CLOCK_FIT_H
 
 #include "formats/trace/hosts.h"
 

@@ -1,4 +1,4 @@
-#include "formats/analysis/occupancy.h"
+#include "analysis/device/occupancy.h"
 
 #include <stdlib.h>
 #include <string.h>

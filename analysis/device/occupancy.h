@@ -1,6 +1,6 @@
 /* How much of a device a launch can keep busy, and the work-group size that would do better. */
-#ifndef CALLTAP_ANALYSIS_OCCUPANCY_H
-#define CALLTAP_ANALYSIS_OCCUPANCY_H
+#ifndef CALLTAP_ANALYSIS_DEVICE_OCCUPANCY_H
+#define CALLTAP_ANALYSIS_DEVICE_OCCUPANCY_H
 
 #include "common/device_kinds.h"
 

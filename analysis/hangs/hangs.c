@@ -1,7 +1,7 @@
-#include "formats/analysis/hangs.h"
+#include "analysis/hangs/hangs.h"
 
-#include "formats/analysis/lock_calls.h"
-#include "formats/analysis/lock_names.h"
+#include "analysis/locks/calls.h"
+#include "analysis/locks/names.h"
 
 /* Ranks also wait for each other in passing, while messages are on their way. */
 #define SHORTEST_RANK_DEADLOCK_NS 500000000

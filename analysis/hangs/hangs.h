@@ -1,8 +1,8 @@
 /* Calls that have not returned: what each waits for, and the cycles among them. */
-#ifndef CALLTAP_ANALYSIS_HANGS_H
-#define CALLTAP_ANALYSIS_HANGS_H
+#ifndef CALLTAP_ANALYSIS_HANGS_HANGS_H
+#define CALLTAP_ANALYSIS_HANGS_HANGS_H
 
-#include "formats/symbols/symbols.h"
+#include "analysis/symbols/symbols.h"
 
 struct blocked_call {
     const struct process *process;

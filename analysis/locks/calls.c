@@ -1,4 +1,4 @@
-#include "formats/analysis/lock_calls.h"
+#include "analysis/locks/calls.h"
 
 #include "common/hash.h"
 

@@ -1,6 +1,6 @@
 /* What each traced function does to a lock. */
-#ifndef CALLTAP_ANALYSIS_LOCK_CALLS_H
-#define CALLTAP_ANALYSIS_LOCK_CALLS_H
+#ifndef CALLTAP_ANALYSIS_LOCKS_CALLS_H
+#define CALLTAP_ANALYSIS_LOCKS_CALLS_H
 
 #include "formats/trace/run.h"
 

@@ -1,4 +1,4 @@
-#include "formats/analysis/lock_holders.h"
+#include "analysis/locks/holders.h"
 
 #define MAX_THREADS_NAMED 16
 

@@ -1,8 +1,8 @@
 /* Who held a lock while others waited for it. */
-#ifndef CALLTAP_ANALYSIS_LOCK_HOLDERS_H
-#define CALLTAP_ANALYSIS_LOCK_HOLDERS_H
+#ifndef CALLTAP_ANALYSIS_LOCKS_HOLDERS_H
+#define CALLTAP_ANALYSIS_LOCKS_HOLDERS_H
 
-#include "formats/support/memory.h"
+#include "support/memory.h"
 
 #define ADDRESS_SET_BITS 16
 

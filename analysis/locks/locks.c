@@ -2,10 +2,10 @@
  * Most calls concern their own thread alone, and a thread's are read in one tight loop. It stops
  * only at what other threads bear on, and those stops are taken in the order of time.
  */
-#include "formats/analysis/locks.h"
+#include "analysis/locks/locks.h"
 
-#include "formats/analysis/lock_calls.h"
-#include "formats/support/heap.h"
+#include "analysis/locks/calls.h"
+#include "support/heap.h"
 
 #include <errno.h>
 

@@ -1,10 +1,10 @@
 /* How a process's threads took, held and waited for locks. */
-#ifndef CALLTAP_ANALYSIS_LOCKS_H
-#define CALLTAP_ANALYSIS_LOCKS_H
+#ifndef CALLTAP_ANALYSIS_LOCKS_LOCKS_H
+#define CALLTAP_ANALYSIS_LOCKS_LOCKS_H
 
-#include "formats/analysis/lock_holders.h"
-#include "formats/analysis/lock_order.h"
-#include "formats/analysis/selection.h"
+#include "analysis/locks/holders.h"
+#include "analysis/locks/order.h"
+#include "analysis/records/selection.h"
 
 /* What one thread did from one site, to one variable or to all other locks. Times are raw. */
 struct lock_use {

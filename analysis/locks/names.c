@@ -1,4 +1,4 @@
-#include "formats/analysis/lock_names.h"
+#include "analysis/locks/names.h"
 
 #define CRITICAL_PREFIX ".gomp_critical_user_"
 

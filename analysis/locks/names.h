@@ -1,8 +1,8 @@
 /* What to call a lock. */
-#ifndef CALLTAP_ANALYSIS_LOCK_NAMES_H
-#define CALLTAP_ANALYSIS_LOCK_NAMES_H
+#ifndef CALLTAP_ANALYSIS_LOCKS_NAMES_H
+#define CALLTAP_ANALYSIS_LOCKS_NAMES_H
 
-#include "formats/symbols/symbols.h"
+#include "analysis/symbols/symbols.h"
 
 /* Adds its name in the source. False, with nothing added, when it has none. */
 bool text_add_lock_name(struct text *text, struct symbols *symbols, const struct process *process,

@@ -1,4 +1,4 @@
-#include "formats/analysis/lock_order.h"
+#include "analysis/locks/order.h"
 
 #include "common/hash.h"
 

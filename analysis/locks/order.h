@@ -2,8 +2,8 @@
  * Locks that threads take in orders which could deadlock. A cycle counts only if each of its steps
  * was taken by another thread, under no lock that two of them share, and by calls that wait.
  */
-#ifndef CALLTAP_ANALYSIS_LOCK_ORDER_H
-#define CALLTAP_ANALYSIS_LOCK_ORDER_H
+#ifndef CALLTAP_ANALYSIS_LOCKS_ORDER_H
+#define CALLTAP_ANALYSIS_LOCKS_ORDER_H
 
 #include "formats/trace/run.h"
 

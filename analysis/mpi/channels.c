@@ -3,7 +3,7 @@
  * overtake each other, so on such a channel the nth send meets the nth receive, counted as they
  * were posted.
  */
-#include "formats/analysis/mpi/matcher.h"
+#include "analysis/mpi/matcher.h"
 
 #define ANY_TAG (-1)
 

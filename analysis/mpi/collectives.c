@@ -1,5 +1,5 @@
 /* Matching collectives: the nth of a communicator is the same one in all its members. */
-#include "formats/analysis/mpi/matcher.h"
+#include "analysis/mpi/matcher.h"
 
 /* A member that records nothing for long must not make the others' calls pile up for ever. */
 #define MAX_ATTENDING(present) ((1U << 20) + 256 * (present))

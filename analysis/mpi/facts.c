@@ -1,7 +1,7 @@
-#include "formats/analysis/mpi/facts.h"
+#include "analysis/mpi/facts.h"
 
-#include "formats/analysis/traffic.h"
-#include "formats/analysis/values.h"
+#include "analysis/mpi/traffic.h"
+#include "analysis/records/values.h"
 
 #define FIELDS \
     { \

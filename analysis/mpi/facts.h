@@ -2,8 +2,8 @@
 #ifndef CALLTAP_ANALYSIS_MPI_FACTS_H
 #define CALLTAP_ANALYSIS_MPI_FACTS_H
 
-#include "formats/analysis/facts.h"
-#include "formats/analysis/matching.h"
+#include "analysis/mpi/matching.h"
+#include "analysis/records/facts.h"
 #include "formats/trace/mpi_facts.h"
 
 /* The fields of all kinds. */

@@ -2,7 +2,7 @@
 #ifndef CALLTAP_ANALYSIS_MPI_MATCHER_H
 #define CALLTAP_ANALYSIS_MPI_MATCHER_H
 
-#include "formats/analysis/mpi/facts.h"
+#include "analysis/mpi/facts.h"
 
 #include <sys/queue.h>
 

@@ -1,8 +1,8 @@
 /* Reading all ranks side by side, and following their requests. */
+#include "analysis/mpi/matcher.h"
 #include "common/hash.h"
-#include "formats/analysis/mpi/matcher.h"
-#include "formats/support/heap.h"
-#include "formats/support/messages.h"
+#include "support/heap.h"
+#include "support/messages.h"
 
 /* A rank reads this many facts before the one that is furthest behind gets its turn. */
 #define TURN 64

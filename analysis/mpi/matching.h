@@ -1,6 +1,6 @@
 /* Matching the sends, receives and collectives of a run, in memory for those in flight. */
-#ifndef CALLTAP_ANALYSIS_MATCHING_H
-#define CALLTAP_ANALYSIS_MATCHING_H
+#ifndef CALLTAP_ANALYSIS_MPI_MATCHING_H
+#define CALLTAP_ANALYSIS_MPI_MATCHING_H
 
 #include "formats/trace/run.h"
 

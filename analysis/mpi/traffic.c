@@ -1,4 +1,4 @@
-#include "formats/analysis/traffic.h"
+#include "analysis/mpi/traffic.h"
 
 static bool is_in_range(const struct selection *selection, const struct process *process,
                         const struct mpi_call *call)

@@ -1,9 +1,9 @@
 /* Which of the messages, collectives and waits that were matched a selection has. */
-#ifndef CALLTAP_ANALYSIS_TRAFFIC_H
-#define CALLTAP_ANALYSIS_TRAFFIC_H
+#ifndef CALLTAP_ANALYSIS_MPI_TRAFFIC_H
+#define CALLTAP_ANALYSIS_MPI_TRAFFIC_H
 
-#include "formats/analysis/matching.h"
-#include "formats/analysis/selection.h"
+#include "analysis/mpi/matching.h"
+#include "analysis/records/selection.h"
 
 /* A message goes by its send, or by its receive where the send was not recorded. */
 bool selection_has_message(const struct selection *selection, const struct mpi_message *message);

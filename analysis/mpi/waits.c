@@ -1,5 +1,5 @@
 /* Sharing a call's time among those whom it waited for. */
-#include "formats/analysis/mpi/matcher.h"
+#include "analysis/mpi/matcher.h"
 
 struct blocked {
     struct rank *rank;

@@ -1,4 +1,4 @@
-#include "formats/analysis/heap.h"
+#include "analysis/os/heap.h"
 
 struct block {
     const struct heap_owner *owner;

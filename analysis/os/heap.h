@@ -1,9 +1,9 @@
 /* Replaying a process's allocations: what each group of sites had in use, at most and at the end.
  */
-#ifndef CALLTAP_ANALYSIS_HEAP_H
-#define CALLTAP_ANALYSIS_HEAP_H
+#ifndef CALLTAP_ANALYSIS_OS_HEAP_H
+#define CALLTAP_ANALYSIS_OS_HEAP_H
 
-#include "formats/support/memory.h"
+#include "support/memory.h"
 
 #include <stdint.h>
 

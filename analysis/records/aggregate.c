@@ -1,7 +1,7 @@
-#include "formats/analysis/aggregate.h"
+#include "analysis/records/aggregate.h"
 
-#include "formats/analysis/histogram.h"
-#include "formats/support/messages.h"
+#include "analysis/records/histogram.h"
+#include "support/messages.h"
 
 #include <pthread.h>
 

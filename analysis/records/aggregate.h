@@ -2,11 +2,11 @@
  * Folding a run's chunks into sums, on several threads. The sums come out in parts that merge, so
  * memory does not grow with the run: one key may come more than once.
  */
-#ifndef CALLTAP_ANALYSIS_AGGREGATE_H
-#define CALLTAP_ANALYSIS_AGGREGATE_H
+#ifndef CALLTAP_ANALYSIS_RECORDS_AGGREGATE_H
+#define CALLTAP_ANALYSIS_RECORDS_AGGREGATE_H
 
-#include "formats/analysis/facts.h"
-#include "formats/analysis/selection.h"
+#include "analysis/records/facts.h"
+#include "analysis/records/selection.h"
 
 /* Calls of one thread, from one site, that started in one interval. */
 struct call_part {

@@ -1,4 +1,4 @@
-#include "formats/analysis/facts.h"
+#include "analysis/records/facts.h"
 
 struct fact_layout fact_layout_of(const struct function *function, const struct fact_kind *kinds)
 {

@@ -1,6 +1,6 @@
 /* Finding a fact, and its fields, by their names. */
-#ifndef CALLTAP_ANALYSIS_FACTS_H
-#define CALLTAP_ANALYSIS_FACTS_H
+#ifndef CALLTAP_ANALYSIS_RECORDS_FACTS_H
+#define CALLTAP_ANALYSIS_RECORDS_FACTS_H
 
 #include "formats/trace/decoder.h"
 

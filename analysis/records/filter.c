@@ -1,7 +1,7 @@
-#include "formats/analysis/filter.h"
+#include "analysis/records/filter.h"
 
 #include "common/units.h"
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The filter language of Intel Trace Analyzer. docs/filters.md describes it. */
-#ifndef CALLTAP_ANALYSIS_FILTER_H
-#define CALLTAP_ANALYSIS_FILTER_H
+#ifndef CALLTAP_ANALYSIS_RECORDS_FILTER_H
+#define CALLTAP_ANALYSIS_RECORDS_FILTER_H
 
 #include <stdbool.h>
 #include <stddef.h>

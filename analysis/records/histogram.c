@@ -1,4 +1,4 @@
-#include "formats/analysis/histogram.h"
+#include "analysis/records/histogram.h"
 
 uint64_t histogram_value(unsigned bucket)
 {

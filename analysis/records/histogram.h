@@ -1,9 +1,9 @@
 /* Durations in logarithmic buckets, 32 to each doubling: a percentile is right within 1.6%. */
-#ifndef CALLTAP_ANALYSIS_HISTOGRAM_H
-#define CALLTAP_ANALYSIS_HISTOGRAM_H
+#ifndef CALLTAP_ANALYSIS_RECORDS_HISTOGRAM_H
+#define CALLTAP_ANALYSIS_RECORDS_HISTOGRAM_H
 
-#include "formats/support/text.h"
 #include "formats/trace/entry.h"
+#include "support/text.h"
 
 #define HISTOGRAM_BITS 5
 #define HISTOGRAM_BUCKETS ((64 - HISTOGRAM_BITS + 1) << HISTOGRAM_BITS)

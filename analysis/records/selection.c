@@ -1,4 +1,4 @@
-#include "formats/analysis/selection.h"
+#include "analysis/records/selection.h"
 
 const struct category_name category_names[] = {
     {"cpu", CATEGORY_CPU},

@@ -1,8 +1,8 @@
 /* The part of a run that is asked for. */
-#ifndef CALLTAP_ANALYSIS_SELECTION_H
-#define CALLTAP_ANALYSIS_SELECTION_H
+#ifndef CALLTAP_ANALYSIS_RECORDS_SELECTION_H
+#define CALLTAP_ANALYSIS_RECORDS_SELECTION_H
 
-#include "formats/analysis/filter.h"
+#include "analysis/records/filter.h"
 #include "formats/trace/decoder.h"
 
 struct selection {

@@ -1,4 +1,4 @@
-#include "formats/analysis/values.h"
+#include "analysis/records/values.h"
 
 #include <float.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Recorded values as text, by the prototypes and constants that the trace holds. */
-#ifndef CALLTAP_ANALYSIS_VALUES_H
-#define CALLTAP_ANALYSIS_VALUES_H
+#ifndef CALLTAP_ANALYSIS_RECORDS_VALUES_H
+#define CALLTAP_ANALYSIS_RECORDS_VALUES_H
 
 #include "formats/trace/run.h"
 

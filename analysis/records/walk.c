@@ -1,7 +1,7 @@
-#include "formats/analysis/walk.h"
+#include "analysis/records/walk.h"
 
-#include "formats/support/heap.h"
-#include "formats/support/messages.h"
+#include "support/heap.h"
+#include "support/messages.h"
 
 /* The chunks of one thread. It keeps its own copy of the one that it is in. */
 struct source {

@@ -1,8 +1,8 @@
 /* A run's records, calls and facts alike, one at a time. */
-#ifndef CALLTAP_ANALYSIS_WALK_H
-#define CALLTAP_ANALYSIS_WALK_H
+#ifndef CALLTAP_ANALYSIS_RECORDS_WALK_H
+#define CALLTAP_ANALYSIS_RECORDS_WALK_H
 
-#include "formats/analysis/selection.h"
+#include "analysis/records/selection.h"
 
 enum walk_order {
     BY_THREAD, /* each thread's as they were written, and one thread after another */

@@ -1,7 +1,7 @@
-#include "formats/symbols/binary.h"
+#include "analysis/symbols/binary.h"
 
+#include "analysis/symbols/unwind_table.h"
 #include "common/files.h"
-#include "formats/symbols/unwind_table.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* One ELF file, with its separate debug file. Each of its tables is read when it is first needed.
  */
-#ifndef CALLTAP_SYMBOLS_BINARY_H
-#define CALLTAP_SYMBOLS_BINARY_H
+#ifndef CALLTAP_ANALYSIS_SYMBOLS_BINARY_H
+#define CALLTAP_ANALYSIS_SYMBOLS_BINARY_H
 
-#include "formats/symbols/source.h"
+#include "analysis/symbols/source.h"
 
 struct binary;
 

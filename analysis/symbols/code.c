@@ -1,7 +1,7 @@
-#include "formats/symbols/code.h"
+#include "analysis/symbols/code.h"
 
+#include "analysis/symbols/binary.h"
 #include "common/hash.h"
-#include "formats/symbols/binary.h"
 
 #define UNKNOWN_FUNCTION "[unknown]"
 #define POCL_PREFIX "_pocl_kernel_"

@@ -1,8 +1,8 @@
 /* Naming sampled addresses: in binaries, in the kernel, and in generated code. */
-#ifndef CALLTAP_SYMBOLS_CODE_H
-#define CALLTAP_SYMBOLS_CODE_H
+#ifndef CALLTAP_ANALYSIS_SYMBOLS_CODE_H
+#define CALLTAP_ANALYSIS_SYMBOLS_CODE_H
 
-#include "formats/symbols/symbols.h"
+#include "analysis/symbols/symbols.h"
 #include "formats/trace/samples.h"
 
 /* All text here is valid UTF-8, except for `path`, and lasts as long as the `struct code`. */

@@ -1,7 +1,7 @@
-#include "formats/symbols/search.h"
+#include "analysis/symbols/search.h"
 
 #include "common/files.h"
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

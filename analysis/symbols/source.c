@@ -1,4 +1,4 @@
-#include "formats/symbols/source.h"
+#include "analysis/symbols/source.h"
 
 #include <dwarf.h>
 

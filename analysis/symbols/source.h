@@ -1,8 +1,8 @@
 /* What a binary's debug information says of an address. */
-#ifndef CALLTAP_SYMBOLS_SOURCE_H
-#define CALLTAP_SYMBOLS_SOURCE_H
+#ifndef CALLTAP_ANALYSIS_SYMBOLS_SOURCE_H
+#define CALLTAP_ANALYSIS_SYMBOLS_SOURCE_H
 
-#include "formats/symbols/symbol_table.h"
+#include "analysis/symbols/symbol_table.h"
 
 #include <elfutils/libdwfl.h>
 

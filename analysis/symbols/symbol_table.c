@@ -1,6 +1,6 @@
-#include "formats/symbols/symbol_table.h"
+#include "analysis/symbols/symbol_table.h"
 
-#include "formats/support/contents.h"
+#include "support/contents.h"
 
 #include <ctype.h>
 

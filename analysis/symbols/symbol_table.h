@@ -1,8 +1,8 @@
 /* Named ranges of addresses, sorted: of a binary, of the kernel, or of generated code. */
-#ifndef CALLTAP_SYMBOLS_SYMBOL_TABLE_H
-#define CALLTAP_SYMBOLS_SYMBOL_TABLE_H
+#ifndef CALLTAP_ANALYSIS_SYMBOLS_SYMBOL_TABLE_H
+#define CALLTAP_ANALYSIS_SYMBOLS_SYMBOL_TABLE_H
 
-#include "formats/support/text.h"
+#include "support/text.h"
 
 /* Its address tells how far a boot has moved the kernel. */
 #define KERNEL_START_SYMBOL "_text"

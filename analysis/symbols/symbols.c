@@ -1,8 +1,8 @@
-#include "formats/symbols/symbols.h"
+#include "analysis/symbols/symbols.h"
 
+#include "analysis/symbols/binary.h"
+#include "analysis/symbols/search.h"
 #include "common/hash.h"
-#include "formats/symbols/binary.h"
-#include "formats/symbols/search.h"
 
 #define SYSTEM_HEADERS \
     "/usr/include/*,/usr/local/include/*,/usr/lib/gcc/*,/usr/lib/llvm*,*/include/c++/*,/rustc/*," \

@@ -1,6 +1,6 @@
 /* Addresses to functions, files and lines, through libdw. Each distinct one is resolved once. */
-#ifndef CALLTAP_SYMBOLS_H
-#define CALLTAP_SYMBOLS_H
+#ifndef CALLTAP_ANALYSIS_SYMBOLS_SYMBOLS_H
+#define CALLTAP_ANALYSIS_SYMBOLS_SYMBOLS_H
 
 #include "formats/trace/run.h"
 

@@ -1,6 +1,6 @@
-#include "formats/symbols/unwind_table.h"
+#include "analysis/symbols/unwind_table.h"
 
-#include "formats/support/text.h"
+#include "support/text.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

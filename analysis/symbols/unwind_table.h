@@ -1,8 +1,8 @@
 /* How to unwind each function of a binary, and so also where they are once it is stripped. */
-#ifndef CALLTAP_SYMBOLS_UNWIND_TABLE_H
-#define CALLTAP_SYMBOLS_UNWIND_TABLE_H
+#ifndef CALLTAP_ANALYSIS_SYMBOLS_UNWIND_TABLE_H
+#define CALLTAP_ANALYSIS_SYMBOLS_UNWIND_TABLE_H
 
-#include "formats/support/memory.h"
+#include "support/memory.h"
 
 #include <libelf.h>
 

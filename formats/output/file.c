@@ -1,8 +1,8 @@
 #include "formats/output/file.h"
 
 #include "formats/output/stream.h"
-#include "formats/support/messages.h"
 #include "formats/trace/run.h"
+#include "support/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

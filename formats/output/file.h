@@ -2,7 +2,7 @@
 #ifndef CALLTAP_OUTPUT_FILE_H
 #define CALLTAP_OUTPUT_FILE_H
 
-#include "formats/support/text.h"
+#include "support/text.h"
 
 struct output {
     const char *path; /* or NULL for stdout */

@@ -3,7 +3,7 @@
 #define CALLTAP_OUTPUT_H
 
 #include "formats/output/sink.h"
-#include "formats/support/text.h"
+#include "support/text.h"
 
 #define SPREADSHEET_ROWS 1048575 /* beside the header */
 

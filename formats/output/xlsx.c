@@ -1,6 +1,6 @@
 /* A workbook, through libxlsxwriter. A table that outgrows a sheet goes on in another. */
 #include "formats/output/output.h"
-#include "formats/support/places.h"
+#include "support/directories.h"
 
 #include <errno.h>
 #include <xlsxwriter.h>

@@ -1,7 +1,7 @@
 #include "formats/trace/deletion.h"
 
 #include "common/files.h"
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #include <unistd.h>
 

@@ -2,8 +2,8 @@
 #ifndef CALLTAP_TRACE_HOSTS_H
 #define CALLTAP_TRACE_HOSTS_H
 
-#include "formats/support/memory.h"
 #include "formats/trace/entry.h"
+#include "support/memory.h"
 
 /* Real clocks differ in rate by far less. More than this means that one was set meanwhile. */
 #define MAX_DRIFT 1e-3

@@ -1,8 +1,8 @@
 /* Finding a process's chunks, and loading those that describe it. */
 #include "common/files.h"
-#include "formats/support/messages.h"
 #include "formats/trace/decoder.h"
 #include "formats/trace/loading.h"
+#include "support/messages.h"
 
 #include <errno.h>
 #include <sys/file.h>

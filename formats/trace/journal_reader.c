@@ -1,8 +1,8 @@
 /* Reading each host's journal into rows of processes. */
 #include "common/files.h"
 #include "common/hash.h"
-#include "formats/support/messages.h"
 #include "formats/trace/loading.h"
+#include "support/messages.h"
 
 #include <dirent.h>
 #include <errno.h>

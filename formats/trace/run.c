@@ -1,10 +1,10 @@
 /* Finding the files of a run, and loading them. */
 #include "common/files.h"
 #include "common/hash.h"
-#include "formats/support/messages.h"
 #include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
 #include "formats/trace/samples.h"
+#include "support/messages.h"
 
 #include <dirent.h>
 #include <errno.h>

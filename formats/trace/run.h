@@ -6,10 +6,10 @@
 #ifndef CALLTAP_TRACE_RUN_H
 #define CALLTAP_TRACE_RUN_H
 
-#include "formats/support/text.h"
 #include "formats/trace/entry.h"
 #include "formats/trace/hosts.h"
 #include "formats/trace/prototype.h"
+#include "support/text.h"
 
 #define UNKNOWN INT64_MIN
 

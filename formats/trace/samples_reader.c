@@ -2,9 +2,9 @@
 #include "formats/trace/samples.h"
 
 #include "common/files.h"
-#include "formats/support/messages.h"
 #include "formats/trace/chunk.h"
 #include "formats/trace/loading.h"
+#include "support/messages.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* calltap annotate */
 #include "formats/output/file.h"
-#include "formats/tables/cpu/cpu.h"
 #include "launcher/annotate/listing.h"
 #include "launcher/answers.h"
+#include "report/cpu/cpu.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 /* A function's instructions, as objdump prints them, beside their samples. */
-#include "formats/support/messages.h"
 #include "launcher/annotate/listing.h"
+#include "support/messages.h"
 
 #include <ctype.h>
 #include <errno.h>

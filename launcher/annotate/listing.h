@@ -2,7 +2,7 @@
 #ifndef CALLTAP_ANNOTATE_LISTING_H
 #define CALLTAP_ANNOTATE_LISTING_H
 
-#include "formats/symbols/code.h"
+#include "analysis/symbols/code.h"
 
 struct spot {
     struct code_place *place;

@@ -1,8 +1,8 @@
 /* Source files, and their lines beside their samples. */
 #include "common/hash.h"
-#include "formats/support/contents.h"
-#include "formats/support/messages.h"
 #include "launcher/annotate/listing.h"
+#include "support/contents.h"
+#include "support/messages.h"
 
 #include <sys/stat.h>
 

@@ -2,8 +2,8 @@
 
 #include "common/files.h"
 #include "common/hash.h"
-#include "formats/support/places.h"
 #include "launcher/hosts/channel.h"
+#include "support/directories.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,6 @@
 /* calltap remote serve: the far end of a link. It ends, with a message, at whatever fails. */
 #include "common/clock.h"
 #include "common/files.h"
-#include "formats/support/places.h"
 #include "formats/trace/loading.h"
 #include "launcher/clearing.h"
 #include "launcher/hosts/hosts.h"
@@ -9,6 +8,7 @@
 #include "launcher/hosts/transfer.h"
 #include "launcher/recording.h"
 #include "launcher/sampler/plan.h"
+#include "support/directories.h"
 
 #include <errno.h>
 #include <fcntl.h>

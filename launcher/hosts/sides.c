@@ -2,10 +2,10 @@
 
 #include "common/injection.h"
 #include "common/settings.h"
-#include "formats/support/places.h"
 #include "launcher/hosts/channel.h"
 #include "launcher/recording.h"
 #include "launcher/settings.h"
+#include "support/directories.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* Finding and running LLVM BOLT. */
 #include "common/target.h"
-#include "formats/support/contents.h"
 #include "launcher/optimize/optimize.h"
+#include "support/contents.h"
 
 #include <errno.h>
 #include <limits.h>

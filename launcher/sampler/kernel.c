@@ -1,7 +1,7 @@
 #include "launcher/sampler/kernel.h"
 
+#include "analysis/symbols/symbol_table.h"
 #include "common/files.h"
-#include "formats/symbols/symbol_table.h"
 
 struct frame kernel_frame(struct kernel *kernel, struct writer *writer, uint64_t address)
 {

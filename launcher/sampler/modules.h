@@ -2,7 +2,7 @@
 #ifndef CALLTAP_SAMPLER_MODULES_H
 #define CALLTAP_SAMPLER_MODULES_H
 
-#include "formats/symbols/unwind_table.h"
+#include "analysis/symbols/unwind_table.h"
 #include "launcher/sampler/keeper.h"
 #include "launcher/sampler/procfs.h"
 

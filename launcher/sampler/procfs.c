@@ -1,7 +1,7 @@
 #include "launcher/sampler/procfs.h"
 
 #include "common/files.h"
-#include "formats/support/contents.h"
+#include "support/contents.h"
 
 #include <dirent.h>
 #include <errno.h>

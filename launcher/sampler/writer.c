@@ -3,8 +3,8 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/hash.h"
-#include "formats/support/messages.h"
 #include "formats/trace/chunk.h"
+#include "support/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

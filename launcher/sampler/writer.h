@@ -2,9 +2,9 @@
 #ifndef CALLTAP_SAMPLER_WRITER_H
 #define CALLTAP_SAMPLER_WRITER_H
 
-#include "formats/support/text.h"
 #include "formats/trace/entry.h"
 #include "formats/trace/samples_format.h"
+#include "support/text.h"
 
 struct frame {
     uint32_t module; /* or 0 */

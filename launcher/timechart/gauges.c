@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "formats/support/contents.h"
+#include "support/contents.h"
 
 #include <ctype.h>
 #include <glob.h>

@@ -2,7 +2,7 @@
 #ifndef CALLTAP_TIMECHART_GAUGES_H
 #define CALLTAP_TIMECHART_GAUGES_H
 
-#include "formats/support/text.h"
+#include "support/text.h"
 
 enum gauge_kind {
     GAUGE_CPU,

@@ -2,8 +2,8 @@
 #ifndef CALLTAP_TRACING_DECLARATIONS_H
 #define CALLTAP_TRACING_DECLARATIONS_H
 
-#include "formats/support/memory.h"
 #include "launcher/tracing/tokens.h"
+#include "support/memory.h"
 
 #define MAX_PARAMETERS 32
 

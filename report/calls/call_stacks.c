@@ -1,6 +1,6 @@
-#include "formats/tables/call_stacks.h"
+#include "report/calls/call_stacks.h"
 
-#include "formats/symbols/code.h"
+#include "analysis/symbols/code.h"
 
 char *call_stack_text(struct symbols *symbols, const struct site *site)
 {

@@ -1,5 +1,5 @@
 /* The tables that every run has. */
-#include "formats/tables/topic.h"
+#include "report/database/topic.h"
 
 /* A bucket's middle may lie outside what was seen. Calls that were only tallied are in none. */
 #define CALL_PERCENTILE(percent) \

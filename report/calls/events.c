@@ -1,7 +1,7 @@
 /* The `events` table, streamed from the chunks. */
-#include "formats/analysis/values.h"
-#include "formats/support/messages.h"
-#include "formats/tables/building.h"
+#include "analysis/records/values.h"
+#include "report/database/building.h"
+#include "support/messages.h"
 
 enum {
     AT_HOST = 1,

@@ -1,8 +1,8 @@
 /* The tables that need no events: what processes and threads were, and how they were left. */
-#include "formats/analysis/hangs.h"
-#include "formats/analysis/values.h"
-#include "formats/tables/building.h"
-#include "formats/tables/call_stacks.h"
+#include "analysis/hangs/hangs.h"
+#include "analysis/records/values.h"
+#include "report/calls/call_stacks.h"
+#include "report/database/building.h"
 
 struct rows {
     struct answer *answer;

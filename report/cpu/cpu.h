@@ -1,9 +1,9 @@
 /* What the files of the topic of CPU samples and counters share. */
-#ifndef CALLTAP_TABLES_CPU_H
-#define CALLTAP_TABLES_CPU_H
+#ifndef CALLTAP_REPORT_CPU_CPU_H
+#define CALLTAP_REPORT_CPU_CPU_H
 
-#include "formats/symbols/code.h"
-#include "formats/tables/topic.h"
+#include "analysis/symbols/code.h"
+#include "report/database/topic.h"
 
 /* ---- samples.c ---- */
 

@@ -1,4 +1,4 @@
-#include "formats/tables/cpu/cpu.h"
+#include "report/cpu/cpu.h"
 
 #define OF_SAMPLE \
     PROCESS_COLUMNS, OF_PROCESS, TEXT("event", KEY, "`cpu-clock`, or as named in `--event`"), \

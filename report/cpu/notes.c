@@ -1,5 +1,5 @@
 /* What the tables of samples lack, and what to do about it. */
-#include "formats/tables/cpu/cpu.h"
+#include "report/cpu/cpu.h"
 
 #define NOTABLE_PERCENT 5
 

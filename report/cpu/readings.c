@@ -1,6 +1,6 @@
 /* The tables `readings` and `ratios`: from what counters had come to, to how they changed. */
 #include "common/hash.h"
-#include "formats/tables/cpu/cpu.h"
+#include "report/cpu/cpu.h"
 
 static const struct {
     const char *name, *dividend, *divisor; /* a NULL divisor is the interval's length */

@@ -1,8 +1,8 @@
 /* Summing samples by stack, function and address. The sums go out at the end of each interval. */
+#include "analysis/symbols/binary.h"
 #include "common/hash.h"
-#include "formats/support/messages.h"
-#include "formats/symbols/binary.h"
-#include "formats/tables/cpu/cpu.h"
+#include "report/cpu/cpu.h"
+#include "support/messages.h"
 
 #define PART "process INTEGER, tid INTEGER, interval INTEGER, event TEXT, "
 

@@ -1,6 +1,6 @@
 /* The samples that an answer is about. */
-#include "formats/support/messages.h"
-#include "formats/tables/cpu/cpu.h"
+#include "report/cpu/cpu.h"
+#include "support/messages.h"
 
 struct sieve {
     const struct selection *selection;

@@ -1,5 +1,5 @@
 /* The summary's parts on samples and on counters over time. */
-#include "formats/tables/summary.h"
+#include "report/summary/summary.h"
 
 #define EXTRA_ROWS 2 /* samples are recorded only when asked for */
 

@@ -1,10 +1,10 @@
 /* Filling the database: the parts that sums are made of, and then every table. */
-#include "formats/analysis/lock_calls.h"
-#include "formats/support/messages.h"
-#include "formats/tables/building.h"
-#include "formats/tables/call_stacks.h"
-#include "formats/tables/mpi/parts.h"
-#include "formats/tables/shares.h"
+#include "analysis/locks/calls.h"
+#include "report/calls/call_stacks.h"
+#include "report/database/building.h"
+#include "report/database/shares.h"
+#include "report/mpi/parts.h"
+#include "support/messages.h"
 
 #define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join"
 

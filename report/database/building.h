@@ -1,8 +1,8 @@
 /* The steps of filling the database that belong to no topic. */
-#ifndef CALLTAP_TABLES_BUILDING_H
-#define CALLTAP_TABLES_BUILDING_H
+#ifndef CALLTAP_REPORT_DATABASE_BUILDING_H
+#define CALLTAP_REPORT_DATABASE_BUILDING_H
 
-#include "formats/tables/topic.h"
+#include "report/database/topic.h"
 
 /* ---- process_rows.c ---- */
 

@@ -4,10 +4,10 @@
  */
 #include "common/files.h"
 #include "common/hash.h"
-#include "formats/support/messages.h"
-#include "formats/support/places.h"
-#include "formats/tables/meta.h"
-#include "formats/tables/shares.h"
+#include "report/database/meta.h"
+#include "report/database/shares.h"
+#include "support/directories.h"
+#include "support/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "formats/tables/database.h"
+#include "report/database/database.h"
 
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #define CACHE_KIB 4096
 #define STEPS_BETWEEN_PROGRESS 200000

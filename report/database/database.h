@@ -1,9 +1,9 @@
 /* SQLite, with one rule for errors: the first is kept, and everything after it does nothing. */
-#ifndef CALLTAP_TABLES_DATABASE_H
-#define CALLTAP_TABLES_DATABASE_H
+#ifndef CALLTAP_REPORT_DATABASE_DATABASE_H
+#define CALLTAP_REPORT_DATABASE_DATABASE_H
 
 #include "formats/output/sink.h"
-#include "formats/support/text.h"
+#include "support/text.h"
 
 #include <sqlite3.h>
 

@@ -1,4 +1,4 @@
-#include "formats/tables/meta.h"
+#include "report/database/meta.h"
 
 static const char *keep(struct answer *answer, char *text)
 {

@@ -1,8 +1,8 @@
 /* What a database says of its own making: from which files, with which options and clocks. */
-#ifndef CALLTAP_TABLES_META_H
-#define CALLTAP_TABLES_META_H
+#ifndef CALLTAP_REPORT_DATABASE_META_H
+#define CALLTAP_REPORT_DATABASE_META_H
 
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 /* As they would be typed: the options that leave something out, and those that say how to tell it.
  */

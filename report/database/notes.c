@@ -1,5 +1,5 @@
 /* What the tables lack, and why; and the few facts on the run as a whole. */
-#include "formats/tables/building.h"
+#include "report/database/building.h"
 
 #include <sys/wait.h>
 

@@ -1,7 +1,7 @@
-#include "formats/tables/shares.h"
+#include "report/database/shares.h"
 
-#include "formats/support/messages.h"
-#include "formats/tables/topic.h"
+#include "report/database/topic.h"
+#include "support/messages.h"
 
 #include <dirent.h>
 #include <unistd.h>

@@ -3,10 +3,10 @@
  * into a database of its own, a share. Whoever next builds the run's database takes the sums from
  * those, and works out the rest.
  */
-#ifndef CALLTAP_TABLES_SHARES_H
-#define CALLTAP_TABLES_SHARES_H
+#ifndef CALLTAP_REPORT_DATABASE_SHARES_H
+#define CALLTAP_REPORT_DATABASE_SHARES_H
 
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 /* The caller frees it. `number` counts from 0. */
 char *share_path(const char *directory, long number, long count);

@@ -1,8 +1,8 @@
 /* The aggregates that SQL lacks. */
+#include "analysis/records/histogram.h"
 #include "common/hash.h"
-#include "formats/analysis/histogram.h"
-#include "formats/tables/database.h"
 #include "formats/trace/entry.h"
+#include "report/database/database.h"
 
 struct percentile {
     double percent;

@@ -1,7 +1,7 @@
 /* What follows from a table's declaration: its schema, its groupings and its reference. */
-#include "formats/tables/tables.h"
+#include "report/database/tables.h"
 
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 #include <strings.h>
 

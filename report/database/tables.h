@@ -1,8 +1,8 @@
 /* The tables. Their database schema, every output format and their reference follow from these. */
-#ifndef CALLTAP_TABLES_TABLES_H
-#define CALLTAP_TABLES_TABLES_H
+#ifndef CALLTAP_REPORT_DATABASE_TABLES_H
+#define CALLTAP_REPORT_DATABASE_TABLES_H
 
-#include "formats/tables/database.h"
+#include "report/database/database.h"
 
 enum column_role {
     PROCESS_KEY,      /* says which process: kept, unless the grouping names other such columns */

@@ -1,10 +1,10 @@
 /* A topic is a directory of tables: their declarations, how they are filled, and their advice. */
-#ifndef CALLTAP_TABLES_TOPIC_H
-#define CALLTAP_TABLES_TOPIC_H
+#ifndef CALLTAP_REPORT_DATABASE_TOPIC_H
+#define CALLTAP_REPORT_DATABASE_TOPIC_H
 
-#include "formats/analysis/aggregate.h"
-#include "formats/tables/tables.h"
-#include "formats/tables/translation.h"
+#include "analysis/records/aggregate.h"
+#include "report/database/tables.h"
+#include "report/database/translation.h"
 
 /* The steps come in this order. All but `tables` are optional. */
 struct topic {

@@ -1,5 +1,5 @@
 /* The registry of topics, in the order of the reference page. */
-#include "formats/tables/topic.h"
+#include "report/database/topic.h"
 
 #define TOPICS(TOPIC) \
     TOPIC(calls) \

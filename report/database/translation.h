@@ -1,11 +1,11 @@
 /* Translating a run into its database, and knowing when a stored one will do. */
-#ifndef CALLTAP_TABLES_TRANSLATION_H
-#define CALLTAP_TABLES_TRANSLATION_H
+#ifndef CALLTAP_REPORT_DATABASE_TRANSLATION_H
+#define CALLTAP_REPORT_DATABASE_TRANSLATION_H
 
-#include "formats/analysis/alignment.h"
-#include "formats/analysis/selection.h"
-#include "formats/symbols/symbols.h"
-#include "formats/tables/database.h"
+#include "analysis/clocks/alignment.h"
+#include "analysis/records/selection.h"
+#include "analysis/symbols/symbols.h"
+#include "report/database/database.h"
 
 #define DATABASE_FILE "calltap.db"
 #define DATABASE_SCHEMA 4 /* raised whenever an older database would answer differently */

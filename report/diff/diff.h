@@ -1,8 +1,8 @@
 /* What got slower or faster between two sets of runs. docs/diff.md has the reasoning. */
-#ifndef CALLTAP_DIFF_H
-#define CALLTAP_DIFF_H
+#ifndef CALLTAP_REPORT_DIFF_DIFF_H
+#define CALLTAP_REPORT_DIFF_DIFF_H
 
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 /* The tables that can be compared, then NULL. */
 extern const char *const diff_tables[];

@@ -1,5 +1,5 @@
 /* Telling a change from noise. */
-#include "formats/diff/diff.h"
+#include "report/diff/diff.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* What each run spent on each name. */
-#include "formats/diff/diff.h"
-#include "formats/support/names.h"
+#include "report/diff/diff.h"
+#include "support/names.h"
 
 const char *const diff_tables[] = {"calls", "kernels", "regions", "locks", "functions", NULL};
 

@@ -1,5 +1,5 @@
 /* The differences, as a table for programs and as text for people. */
-#include "formats/diff/diff.h"
+#include "report/diff/diff.h"
 
 #include <math.h>
 

@@ -2,11 +2,11 @@
  * CodeXL's application trace. A section lists each thread's id, its number of lines and then the
  * lines, so the run is read once to count them, and once more for each section.
  */
-#include "formats/analysis/values.h"
-#include "formats/export/atp_names.h"
-#include "formats/export/export.h"
-#include "formats/export/tracks.h"
-#include "formats/support/messages.h"
+#include "analysis/records/values.h"
+#include "report/export/atp_names.h"
+#include "report/export/export.h"
+#include "report/export/tracks.h"
+#include "support/messages.h"
 
 enum section { SECTION_CALLS, SECTION_TIMES, SECTION_MARKERS, SECTIONS };
 

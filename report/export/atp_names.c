@@ -1,7 +1,7 @@
-#include "formats/export/atp_names.h"
+#include "report/export/atp_names.h"
 
 #include "common/span.h"
-#include "formats/support/memory.h"
+#include "support/memory.h"
 
 /* Without their `cl`, in the order of their numbers. */
 static const char functions[] =

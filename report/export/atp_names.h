@@ -1,6 +1,6 @@
 /* The numbers and names by which CodeXL knows OpenCL's functions and commands. */
-#ifndef CALLTAP_EXPORT_ATP_NAMES_H
-#define CALLTAP_EXPORT_ATP_NAMES_H
+#ifndef CALLTAP_REPORT_EXPORT_ATP_NAMES_H
+#define CALLTAP_REPORT_EXPORT_ATP_NAMES_H
 
 #include <stdbool.h>
 

@@ -3,8 +3,8 @@
  * the order of starts, but for the few calls that began before their chunk: those are collected
  * first.
  */
-#include "formats/export/visiting.h"
-#include "formats/support/messages.h"
+#include "report/export/visiting.h"
+#include "support/messages.h"
 
 struct call {
     struct event event;

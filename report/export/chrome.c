@@ -1,8 +1,8 @@
 /* Chrome's Trace Event Format: JSON with one event to a line, and times in microseconds. */
-#include "formats/export/export.h"
-#include "formats/export/tracks.h"
 #include "formats/output/json.h"
 #include "formats/output/stream.h"
+#include "report/export/export.h"
+#include "report/export/tracks.h"
 
 struct chrome {
     struct answer *answer;

@@ -1,6 +1,6 @@
 /* How the parts of a timeline are named and described, in every format. */
-#include "formats/analysis/values.h"
-#include "formats/export/tracks.h"
+#include "analysis/records/values.h"
+#include "report/export/tracks.h"
 
 #define PID_LIMIT (1 << 22) /* the kernel's */
 

@@ -1,6 +1,6 @@
 /* Messages and collectives. They are matched in the order of time, and then sorted by thread. */
-#include "formats/analysis/traffic.h"
-#include "formats/export/visiting.h"
+#include "analysis/mpi/traffic.h"
+#include "report/export/visiting.h"
 
 #define FIRST_MESSAGE_ID (1LL << 32) /* above those of commands */
 

@@ -1,6 +1,6 @@
-#include "formats/export/export.h"
+#include "report/export/export.h"
 
-#include "formats/tables/tables.h"
+#include "report/database/tables.h"
 
 #define OF_TRACKS (GAP_EVENTS | GAP_FACTS)
 

@@ -1,9 +1,9 @@
 /* A run in the formats of other tools. */
-#ifndef CALLTAP_EXPORT_H
-#define CALLTAP_EXPORT_H
+#ifndef CALLTAP_REPORT_EXPORT_EXPORT_H
+#define CALLTAP_REPORT_EXPORT_EXPORT_H
 
 #include "formats/output/file.h"
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 /*
  * A format is one file or one directory. Its function returns 0, or -1 after a message; a failure

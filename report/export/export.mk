@@ -14,6 +14,6 @@ without-otf2:
 endif
 
 OTF2_CHOICE := $(BUILD)/objects/otf2-$(or $(HAVE_OTF2),no)
-$(call outside,$(wildcard formats/export/otf2*.c)): $(OTF2_CHOICE)
+$(call outside,$(wildcard report/export/otf2*.c)): $(OTF2_CHOICE)
 $(OTF2_CHOICE):
 	@mkdir -p $(@D) && rm -f $(@D)/otf2-* && touch $@

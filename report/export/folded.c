@@ -1,6 +1,6 @@
 /* Folded stacks, as flamegraph.pl and speedscope read them: PROGRAM;OUTER;INNER SAMPLES. */
-#include "formats/export/export.h"
-#include "formats/tables/cpu/cpu.h"
+#include "report/cpu/cpu.h"
+#include "report/export/export.h"
 
 int export_folded(struct answer *answer, struct output *output)
 {

@@ -4,9 +4,9 @@
  * the share by which gprof passes a function's time on to its callers.
  */
 #include "common/hash.h"
-#include "formats/export/export.h"
-#include "formats/support/messages.h"
-#include "formats/tables/cpu/cpu.h"
+#include "report/cpu/cpu.h"
+#include "report/export/export.h"
+#include "support/messages.h"
 
 #include <sys/gmon_out.h>
 

@@ -1,6 +1,6 @@
 /* An OTF2 archive, through libotf2: a location for each track that has events. */
-#include "formats/export/export.h"
-#include "formats/support/messages.h"
+#include "report/export/export.h"
+#include "support/messages.h"
 
 #ifndef HAVE_OTF2
 
@@ -13,7 +13,7 @@ int export_otf2(struct answer *answer, const char *path)
 
 #else
 
-#include "formats/export/otf2.h"
+#include "report/export/otf2.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* What writing OTF2's events gathers for its definitions, which come last. */
-#ifndef CALLTAP_EXPORT_OTF2_H
-#define CALLTAP_EXPORT_OTF2_H
+#ifndef CALLTAP_REPORT_EXPORT_OTF2_H
+#define CALLTAP_REPORT_EXPORT_OTF2_H
 
-#include "formats/export/tracks.h"
-#include "formats/support/names.h"
+#include "report/export/tracks.h"
+#include "support/names.h"
 
 #include <otf2/otf2.h>
 

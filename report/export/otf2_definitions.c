@@ -1,6 +1,6 @@
 #ifdef HAVE_OTF2
 
-#include "formats/export/otf2.h"
+#include "report/export/otf2.h"
 
 static const struct {
     const char *functions;

@@ -1,7 +1,7 @@
 /* Perfetto's protobuf: one sequence of TracePackets, with TrackEvents and interned strings. */
-#include "formats/export/export.h"
-#include "formats/export/tracks.h"
-#include "formats/support/names.h"
+#include "report/export/export.h"
+#include "report/export/tracks.h"
+#include "support/names.h"
 
 /* Arguments seldom repeat for long, so the interned strings start afresh after this many. */
 #define MAX_INTERNED 65536

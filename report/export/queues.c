@@ -1,5 +1,5 @@
 /* The tracks of device queues. */
-#include "formats/export/visiting.h"
+#include "report/export/visiting.h"
 
 static const char schema[] =
     "CREATE TEMP TABLE track_commands AS SELECT process, tid, queue, NULL AS bytes, device, site,"

@@ -1,6 +1,6 @@
 /* The tracks of threads: their calls nested, with the messages and commands that belong to them. */
-#include "formats/analysis/values.h"
-#include "formats/export/visiting.h"
+#include "analysis/records/values.h"
+#include "report/export/visiting.h"
 
 /* How far a device's clock may have drifted from the host's since they were last compared. */
 #define DRIFT_NS 1000000

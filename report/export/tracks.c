@@ -1,5 +1,5 @@
-#include "formats/export/visiting.h"
-#include "formats/tables/topic.h"
+#include "report/database/topic.h"
+#include "report/export/visiting.h"
 
 #include <math.h>
 

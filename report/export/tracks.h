@@ -2,11 +2,11 @@
  * A run as a timeline, streamed: for each process its threads, device queues and counters, and on
  * each of those what happened, in the order of time. The exporters and the viewer are made of this.
  */
-#ifndef CALLTAP_EXPORT_TRACKS_H
-#define CALLTAP_EXPORT_TRACKS_H
+#ifndef CALLTAP_REPORT_EXPORT_TRACKS_H
+#define CALLTAP_REPORT_EXPORT_TRACKS_H
 
-#include "formats/analysis/matching.h"
-#include "formats/tables/translation.h"
+#include "analysis/mpi/matching.h"
+#include "report/database/translation.h"
 
 enum track_kind { TRACK_THREAD, TRACK_QUEUE, TRACK_COUNTER };
 

@@ -1,8 +1,8 @@
 /* What the files behind tracks_visit share. */
-#ifndef CALLTAP_EXPORT_VISITING_H
-#define CALLTAP_EXPORT_VISITING_H
+#ifndef CALLTAP_REPORT_EXPORT_VISITING_H
+#define CALLTAP_REPORT_EXPORT_VISITING_H
 
-#include "formats/export/tracks.h"
+#include "report/export/tracks.h"
 
 struct visit {
     struct answer *answer;

@@ -1,5 +1,5 @@
 /* The `findings` table, to which every topic adds. */
-#include "formats/tables/topic.h"
+#include "report/database/topic.h"
 
 static const struct column findings[] = {
     PROCESS_COLUMNS,

@@ -2,7 +2,7 @@
  * Advice on waits. A rank that is late may only have been waiting itself, so the blame follows the
  * chain of waits to a rank that was computing.
  */
-#include "formats/tables/mpi/parts.h"
+#include "report/mpi/parts.h"
 
 #define SITES_NAMED 3
 #define WORTH_NAMING 0.02 /* of the job's time */

@@ -1,5 +1,5 @@
-#include "formats/support/messages.h"
-#include "formats/tables/mpi/parts.h"
+#include "report/mpi/parts.h"
+#include "support/messages.h"
 
 static const struct column ranks[] = {
     PROCESS_COLUMNS,

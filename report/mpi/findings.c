@@ -1,5 +1,5 @@
 /* Advice on MPI jobs: shared cores, imbalance, unmatched messages and leaked requests. */
-#include "formats/tables/mpi/parts.h"
+#include "report/mpi/parts.h"
 
 #include <sched.h>
 

@@ -1,11 +1,11 @@
 /* Summing what the matcher finds, by thread, site and interval. */
-#include "formats/tables/mpi/parts.h"
+#include "report/mpi/parts.h"
 
+#include "analysis/mpi/facts.h"
+#include "analysis/mpi/traffic.h"
+#include "analysis/records/values.h"
 #include "common/hash.h"
-#include "formats/analysis/mpi/facts.h"
-#include "formats/analysis/traffic.h"
-#include "formats/analysis/values.h"
-#include "formats/tables/shares.h"
+#include "report/database/shares.h"
 
 /* Past this many, the sums go to the database, and so one key may come more than once. */
 #define MAX_SUMS(processes) (16384 + 64 * (processes))

@@ -1,8 +1,8 @@
 /* What the files of the MPI tables share. */
-#ifndef CALLTAP_TABLES_MPI_PARTS_H
-#define CALLTAP_TABLES_MPI_PARTS_H
+#ifndef CALLTAP_REPORT_MPI_PARTS_H
+#define CALLTAP_REPORT_MPI_PARTS_H
 
-#include "formats/tables/topic.h"
+#include "report/database/topic.h"
 
 /* ---- parts.c ---- */
 

@@ -1,5 +1,5 @@
 /* The `ranks` table, and the ranks that a run lacks. */
-#include "formats/tables/mpi/parts.h"
+#include "report/mpi/parts.h"
 
 #define MISSING_RUNS_NAMED 16
 

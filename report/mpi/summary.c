@@ -1,5 +1,5 @@
 /* The summary's part on the longest MPI job: its efficiency, and a row for each rank or block. */
-#include "formats/tables/summary.h"
+#include "report/summary/summary.h"
 
 #include <stdio.h>
 

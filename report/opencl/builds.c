@@ -1,5 +1,5 @@
 /* The `builds` table, and advice on builds that fail, take long or are repeated. */
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 #define SLOW_BUILDS_NS 2000000000
 #define SLOW_BUILDS_PERCENT 10 /* of the process's life */

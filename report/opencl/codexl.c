@@ -1,6 +1,6 @@
-#include "formats/tables/opencl/codexl.h"
+#include "report/opencl/codexl.h"
 
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* One process's dispatches, in the layouts of CodeXL's counter and occupancy files. */
-#ifndef CALLTAP_TABLES_OPENCL_CODEXL_H
-#define CALLTAP_TABLES_OPENCL_CODEXL_H
+#ifndef CALLTAP_REPORT_OPENCL_CODEXL_H
+#define CALLTAP_REPORT_OPENCL_CODEXL_H
 
 #include "formats/output/file.h"
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 /* Gives the open run a temporary database of that process alone. Returns its dispatches' count. */
 int64_t codexl_load(struct answer *answer, const struct process *process);

@@ -2,7 +2,7 @@
  * Device commands. Their enqueues, counters and ends come apart, and are joined by number. Those
  * that have ended are moved to the run's clock in batches, and wait in `spool` to be sorted.
  */
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 #include <stddef.h>
 

@@ -1,5 +1,5 @@
 /* The columns that counters get in dispatches and kernels. */
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 size_t counter_column(const struct opencl *opencl, struct span name)
 {

@@ -1,6 +1,6 @@
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
-#include "formats/support/messages.h"
+#include "support/messages.h"
 
 static const struct column dispatches[] = {
     PROCESS_COLUMNS,

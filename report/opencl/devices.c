@@ -1,5 +1,5 @@
 /* Each device's commands in the order of their starts: their rows, overlaps and busy time. */
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 struct sweep {
     struct study *study;

@@ -1,6 +1,6 @@
 /* Calls and commands that failed, by place and error. */
 #include "common/hash.h"
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 /* Answers that a program asks for on purpose, and errors that `builds` tells better. */
 #define NOT_NEWS "CL_DEVICE_NOT_FOUND,CL_*_PROGRAM_FAILURE"

@@ -3,7 +3,7 @@
  * the same in-order queue, and the host has no data to wait for. It costs the time from the end of
  * the device's work to that enqueue.
  */
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 #define HABIT_TIMES 10 /* fewer is no habit */
 #define MATTERS_NS 200000

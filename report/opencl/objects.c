@@ -1,5 +1,5 @@
 /* Objects that were made and never released. Only those that the trace saw made are followed. */
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 struct object {
     struct place *place;

@@ -2,13 +2,13 @@
  * The OpenCL tables and advice. Each process is studied alone: its records in the order of time,
  * and then its commands in the order of their starts on the devices.
  */
-#ifndef CALLTAP_TABLES_OPENCL_H
-#define CALLTAP_TABLES_OPENCL_H
+#ifndef CALLTAP_REPORT_OPENCL_OPENCL_H
+#define CALLTAP_REPORT_OPENCL_OPENCL_H
 
-#include "formats/analysis/occupancy.h"
-#include "formats/analysis/values.h"
-#include "formats/analysis/walk.h"
-#include "formats/tables/topic.h"
+#include "analysis/device/occupancy.h"
+#include "analysis/records/values.h"
+#include "analysis/records/walk.h"
+#include "report/database/topic.h"
 
 #define MAX_COUNTER_COLUMNS 64
 

@@ -1,7 +1,7 @@
 /* Each kernel's launch shapes: their occupancy, and advice on work-group sizes. */
 #include "common/hash.h"
 #include "common/kernel_resources.h"
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 #define MAX_ITEMS (1LL << 50)
 #define POOR_EFFICIENCY 0.55 /* of the best size's */

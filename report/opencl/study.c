@@ -1,6 +1,6 @@
 /* One process's OpenCL records, each handed to the file that makes sense of it. */
 #include "common/hash.h"
-#include "formats/tables/opencl/opencl.h"
+#include "report/opencl/opencl.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* The summary's part on devices and kernels. */
-#include "formats/tables/summary.h"
+#include "report/summary/summary.h"
 
 static void add_kernels(struct summary *summary)
 {

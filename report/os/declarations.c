@@ -1,6 +1,6 @@
-#include "formats/support/messages.h"
-#include "formats/support/parallel.h"
-#include "formats/tables/os/os.h"
+#include "report/os/os.h"
+#include "support/messages.h"
+#include "support/parallel.h"
 
 static const struct column io[] = {
     PROCESS_COLUMNS,

@@ -1,6 +1,6 @@
 /* The rules small_io and leak. */
-#include "formats/tables/os/os.h"
-#include "formats/tables/summary.h"
+#include "report/os/os.h"
+#include "report/summary/summary.h"
 
 #define MOST_OF_A_RULE 3
 

@@ -1,7 +1,7 @@
 /* Summing calls by file. A function's parameters say which files it reads and writes. */
+#include "analysis/records/values.h"
 #include "common/hash.h"
-#include "formats/analysis/values.h"
-#include "formats/tables/os/os.h"
+#include "report/os/os.h"
 
 /* The places of a site's parameters, or -1. */
 struct layout {

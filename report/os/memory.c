@@ -1,8 +1,8 @@
 /* Allocations by site, and by stack. A function's parameters say what it does. */
+#include "analysis/os/heap.h"
 #include "common/hash.h"
-#include "formats/analysis/heap.h"
-#include "formats/tables/call_stacks.h"
-#include "formats/tables/os/os.h"
+#include "report/calls/call_stacks.h"
+#include "report/os/os.h"
 
 /* Calls on one line are one site, whatever their addresses. */
 struct row {

@@ -2,11 +2,11 @@
  * The tables of the os agent. Each process's records are walked once, in the order of time, and
  * three parts take those that are theirs. Only the steps run on several threads at once.
  */
-#ifndef CALLTAP_TABLES_OS_H
-#define CALLTAP_TABLES_OS_H
+#ifndef CALLTAP_REPORT_OS_OS_H
+#define CALLTAP_REPORT_OS_OS_H
 
-#include "formats/analysis/walk.h"
-#include "formats/tables/topic.h"
+#include "analysis/records/walk.h"
+#include "report/database/topic.h"
 
 struct os_part {
     const char *api;

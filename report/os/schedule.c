@@ -1,5 +1,5 @@
 /* What the scheduler counted for each thread, between its first reading and its last. */
-#include "formats/tables/os/os.h"
+#include "report/os/os.h"
 
 enum { TID, FIRST, RUNNING, PREEMPTED, SWITCHES, MIGRATIONS, FIELDS };
 

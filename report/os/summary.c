@@ -1,5 +1,5 @@
 /* The summary's parts on files, the heap and the scheduler. */
-#include "formats/tables/summary.h"
+#include "report/summary/summary.h"
 
 #define NAME_WIDTH 40
 

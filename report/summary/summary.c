@@ -1,5 +1,5 @@
 /* The summary: why the program was slow, on one screen. It reads the database alone. */
-#include "formats/tables/summary.h"
+#include "report/summary/summary.h"
 
 #define COSTLY_TRACING_PERCENT 5
 

@@ -1,8 +1,8 @@
 /* What the parts of the summary share. Each reads the database alone, and may add nothing. */
-#ifndef CALLTAP_TABLES_SUMMARY_H
-#define CALLTAP_TABLES_SUMMARY_H
+#ifndef CALLTAP_REPORT_SUMMARY_SUMMARY_H
+#define CALLTAP_REPORT_SUMMARY_SUMMARY_H
 
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 #define SUMMARY_ROWS 4 /* of one part, at most */
 #define SUMMARY_WIDTH 100

@@ -1,5 +1,5 @@
 /* Writing the lines of the summary. */
-#include "formats/tables/summary.h"
+#include "report/summary/summary.h"
 
 void summary_add(struct summary *summary, const char *pattern, ...)
 {

@@ -1,4 +1,4 @@
-#include "formats/tables/threads/locks.h"
+#include "report/threads/locks.h"
 
 static const struct column locks[] = {
     PROCESS_COLUMNS,

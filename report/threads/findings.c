@@ -1,7 +1,7 @@
 /* The rules lock_contention and lock_order. */
-#include "formats/analysis/lock_names.h"
-#include "formats/tables/summary.h"
-#include "formats/tables/threads/locks.h"
+#include "analysis/locks/names.h"
+#include "report/summary/summary.h"
+#include "report/threads/locks.h"
 
 #define COSTLIEST_LOCKS 5
 #define LEAST_WAIT_NS 1000000

@@ -1,9 +1,9 @@
 /* Filling lock_parts, of which `locks` is the sum, and the findings on locks. */
-#ifndef CALLTAP_TABLES_THREADS_LOCKS_H
-#define CALLTAP_TABLES_THREADS_LOCKS_H
+#ifndef CALLTAP_REPORT_THREADS_LOCKS_H
+#define CALLTAP_REPORT_THREADS_LOCKS_H
 
-#include "formats/analysis/locks.h"
-#include "formats/tables/topic.h"
+#include "analysis/locks/locks.h"
+#include "report/database/topic.h"
 
 /* ---- parts.c ---- */
 

@@ -1,8 +1,8 @@
-#include "formats/analysis/lock_calls.h"
-#include "formats/analysis/lock_names.h"
-#include "formats/support/messages.h"
-#include "formats/support/parallel.h"
-#include "formats/tables/threads/locks.h"
+#include "analysis/locks/calls.h"
+#include "analysis/locks/names.h"
+#include "report/threads/locks.h"
+#include "support/messages.h"
+#include "support/parallel.h"
 
 static const char schema[] =
     "CREATE TABLE lock_parts (process INTEGER, tid INTEGER, site_id INTEGER, site_module TEXT,"

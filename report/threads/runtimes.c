@@ -1,7 +1,7 @@
 /* The languages whose locks pass pthread by, known by the code that starts their threads. */
 #include "common/files.h"
 #include "common/hash.h"
-#include "formats/tables/threads/locks.h"
+#include "report/threads/locks.h"
 
 #include <fcntl.h>
 #include <gelf.h>

@@ -1,5 +1,5 @@
 /* The summary's part on threads. */
-#include "formats/tables/summary.h"
+#include "report/summary/summary.h"
 
 void summary_threads(struct summary *summary)
 {

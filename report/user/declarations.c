@@ -1,4 +1,4 @@
-#include "formats/tables/user/regions.h"
+#include "report/user/regions.h"
 
 static const struct column regions[] = {
     PROCESS_COLUMNS,

@@ -1,5 +1,5 @@
 /* Regions that do not balance. */
-#include "formats/tables/user/regions.h"
+#include "report/user/regions.h"
 
 #define RULE "unbalanced_region"
 

@@ -1,10 +1,10 @@
 /* Each thread's trace points are replayed in order, which gives regions their nesting. */
-#include "formats/tables/user/regions.h"
+#include "report/user/regions.h"
 
+#include "analysis/records/histogram.h"
+#include "analysis/records/values.h"
+#include "analysis/records/walk.h"
 #include "common/hash.h"
-#include "formats/analysis/histogram.h"
-#include "formats/analysis/values.h"
-#include "formats/analysis/walk.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Filling `regions` and `series` from the trace points. */
-#ifndef CALLTAP_TABLES_USER_REGIONS_H
-#define CALLTAP_TABLES_USER_REGIONS_H
+#ifndef CALLTAP_REPORT_USER_REGIONS_H
+#define CALLTAP_REPORT_USER_REGIONS_H
 
-#include "formats/tables/topic.h"
+#include "report/database/topic.h"
 
 /* The steps of the topic. */
 void *regions_begin(struct answer *answer);

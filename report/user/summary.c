@@ -1,5 +1,5 @@
 /* The summary's parts on regions, and on the functions of --call. */
-#include "formats/tables/summary.h"
+#include "report/summary/summary.h"
 
 #define EXTRA_ROWS 2 /* the user has asked for these parts */
 

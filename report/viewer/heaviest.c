@@ -1,4 +1,4 @@
-#include "formats/viewer/heaviest.h"
+#include "report/viewer/heaviest.h"
 
 static int compare_orders(const void *left, const void *right)
 {

@@ -1,8 +1,8 @@
 /* The heaviest few of a stream of things, in memory for twice as many. */
-#ifndef CALLTAP_VIEWER_HEAVIEST_H
-#define CALLTAP_VIEWER_HEAVIEST_H
+#ifndef CALLTAP_REPORT_VIEWER_HEAVIEST_H
+#define CALLTAP_REPORT_VIEWER_HEAVIEST_H
 
-#include "formats/support/memory.h"
+#include "support/memory.h"
 
 struct weighed {
     double weight;

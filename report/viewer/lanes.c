@@ -1,4 +1,4 @@
-#include "formats/viewer/lanes.h"
+#include "report/viewer/lanes.h"
 
 #define COARSEST_NS (1LL << 61)
 #define SHARE_KEPT 0.8

@@ -3,10 +3,10 @@
  * together are over their budget, the fullest double their resolution: events shorter than that
  * merge with those that start in the same step of it. Longer events, and lone ones, stay exact.
  */
-#ifndef CALLTAP_VIEWER_LANES_H
-#define CALLTAP_VIEWER_LANES_H
+#ifndef CALLTAP_REPORT_VIEWER_LANES_H
+#define CALLTAP_REPORT_VIEWER_LANES_H
 
-#include "formats/support/memory.h"
+#include "support/memory.h"
 
 /* One event or value, or several that were merged. */
 struct piece {

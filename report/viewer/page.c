@@ -1,7 +1,7 @@
 /* The page: its styles, each run's parcels, and then the scripts that show them. */
 #include "formats/trace/deletion.h"
-#include "formats/viewer/parcels.h"
-#include "formats/viewer/viewer.h"
+#include "report/viewer/parcels.h"
+#include "report/viewer/viewer.h"
 
 #define ROOM (18 << 20) /* for parcels; with the rest, a page stays under 20 MiB */
 

@@ -1,4 +1,4 @@
-#include "formats/viewer/parcels.h"
+#include "report/viewer/parcels.h"
 
 #include <zlib.h>
 

@@ -3,13 +3,13 @@
  * program's can end its element so, and the page unpacks only what it shows. scripts/types.d.ts has
  * their shapes.
  */
-#ifndef CALLTAP_VIEWER_PARCELS_H
-#define CALLTAP_VIEWER_PARCELS_H
+#ifndef CALLTAP_REPORT_VIEWER_PARCELS_H
+#define CALLTAP_REPORT_VIEWER_PARCELS_H
 
 #include "formats/output/file.h"
 #include "formats/output/json.h"
-#include "formats/tables/tables.h"
-#include "formats/tables/translation.h"
+#include "report/database/tables.h"
+#include "report/database/translation.h"
 
 struct packer {
     struct answer *answer;

@@ -1,5 +1,5 @@
 /* The sums behind the page's charts. They are of whole tables, which the page may lack. */
-#include "formats/viewer/parcels.h"
+#include "report/viewer/parcels.h"
 
 #define SHARE_OF_ROOM 8 /* no picture takes more than one in this many of the bytes left */
 

@@ -1,7 +1,7 @@
 /* Tables as parcels. Of one too long for the page, the longest events stay, or the first rows. */
-#include "formats/support/messages.h"
-#include "formats/viewer/heaviest.h"
-#include "formats/viewer/parcels.h"
+#include "report/viewer/heaviest.h"
+#include "report/viewer/parcels.h"
+#include "support/messages.h"
 
 #define MAX_ROWS 100000               /* of one table, for all the runs of a page together */
 #define MAX_EXACT_INTEGER (1LL << 53) /* JavaScript's */

@@ -1,9 +1,9 @@
 /* Gathers what the page's timeline shows. */
-#include "formats/viewer/timeline.h"
+#include "report/viewer/timeline.h"
 
 #include "common/hash.h"
-#include "formats/support/messages.h"
-#include "formats/viewer/parcels.h"
+#include "report/viewer/parcels.h"
+#include "support/messages.h"
 
 #include <math.h>
 

@@ -1,11 +1,11 @@
 /* The timeline, between its gathering from the tracks and its writing as JSON. */
-#ifndef CALLTAP_VIEWER_TIMELINE_H
-#define CALLTAP_VIEWER_TIMELINE_H
+#ifndef CALLTAP_REPORT_VIEWER_TIMELINE_H
+#define CALLTAP_REPORT_VIEWER_TIMELINE_H
 
-#include "formats/export/tracks.h"
-#include "formats/support/names.h"
-#include "formats/viewer/heaviest.h"
-#include "formats/viewer/lanes.h"
+#include "report/export/tracks.h"
+#include "report/viewer/heaviest.h"
+#include "report/viewer/lanes.h"
+#include "support/names.h"
 
 struct shown_track {
     struct track track; /* whose name is its own, and which has no device */

@@ -1,6 +1,6 @@
 /* The timeline's parcel. Each lane is a few columns of numbers, which compress well. */
-#include "formats/viewer/parcels.h"
-#include "formats/viewer/timeline.h"
+#include "report/viewer/parcels.h"
+#include "report/viewer/timeline.h"
 
 struct writer {
     const struct timeline *timeline;

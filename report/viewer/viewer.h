@@ -1,9 +1,9 @@
 /* Runs as one HTML file. docs/viewer.md tells what is in it. */
-#ifndef CALLTAP_VIEWER_H
-#define CALLTAP_VIEWER_H
+#ifndef CALLTAP_REPORT_VIEWER_VIEWER_H
+#define CALLTAP_REPORT_VIEWER_VIEWER_H
 
 #include "formats/output/file.h"
-#include "formats/tables/translation.h"
+#include "report/database/translation.h"
 
 /* 0, or -1 after a message. A failure to write goes in the output's `error` instead. */
 int viewer_write(struct answer *answers, size_t count, struct output *output);

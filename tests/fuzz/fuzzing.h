@@ -3,8 +3,8 @@
 #define CALLTAP_TESTS_FUZZING_H
 
 #include "formats/output/output.h"
-#include "formats/tables/translation.h"
 #include "formats/trace/loading.h"
+#include "report/database/translation.h"
 
 #include <fcntl.h>
 #include <locale.h>

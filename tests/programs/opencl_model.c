@@ -2,7 +2,7 @@
  * The occupancy models alone. For each line of NAME CAPABILITY GROUP REGISTERS SCALARS LOCAL WAVE,
  * it prints the active waves of a compute unit. A CAPABILITY of 0 is an AMD GPU.
  */
-#include "formats/analysis/occupancy.h"
+#include "analysis/device/occupancy.h"
 
 #include "check.h"
 

@@ -1,6 +1,6 @@
 /* Fitting clocks whose true offsets and drifts are known, over runs too long to record in a test.
  */
-#include "formats/analysis/clock_fit.h"
+#include "analysis/clocks/clock_fit.h"
 
 #include <setjmp.h>
 #include <stdio.h>

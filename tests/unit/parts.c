@@ -1,8 +1,8 @@
 /* The small parts that everything else leans on. */
+#include "analysis/records/histogram.h"
 #include "common/map.h"
 #include "common/target.h"
 #include "common/units.h"
-#include "formats/analysis/histogram.h"
 
 #include <elf.h>
 #include <fcntl.h>
