@@ -26,7 +26,7 @@ OPTIONAL_AGENTS := os $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachin
 WRITER_SOURCES := $(addprefix formats/trace/,chunk.c entry.c prototype.c)
 RUNTIME_SOURCES := $(wildcard preload/*.c agents/counters/*.c)
 READER_SOURCES := $(wildcard common/*.c support/*.c formats/*/*.c analysis/*/*.c report/*/*.c)
-LAUNCHER_SOURCES := $(wildcard launcher/*.c launcher/*/*.c)
+LAUNCHER_SOURCES := $(wildcard launcher/*/*.c launcher/*/*/*.c)
 
 # Code for the traced process is built apart from the rest, so that the rest can be sanitized.
 inside = $(patsubst %.c,$(BUILD)/objects/inside/%.o,$(1))
@@ -113,5 +113,5 @@ clean: ## Remove build/
 	rm -rf $(BUILD)
 
 # A directory with rules of its own adds its products to `all`, and its libraries to READER_LIBS.
--include $(wildcard agents/*/*.mk report/*/*.mk launcher/*/*.mk) packaging/packaging.mk samples/samples.mk tests/tests.mk
+-include $(wildcard agents/*/*.mk report/*/*.mk launcher/*/*.mk launcher/*/*/*.mk) packaging/packaging.mk samples/samples.mk tests/tests.mk
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

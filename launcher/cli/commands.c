@@ -1,5 +1,5 @@
 /* The registry of commands, in the order of the help. */
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #define COMMANDS(COMMAND) \
     COMMAND(profile) \

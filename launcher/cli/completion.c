@@ -1,7 +1,7 @@
 /* Completion, for the scripts in packaging/. */
 #include "analysis/records/selection.h"
-#include "launcher/help.h"
-#include "launcher/recording.h"
+#include "launcher/cli/help.h"
+#include "launcher/record/recording.h"
 #include "report/database/tables.h"
 
 struct offer {

@@ -1,4 +1,4 @@
-#include "launcher/help.h"
+#include "launcher/cli/help.h"
 
 #define FORM_WIDTH 24
 

@@ -1,8 +1,8 @@
 /* What follows from the declarations of commands and options: help, manual pages and completion. */
-#ifndef CALLTAP_LAUNCHER_HELP_H
-#define CALLTAP_LAUNCHER_HELP_H
+#ifndef CALLTAP_LAUNCHER_CLI_HELP_H
+#define CALLTAP_LAUNCHER_CLI_HELP_H
 
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #define ABOUT "a profiler for OpenCL, MPI and threaded programs that needs no rebuild"
 

@@ -1,9 +1,9 @@
 /* --listenv */
 #include "common/events.h"
 #include "common/units.h"
-#include "launcher/recording.h"
-#include "launcher/runs.h"
-#include "launcher/settings.h"
+#include "launcher/cli/settings.h"
+#include "launcher/record/recording.h"
+#include "launcher/runs/runs.h"
 
 #define WIDEST_VALUE 40
 

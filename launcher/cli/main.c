@@ -1,6 +1,6 @@
 /* The calltap command. */
-#include "launcher/help.h"
-#include "launcher/settings.h"
+#include "launcher/cli/help.h"
+#include "launcher/cli/settings.h"
 
 #include <fcntl.h>
 #include <locale.h>

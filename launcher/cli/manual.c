@@ -1,5 +1,5 @@
 /* Manual pages. */
-#include "launcher/help.h"
+#include "launcher/cli/help.h"
 
 #include <ctype.h>
 

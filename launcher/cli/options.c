@@ -1,4 +1,4 @@
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #include "common/settings.h"
 #include "common/units.h"
@@ -10,7 +10,7 @@
 
 const struct option options[OPTION_TOTAL] = {
 #define OPTION(id, ...) [OPTION_##id] = {__VA_ARGS__},
-#include "launcher/options.def"
+#include "launcher/cli/options.def"
 #undef OPTION
 };
 

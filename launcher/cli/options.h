@@ -1,6 +1,6 @@
 /* Commands and their options. Parsing and help both follow from the declarations. */
-#ifndef CALLTAP_LAUNCHER_OPTIONS_H
-#define CALLTAP_LAUNCHER_OPTIONS_H
+#ifndef CALLTAP_LAUNCHER_CLI_OPTIONS_H
+#define CALLTAP_LAUNCHER_CLI_OPTIONS_H
 
 #include "support/messages.h"
 
@@ -38,7 +38,7 @@ enum option_group {
 
 enum option_id {
 #define OPTION(id, ...) OPTION_##id,
-#include "launcher/options.def"
+#include "launcher/cli/options.def"
 #undef OPTION
     OPTION_TOTAL
 };

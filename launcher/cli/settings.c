@@ -1,4 +1,4 @@
-#include "launcher/settings.h"
+#include "launcher/cli/settings.h"
 
 #include "common/files.h"
 #include "common/settings.h"

@@ -1,8 +1,8 @@
 /* The variables that calltap shares with IBM's hybrid tools, and where each setting came from. */
-#ifndef CALLTAP_LAUNCHER_SETTINGS_H
-#define CALLTAP_LAUNCHER_SETTINGS_H
+#ifndef CALLTAP_LAUNCHER_CLI_SETTINGS_H
+#define CALLTAP_LAUNCHER_CLI_SETTINGS_H
 
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #define SETTINGS_FILE "PERF_TOOLS_USR_ENV"
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"

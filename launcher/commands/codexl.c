@@ -2,8 +2,8 @@
 #include "report/opencl/codexl.h"
 #include "common/cl_agent.h"
 #include "common/files.h"
-#include "launcher/options.h"
-#include "launcher/runs.h"
+#include "launcher/cli/options.h"
+#include "launcher/runs/runs.h"
 
 #include <dirent.h>
 #include <errno.h>

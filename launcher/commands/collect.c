@@ -1,14 +1,14 @@
 /* calltap collect */
-#include "launcher/collect.h"
+#include "launcher/commands/collect.h"
 
 #include "common/clock.h"
 #include "common/files.h"
 #include "formats/trace/loading.h"
 #include "launcher/hosts/hosts.h"
-#include "launcher/recording.h"
-#include "launcher/runs.h"
+#include "launcher/record/recording.h"
+#include "launcher/record/supervisor.h"
+#include "launcher/runs/runs.h"
 #include "launcher/sampler/attach.h"
-#include "launcher/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>

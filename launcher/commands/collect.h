@@ -1,9 +1,9 @@
 /* Recording one program, for `collect` and `profile`. */
-#ifndef CALLTAP_LAUNCHER_COLLECT_H
-#define CALLTAP_LAUNCHER_COLLECT_H
+#ifndef CALLTAP_LAUNCHER_COMMANDS_COLLECT_H
+#define CALLTAP_LAUNCHER_COMMANDS_COLLECT_H
 
 #include "common/target.h"
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #include <limits.h>
 

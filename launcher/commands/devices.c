@@ -1,5 +1,5 @@
 /* The loader is opened at run time, and its few constants are here, so calltap needs no OpenCL. */
-#include "launcher/devices.h"
+#include "launcher/commands/devices.h"
 
 #include "analysis/device/occupancy.h"
 

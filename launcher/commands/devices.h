@@ -1,6 +1,6 @@
 /* The OpenCL devices of this machine, for `calltap info`. */
-#ifndef CALLTAP_LAUNCHER_DEVICES_H
-#define CALLTAP_LAUNCHER_DEVICES_H
+#ifndef CALLTAP_LAUNCHER_COMMANDS_DEVICES_H
+#define CALLTAP_LAUNCHER_COMMANDS_DEVICES_H
 
 #include "support/text.h"
 

@@ -2,7 +2,7 @@
 #include "report/diff/diff.h"
 #include "common/units.h"
 #include "formats/output/file.h"
-#include "launcher/answers.h"
+#include "launcher/runs/reports.h"
 #include "report/database/tables.h"
 
 #include <math.h>

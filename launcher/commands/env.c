@@ -1,8 +1,8 @@
 /* calltap env */
-#include "launcher/recording.h"
-#include "launcher/runs.h"
+#include "launcher/cli/settings.h"
+#include "launcher/record/recording.h"
+#include "launcher/runs/runs.h"
 #include "launcher/sampler/sampler.h"
-#include "launcher/settings.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /* calltap export */
 #include "report/export/export.h"
-#include "launcher/answers.h"
+#include "launcher/runs/reports.h"
 
 #include <unistd.h>
 

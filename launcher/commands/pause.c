@@ -2,7 +2,7 @@
 #include "common/clock.h"
 #include "formats/trace/run.h"
 #include "launcher/hosts/hosts.h"
-#include "launcher/runs.h"
+#include "launcher/runs/runs.h"
 
 static int set_window(struct arguments *arguments, uint64_t from_ns, uint64_t duration_ns)
 {

@@ -1,9 +1,9 @@
-#include "launcher/pep.h"
+#include "launcher/commands/pep.h"
 
 #include "formats/output/file.h"
 #include "formats/output/stream.h"
-#include "launcher/query.h"
-#include "launcher/runs.h"
+#include "launcher/commands/query.h"
+#include "launcher/runs/runs.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 /* report --pep: the text that IBM's pdtr leaves beside a trace. */
-#ifndef CALLTAP_LAUNCHER_PEP_H
-#define CALLTAP_LAUNCHER_PEP_H
+#ifndef CALLTAP_LAUNCHER_COMMANDS_PEP_H
+#define CALLTAP_LAUNCHER_COMMANDS_PEP_H
 
 #include "report/database/translation.h"
 

@@ -1,10 +1,10 @@
 /* calltap profile */
 #include "common/files.h"
 #include "formats/output/stream.h"
-#include "launcher/collect.h"
-#include "launcher/reading.h"
-#include "launcher/runs.h"
-#include "launcher/supervisor.h"
+#include "launcher/commands/collect.h"
+#include "launcher/record/supervisor.h"
+#include "launcher/runs/reading.h"
+#include "launcher/runs/runs.h"
 #include "report/database/tables.h"
 
 #include <errno.h>

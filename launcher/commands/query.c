@@ -1,4 +1,4 @@
-#include "launcher/query.h"
+#include "launcher/commands/query.h"
 
 #include "support/messages.h"
 

@@ -1,6 +1,6 @@
 /* One table of one or more runs: grouped, sorted and limited, on its way to a format. */
-#ifndef CALLTAP_LAUNCHER_QUERY_H
-#define CALLTAP_LAUNCHER_QUERY_H
+#ifndef CALLTAP_LAUNCHER_COMMANDS_QUERY_H
+#define CALLTAP_LAUNCHER_COMMANDS_QUERY_H
 
 #include "report/database/tables.h"
 #include "report/database/translation.h"

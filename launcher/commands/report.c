@@ -2,11 +2,11 @@
 #include "formats/output/file.h"
 #include "formats/output/stream.h"
 #include "formats/trace/deletion.h"
-#include "launcher/delete.h"
-#include "launcher/pep.h"
-#include "launcher/query.h"
-#include "launcher/reading.h"
-#include "launcher/runs.h"
+#include "launcher/commands/pep.h"
+#include "launcher/commands/query.h"
+#include "launcher/runs/delete.h"
+#include "launcher/runs/reading.h"
+#include "launcher/runs/runs.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* calltap translate */
 #include "common/job.h"
-#include "launcher/reading.h"
-#include "launcher/runs.h"
+#include "launcher/runs/reading.h"
+#include "launcher/runs/runs.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 /* calltap view */
-#include "launcher/answers.h"
+#include "launcher/runs/reports.h"
 #include "report/viewer/viewer.h"
 
 #include <fcntl.h>

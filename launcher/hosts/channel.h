@@ -6,7 +6,7 @@
 #ifndef CALLTAP_HOSTS_CHANNEL_H
 #define CALLTAP_HOSTS_CHANNEL_H
 
-#include "launcher/runs.h"
+#include "launcher/runs/runs.h"
 
 #include <stdio.h>
 

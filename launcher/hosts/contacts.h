@@ -5,7 +5,7 @@
 #ifndef CALLTAP_HOSTS_CONTACTS_H
 #define CALLTAP_HOSTS_CONTACTS_H
 
-#include "launcher/runs.h"
+#include "launcher/runs/runs.h"
 
 struct contact {
     const char *name;              /* as the user knows the host */

@@ -2,8 +2,8 @@
 #ifndef CALLTAP_HOSTS_HOSTS_H
 #define CALLTAP_HOSTS_HOSTS_H
 
-#include "launcher/options.h"
-#include "launcher/supervisor.h"
+#include "launcher/cli/options.h"
+#include "launcher/record/supervisor.h"
 
 /* ---- fetch.c ---- */
 

@@ -4,7 +4,7 @@
 #include "common/files.h"
 #include "formats/trace/loading.h"
 #include "launcher/hosts/hosts.h"
-#include "launcher/runs.h"
+#include "launcher/runs/runs.h"
 
 #include <errno.h>
 #include <sys/file.h>

@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "launcher/hosts/sides.h"
-#include "launcher/recording.h"
+#include "launcher/record/recording.h"
 
 #include <errno.h>
 #include <fcntl.h>

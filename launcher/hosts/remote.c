@@ -1,10 +1,10 @@
 /* calltap remote: the halves of calltap that other calltaps start. */
 #include "common/span.h"
-#include "launcher/collect.h"
+#include "launcher/commands/collect.h"
 #include "launcher/hosts/channel.h"
 #include "launcher/hosts/hosts.h"
 #include "launcher/hosts/sides.h"
-#include "launcher/supervisor.h"
+#include "launcher/record/supervisor.h"
 
 #include <unistd.h>
 

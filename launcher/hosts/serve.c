@@ -2,11 +2,11 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "formats/trace/loading.h"
-#include "launcher/clearing.h"
 #include "launcher/hosts/hosts.h"
 #include "launcher/hosts/sides.h"
 #include "launcher/hosts/transfer.h"
-#include "launcher/recording.h"
+#include "launcher/record/recording.h"
+#include "launcher/runs/clearing.h"
 #include "launcher/sampler/plan.h"
 #include "support/directories.h"
 

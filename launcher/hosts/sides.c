@@ -2,9 +2,9 @@
 
 #include "common/injection.h"
 #include "common/settings.h"
+#include "launcher/cli/settings.h"
 #include "launcher/hosts/channel.h"
-#include "launcher/recording.h"
-#include "launcher/settings.h"
+#include "launcher/record/recording.h"
 #include "support/directories.h"
 
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #ifndef CALLTAP_HOSTS_SIDES_H
 #define CALLTAP_HOSTS_SIDES_H
 
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #define ACCEL_PATH "ACCEL_APP_PATH"
 #define ACCEL_LIBRARY_PATH "ACCEL_APP_LD_LIBRARY_PATH"

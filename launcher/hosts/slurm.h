@@ -3,7 +3,7 @@
 #define CALLTAP_HOSTS_SLURM_H
 
 #include "formats/trace/run.h"
-#include "launcher/runs.h"
+#include "launcher/runs/runs.h"
 
 /* The nodes of this process's allocation, if the run has used srun. The caller frees the items. */
 name_list slurm_other_nodes(struct run *run);

@@ -2,7 +2,7 @@
 #ifndef CALLTAP_HOSTS_SSH_H
 #define CALLTAP_HOSTS_SSH_H
 
-#include "launcher/runs.h"
+#include "launcher/runs/runs.h"
 
 struct ssh_command {
     const char *destination; /* as it was written */

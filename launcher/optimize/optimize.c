@@ -1,7 +1,7 @@
 /* calltap optimize */
 #include "launcher/optimize/optimize.h"
 
-#include "launcher/collect.h"
+#include "launcher/commands/collect.h"
 
 #include <errno.h>
 #include <limits.h>

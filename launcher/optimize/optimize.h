@@ -3,7 +3,7 @@
 #define CALLTAP_OPTIMIZE_H
 
 #include "common/target.h"
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #include <sys/types.h>
 

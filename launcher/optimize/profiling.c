@@ -1,8 +1,8 @@
 /* The profile that BOLT lays code out by: counted by an instrumented copy, or sampled. */
 #include "common/files.h"
 #include "formats/output/file.h"
-#include "launcher/answers.h"
 #include "launcher/optimize/optimize.h"
+#include "launcher/runs/reports.h"
 
 #include <dirent.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 #include "common/files.h"
 #include "formats/output/stream.h"
 #include "launcher/optimize/optimize.h"
-#include "launcher/recording.h"
-#include "launcher/supervisor.h"
+#include "launcher/record/recording.h"
+#include "launcher/record/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>

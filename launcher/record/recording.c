@@ -1,4 +1,4 @@
-#include "launcher/recording.h"
+#include "launcher/record/recording.h"
 
 #include "common/call_codes.h"
 #include "common/events.h"
@@ -6,7 +6,7 @@
 #include "common/hash.h"
 #include "common/units.h"
 #include "launcher/hosts/sides.h"
-#include "launcher/tracing/tracing.h"
+#include "launcher/record/tracing/tracing.h"
 #include "support/directories.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
 /* From the recording options to the environment that a traced program gets. */
-#ifndef CALLTAP_LAUNCHER_RECORDING_H
-#define CALLTAP_LAUNCHER_RECORDING_H
+#ifndef CALLTAP_LAUNCHER_RECORD_RECORDING_H
+#define CALLTAP_LAUNCHER_RECORD_RECORDING_H
 
 #include "common/injection.h"
 #include "common/settings.h"
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 /* What --trace takes, then NULL. */
 extern const char *const trace_names[];

@@ -1,4 +1,4 @@
-#include "launcher/supervisor.h"
+#include "launcher/record/supervisor.h"
 
 #include "common/clock.h"
 #include "common/files.h"

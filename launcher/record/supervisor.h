@@ -1,6 +1,6 @@
 /* Running the program as if calltap were not between it and its user. */
-#ifndef CALLTAP_LAUNCHER_SUPERVISOR_H
-#define CALLTAP_LAUNCHER_SUPERVISOR_H
+#ifndef CALLTAP_LAUNCHER_RECORD_SUPERVISOR_H
+#define CALLTAP_LAUNCHER_RECORD_SUPERVISOR_H
 
 #include <stdbool.h>
 #include <stdint.h>

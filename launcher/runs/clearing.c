@@ -1,8 +1,8 @@
-#include "launcher/clearing.h"
+#include "launcher/runs/clearing.h"
 
 #include "common/files.h"
 #include "formats/trace/deletion.h"
-#include "launcher/runs.h"
+#include "launcher/runs/runs.h"
 #include "report/database/tables.h"
 #include "report/database/translation.h"
 

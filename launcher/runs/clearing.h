@@ -1,6 +1,6 @@
 /* Removing calltap's own files from a run, and no others. */
-#ifndef CALLTAP_LAUNCHER_CLEARING_H
-#define CALLTAP_LAUNCHER_CLEARING_H
+#ifndef CALLTAP_LAUNCHER_RUNS_CLEARING_H
+#define CALLTAP_LAUNCHER_RUNS_CLEARING_H
 
 #define CHOOSE_ANOTHER "choose another place with --output"
 

@@ -1,10 +1,10 @@
-#include "launcher/delete.h"
+#include "launcher/runs/delete.h"
 
 #include "common/files.h"
 #include "formats/output/stream.h"
 #include "formats/trace/deletion.h"
-#include "launcher/clearing.h"
 #include "launcher/hosts/contacts.h"
+#include "launcher/runs/clearing.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* report --delete */
-#ifndef CALLTAP_LAUNCHER_DELETE_H
-#define CALLTAP_LAUNCHER_DELETE_H
+#ifndef CALLTAP_LAUNCHER_RUNS_DELETE_H
+#define CALLTAP_LAUNCHER_RUNS_DELETE_H
 
 #include "formats/output/file.h"
 #include "report/database/translation.h"

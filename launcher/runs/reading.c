@@ -1,9 +1,9 @@
-#include "launcher/reading.h"
+#include "launcher/runs/reading.h"
 
 #include "common/files.h"
 #include "common/units.h"
-#include "launcher/recording.h"
-#include "launcher/runs.h"
+#include "launcher/record/recording.h"
+#include "launcher/runs/runs.h"
 #include "support/directories.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* What the commands that read a run share. Each function returns 0, or -1 after a message. */
-#ifndef CALLTAP_LAUNCHER_READING_H
-#define CALLTAP_LAUNCHER_READING_H
+#ifndef CALLTAP_LAUNCHER_RUNS_READING_H
+#define CALLTAP_LAUNCHER_RUNS_READING_H
 
 #include "formats/output/output.h"
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 #include "report/database/translation.h"
 
 /* From the reading options. It also opens the log. The caller frees the selection's filter. */

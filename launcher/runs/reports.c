@@ -1,4 +1,4 @@
-#include "launcher/answers.h"
+#include "launcher/runs/reports.h"
 
 int answers_open(struct answers *answers, struct arguments *arguments, const name_list *runs)
 {

@@ -1,9 +1,9 @@
 /* The runs that a command shows, from opening them to the last warning about them. */
-#ifndef CALLTAP_LAUNCHER_ANSWERS_H
-#define CALLTAP_LAUNCHER_ANSWERS_H
+#ifndef CALLTAP_LAUNCHER_RUNS_REPORTS_H
+#define CALLTAP_LAUNCHER_RUNS_REPORTS_H
 
-#include "launcher/reading.h"
-#include "launcher/runs.h"
+#include "launcher/runs/reading.h"
+#include "launcher/runs/runs.h"
 
 struct answers {
     struct translation translation;

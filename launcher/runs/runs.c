@@ -1,11 +1,11 @@
-#include "launcher/runs.h"
+#include "launcher/runs/runs.h"
 
 #include "common/files.h"
 #include "common/hash.h"
 #include "common/job.h"
 #include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
-#include "launcher/clearing.h"
+#include "launcher/runs/clearing.h"
 #include "support/directories.h"
 
 #include <dirent.h>

@@ -1,10 +1,10 @@
 /* Where runs are: finding an old one, and naming and claiming a new one. */
-#ifndef CALLTAP_LAUNCHER_RUNS_H
-#define CALLTAP_LAUNCHER_RUNS_H
+#ifndef CALLTAP_LAUNCHER_RUNS_RUNS_H
+#define CALLTAP_LAUNCHER_RUNS_RUNS_H
 
 #include "common/control.h"
 #include "formats/trace/entry.h"
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #define CSV_DIRECTORY "csv"
 #define PEP_FILE "calltap.pep"

@@ -2,8 +2,8 @@
 #ifndef CALLTAP_SAMPLER_ATTACH_H
 #define CALLTAP_SAMPLER_ATTACH_H
 
+#include "launcher/record/supervisor.h"
 #include "launcher/sampler/sampler.h"
-#include "launcher/supervisor.h"
 
 #include <signal.h>
 

@@ -2,7 +2,7 @@
 
 #include "common/files.h"
 #include "common/units.h"
-#include "launcher/recording.h"
+#include "launcher/record/recording.h"
 
 #include <ctype.h>
 #include <errno.h>

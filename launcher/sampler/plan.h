@@ -3,7 +3,7 @@
 #define CALLTAP_SAMPLER_PLAN_H
 
 #include "common/events.h"
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 /* calltap annotate */
 #include "formats/output/file.h"
-#include "launcher/annotate/listing.h"
-#include "launcher/answers.h"
+#include "launcher/commands/annotate/listing.h"
+#include "launcher/runs/reports.h"
 #include "report/cpu/cpu.h"
 
 #include <sys/stat.h>

@@ -1,5 +1,5 @@
 /* A function's instructions, as objdump prints them, beside their samples. */
-#include "launcher/annotate/listing.h"
+#include "launcher/commands/annotate/listing.h"
 #include "support/messages.h"
 
 #include <ctype.h>

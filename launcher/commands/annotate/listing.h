@@ -1,6 +1,6 @@
 /* One function's code, written beside its samples. */
-#ifndef CALLTAP_ANNOTATE_LISTING_H
-#define CALLTAP_ANNOTATE_LISTING_H
+#ifndef CALLTAP_LAUNCHER_COMMANDS_ANNOTATE_LISTING_H
+#define CALLTAP_LAUNCHER_COMMANDS_ANNOTATE_LISTING_H
 
 #include "analysis/symbols/code.h"
 

@@ -1,6 +1,6 @@
 /* Source files, and their lines beside their samples. */
 #include "common/hash.h"
-#include "launcher/annotate/listing.h"
+#include "launcher/commands/annotate/listing.h"
 #include "support/contents.h"
 #include "support/messages.h"
 

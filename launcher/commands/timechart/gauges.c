@@ -1,4 +1,4 @@
-#include "launcher/timechart/gauges.h"
+#include "launcher/commands/timechart/gauges.h"
 
 #include "common/clock.h"
 #include "common/files.h"

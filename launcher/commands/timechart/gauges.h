@@ -1,6 +1,6 @@
 /* What the machine as a whole tells of itself, in /proc and /sys. */
-#ifndef CALLTAP_TIMECHART_GAUGES_H
-#define CALLTAP_TIMECHART_GAUGES_H
+#ifndef CALLTAP_LAUNCHER_COMMANDS_TIMECHART_GAUGES_H
+#define CALLTAP_LAUNCHER_COMMANDS_TIMECHART_GAUGES_H
 
 #include "support/text.h"
 

@@ -2,11 +2,11 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "formats/output/stream.h"
-#include "launcher/collect.h"
-#include "launcher/reading.h"
-#include "launcher/runs.h"
+#include "launcher/commands/collect.h"
+#include "launcher/commands/timechart/gauges.h"
+#include "launcher/runs/reading.h"
+#include "launcher/runs/runs.h"
 #include "launcher/sampler/attach.h"
-#include "launcher/timechart/gauges.h"
 
 #include <errno.h>
 #include <fcntl.h>

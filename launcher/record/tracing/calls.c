@@ -2,8 +2,8 @@
 #include "common/call_codes.h"
 #include "common/settings.h"
 #include "formats/trace/format.h"
-#include "launcher/tracing/declarations.h"
-#include "launcher/tracing/tracing.h"
+#include "launcher/record/tracing/declarations.h"
+#include "launcher/record/tracing/tracing.h"
 
 #include <limits.h>
 

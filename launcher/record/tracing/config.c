@@ -2,7 +2,7 @@
 #include "common/settings.h"
 #include "common/units.h"
 #include "formats/trace/format.h"
-#include "launcher/tracing/tracing.h"
+#include "launcher/record/tracing/tracing.h"
 
 #include <ctype.h>
 #include <expat.h>

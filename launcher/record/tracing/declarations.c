@@ -1,4 +1,4 @@
-#include "launcher/tracing/declarations.h"
+#include "launcher/record/tracing/declarations.h"
 
 #include <ctype.h>
 

@@ -1,8 +1,8 @@
 /* C declarations of functions and types, as people copy them from headers and manual pages. */
-#ifndef CALLTAP_TRACING_DECLARATIONS_H
-#define CALLTAP_TRACING_DECLARATIONS_H
+#ifndef CALLTAP_LAUNCHER_RECORD_TRACING_DECLARATIONS_H
+#define CALLTAP_LAUNCHER_RECORD_TRACING_DECLARATIONS_H
 
-#include "launcher/tracing/tokens.h"
+#include "launcher/record/tracing/tokens.h"
 #include "support/memory.h"
 
 #define MAX_PARAMETERS 32

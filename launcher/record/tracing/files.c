@@ -1,4 +1,4 @@
-#include "launcher/tracing/tracing.h"
+#include "launcher/record/tracing/tracing.h"
 
 #include <errno.h>
 #include <stdio.h>

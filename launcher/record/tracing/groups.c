@@ -1,7 +1,7 @@
 /* The functions of each agent, and the subgroups that --config knows them by. */
 #include "common/injection.h"
-#include "launcher/recording.h"
-#include "launcher/tracing/tracing.h"
+#include "launcher/record/recording.h"
+#include "launcher/record/tracing/tracing.h"
 
 #include <fcntl.h>
 #include <gelf.h>

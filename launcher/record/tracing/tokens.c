@@ -1,4 +1,4 @@
-#include "launcher/tracing/tokens.h"
+#include "launcher/record/tracing/tokens.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
 /* C source as tokens, without its comments, directives, attributes and storage classes. */
-#ifndef CALLTAP_TRACING_TOKENS_H
-#define CALLTAP_TRACING_TOKENS_H
+#ifndef CALLTAP_LAUNCHER_RECORD_TRACING_TOKENS_H
+#define CALLTAP_LAUNCHER_RECORD_TRACING_TOKENS_H
 
 #include "common/span.h"
 

@@ -1,8 +1,8 @@
 /* --call and --config, checked and compiled into what the agents read. */
-#ifndef CALLTAP_TRACING_TRACING_H
-#define CALLTAP_TRACING_TRACING_H
+#ifndef CALLTAP_LAUNCHER_RECORD_TRACING_TRACING_H
+#define CALLTAP_LAUNCHER_RECORD_TRACING_TRACING_H
 
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #define LONGEST_SETTINGS_FILE (1 << 20)
 
