@@ -37,4 +37,4 @@ exec unshare --map-root-user --mount sh -ec '
     mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
     grep -v "^#" /usr/lib/binfmt.d/qemu-aarch64.conf >/proc/sys/fs/binfmt_misc/register
     mount -t overlay none -o "lowerdir=/usr/lib:$1/lib:$1/usr/lib" /usr/lib
-    PATH=$1/bin:$1/usr/bin:$PATH /usr/bin/python3 -m pytest -q -rs -n2 tests/test_pthread.py tests/test_call.py' sh "$root"
+    PATH=$1/bin:$1/usr/bin:$PATH /usr/bin/python3 -m pytest -q -rs -n2 tests/agents/test_pthread.py tests/agents/test_call.py' sh "$root"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, LIBRARIES, assert_unharmed, collect, counts, line_of, need, query, run,
-                     summary, table)
+from harness import (BUILD, LIBRARIES, PROGRAMS, assert_unharmed, collect, counts, line_of, need,
+                     query, run, summary, table)
 
 pytestmark = pytest.mark.xdist_group("tracepoints")
 
@@ -76,7 +76,7 @@ def test_untraced_a_trace_point_is_one_branch():
 
 def test_fortran():
     run(need("gfortran"), "-O2", "-std=f2008", "-Wall", "-Werror", BUILD / "include/calltap.f90",
-        Path(__file__).parent / "programs/points.f90", "-o", "points")
+        PROGRAMS / "points.f90", "-o", "points")
     assert_unharmed("./points")
     assert region_counts() == {"solve": 1, "step": 3}
     assert query("SELECT name, value FROM series") == [

@@ -9,7 +9,7 @@ from typing import Iterator
 from measuring import (CALLTAP, FEW, MANY, MUTEX, ROOT, SOME, Row, best, collect, peak_mib, run,
                        seconds)
 
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(ROOT / "tests/helpers"))
 from browser import Browser  # noqa: E402
 
 MIB = 1 << 20

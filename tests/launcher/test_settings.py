@@ -138,7 +138,8 @@ def test_a_bad_start_list_is_refused():
 def test_the_manual_lists_every_variable():
     """Those of the options, and each name that the code asks the environment for."""
     names = set(re.findall(r"^[A-Z_]+\b", calltap("profile", "-l").stdout, re.M)[1:])
-    for directory in "agents", "common", "formats", "launcher", "preload":
+    for directory in ("agents", "analysis", "common", "formats", "launcher", "preload", "report",
+                      "support"):
         for source in (ROOT / directory).rglob("*.[ch]"):
             names.update(re.findall(
                 r'(?:getenv\(|environment_get\([\w.>-]+, |_VARIABLE )"([A-Z]\w+)"',

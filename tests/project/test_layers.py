@@ -6,9 +6,7 @@ from harness import ROOT
 
 SHARED = ["include", "common"]
 INSIDE = [*SHARED, "formats/trace", "preload", "agents"]
-OUTSIDE = [*SHARED, "formats/support", "formats/trace", "formats/output", "formats/symbols",
-           "formats/analysis", "formats/tables", "formats/export", "formats/viewer", "formats/diff",
-           "launcher"]
+OUTSIDE = [*SHARED, "support", "formats/trace", "formats/output", "analysis", "report", "launcher"]
 
 
 def crooked_includes(order):

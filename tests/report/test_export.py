@@ -53,7 +53,7 @@ def series():
 def decoded_packets(path):
     """protoc's text form, as dictionaries of lists."""
     with open(path, "rb") as trace:
-        text = run(need("protoc"), "-I", ROOT / "tests", "--decode=Trace", "perfetto.proto",
+        text = run(need("protoc"), "-I", ROOT / "tests/helpers", "--decode=Trace", "perfetto.proto",
                    stdin=trace).stdout
     stack = [defaultdict(list)]
     for line in map(str.strip, text.splitlines()):
