@@ -1,4 +1,7 @@
-/* A hash table from 64-bit keys to pointers. Unlike the rest of common/, it uses malloc. */
+/*
+ * A hash table from 64-bit numbers to pointers. Unlike the rest of common/, it uses malloc. A key
+ * must be an identity, never a hash: for longer keys there is support/dictionary.h.
+ */
 #ifndef CALLTAP_COMMON_MAP_H
 #define CALLTAP_COMMON_MAP_H
 
@@ -6,14 +9,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Zeroed, it is empty. A place whose value is NULL is free. */
+/* Zeroed, it is empty. A slot whose value is NULL is free. */
 struct map {
-    struct map_place {
+    struct map_slot {
         uint64_t key;
         void *value;
-    } * places;
+    } * slots;
     size_t count, capacity;
 };
+
+/* Visits the slots that are in use, in no particular order. The map must not change meanwhile. */
+#define EACH_SLOT(slot, map) \
+    for (struct map_slot *slot = (map).slots; slot && slot < (map).slots + (map).capacity; slot++) \
+        if (slot->value)
 
 void *map_get(const struct map *map, uint64_t key);
 

@@ -83,16 +83,16 @@ static void sweep(struct lock_order *order)
 {
     struct map kept = {0};
     for (size_t i = 0; i < order->pairs.capacity; i++)
-        if (order->pairs.places[i].value)
-            ((struct pair *)order->pairs.places[i].value)->outer->pairs = NULL;
+        if (order->pairs.slots[i].value)
+            ((struct pair *)order->pairs.slots[i].value)->outer->pairs = NULL;
     for (size_t i = 0; i < order->pairs.capacity; i++) {
-        struct pair *pair = order->pairs.places[i].value;
+        struct pair *pair = order->pairs.slots[i].value;
         if (pair && (pair->outer->destroyed || pair->inner->destroyed)) {
             free_pair(pair);
         } else if (pair) {
             pair->next = pair->outer->pairs;
             pair->outer->pairs = pair;
-            map_set(&kept, order->pairs.places[i].key, pair);
+            map_set(&kept, order->pairs.slots[i].key, pair);
         }
     }
     map_clear(&order->pairs, NULL);
@@ -163,7 +163,7 @@ static bool threads_overlap(const struct process *process, const struct inversio
 }
 
 /* Once for each set of sites. Threads that follow one another also reuse each other's memory. */
-static void report(struct search *search, size_t count)
+static void add_inversion(struct search *search, size_t count)
 {
     struct lock_order *order = search->order;
     struct inversion inversion = {.count = count};
@@ -204,7 +204,7 @@ static bool extend(struct search *search, size_t length, const struct lock *lock
     for (size_t i = 0; back && i < back->witnesses.count; i++) {
         const struct witness *witness = search->path[length] = &back->witnesses.items[i];
         if (may_follow(search, length, witness) && waits_for(witness, search->path[0])) {
-            report(search, length + 1);
+            add_inversion(search, length + 1);
             return true;
         }
     }

@@ -356,8 +356,8 @@ void channels_close(struct seat *seat)
 {
     VECTOR(struct channel *) channels = {0};
     for (size_t i = 0; i < seat->channels.capacity; i++)
-        if (seat->channels.places[i].value)
-            *PUSH(channels) = seat->channels.places[i].value;
+        if (seat->channels.slots[i].value)
+            *PUSH(channels) = seat->channels.slots[i].value;
     EACH (channel, channels)
         settle(*channel);
     free(channels.items);

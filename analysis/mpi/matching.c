@@ -115,7 +115,7 @@ static void tell_leaks(const struct rank *rank)
     if (!listener->leak || !rank->wanted || !rank->finished || rank->uncertain)
         return;
     for (size_t i = 0; i < rank->requests.capacity; i++) {
-        const struct request *request = rank->requests.places[i].value;
+        const struct request *request = rank->requests.slots[i].value;
         if (request)
             listener->leak(listener->context, rank->process, &request->call);
     }
@@ -134,8 +134,8 @@ static void retire(struct rank *rank)
     rank->blocked = NULL;
     rank->gone = true;
     for (size_t i = 0; i < rank->seats.capacity; i++)
-        if (rank->seats.places[i].value)
-            meetings_leave(rank->seats.places[i].value);
+        if (rank->seats.slots[i].value)
+            meetings_leave(rank->seats.slots[i].value);
     map_clear(&rank->seats, NULL);
     mpi_source_free(rank->source);
 }
@@ -159,7 +159,7 @@ static void take_seats(struct matcher *matcher, struct map *groups, struct rank 
 {
     const struct process *process = rank->process;
     for (size_t i = 0; i < process->communicators.capacity; i++) {
-        const struct map_place *place = &process->communicators.places[i];
+        const struct map_slot *place = &process->communicators.slots[i];
         const struct communicator *communicator = place->value;
         if (!communicator)
             continue;

@@ -63,8 +63,8 @@ void heap_free(struct heap *heap, uint64_t address, int64_t called_ns)
 void heap_forget(struct heap *heap)
 {
     for (size_t i = 0; i < heap->blocks.capacity; i++)
-        if (heap->blocks.places[i].value)
-            remove_block(heap, heap->blocks.places[i].value);
+        if (heap->blocks.slots[i].value)
+            remove_block(heap, heap->blocks.slots[i].value);
     heap_finish(heap);
 }
 

@@ -92,8 +92,8 @@ static int add_options(struct listing *listing, const struct command *command,
     if (recording_prepare(&recording, arguments) || !run_name(arguments))
         return -1;
     for (enum option_id id = 0; id < OPTION_TOTAL; id++)
-        if (options[id].groups & command->groups & (RECORDING | LAUNCHING) && id != OPTION_HELP &&
-            id != OPTION_LISTENV)
+        if (options[id].groups & command->groups & (RECORD_OPTIONS | LAUNCH_OPTIONS) &&
+            id != OPTION_HELP && id != OPTION_LISTENV)
             add_option(listing, arguments, id, typed.values);
     return 0;
 }
@@ -122,7 +122,7 @@ bool settings_are_asked_for(const struct command *command, const struct argument
     const char *variable = getenv("CALLTAP_LISTENV");
     bool on = false;
     return arguments->values[OPTION_LISTENV] ||
-           (command->groups & RECORDING && variable && parse_switch(variable, &on) && on);
+           (command->groups & RECORD_OPTIONS && variable && parse_switch(variable, &on) && on);
 }
 
 int settings_list(const struct command *command, struct arguments *arguments)
@@ -130,10 +130,10 @@ int settings_list(const struct command *command, struct arguments *arguments)
     struct listing listing = {.pool = &arguments->pool};
     int status = EXIT_SUCCESS;
     *PUSH(listing.rows) = (struct row){"SETTING", "VALUE", "FROM"};
-    if (!(command->groups & RECORDING))
+    if (!(command->groups & RECORD_OPTIONS))
         add_row(&listing, "runs", runs_root(arguments), place_origin());
     else if (add_options(&listing, command, arguments))
-        status = command->groups & LAUNCHING ? EXIT_OWN_FAILURE : EXIT_USAGE;
+        status = command->groups & LAUNCH_OPTIONS ? EXIT_OWN_FAILURE : EXIT_USAGE;
     for (size_t i = 0; i < LENGTH(shared_names); i++)
         add_variable(&listing, shared_names[i]);
     if (setting_origin("PATH"))

@@ -16,12 +16,12 @@ static int dispatch(const struct command *command, char **words)
     struct text text = {0};
     int status;
     if (arguments_parse(&arguments, command, words)) {
-        status = command->groups & LAUNCHING ? EXIT_OWN_FAILURE : EXIT_USAGE;
+        status = command->groups & LAUNCH_OPTIONS ? EXIT_OWN_FAILURE : EXIT_USAGE;
     } else if (arguments.values[OPTION_HELP]) {
         help_command(command, &text);
         status = print_text(&text);
     } else if (settings_load(command)) {
-        status = command->groups & LAUNCHING ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+        status = command->groups & LAUNCH_OPTIONS ? EXIT_OWN_FAILURE : EXIT_FAILURE;
     } else if (settings_are_asked_for(command, &arguments)) {
         status = settings_list(command, &arguments);
     } else {

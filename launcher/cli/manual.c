@@ -51,7 +51,7 @@ static void add_command_page(struct text *text, const struct command *command)
         char *variable OWNED = option_variable((enum option_id)(option - options));
         add_line(text, ".TP\n", format("`%s`", form));
         add_line(text, "", format("%s.", option->help));
-        if (option->groups & command->groups & (RECORDING | LAUNCHING))
+        if (option->groups & command->groups & (RECORD_OPTIONS | LAUNCH_OPTIONS))
             add_line(text, "", format("Its variable is `%s`.", variable));
     }
     add_line(text, ".SH EXAMPLES\n.nf\n", format("%s", command->examples));

@@ -85,7 +85,7 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
         char *word = *parser.next++;
         if (only_operands || word[0] != '-' || !word[1]) {
             words[arguments->operand_count++] = word;
-            only_operands |= (command->groups & (LAUNCHING | OPTIMIZING)) != 0;
+            only_operands |= (command->groups & (LAUNCH_OPTIONS | OPTIMIZE_OPTIONS)) != 0;
         } else if (strcmp(word, "--") == 0) {
             only_operands = true;
         } else if (word[1] == '-' ? parse_long(&parser, word + 2)
@@ -145,7 +145,7 @@ int option_number(const struct arguments *arguments, enum option_id id, int64_t 
     return 0;
 }
 
-int keyword_place(const char *what, struct span word, const char *const *keywords)
+int keyword_index(const char *what, struct span word, const char *const *keywords)
 {
     struct suggestion suggestion = {.typed = word};
     struct text all = {0};

@@ -12,28 +12,28 @@ enum exit_status {
 };
 
 enum option_group {
-    RECORDING = 1 << 0, /* each of these has a CALLTAP_ variable, */
-    LAUNCHING = 1 << 1, /* and so has each of these */
-    EXPORTING = 1 << 2,
-    NAMING = 1 << 3,
-    RESUMING = 1 << 4,
-    SELECTING = 1 << 5,
-    DETAILING = 1 << 6,
-    TRANSLATING = 1 << 7,
-    REPORTING = 1 << 8,
-    STYLING = 1 << 9,
-    INFORMING = 1 << 10,
-    VIEWING = 1 << 11,
-    CONVERTING = 1 << 12,
-    COMPARING = 1 << 13,
-    ANNOTATING = 1 << 14,
-    CHARTING = 1 << 15,
-    OPTIMIZING = 1 << 16,
-    REDEEMING = 1 << 17,
-    FETCHING = 1 << 18,
-    SERVING = 1 << 19,
+    RECORD_OPTIONS = 1 << 0, /* each of these has a CALLTAP_ variable, */
+    LAUNCH_OPTIONS = 1 << 1, /* and so has each of these */
+    ENV_OPTIONS = 1 << 2,
+    RUN_OPTIONS = 1 << 3,
+    RESUME_OPTIONS = 1 << 4,
+    SELECTION_OPTIONS = 1 << 5,
+    DATABASE_OPTIONS = 1 << 6,
+    TRANSLATE_OPTIONS = 1 << 7,
+    REPORT_OPTIONS = 1 << 8,
+    CSV_OPTIONS = 1 << 9,
+    INFO_OPTIONS = 1 << 10,
+    VIEW_OPTIONS = 1 << 11,
+    EXPORT_OPTIONS = 1 << 12,
+    DIFF_OPTIONS = 1 << 13,
+    ANNOTATE_OPTIONS = 1 << 14,
+    TIMECHART_OPTIONS = 1 << 15,
+    OPTIMIZE_OPTIONS = 1 << 16,
+    CODEXL_OPTIONS = 1 << 17,
+    FETCH_OPTIONS = 1 << 18,
+    REMOTE_OPTIONS = 1 << 19,
     ANY_COMMAND = (1 << 20) - 1,
-    READING = NAMING | SELECTING | DETAILING,
+    READ_OPTIONS = RUN_OPTIONS | SELECTION_OPTIONS | DATABASE_OPTIONS,
 };
 
 enum option_id {
@@ -97,7 +97,7 @@ int option_number(const struct arguments *arguments, enum option_id id, int64_t 
                   int64_t *number);
 
 /* The place of `word` among the NULL-terminated keywords, or -1 after a message. */
-int keyword_place(const char *what, struct span word, const char *const *keywords);
+int keyword_index(const char *what, struct span word, const char *const *keywords);
 
 /* Writes the text to stdout and frees it. Returns an exit status. */
 int print_text(struct text *text);

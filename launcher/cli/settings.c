@@ -170,9 +170,11 @@ static int load_file(void)
 int settings_load(const struct command *command)
 {
     /* The launcher that started it has settled everything. */
-    if (command->groups & SERVING)
+    if (command->groups & REMOTE_OPTIONS)
         return 0;
     if (load_file())
         return -1;
-    return command->groups & (RECORDING | OPTIMIZING | CHARTING) ? sides_prepare_host() : 0;
+    return command->groups & (RECORD_OPTIONS | OPTIMIZE_OPTIONS | TIMECHART_OPTIONS)
+               ? sides_prepare_host()
+               : 0;
 }

@@ -21,7 +21,7 @@
 
 static const struct {
     const char *suffix;
-    void (*write)(struct answer *answer, const struct process *process, struct output *output);
+    void (*write)(struct report *report, const struct process *process, struct output *output);
 } kinds[] = {{CODEXL_PROFILE, codexl_write_profile}, {CODEXL_OCCUPANCY, codexl_write_occupancy}};
 
 struct request {
@@ -68,11 +68,11 @@ static char *claim_stem(const struct request *request, const struct process *pro
 }
 
 /* Returns how many processes' files it wrote, or -1. */
-static int write_process(const struct request *request, struct answer *answer,
+static int write_process(const struct request *request, struct report *report,
                          const struct process *process)
 {
-    if (process->chunks.count == 0 || codexl_load(answer, process) <= 0)
-        return answer_check(answer);
+    if (process->chunks.count == 0 || codexl_load(report, process) <= 0)
+        return report_check(report);
     char *stem OWNED = claim_stem(request, process);
     for (size_t i = 0; stem && i < LENGTH(kinds); i++) {
         char *path OWNED = format("%s.%s", stem, kinds[i].suffix);
@@ -81,8 +81,8 @@ static int write_process(const struct request *request, struct answer *answer,
             continue;
         int result = output_open(&output, path);
         if (!result) {
-            kinds[i].write(answer, process, &output);
-            result = output_close(&output, !answer->database.error) || answer_check(answer);
+            kinds[i].write(report, process, &output);
+            result = output_close(&output, !report->database.error) || report_check(report);
         }
         if (result) {
             unlink(path);
@@ -109,16 +109,16 @@ static const struct process *ticket_holder(const struct request *request, const 
 
 static int write_run(const struct request *request)
 {
-    struct answer answer = {.directory = request->run, .translation.selection = WHOLE_RUN};
-    int written = answer_open_run(&answer);
-    const struct process *holder = request->pid ? ticket_holder(request, &answer.run) : NULL;
-    EACH (process, answer.run.processes) {
+    struct report report = {.directory = request->run, .translation.selection = WHOLE_RUN};
+    int written = report_open_run(&report);
+    const struct process *holder = request->pid ? ticket_holder(request, &report.run) : NULL;
+    EACH (process, report.run.processes) {
         int result = written >= 0 && (!request->pid || *process == holder)
-                         ? write_process(request, &answer, *process)
+                         ? write_process(request, &report, *process)
                          : 0;
         written = result < 0 ? result : written + result;
     }
-    answer_close(&answer);
+    report_close(&report);
     return written;
 }
 
@@ -215,6 +215,6 @@ const struct command codexl_command = {
     "Write each process's launches as CodeXL's PROGRAM.csv and PROGRAM.occupancy. No file is "
     "replaced",
     "    calltap codexl run\n    calltap codexl run -o ~\n",
-    NAMING | REDEEMING,
+    RUN_OPTIONS | CODEXL_OPTIONS,
     run_codexl,
 };

@@ -240,6 +240,6 @@ const struct command collect_command = {
     "Record a program and its children, and no more",
     "    calltap collect -o run ./program\n"
     "    calltap collect -o run --start-paused ./server\n",
-    RECORDING | LAUNCHING,
+    RECORD_OPTIONS | LAUNCH_OPTIONS,
     run_collect,
 };

@@ -57,7 +57,7 @@ static int read_tables(struct request *request)
     struct span list = span_of(request->arguments->values[OPTION_DIFF_TABLE]), name;
     request->diff.tables = list.size ? 0 : ~0U;
     while (span_next(&list, ",", &name)) {
-        int place = keyword_place("table to compare", name, diff_tables);
+        int place = keyword_index("table to compare", name, diff_tables);
         if (place < 0)
             return -1;
         request->diff.tables |= 1U << place;
@@ -69,7 +69,7 @@ static int read_tables(struct request *request)
 static int read_format(struct request *request)
 {
     const char *const *values = request->arguments->values;
-    request->format = format_place(request->arguments, values[OPTION_DIFF_FORMAT],
+    request->format = format_index(request->arguments, values[OPTION_DIFF_FORMAT],
                                    values[OPTION_DIFF_OUTPUT], formats);
     request->limit = request->format == AS_TEXT ? DEFAULT_TEXT_LIMIT : 0;
     return request->format < 0 || csv_style_read(request->arguments, &request->style) ||
@@ -104,38 +104,38 @@ static int sort_sides(struct request *request)
 }
 
 /* A run that lacks calls would pass for a fast one. */
-static int check_run(struct answer *answer, const char *base_status, bool guards)
+static int check_run(struct report *report, const char *base_status, bool guards)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     char *damage OWNED = database_text(database, "SELECT text FROM notes WHERE kind = 'damage'");
     char *loss OWNED =
         database_text(database, "SELECT text FROM notes WHERE kind = 'lost' AND gaps & %d",
                       GAP_CALLS | GAP_FACTS);
     char *status OWNED = database_text(database, "SELECT value FROM meta WHERE key = 'status'");
     if (damage || (guards && loss))
-        return fail("%s is %s, so it cannot be compared: %s (record it again)", answer->directory,
+        return fail("%s is %s, so it cannot be compared: %s (record it again)", report->directory,
                     damage ? "damaged" : "not whole", damage ? damage : loss);
     if (!status || !base_status)
-        return answer_check(answer);
+        return report_check(report);
     if (guards && (strcmp(status, "running") == 0 || strcmp(status, base_status) != 0))
         return fail("%s has the status '%s' and the first run '%s', so it may have done less work "
                     "(compare runs that ended alike, or drop --fail-above)",
-                    answer->directory, status, base_status);
+                    report->directory, status, base_status);
     if (strcmp(status, base_status) != 0)
-        say("warning: %s has the status '%s', and the first run '%s'", answer->directory, status,
+        say("warning: %s has the status '%s', and the first run '%s'", report->directory, status,
             base_status);
     return 0;
 }
 
-static int compare(struct request *request, struct answers *answers)
+static int compare(struct request *request, struct reports *reports)
 {
     struct diff *diff = &request->diff;
     char *status OWNED =
-        database_text(&answers->items[0].database, "SELECT value FROM meta WHERE key = 'status'");
-    EACH (answer, *answers)
-        if (check_run(answer, status, isfinite(diff->fail_above)))
+        database_text(&reports->items[0].database, "SELECT value FROM meta WHERE key = 'status'");
+    EACH (report, *reports)
+        if (check_run(report, status, isfinite(diff->fail_above)))
             return -1;
-    diff->answers = answers->items;
+    diff->reports = reports->items;
     if (diff_measure(diff))
         return -1;
     diff_judge(diff);
@@ -175,17 +175,17 @@ static void say_regressions(const struct diff *diff)
 static int run_diff(struct arguments *arguments)
 {
     struct request request = {.arguments = arguments};
-    struct answers answers;
+    struct reports reports;
     name_list runs = {0};
     if (read_limits(&request) || read_tables(&request) || read_format(&request) ||
         sort_sides(&request))
         return EXIT_USAGE;
     if (runs_find(arguments, &runs))
         return EXIT_FAILURE;
-    int status = answers_open(&answers, arguments, &runs);
-    if (!status && (compare(&request, &answers) || show(&request)))
+    int status = reports_open(&reports, arguments, &runs);
+    if (!status && (compare(&request, &reports) || show(&request)))
         status = EXIT_FAILURE;
-    status = answers_close(&answers, arguments, GAP_CALLS | GAP_FACTS, status);
+    status = reports_close(&reports, arguments, GAP_CALLS | GAP_FACTS, status);
     if (!status && request.diff.regressions > 0) {
         say_regressions(&request.diff);
         status = EXIT_REGRESSION;
@@ -201,6 +201,6 @@ const struct command diff_command = {
     "    calltap diff before after\n"
     "    calltap diff before after --table kernels --include 'gemm*' -o changes.csv\n"
     "    calltap diff old1 old2 old3 --against new1 new2 new3 --fail-above 10\n",
-    READING | COMPARING | STYLING,
+    READ_OPTIONS | DIFF_OPTIONS | CSV_OPTIONS,
     run_diff,
 };

@@ -74,7 +74,7 @@ static int run_env(struct arguments *arguments)
     struct recording recording;
     struct text text = {0};
     const char *wanted = arguments->values[OPTION_ENV_FORMAT];
-    int chosen = wanted ? keyword_place("format", span_of(wanted), formats) : SHELL;
+    int chosen = wanted ? keyword_index("format", span_of(wanted), formats) : SHELL;
     const char *run =
         chosen < 0 || sampler_refuse(arguments) || recording_prepare(&recording, arguments)
             ? NULL
@@ -101,6 +101,6 @@ const struct command env_command = {
     "Print the variables that trace a program without the launcher",
     "    eval \"$(calltap env -o run)\"\n"
     "    calltap env -o /var/tmp/run --start-paused --format systemd\n",
-    RECORDING | EXPORTING,
+    RECORD_OPTIONS | ENV_OPTIONS,
     run_env,
 };

@@ -19,7 +19,7 @@ static const struct exporter *choose_exporter(const char *name, const char *path
     }
     *PUSH(names) = NULL;
     if (name)
-        place = keyword_place("format", span_of(name), names.items);
+        place = keyword_index("format", span_of(name), names.items);
     else if (place < 0)
         fail("export needs a format (choose with --format from %s)", text_string(&all));
     free(names.items);
@@ -38,21 +38,21 @@ static int check_destination(const struct exporter *exporter, const char *path)
     return 0;
 }
 
-static int write_file(const struct exporter *exporter, struct answer *answer, const char *path)
+static int write_file(const struct exporter *exporter, struct report *report, const char *path)
 {
     struct output output;
     if (output_open(&output, path))
         return -1;
-    int result = exporter->to_file(answer, &output);
+    int result = exporter->to_file(report, &output);
     return output_close(&output, result == 0) ? -1 : result;
 }
 
-static int write_export(const struct exporter *exporter, struct answer *answer, const char *path)
+static int write_export(const struct exporter *exporter, struct report *report, const char *path)
 {
     if (path || !isatty(STDOUT_FILENO))
         progress_begin("exporting");
-    int result = exporter->to_directory ? exporter->to_directory(answer, path)
-                                        : write_file(exporter, answer, path);
+    int result = exporter->to_directory ? exporter->to_directory(report, path)
+                                        : write_file(exporter, report, path);
     progress_end();
     return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -62,17 +62,17 @@ static int run_export(struct arguments *arguments)
     const char *path = arguments->values[OPTION_EXPORT_OUTPUT], *run;
     const struct exporter *exporter =
         choose_exporter(arguments->values[OPTION_EXPORT_FORMAT], path);
-    struct answers answers;
+    struct reports reports;
     if (!exporter || check_destination(exporter, path))
         return EXIT_USAGE;
     int status = run_find_one(arguments, &run);
     if (status)
         return status;
     arguments->values[OPTION_FILTER] = arguments->values[OPTION_EXPORT_FILTER];
-    status = answers_open(&answers, arguments, &(name_list){&run, 1, 1});
+    status = reports_open(&reports, arguments, &(name_list){&run, 1, 1});
     if (!status)
-        status = write_export(exporter, answers.items, path);
-    return answers_close(&answers, arguments, exporter->gaps, status);
+        status = write_export(exporter, reports.items, path);
+    return reports_close(&reports, arguments, exporter->gaps, status);
 }
 
 const struct command export_command = {
@@ -82,6 +82,6 @@ const struct command export_command = {
     "    calltap export run --format perfetto -o run.pftrace\n"
     "    calltap export run --format chrome --time-filter 2:2.5 -o part.json\n"
     "    calltap export run --format otf2 -o run-otf2\n",
-    READING | CONVERTING,
+    READ_OPTIONS | EXPORT_OPTIONS,
     run_export,
 };

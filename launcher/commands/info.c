@@ -143,6 +143,6 @@ const struct command info_command = {
     "",
     "Say what works on this machine, and how to get what does not",
     "    calltap info\n    calltap info --events\n",
-    INFORMING,
+    INFO_OPTIONS,
     run_info,
 };

@@ -41,8 +41,8 @@ static int run_resume(struct arguments *arguments)
 }
 
 const struct command pause_command = {
-    "pause", "[RUN]",   "Stop recording a program that is running", "    calltap pause run\n",
-    NAMING,  run_pause,
+    "pause",     "[RUN]",   "Stop recording a program that is running", "    calltap pause run\n",
+    RUN_OPTIONS, run_pause,
 };
 
 const struct command resume_command = {
@@ -50,6 +50,6 @@ const struct command resume_command = {
     "[RUN]",
     "Record a paused program again",
     "    calltap resume run --duration 10s\n",
-    NAMING | RESUMING,
+    RUN_OPTIONS | RESUME_OPTIONS,
     run_resume,
 };

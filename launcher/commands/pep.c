@@ -22,10 +22,10 @@ static void flush_text(struct output *output)
     output->buffer.size = 0;
 }
 
-static void add_heading(struct answer *answer, struct text *text)
+static void add_heading(struct report *report, struct text *text)
 {
     EACH_ROW (
-        row, &answer->database,
+        row, &report->database,
         "SELECT key, value FROM meta WHERE key IN ('command', 'status', 'wall_ns', 'selection')"
         " AND value != '' UNION ALL SELECT 'hosts', group_concat(host, ' ')"
         " FROM (SELECT DISTINCT host FROM processes ORDER BY 1)"
@@ -36,18 +36,18 @@ static void add_heading(struct answer *answer, struct text *text)
     }
 }
 
-static const struct table *table_with_rows(struct answer *answer, const char *name)
+static const struct table *table_with_rows(struct report *report, const char *name)
 {
     EACH_TABLE (table)
-        if (strcmp(table->name, name) == 0 && table_has_rows(table, &answer->database))
+        if (strcmp(table->name, name) == 0 && table_has_rows(table, &report->database))
             return table;
     return NULL;
 }
 
-static bool write_section(struct answer *answer, const struct section *section,
+static bool write_section(struct report *report, const struct section *section,
                           struct output *output)
 {
-    const struct query query = {.table = table_with_rows(answer, section->table),
+    const struct query query = {.table = table_with_rows(report, section->table),
                                 .group_by = section->group_by,
                                 .sort = section->sort};
     text_printf(&output->buffer, "\n%s\n%s", section->title, query.table ? "" : "none\n");
@@ -55,15 +55,15 @@ static bool write_section(struct answer *answer, const struct section *section,
     if (!query.table)
         return true;
     struct sink *sink = text_sink(output->fd);
-    enum query_result result = query_pour(&query, answer, 1, sink);
+    enum query_result result = query_pour(&query, report, 1, sink);
     int error = sink->finish(sink);
     output->error = output->error ? output->error : error;
     return result == QUERY_DONE;
 }
 
-int pep_write(struct answer *answer)
+int pep_write(struct report *report)
 {
-    char *path OWNED = format("%s/" PEP_FILE, answer->directory);
+    char *path OWNED = format("%s/" PEP_FILE, report->directory);
     struct output output;
     struct stat status;
     bool complete = true;
@@ -72,10 +72,10 @@ int pep_write(struct answer *answer)
         return fail("cannot write %s: it is not a plain file (remove it)", path);
     if (output_open(&output, path))
         return -1;
-    add_heading(answer, &output.buffer);
+    add_heading(report, &output.buffer);
     for (size_t i = 0; i < LENGTH(sections) && complete; i++)
-        complete = write_section(answer, &sections[i], &output);
-    complete = complete && answer_check(answer) == 0;
+        complete = write_section(report, &sections[i], &output);
+    complete = complete && report_check(report) == 0;
     if (output_close(&output, complete) || !complete)
         return -1;
     say("wrote %s", path);

@@ -5,6 +5,6 @@
 #include "report/database/translation.h"
 
 /* Writes RUN/calltap.pep, and says so. 0, or -1 after a message. */
-int pep_write(struct answer *answer);
+int pep_write(struct report *report);
 
 #endif

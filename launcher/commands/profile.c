@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* A table appears whole or not at all. 0 or a negative errno. */
-static int write_table(struct answer *answer, const struct table *table, int directory,
+static int write_table(struct report *report, const struct table *table, int directory,
                        const struct csv_style *style)
 {
     char *name OWNED = format("%s.csv", table->name);
@@ -24,10 +24,10 @@ static int write_table(struct answer *answer, const struct table *table, int dir
         return -errno;
     struct sink *sink = csv_sink(fd, style);
     if (table->streamed)
-        answer_events(answer, sink);
+        report_events(report, sink);
     else
-        database_pour(&answer->database,
-                      database_prepare(&answer->database, "SELECT * FROM %s", table->name),
+        database_pour(&report->database,
+                      database_prepare(&report->database, "SELECT * FROM %s", table->name),
                       table->name, sink);
     int error = sink->finish(sink);
     if ((close(fd) != 0 || (!error && renameat(directory, temporary, directory, name) != 0)) &&
@@ -39,18 +39,18 @@ static int write_table(struct answer *answer, const struct table *table, int dir
 }
 
 /* Returns how many rows `events` has, where that is too many to write, and else 0. */
-static int64_t write_tables(struct answer *answer, const struct csv_style *style)
+static int64_t write_tables(struct report *report, const struct csv_style *style)
 {
-    char *path OWNED = format("%s/" CSV_DIRECTORY, answer->directory);
-    int64_t events = answer_count_events(answer);
+    char *path OWNED = format("%s/" CSV_DIRECTORY, report->directory);
+    int64_t events = report_count_events(report);
     int directory = mkdir(path, 0700) != 0 && errno != EEXIST
                         ? -errno
                         : file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     int error = directory < 0 ? directory : 0;
     EACH_TABLE (table)
         if (!error && (table->streamed ? events > 0 && events <= SPREADSHEET_ROWS
-                                       : table_has_rows(table, &answer->database)))
-            error = write_table(answer, table, directory, style);
+                                       : table_has_rows(table, &report->database)))
+            error = write_table(report, table, directory, style);
     file_close(directory);
     if (error)
         say("cannot write the tables in %s: %s (`calltap report` can write them elsewhere)", path,
@@ -58,15 +58,15 @@ static int64_t write_tables(struct answer *answer, const struct csv_style *style
     return error ? error : events > SPREADSHEET_ROWS ? events : 0;
 }
 
-static void report(struct answer *answer, const struct csv_style *style, bool quiet)
+static void present(struct report *report, const struct csv_style *style, bool quiet)
 {
     struct text text = {0}, run = {0};
-    int64_t unwritten = write_tables(answer, style);
-    text_add_shell_word(&text, span_of(answer->directory));
+    int64_t unwritten = write_tables(report, style);
+    text_add_shell_word(&text, span_of(report->directory));
     text_add_printable(&run, span_of(text_string(&text)));
     text.size = 0;
     if (!quiet)
-        answer_summary(answer, &text);
+        report_summary(report, &text);
     if (!quiet && unwritten >= 0)
         text_printf(&text, "Files: %s/" CSV_DIRECTORY "/\n", text_string(&run));
     if (!quiet && unwritten > 0)
@@ -74,7 +74,7 @@ static void report(struct answer *answer, const struct csv_style *style, bool qu
                     "       %s events are too many for a spreadsheet: calltap report %s -t events "
                     "-o events.csv\n",
                     brief_count(unwritten).text, text_string(&run));
-    if (answer_check(answer) == 0)
+    if (report_check(report) == 0)
         write_all(STDERR_FILENO, (struct span){text.data, text.size});
     text_free(&text);
     text_free(&run);
@@ -85,7 +85,7 @@ static int run_profile(struct arguments *arguments)
     struct translation translation;
     struct csv_style style;
     struct collected collected;
-    struct answer answer = {0};
+    struct report report = {0};
     if (translation_read(arguments, &translation) || csv_style_read(arguments, &style))
         return EXIT_OWN_FAILURE;
     int status = collect(arguments, &collected);
@@ -95,9 +95,9 @@ static int run_profile(struct arguments *arguments)
     if (collected.is_last && quiet &&
         (arguments->values[OPTION_COUNT] || arguments->values[OPTION_CALL]))
         say_unmeasured(collected.run);
-    if (collected.is_last && answer_open(&answer, collected.run, &translation) == 0)
-        report(&answer, &style, quiet);
-    answer_close(&answer);
+    if (collected.is_last && report_open(&report, collected.run, &translation) == 0)
+        present(&report, &style, quiet);
+    report_close(&report);
     return end_like(collected.status);
 }
 
@@ -108,6 +108,6 @@ const struct command profile_command = {
     "    calltap profile ./run.sh\n"
     "    calltap profile -o solver-run mpirun -n 4 ./solver\n"
     "    calltap profile --trace opencl --count cycles,instructions python3 train.py\n",
-    RECORDING | LAUNCHING | DETAILING | STYLING,
+    RECORD_OPTIONS | LAUNCH_OPTIONS | DATABASE_OPTIONS | CSV_OPTIONS,
     run_profile,
 };

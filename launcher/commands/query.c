@@ -53,24 +53,24 @@ static struct relay relay_to(struct sink *target, const char *run, int64_t limit
                           .limit = limit ? limit : INT64_MAX};
 }
 
-static int load_events(struct answer *answer)
+static int load_events(struct report *report)
 {
-    struct sink *sink = database_sink(&answer->database, "events");
-    int result = answer_events(answer, sink);
+    struct sink *sink = database_sink(&report->database, "events");
+    int result = report_events(report, sink);
     sink->finish(sink);
     return result;
 }
 
 /* `events` is loaded only for a query that turns out to need it. */
-static enum query_result prepare_sql(struct answer *answer, const char *sql,
+static enum query_result prepare_sql(struct report *report, const char *sql,
                                      sqlite3_stmt **statement)
 {
-    sqlite3 *connection = answer->database.connection;
+    sqlite3 *connection = report->database.connection;
     const char *rest = "";
     sqlite3_stmt *second = NULL;
     int result = sqlite3_prepare_v2(connection, sql, -1, statement, &rest);
     if (result && span_is_keyword(span_of(sqlite3_errmsg(connection)), "no such table: events")) {
-        if (load_events(answer))
+        if (load_events(report))
             return QUERY_FAILED;
         result = sqlite3_prepare_v2(connection, sql, -1, statement, &rest);
     }
@@ -85,25 +85,25 @@ static enum query_result prepare_sql(struct answer *answer, const char *sql,
     return QUERY_WRONG;
 }
 
-static enum query_result pour_run(const struct query *query, struct answer *answer,
+static enum query_result pour_run(const struct query *query, struct report *report,
                                   struct sink *sink)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     const struct table *table = query->table;
     sqlite3_stmt *statement = NULL;
     if (!table) {
-        enum query_result result = prepare_sql(answer, query->sql, &statement);
+        enum query_result result = prepare_sql(report, query->sql, &statement);
         if (result)
             return result;
     } else if (query->group_by) {
         char *sql OWNED = table_grouping(table, database, query->group_by);
         if (!sql)
             return QUERY_WRONG;
-        if (table->streamed && load_events(answer))
+        if (table->streamed && load_events(report))
             return QUERY_FAILED;
         statement = database_prepare(database, "%s", sql);
     } else if (table->streamed) {
-        return answer_events(answer, sink) ? QUERY_FAILED : QUERY_DONE;
+        return report_events(report, sink) ? QUERY_FAILED : QUERY_DONE;
     } else {
         statement = database_prepare(database, "SELECT * FROM %s", table->name);
     }
@@ -112,7 +112,7 @@ static enum query_result pour_run(const struct query *query, struct answer *answ
         fail("--sql: %s", database->error);
         return QUERY_FAILED;
     }
-    return answer_check(answer) ? QUERY_FAILED : QUERY_DONE;
+    return report_check(report) ? QUERY_FAILED : QUERY_DONE;
 }
 
 /* Points in time and names read best in order, and amounts with the largest first. */
@@ -163,7 +163,7 @@ static int add_sort_key(const struct query *query, struct database *gathered, st
 }
 
 /* Through a temporary table, which has the columns of all the runs. */
-static enum query_result gather(const struct query *query, struct answer *answers, size_t count,
+static enum query_result gather(const struct query *query, struct report *reports, size_t count,
                                 struct sink *sink)
 {
     struct database gathered;
@@ -173,10 +173,10 @@ static enum query_result gather(const struct query *query, struct answer *answer
     struct sink *table = database_sink(&gathered, "gathered");
     for (size_t i = 0; i < count && !result; i++) {
         run.size = 0;
-        text_add_valid(&run, span_of(answers[i].directory));
+        text_add_valid(&run, span_of(reports[i].directory));
         struct relay labelled = relay_to(table, count > 1 ? text_string(&run) : NULL,
                                          query->sort || !query->limit ? 0 : query->limit + 1);
-        result = pour_run(query, &answers[i], &labelled.sink);
+        result = pour_run(query, &reports[i], &labelled.sink);
     }
     table->finish(table);
     struct span keys = span_of(query->sort), key;
@@ -200,12 +200,12 @@ static enum query_result gather(const struct query *query, struct answer *answer
     return result;
 }
 
-enum query_result query_pour(const struct query *query, struct answer *answers, size_t count,
+enum query_result query_pour(const struct query *query, struct report *reports, size_t count,
                              struct sink *sink)
 {
     struct relay limited = relay_to(sink, NULL, query->limit);
     struct sink *target = query->limit ? &limited.sink : sink;
-    enum query_result result = count > 1 || query->sort ? gather(query, answers, count, target)
-                                                        : pour_run(query, answers, target);
+    enum query_result result = count > 1 || query->sort ? gather(query, reports, count, target)
+                                                        : pour_run(query, reports, target);
     return !result && limited.rows > limited.limit ? QUERY_CUT_SHORT : result;
 }

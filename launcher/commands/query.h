@@ -14,7 +14,7 @@ struct query {
 enum query_result { QUERY_DONE, QUERY_CUT_SHORT, QUERY_WRONG, QUERY_FAILED };
 
 /* With more than one run, a column `run` comes first. Nothing reaches the sink of a wrong query. */
-enum query_result query_pour(const struct query *query, struct answer *answers, size_t count,
+enum query_result query_pour(const struct query *query, struct report *reports, size_t count,
                              struct sink *sink);
 
 #endif

@@ -15,7 +15,7 @@
 enum { AS_TEXT, AS_CSV, AS_JSON, AS_XLSX };
 static const char *const formats[] = {"text", "csv", "json", "xlsx", NULL};
 
-struct report {
+struct request {
     struct arguments *arguments;
     VECTOR(const struct table *) tables;
     struct query query;
@@ -23,13 +23,13 @@ struct report {
     struct csv_style style;
     const char *path; /* or NULL for stdout */
     struct output output;
-    struct answer *answers;
+    struct report *reports;
     size_t count;
 };
 
-static int choose_tables(struct report *report)
+static int choose_tables(struct request *request)
 {
-    const char *const *values = report->arguments->values;
+    const char *const *values = request->arguments->values;
     char *names OWNED = format("%s,%s,%s,%s", values[OPTION_TABLE] ? values[OPTION_TABLE] : "",
                                values[OPTION_FUNCTION_PROFILE] ? "calls" : "",
                                values[OPTION_MESSAGE_PROFILE] ? "messages" : "",
@@ -41,67 +41,67 @@ static int choose_tables(struct report *report)
         bool repeated = false;
         if (!table)
             return -1;
-        EACH (earlier, report->tables)
+        EACH (earlier, request->tables)
             repeated |= *earlier == table;
         if (!repeated)
-            *PUSH(report->tables) = table;
+            *PUSH(request->tables) = table;
     }
     return 0;
 }
 
-static int choose_format(struct report *report)
+static int choose_format(struct request *request)
 {
-    const char *const *values = report->arguments->values;
-    const char *suffix = report->path ? strrchr(report->path, '.') : NULL;
+    const char *const *values = request->arguments->values;
+    const char *suffix = request->path ? strrchr(request->path, '.') : NULL;
     if (values[OPTION_FORMAT])
-        return report->format = keyword_place("format", span_of(values[OPTION_FORMAT]), formats);
+        return request->format = keyword_index("format", span_of(values[OPTION_FORMAT]), formats);
     bool styled = values[OPTION_SEPARATOR] || values[OPTION_DECIMAL_COMMA] || values[OPTION_BOM];
-    report->format = styled ? AS_CSV : AS_TEXT;
+    request->format = styled ? AS_CSV : AS_TEXT;
     for (int i = 0; suffix && formats[i]; i++)
         if (span_is_keyword(span_of(suffix + 1), formats[i]))
-            report->format = i;
+            request->format = i;
     return 0;
 }
 
-static int read_request(struct report *report)
+static int read_request(struct request *request)
 {
-    const char *const *values = report->arguments->values;
-    struct query *query = &report->query;
+    const char *const *values = request->arguments->values;
+    struct query *query = &request->query;
     *query = (struct query){.sql = values[OPTION_SQL],
                             .group_by = values[OPTION_GROUP_BY],
                             .sort = values[OPTION_SORT]};
-    report->path = values[OPTION_FILE_OUTPUT] ? values[OPTION_FILE_OUTPUT] : values[OPTION_DUMP];
-    if (span_is(span_of(report->path), "-"))
-        report->path = NULL;
-    if (choose_tables(report) || choose_format(report) < 0 ||
-        csv_style_read(report->arguments, &report->style) ||
-        option_number(report->arguments, OPTION_CACHE, 0, &(int64_t){0}))
+    request->path = values[OPTION_FILE_OUTPUT] ? values[OPTION_FILE_OUTPUT] : values[OPTION_DUMP];
+    if (span_is(span_of(request->path), "-"))
+        request->path = NULL;
+    if (choose_tables(request) || choose_format(request) < 0 ||
+        csv_style_read(request->arguments, &request->style) ||
+        option_number(request->arguments, OPTION_CACHE, 0, &(int64_t){0}))
         return -1;
-    query->limit = report->format == AS_TEXT && !report->path ? DEFAULT_TEXT_LIMIT : 0;
-    if (option_number(report->arguments, OPTION_LIMIT, 0, &query->limit))
+    query->limit = request->format == AS_TEXT && !request->path ? DEFAULT_TEXT_LIMIT : 0;
+    if (option_number(request->arguments, OPTION_LIMIT, 0, &query->limit))
         return -1;
     if (query->limit == INT64_MAX)
         query->limit = 0;
-    size_t asked = report->tables.count + !!query->sql;
-    if (query->sql && (report->tables.count > 0 || query->group_by))
+    size_t asked = request->tables.count + !!query->sql;
+    if (query->sql && (request->tables.count > 0 || query->group_by))
         return fail("--sql chooses and groups the rows itself (drop --table and --group-by)");
-    if (asked != 1 && (report->format == AS_CSV || report->format == AS_JSON))
+    if (asked != 1 && (request->format == AS_CSV || request->format == AS_JSON))
         return fail(
             "%s holds one table (choose it with --table, or write them all with -o FILE.xlsx)",
-            report->format == AS_CSV ? "CSV" : "JSON");
+            request->format == AS_CSV ? "CSV" : "JSON");
     if (asked == 0 && (query->group_by || query->sort))
         return fail("--group-by and --sort need a table (choose one with --table)");
-    if (report->format == AS_XLSX && !report->path)
+    if (request->format == AS_XLSX && !request->path)
         return fail("a workbook needs a file (name one with -o FILE.xlsx)");
     return 0;
 }
 
-static int add_summaries(struct report *report, struct text *text)
+static int add_summaries(struct request *request, struct text *text)
 {
-    for (size_t i = 0; i < report->count; i++) {
+    for (size_t i = 0; i < request->count; i++) {
         text_separate(text, "\n");
-        answer_summary(&report->answers[i], text);
-        if (answer_check(&report->answers[i]))
+        report_summary(&request->reports[i], text);
+        if (report_check(&request->reports[i]))
             return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;
@@ -118,91 +118,91 @@ static void pour_lines(struct text *text, struct sink *sink)
     sink->end_table(sink);
 }
 
-static void choose_tables_with_rows(struct report *report)
+static void choose_tables_with_rows(struct request *request)
 {
     int64_t events = 0;
-    for (size_t i = 0; i < report->count; i++)
-        if (!run_was_deleted(report->answers[i].directory))
-            events += answer_count_events(&report->answers[i]);
+    for (size_t i = 0; i < request->count; i++)
+        if (!run_was_deleted(request->reports[i].directory))
+            events += report_count_events(&request->reports[i]);
     if (events > SPREADSHEET_ROWS)
         say("`events` is left out, as its %s rows are more than a sheet holds (ask for it with "
             "--table events)",
             brief_count(events).text);
     EACH_TABLE (table) {
         bool has_rows = table->streamed && events > 0 && events <= SPREADSHEET_ROWS;
-        for (size_t i = 0; i < report->count && !table->streamed; i++)
-            has_rows |= table_has_rows(table, &report->answers[i].database);
+        for (size_t i = 0; i < request->count && !table->streamed; i++)
+            has_rows |= table_has_rows(table, &request->reports[i].database);
         if (has_rows)
-            *PUSH(report->tables) = table;
+            *PUSH(request->tables) = table;
     }
 }
 
-static int pour(struct report *report, const struct table *table, struct sink *sink)
+static int pour(struct request *request, const struct table *table, struct sink *sink)
 {
-    report->query.table = table;
-    enum query_result result = query_pour(&report->query, report->answers, report->count, sink);
-    if (result == QUERY_CUT_SHORT && !report->arguments->values[OPTION_LIMIT])
+    request->query.table = table;
+    enum query_result result = query_pour(&request->query, request->reports, request->count, sink);
+    if (result == QUERY_CUT_SHORT && !request->arguments->values[OPTION_LIMIT])
         say("only the first %d rows are shown (--limit 0 shows all)", DEFAULT_TEXT_LIMIT);
     return result == QUERY_WRONG    ? EXIT_USAGE
            : result == QUERY_FAILED ? EXIT_FAILURE
                                     : EXIT_SUCCESS;
 }
 
-static struct sink *open_sink(const struct report *report)
+static struct sink *open_sink(const struct request *request)
 {
-    switch (report->format) {
+    switch (request->format) {
     case AS_CSV:
-        return csv_sink(report->output.fd, &report->style);
+        return csv_sink(request->output.fd, &request->style);
     case AS_JSON:
-        return json_sink(report->output.fd);
+        return json_sink(request->output.fd);
     case AS_XLSX:
-        return xlsx_sink(report->output.temporary ? report->output.temporary : report->path);
+        return xlsx_sink(request->output.temporary ? request->output.temporary : request->path);
     default:
-        return text_sink(report->output.fd);
+        return text_sink(request->output.fd);
     }
 }
 
-static int write_report(struct report *report)
+static int write_report(struct request *request)
 {
     struct text summary = {0};
-    bool whole = report->tables.count == 0 && !report->query.sql;
-    if (output_open(&report->output, report->path))
+    bool whole = request->tables.count == 0 && !request->query.sql;
+    if (output_open(&request->output, request->path))
         return EXIT_FAILURE;
-    int status = whole ? add_summaries(report, &summary) : EXIT_SUCCESS, error = 0;
-    if (whole && report->format == AS_TEXT) {
+    int status = whole ? add_summaries(request, &summary) : EXIT_SUCCESS, error = 0;
+    if (whole && request->format == AS_TEXT) {
         error =
-            status ? 0 : write_all(report->output.fd, (struct span){summary.data, summary.size});
+            status ? 0 : write_all(request->output.fd, (struct span){summary.data, summary.size});
     } else {
-        struct sink *sink = open_sink(report);
+        struct sink *sink = open_sink(request);
         if (whole) {
             pour_lines(&summary, sink);
-            choose_tables_with_rows(report);
+            choose_tables_with_rows(request);
         }
-        if (report->path || !isatty(STDOUT_FILENO))
+        if (request->path || !isatty(STDOUT_FILENO))
             progress_begin("writing");
-        if (report->query.sql)
-            status = pour(report, NULL, sink);
-        for (size_t i = 0; i < report->tables.count && !status; i++)
-            status = pour(report, report->tables.items[i], sink);
+        if (request->query.sql)
+            status = pour(request, NULL, sink);
+        for (size_t i = 0; i < request->tables.count && !status; i++)
+            status = pour(request, request->tables.items[i], sink);
         error = sink->finish(sink);
         progress_end();
     }
     text_free(&summary);
-    report->output.error = error;
-    return output_close(&report->output, !status) ? EXIT_FAILURE : status;
+    request->output.error = error;
+    return output_close(&request->output, !status) ? EXIT_FAILURE : status;
 }
 
-static int open_answers(struct report *report, const struct translation *translation)
+static int open_reports(struct request *request, const struct translation *translation)
 {
     name_list runs = {0};
-    if (runs_find(report->arguments, &runs))
+    if (runs_find(request->arguments, &runs))
         return EXIT_FAILURE;
-    report->answers = allocate(runs.count * sizeof *report->answers);
+    request->reports = allocate(runs.count * sizeof *request->reports);
     EACH (run, runs) {
         struct translation own = *translation;
-        if (translation_choose_host(report->arguments, *run, false, &own))
+        if (translation_choose_host(request->arguments, *run, false, &own))
             return EXIT_USAGE;
-        if (answer_open(&report->answers[report->count++], *run, &own))
+        if (report_open(&request->reports[request->count++], *run, &own))
             return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;
@@ -210,33 +210,33 @@ static int open_answers(struct report *report, const struct translation *transla
 
 static int run_report(struct arguments *arguments)
 {
-    struct report report = {.arguments = arguments};
+    struct request request = {.arguments = arguments};
     struct translation translation = {0};
-    int status = read_request(&report) || translation_read(arguments, &translation)
+    int status = read_request(&request) || translation_read(arguments, &translation)
                      ? EXIT_USAGE
-                     : open_answers(&report, &translation);
-    bool asked_table = report.tables.count > 0 || report.query.sql, damaged = false;
+                     : open_reports(&request, &translation);
+    bool asked_table = request.tables.count > 0 || request.query.sql, damaged = false;
     bool only_cache =
         !asked_table && (arguments->values[OPTION_WRITE_CACHE] || arguments->values[OPTION_CACHE]);
-    bool only_pep = !asked_table && !report.path && arguments->values[OPTION_PEP];
-    for (size_t i = 0; i < report.count && !status && arguments->values[OPTION_PEP]; i++)
-        status = pep_write(&report.answers[i]) ? EXIT_FAILURE : EXIT_SUCCESS;
+    bool only_pep = !asked_table && !request.path && arguments->values[OPTION_PEP];
+    for (size_t i = 0; i < request.count && !status && arguments->values[OPTION_PEP]; i++)
+        status = pep_write(&request.reports[i]) ? EXIT_FAILURE : EXIT_SUCCESS;
     if (!status && !only_cache && !only_pep)
-        status = write_report(&report);
-    unsigned gaps = report.query.sql ? ~0U : 0;
-    EACH (table, report.tables)
+        status = write_report(&request);
+    unsigned gaps = request.query.sql ? ~0U : 0;
+    EACH (table, request.tables)
         gaps |= (*table)->gaps;
-    for (size_t i = 0; i < report.count; i++)
-        damaged |= !status && say_gaps(&report.answers[i], gaps);
+    for (size_t i = 0; i < request.count; i++)
+        damaged |= !status && say_gaps(&request.reports[i], gaps);
     if (damaged && arguments->values[OPTION_STRICT])
         status = EXIT_FAILURE;
     if (!status && arguments->values[OPTION_DELETE])
-        status = delete_raw_data(report.answers, report.count, &report.output);
-    for (size_t i = 0; i < report.count; i++)
-        answer_close(&report.answers[i]);
+        status = delete_raw_data(request.reports, request.count, &request.output);
+    for (size_t i = 0; i < request.count; i++)
+        report_close(&request.reports[i]);
     filter_free(translation.selection.filter);
-    free(report.answers);
-    free(report.tables.items);
+    free(request.reports);
+    free(request.tables.items);
     return status;
 }
 
@@ -248,6 +248,6 @@ const struct command report_command = {
     "    calltap report run -t calls --group-by site --sort total_ns --limit 10\n"
     "    calltap report run --sql 'SELECT kernel, max(duration_ns) FROM dispatches GROUP BY 1'\n"
     "    calltap report before after -o both.xlsx\n",
-    READING | REPORTING | STYLING,
+    READ_OPTIONS | REPORT_OPTIONS | CSV_OPTIONS,
     run_report,
 };

@@ -5,13 +5,13 @@
 
 #include <unistd.h>
 
-static void say_hosts_left_out(struct arguments *arguments, const struct answer *answer)
+static void say_hosts_left_out(struct arguments *arguments, const struct report *report)
 {
-    const char *chosen = answer->translation.selection.host;
+    const char *chosen = report->translation.selection.host;
     struct text others = {0};
     if (!chosen || arguments->values[OPTION_HOST])
         return;
-    for (const char *const *host = run_hosts(answer->directory, &arguments->pool); *host; host++)
+    for (const char *const *host = run_hosts(report->directory, &arguments->pool); *host; host++)
         if (strcmp(*host, chosen) != 0)
             text_printf(&others, "%s%s", others.size ? ", " : "", *host);
     say("this is host %s only; left out: %s (take them too with --host all)", chosen,
@@ -21,41 +21,41 @@ static void say_hosts_left_out(struct arguments *arguments, const struct answer 
 
 static int translate(struct arguments *arguments, const char *run, struct translation *translation)
 {
-    struct answer answer = {0};
+    struct report report = {0};
     bool translated;
     if (translation_choose_host(arguments, run, true, translation))
         return EXIT_USAGE;
     translation->more_hosts_will_do = !arguments->values[OPTION_HOST];
-    int status = answer_store(&answer, run, translation, &translated) ? EXIT_FAILURE : EXIT_SUCCESS;
+    int status = report_store(&report, run, translation, &translated) ? EXIT_FAILURE : EXIT_SUCCESS;
     if (status == EXIT_SUCCESS) {
-        say_hosts_left_out(arguments, &answer);
+        say_hosts_left_out(arguments, &report);
         if (translation->kallsyms_path || translation->vmlinux_path)
             say("%s has no CPU samples, so the kernel's symbols are not used", run);
-        EACH_ROW (row, &answer.database, "SELECT text FROM notes WHERE kind = 'note' AND %d",
+        EACH_ROW (row, &report.database, "SELECT text FROM notes WHERE kind = 'note' AND %d",
                   translated)
             say("%s", row_text(row, 0));
-        if (say_gaps(&answer, 0) && arguments->values[OPTION_STRICT])
+        if (say_gaps(&report, 0) && arguments->values[OPTION_STRICT])
             status = EXIT_FAILURE;
         if (!arguments->values[OPTION_QUIET])
-            say(translated ? "wrote %s" : "%s is up to date", answer.path);
+            say(translated ? "wrote %s" : "%s is up to date", report.path);
     }
-    answer_close(&answer);
+    report_close(&report);
     return status;
 }
 
 static int translate_share(struct arguments *arguments, const char *run,
                            struct translation *translation, struct job_place place)
 {
-    struct answer answer = {0};
+    struct report report = {0};
     bool translated;
     if (translation_choose_host(arguments, run, false, translation))
         return EXIT_USAGE;
-    int error = answer_store_share(&answer, run, translation, place.rank, place.size, &translated);
+    int error = report_store_share(&report, run, translation, place.rank, place.size, &translated);
     if (!error && place.rank == 0 && !arguments->values[OPTION_QUIET])
         say(translated ? "wrote %s; when all have ended, `calltap report` merges the parts"
                        : "%s is up to date",
-            answer.path);
-    answer_close(&answer);
+            report.path);
+    report_close(&report);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -80,6 +80,6 @@ const struct command translate_command = {
     "    calltap translate run\n"
     "    calltap translate -i run --time-filter 2:5 --agg-interval 100 --retranslate\n"
     "    mpirun -n 16 calltap translate run\n",
-    READING | TRANSLATING,
+    READ_OPTIONS | TRANSLATE_OPTIONS,
     run_translate,
 };

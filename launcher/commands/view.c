@@ -14,7 +14,7 @@ extern const struct command report_command;
 static int check_options(const struct arguments *arguments)
 {
     for (enum option_id id = 0; id < OPTION_TOTAL; id++)
-        if (arguments->values[id] && options[id].groups & (REPORTING | STYLING) &&
+        if (arguments->values[id] && options[id].groups & (REPORT_OPTIONS | CSV_OPTIONS) &&
             id != OPTION_FILE_OUTPUT && id != OPTION_FILTER && id != OPTION_START_TIME &&
             id != OPTION_END_TIME)
             return fail("--%s is for text and tables, and not for the page (add --cli, or use "
@@ -49,17 +49,17 @@ static void open_in_browser(const char *path)
     posix_spawnattr_destroy(&attributes);
 }
 
-static int write_page(const struct arguments *arguments, struct answers *answers)
+static int write_page(const struct arguments *arguments, struct reports *reports)
 {
     const char *given = arguments->values[OPTION_FILE_OUTPUT];
     char *path OWNED =
-        given ? format("%s", given) : format("%s/" PAGE_FILE, answers->items[0].directory);
+        given ? format("%s", given) : format("%s/" PAGE_FILE, reports->items[0].directory);
     struct output output;
     if (output_open(&output, path))
         return EXIT_FAILURE;
     bool is_file = output.temporary;
     progress_begin("making the page");
-    int result = viewer_write(answers->items, answers->count, &output);
+    int result = viewer_write(reports->items, reports->count, &output);
     progress_end();
     if (output_close(&output, result == 0) || result)
         return EXIT_FAILURE;
@@ -72,7 +72,7 @@ static int write_page(const struct arguments *arguments, struct answers *answers
 
 static int run_view(struct arguments *arguments)
 {
-    struct answers answers;
+    struct reports reports;
     name_list runs = {0};
     if (arguments->values[OPTION_CLI])
         return report_command.run(arguments);
@@ -85,10 +85,10 @@ static int run_view(struct arguments *arguments)
              MAX_RUNS, runs.count);
         return EXIT_USAGE;
     }
-    int status = answers_open(&answers, arguments, &runs);
+    int status = reports_open(&reports, arguments, &runs);
     if (!status)
-        status = write_page(arguments, &answers);
-    return answers_close(&answers, arguments, ~0U, status);
+        status = write_page(arguments, &reports);
+    return reports_close(&reports, arguments, ~0U, status);
 }
 
 const struct command view_command = {
@@ -100,6 +100,6 @@ const struct command view_command = {
     "    calltap view run --time-filter 2:2.5 -o detail.html\n"
     "    calltap view --cli --messageprofile --filter='p2pfilter(sender(0))' -o messages.txt run\n"
     "    calltap view --cli run -c0 -w\n",
-    READING | VIEWING | REPORTING | STYLING,
+    READ_OPTIONS | VIEW_OPTIONS | REPORT_OPTIONS | CSV_OPTIONS,
     run_view,
 };

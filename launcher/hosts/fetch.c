@@ -271,6 +271,6 @@ const struct command fetch_command = {
     "Bring back what a run has left on other hosts. `profile` and `collect` do so as they end",
     "    calltap fetch run\n"
     "    calltap fetch run --hosts node1,node2\n",
-    NAMING | FETCHING,
+    RUN_OPTIONS | FETCH_OPTIONS,
     run_fetch,
 };

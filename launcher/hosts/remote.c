@@ -55,6 +55,6 @@ const struct command remote_command = {
     "serve|run|ssh ...",
     "Work for a calltap on another host. That one starts it",
     "    calltap profile --hosts node1,node2 ./run.sh\n",
-    SERVING,
+    REMOTE_OPTIONS,
     run_remote,
 };

@@ -144,7 +144,7 @@ static void offer_modules(struct channel *channel, const struct run *run)
     EACH (file, run->sample_files) {
         const struct map *modules = &(*file)->modules;
         for (size_t i = 0; i < modules->capacity; i++) {
-            const struct sampled_module *sampled = modules->places[i].value;
+            const struct sampled_module *sampled = modules->slots[i].value;
             if (sampled && sampled->kind == MODULE_FILE && !sampled->copy)
                 offer_module(&offers, &sampled->module);
         }

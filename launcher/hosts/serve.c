@@ -30,7 +30,7 @@ static const char *keep(struct server *server, char *text)
     return text ? pool_adopt(&server->arguments.pool, text) : NULL;
 }
 
-static int answer(struct server *server, const char *verb, const char *word)
+static int reply(struct server *server, const char *verb, const char *word)
 {
     struct text line = line_of(verb);
     line_add(&line, word);
@@ -49,7 +49,7 @@ static int tell_clock(struct server *server)
 static int take_settings(struct server *server)
 {
     sides_prepare_accelerator(server->channel.words.items + 1, server->channel.words.count - 1);
-    return answer(server, "done", "");
+    return reply(server, "done", "");
 }
 
 static bool was_created_at(const char *run, uint64_t created_ns)
@@ -112,11 +112,11 @@ static int start(struct server *server)
     if (!run || make_directory(run, "name another TMPDIR in " START_LIST))
         return -1;
     if (is_shared(run, channel_number(request, 1)))
-        return answer(server, "shared", run);
+        return reply(server, "shared", run);
     return set_window(run, &recording.settings, channel_number(request, 2),
                       channel_number(request, 3))
                ? -1
-               : answer(server, "started", run);
+               : reply(server, "started", run);
 }
 
 /* window ASKER RUN FROM UNTIL */
@@ -128,7 +128,7 @@ static int change_window(struct server *server)
         set_window(run, NULL, channel_number(request, 3), channel_number(request, 4)))
         return -1;
     hosts_share_window(run);
-    return answer(server, "done", "");
+    return reply(server, "done", "");
 }
 
 /* Processes that only had the variables, as under srun, made a run here that has no launcher. */
@@ -191,7 +191,7 @@ static int send_run(struct server *server, const char *directory)
     lock_directory(directory);
     bool running = is_in_use(directory);
     if (!run_exists(directory))
-        return answer(server, "none", "");
+        return reply(server, "none", "");
     run_fold(directory);
     int result = run_open(&run, directory) || transfer_send_run(&server->channel, &run) ? -1 : 0;
     running |= run.running;
@@ -210,12 +210,12 @@ static int send_files(struct server *server)
     if (!*run)
         run = find_part(server, channel_number(request, 3), channel_number(request, 4));
     if (!run || !run_exists(run))
-        return answer(server, "none", "");
+        return reply(server, "none", "");
     if (!is_shared(run, channel_number(request, 1)))
         return send_run(server, run);
     hosts_fetch_followed(run);
     run_fold(run);
-    return answer(server, "shared", run);
+    return reply(server, "shared", run);
 }
 
 static int send_binary(struct server *server)
@@ -229,7 +229,7 @@ static int remove_files(struct server *server)
         return -1;
     if (server->sent)
         rmdir(server->sent);
-    return answer(server, "done", "");
+    return reply(server, "done", "");
 }
 
 static int serve_request(struct server *server)

@@ -48,7 +48,7 @@ static int read_options(struct optimizer *optimizer, const struct arguments *arg
     static const char *const methods[] = {"instrument", "sample", NULL};
     const char *method = arguments->values[OPTION_METHOD];
     int64_t pairs = 0;
-    int place = method ? keyword_place("--method", span_of(method), methods) : METHOD_EITHER;
+    int place = method ? keyword_index("--method", span_of(method), methods) : METHOD_EITHER;
     if (place < 0 || option_number(arguments, OPTION_RUNS, FEWEST_PAIRS, &pairs) ||
         split_extra(optimizer, arguments->values[OPTION_OPTIMIZATION_OPTIONS]))
         return -1;
@@ -227,6 +227,6 @@ const struct command optimize_command = {
     "Write a faster PROGRAM.optimized with LLVM BOLT. It runs the program many times",
     "    calltap optimize ./solver typical-input\n"
     "    calltap optimize --optimization-options '--icf --peepholes=all' ./filter <input\n",
-    OPTIMIZING,
+    OPTIMIZE_OPTIONS,
     run_optimize,
 };

@@ -89,12 +89,12 @@ static int add_samples(struct work *work, const char *run, struct profile *profi
                        struct text *lines)
 {
     struct arguments none = {0};
-    struct answers answers;
+    struct reports reports;
     name_list runs = {&run, 1, 1};
     char *path OWNED = must(realpath(work->program.path, NULL));
-    int status = answers_open(&answers, &none, &runs);
+    int status = reports_open(&reports, &none, &runs);
     if (status == 0)
-        EACH_ROW (row, &answers.items[0].database,
+        EACH_ROW (row, &reports.items[0].database,
                   "SELECT path = %Q, address, sum(self_samples) FROM addresses GROUP BY 1, 2",
                   path) {
             int64_t samples = row_integer(row, 2);
@@ -107,7 +107,7 @@ static int add_samples(struct work *work, const char *run, struct profile *profi
                 text_printf(lines, "1 %s %llx %lld\n", function->name,
                             (unsigned long long)(address - function->start), (long long)samples);
         }
-    status = answers_close(&answers, &none, 0, status);
+    status = reports_close(&reports, &none, 0, status);
     pool_free(&none.pool);
     work_log(work, "So far %lld samples, %lld of them in the program's own code.",
              (long long)profile->samples, (long long)profile->own_samples);

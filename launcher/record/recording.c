@@ -149,9 +149,10 @@ static int resolve_events(const char *names, struct text *codes)
 static int take_variables(struct arguments *arguments)
 {
     for (enum option_id id = 0; id < OPTION_TOTAL; id++) {
-        if (options[id].groups & (RECORDING | LAUNCHING) && option_take_variable(arguments, id))
+        if (options[id].groups & (RECORD_OPTIONS | LAUNCH_OPTIONS) &&
+            option_take_variable(arguments, id))
             return -1;
-        if (options[id].groups & RECORDING && id != OPTION_CALL &&
+        if (options[id].groups & RECORD_OPTIONS && id != OPTION_CALL &&
             span_of(arguments->values[id]).size >= LONGEST_SETTING)
             return fail("--%s takes under %d bytes (shorten it)", options[id].name,
                         LONGEST_SETTING);
@@ -165,7 +166,7 @@ static int check_values(const struct arguments *arguments)
     struct span list = span_of(values[OPTION_TRACE]), name;
     uint64_t number, duration = 1;
     while (span_next(&list, ",", &name))
-        if (keyword_place("agent", name, trace_names) < 0)
+        if (keyword_index("agent", name, trace_names) < 0)
             return -1;
     if (values[OPTION_MAX_SIZE] && !parse_size(values[OPTION_MAX_SIZE], &number))
         return fail("--max-size takes a size, and not '%s' (write it as 500M or 2G)",
@@ -201,7 +202,7 @@ int recording_prepare(struct recording *recording, struct arguments *arguments)
         const char *value = arguments->values[id];
         if (id == OPTION_BUFFER_DIR && value)
             value = pool_adopt(&arguments->pool, absolute_path(value));
-        if (options[id].groups & RECORDING && value && id != OPTION_RUN_OUTPUT &&
+        if (options[id].groups & RECORD_OPTIONS && value && id != OPTION_RUN_OUTPUT &&
             id != OPTION_NEW_RUNID && id != OPTION_CALL && id != OPTION_CONFIG)
             set_variable(recording, arguments, name, value);
     }

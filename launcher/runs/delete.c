@@ -28,22 +28,22 @@ static int flush_path(const char *path)
     return error;
 }
 
-static int flush_report(const struct output *report)
+static int flush_output(const struct output *output)
 {
-    if (report->error)
-        return -report->error;
-    if (!report->path)
+    if (output->error)
+        return -output->error;
+    if (!output->path)
         return flush_descriptor(STDOUT_FILENO);
-    char *directory OWNED = format("%s", report->path);
-    int error = flush_path(report->path);
+    char *directory OWNED = format("%s", output->path);
+    int error = flush_path(output->path);
     return error ? error : flush_path(dirname(directory));
 }
 
-static int check_finished(struct answer *whole, int control_fd)
+static int check_finished(struct report *whole, int control_fd)
 {
     contact_list waiting = contacts_of(whole->directory, &whole->pool);
     free(waiting.items);
-    if (answer_open_run(whole))
+    if (report_open_run(whole))
         return -1;
     if (whole->run.running || (flock(control_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK))
         return fail(KEPT "as its program is still running (delete it once that has ended)",
@@ -81,11 +81,11 @@ static int mark_and_remove(const char *run)
     return error ? fail("cannot delete the raw data of %s: %s", run, strerror(error)) : 0;
 }
 
-static int delete_one(const struct answer *shown)
+static int delete_one(const struct report *shown)
 {
     const char *run = shown->directory;
     struct translation translation = shown->translation;
-    struct answer whole = {0};
+    struct report whole = {0};
     if (access(run, W_OK) != 0)
         return fail(KEPT "as it cannot be changed: %s", run, strerror(errno));
     if (run_was_deleted(run))
@@ -94,23 +94,23 @@ static int delete_one(const struct answer *shown)
     translation.selection = (struct selection)WHOLE_RUN;
     char *control OWNED = format("%s/" CONTROL_FILE, run);
     int control_fd = file_open(control, O_RDWR);
-    int result = answer_store(&whole, run, &translation, &(bool){false}) ||
+    int result = report_store(&whole, run, &translation, &(bool){false}) ||
                  check_finished(&whole, control_fd) || mark_and_remove(run);
     if (!result)
         say("deleted the raw data of %s; its tables stay in " DATABASE_FILE ", but for `events`",
             run);
     file_close(control_fd);
-    answer_close(&whole);
+    report_close(&whole);
     return -result;
 }
 
-int delete_raw_data(const struct answer *answers, size_t count, const struct output *report)
+int delete_raw_data(const struct report *reports, size_t count, const struct output *output)
 {
-    int error = flush_report(report), result = 0;
+    int error = flush_output(output), result = 0;
     if (error)
         result =
             fail("nothing is deleted, as the report was not written in full: %s", strerror(error));
     for (size_t i = 0; i < count && !error; i++)
-        result |= delete_one(&answers[i]);
+        result |= delete_one(&reports[i]);
     return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -6,9 +6,9 @@
 #include "report/database/translation.h"
 
 /*
- * Removes each run's raw data, once the closed `report` and a database of the whole run are on
+ * Removes each run's raw data, once the closed `output` and a database of the whole run are on
  * disk. Returns an exit status.
  */
-int delete_raw_data(const struct answer *answers, size_t count, const struct output *report);
+int delete_raw_data(const struct report *reports, size_t count, const struct output *output);
 
 #endif

@@ -24,7 +24,7 @@ static int read_categories(const char *text, uint32_t *categories)
         names[i] = category_names[i].name;
     *categories = text ? 0 : CATEGORY_ALL;
     while (span_next(&list, ",", &name)) {
-        int place = keyword_place("category", name, names);
+        int place = keyword_index("category", name, names);
         if (place < 0)
             return -1;
         *categories |= category_names[place].bit;
@@ -169,7 +169,7 @@ int translation_choose_host(struct arguments *arguments, const char *run, bool o
     const char *const *hosts = run_hosts(run, &arguments->pool);
     int place = 0;
     host_name(here);
-    if (wanted && (place = keyword_place("host", span_of(wanted), hosts)) < 0)
+    if (wanted && (place = keyword_index("host", span_of(wanted), hosts)) < 0)
         return -1;
     if (!hosts[0] || !hosts[1])
         return 0;
@@ -196,16 +196,16 @@ int csv_style_read(const struct arguments *arguments, struct csv_style *style)
     return 0;
 }
 
-bool say_gaps(struct answer *answer, unsigned gaps)
+bool say_gaps(struct report *report, unsigned gaps)
 {
     int64_t damage =
-        database_integer(&answer->database, "SELECT count(*) FROM notes WHERE kind = 'damage'");
-    EACH_ROW (row, &answer->database, "SELECT text FROM notes WHERE kind = 'damage' LIMIT %d",
+        database_integer(&report->database, "SELECT count(*) FROM notes WHERE kind = 'damage'");
+    EACH_ROW (row, &report->database, "SELECT text FROM notes WHERE kind = 'damage' LIMIT %d",
               MAX_WARNINGS)
         say("warning: damaged run: %s", row_text(row, 0));
     if (damage > MAX_WARNINGS)
         say("warning: and %lld more damaged files", (long long)damage - MAX_WARNINGS);
-    EACH_ROW (row, &answer->database, "SELECT text FROM notes WHERE gaps & %u", gaps)
+    EACH_ROW (row, &report->database, "SELECT text FROM notes WHERE gaps & %u", gaps)
         say("warning: this table is partial: %s", row_text(row, 0));
     return damage > 0;
 }

@@ -19,6 +19,6 @@ int translation_choose_host(struct arguments *arguments, const char *run, bool o
 int csv_style_read(const struct arguments *arguments, struct csv_style *style);
 
 /* Warns of the run's damage, and of the gaps that are about these tables. True if it is damaged. */
-bool say_gaps(struct answer *answer, unsigned gaps);
+bool say_gaps(struct report *report, unsigned gaps);
 
 #endif

@@ -5,24 +5,24 @@
 #include "launcher/runs/reading.h"
 #include "launcher/runs/runs.h"
 
-struct answers {
+struct reports {
     struct translation translation;
-    struct answer *items;
+    struct report *items;
     size_t count;
 };
 
-/* With the reading options. Returns an exit status. Either way, answers_close follows. */
-int answers_open(struct answers *answers, struct arguments *arguments, const name_list *runs);
+/* With the reading options. Returns an exit status. Either way, reports_close follows. */
+int reports_open(struct reports *reports, struct arguments *arguments, const name_list *runs);
 
 /* Warns of damage and of `gaps`, unless `status` is a failure. Returns the command's status. */
-int answers_close(struct answers *answers, const struct arguments *arguments, unsigned gaps,
+int reports_close(struct reports *reports, const struct arguments *arguments, unsigned gaps,
                   int status);
 
 /*
  * The place among `formats`, which start with text and csv, of the one that is `named`, else of the
  * path's suffix, else of the one that the other options imply. -1 after a message.
  */
-int format_place(const struct arguments *arguments, const char *named, const char *path,
+int format_index(const struct arguments *arguments, const char *named, const char *path,
                  const char *const *formats);
 
 #endif

@@ -162,9 +162,9 @@ static void write_thread(struct tracker *tracker, struct tracked *process, uint6
 static void finish_process(struct tracker *tracker, struct tracked *process, bool running)
 {
     for (size_t i = 0; i < process->threads.capacity; i++)
-        if (process->threads.places[i].value)
-            write_thread(tracker, process, process->threads.places[i].key,
-                         process->threads.places[i].value, 0);
+        if (process->threads.slots[i].value)
+            write_thread(tracker, process, process->threads.slots[i].key,
+                         process->threads.slots[i].value, 0);
     jit_finish(&process->jit, tracker->writer, running);
     map_clear(&process->threads, free);
     free(process->mappings.items);
@@ -422,7 +422,7 @@ void tracker_visit(void *tracker, const struct perf_record *record)
 void tracker_finish(struct tracker *tracker)
 {
     for (size_t i = 0; i < tracker->processes.capacity; i++) {
-        struct tracked *process = tracker->processes.places[i].value;
+        struct tracked *process = tracker->processes.slots[i].value;
         if (process)
             finish_process(tracker, process, true);
     }

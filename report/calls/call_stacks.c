@@ -17,27 +17,27 @@ char *call_stack_text(struct symbols *symbols, const struct site *site)
     return text_take(&text);
 }
 
-static bool has_stacks(struct answer *answer)
+static bool has_stacks(struct report *report)
 {
-    EACH_SELECTED (process, answer)
+    EACH_SELECTED (process, report)
         EACH (site, (*process)->sites)
             if (site->stack)
                 return true;
     return false;
 }
 
-void add_call_stacks(struct answer *answer)
+void add_call_stacks(struct report *report)
 {
-    struct database *database = &answer->database;
-    if (!has_stacks(answer))
+    struct database *database = &report->database;
+    if (!has_stacks(report))
         return;
     sqlite3_stmt *rows = database_inserter(database, "call_stacks");
     EACH_ROW (row, database,
               "SELECT process, site_id, sum(count), sum(total_ns), max(max_ns) FROM call_parts"
               " GROUP BY 1, 2 ORDER BY 1, 4 DESC, 2") {
-        const struct process *process = answer->run.processes.items[row_integer(row, 0) - 1];
+        const struct process *process = report->run.processes.items[row_integer(row, 0) - 1];
         const struct site *site = &process->sites.items[row_integer(row, 1)];
-        char *stack OWNED = call_stack_text(answer->symbols, site);
+        char *stack OWNED = call_stack_text(report->symbols, site);
         if (stack)
             INSERT(database, rows, PROCESS_CELLS(process), integer_cell(row_integer(row, 1)),
                    text_cell(site->function->name), integer_cell(row_integer(row, 2)),

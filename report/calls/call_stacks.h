@@ -8,6 +8,6 @@
 char *call_stack_text(struct symbols *symbols, const struct site *site);
 
 /* Fills `call_stacks` from `call_parts`. The text is long, so other tables refer to it there. */
-void add_call_stacks(struct answer *answer);
+void add_call_stacks(struct report *report);
 
 #endif

@@ -26,7 +26,7 @@ struct site_row {
 };
 
 struct streamer {
-    struct answer *answer;
+    struct report *report;
     struct sink *sink;
     struct chunk_reader *reader;
     const struct process *process;
@@ -68,7 +68,7 @@ static struct site_row *new_row(const struct streamer *streamer, const struct ev
     row->cells[AT_HOST] = judged(span_of(process->host));
     row->cells[AT_API] = judged(span_of(event->site->function->api));
     row->cells[AT_FUNCTION] = judged(span_of(event->site->function->name));
-    row->cells[AT_SITE] = judged(span_of(symbols_site(streamer->answer->symbols, event->site)));
+    row->cells[AT_SITE] = judged(span_of(symbols_site(streamer->report->symbols, event->site)));
     row->cells[AT_STACK] = count_cell(event->site_id, event->site->stack);
     set_result(row, process, event);
     set_arguments(row, process, event);
@@ -117,7 +117,7 @@ static void add_row(struct streamer *streamer, const struct event *event)
 
 static void stream_chunk(struct streamer *streamer, const struct chunk *chunk)
 {
-    const struct selection *selection = &streamer->answer->translation.selection;
+    const struct selection *selection = &streamer->report->translation.selection;
     const struct process *process = streamer->process;
     struct record_history history;
     struct event event = {0};
@@ -133,24 +133,24 @@ static void stream_chunk(struct streamer *streamer, const struct chunk *chunk)
             add_row(streamer, &event);
 }
 
-int answer_events(struct answer *answer, struct sink *sink)
+int report_events(struct report *report, struct sink *sink)
 {
-    if (answer_open_run(answer))
+    if (report_open_run(report))
         return -1;
     const struct table *table = table_named("events");
     const char *names[COLUMNS];
     uint64_t done = 0, total = 0;
     for (size_t i = 0; i < COLUMNS; i++)
         names[i] = table->columns[i].name;
-    EACH_SELECTED (process, answer)
+    EACH_SELECTED (process, report)
         total += (*process)->chunks.count;
 
     struct chunk_reader *reader = chunk_reader_new();
     sink->begin_table(sink, table->name, names, COLUMNS);
-    EACH_SELECTED (row, answer) {
+    EACH_SELECTED (row, report) {
         const struct process *process = *row;
         struct site_row **sites OWNED = allocate(process->sites.count * sizeof *sites);
-        struct streamer streamer = {answer, sink, reader, process, sites, UNKNOWN};
+        struct streamer streamer = {report, sink, reader, process, sites, UNKNOWN};
         for (size_t i = 0; i < process->chunks.count && !sink->full; i++) {
             stream_chunk(&streamer, &process->chunks.items[i]);
             progress_update(done++, total);
@@ -163,8 +163,8 @@ int answer_events(struct answer *answer, struct sink *sink)
     return 0;
 }
 
-int64_t answer_count_events(struct answer *answer)
+int64_t report_count_events(struct report *report)
 {
-    int64_t rows = database_integer(&answer->database, "SELECT sum(records) FROM call_parts");
+    int64_t rows = database_integer(&report->database, "SELECT sum(records) FROM call_parts");
     return rows > 0 ? rows : 0;
 }

@@ -5,7 +5,7 @@
 #include "report/database/building.h"
 
 struct rows {
-    struct answer *answer;
+    struct report *report;
     struct database *database;
     sqlite3_stmt *processes, *process_time, *threads, *counters;
 };
@@ -33,7 +33,7 @@ static void add_process(struct rows *rows, const struct process *process)
            integer_cell(process->start_ns), integer_cell(process->end_ns), text_cell(status),
            integer_cell(process->untraced ? UNKNOWN : lost), text_cell(text_string(&note)));
     INSERT(rows->database, rows->process_time, integer_cell(process->number),
-           integer_cell(selection_time_of(&rows->answer->translation.selection, process->start_ns,
+           integer_cell(selection_time_of(&rows->report->translation.selection, process->start_ns,
                                           process->last_known_ns)),
            real_cell(process->call_cost * process->timebase.scale),
            integer_cell(timebase_duration(&process->timebase, (int64_t)process->overhead)));
@@ -52,7 +52,7 @@ static int64_t main_thread_cpu(const struct process *process, int64_t since_pid_
 static void add_thread(struct rows *rows, const struct process *process,
                        const struct thread *thread)
 {
-    const struct selection *selection = &rows->answer->translation.selection;
+    const struct selection *selection = &rows->report->translation.selection;
     bool is_main = thread->tid == (int64_t)process->pid;
     int64_t start_ns = is_main ? process->start_ns : timebase_ns(&process->timebase, thread->start);
     int64_t end_ns = thread->end ? timebase_ns(&process->timebase, thread->end) : process->end_ns;
@@ -81,12 +81,12 @@ static void add_counters(struct rows *rows, const struct process *process)
                counter->value == UNKNOWN ? text_cell(NULL) : real_cell(counter->running_percent));
 }
 
-static void add_hangs(struct answer *answer)
+static void add_hangs(struct report *report)
 {
-    const struct selection *selection = &answer->translation.selection;
-    struct database *database = &answer->database;
+    const struct selection *selection = &report->translation.selection;
+    struct database *database = &report->database;
     sqlite3_stmt *pending = database_inserter(database, "pending");
-    struct hangs hangs = hangs_find(&answer->run, answer->symbols);
+    struct hangs hangs = hangs_find(&report->run, report->symbols);
     struct text arguments = {0};
     EACH (blocked, hangs.blocked) {
         const struct site *site = blocked->call->site;
@@ -97,15 +97,15 @@ static void add_hangs(struct answer *answer)
         arguments.size = 0;
         text_add_arguments(&arguments, blocked->process, site->function, blocked->call->values,
                            false);
-        char *stack OWNED = call_stack_text(answer->symbols, site);
+        char *stack OWNED = call_stack_text(report->symbols, site);
         INSERT(database, pending, PROCESS_CELLS(blocked->process), integer_cell(blocked->tid),
                text_cell(site->function->name), text_cell(text_string(&arguments)),
-               text_cell(symbols_site(answer->symbols, site)), integer_cell(blocked->start_ns),
+               text_cell(symbols_site(report->symbols, site)), integer_cell(blocked->start_ns),
                text_cell(blocked->waits_for), text_cell(stack));
     }
     EACH (deadlock, hangs.deadlocks)
         if (selection_has_process(selection, deadlock->process))
-            finding_add(answer, &(struct finding){deadlock->process->number, "deadlock",
+            finding_add(report, &(struct finding){deadlock->process->number, "deadlock",
                                                   deadlock->subject, deadlock->cost_ns,
                                                   deadlock->message, .evidence = "pending"});
     text_free(&arguments);
@@ -113,26 +113,26 @@ static void add_hangs(struct answer *answer)
     sqlite3_finalize(pending);
 }
 
-void add_process_rows(struct answer *answer)
+void add_process_rows(struct report *report)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     database_run(database,
                  "CREATE TABLE process_time (process INTEGER PRIMARY KEY, wall_ns INTEGER,"
                  " call_cost_ns REAL, overhead_ns INTEGER)");
-    struct rows rows = {answer,
+    struct rows rows = {report,
                         database,
                         database_inserter(database, "processes"),
                         database_inserter(database, "process_time"),
                         database_inserter(database, "threads"),
                         database_inserter(database, "counters")};
-    EACH_SELECTED (process, answer) {
+    EACH_SELECTED (process, report) {
         add_process(&rows, *process);
         add_threads(&rows, *process);
-        if (answer->translation.selection.categories & CATEGORY_CPU)
+        if (report->translation.selection.categories & CATEGORY_CPU)
             add_counters(&rows, *process);
     }
     database_run(database, "CREATE UNIQUE INDEX processes_by_number ON processes (process)");
-    add_hangs(answer);
+    add_hangs(report);
     sqlite3_finalize(rows.processes);
     sqlite3_finalize(rows.process_time);
     sqlite3_finalize(rows.threads);

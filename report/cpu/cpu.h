@@ -8,30 +8,30 @@
 /* ---- samples.c ---- */
 
 /* Fills the parts that the tables of samples are sums of. */
-void add_sample_parts(struct answer *answer);
+void add_sample_parts(struct report *report);
 
 /* ---- selected.c ---- */
 
-/* Names for the open run's samples, by the answer's options. */
-struct code *answer_code(struct answer *answer);
+/* Names for the open run's samples, by the report's options. */
+struct code *report_code(struct report *report);
 
 /* Visits what is selected of the open run's samples. Returns how many chunks were unreadable. */
-size_t answer_samples(struct answer *answer,
+size_t report_samples(struct report *report,
                       void (*visit)(void *context, const struct sample *sample), void *context);
 
 /* The event that --event names, or else the first. The caller frees it. NULL after a message. */
-char *answer_sampled_event(struct answer *answer);
+char *report_sampled_event(struct report *report);
 
 /* False, after a message, where --module names one that has no samples of the event. */
-bool answer_has_sampled_module(struct answer *answer, const char *event);
+bool report_has_sampled_module(struct report *report, const char *event);
 
 /* ---- readings.c ---- */
 
-void add_readings(struct answer *answer);
-void add_ratios(struct answer *answer);
+void add_readings(struct report *report);
+void add_ratios(struct report *report);
 
 /* ---- notes.c ---- */
 
-void add_sampling_notes(struct answer *answer);
+void add_sampling_notes(struct report *report);
 
 #endif

@@ -90,16 +90,16 @@ static const struct table tables[] = {
     {0},
 };
 
-static void fill(void *answer)
+static void fill(void *report)
 {
-    add_sample_parts(answer);
-    add_readings(answer);
-    add_ratios(answer);
+    add_sample_parts(report);
+    add_readings(report);
+    add_ratios(report);
 }
 
-static void finish(void *answer)
+static void finish(void *report)
 {
-    add_sampling_notes(answer);
+    add_sampling_notes(report);
 }
 
 const struct topic cpu_topic = {tables, .fill = fill, .finish = finish};

@@ -11,26 +11,26 @@ static const char *const causes[LOSS_COUNT] = {
     [LOSS_MAPPINGS] = "records of processes and libraries were lost, so samples may be misplaced",
 };
 
-static void add_losses(struct answer *answer)
+static void add_losses(struct report *report)
 {
-    const char *host = answer->translation.selection.host;
+    const char *host = report->translation.selection.host;
     for (int why = 0; why < LOSS_COUNT; why++) {
         uint64_t count = 0;
-        EACH (file, answer->run.sample_files)
+        EACH (file, report->run.sample_files)
             count += !host || span_is(span_of((*file)->host), host) ? (*file)->losses[why] : 0;
         if (count > 0)
-            note_add(answer, "lost", GAP_SAMPLES, "%s %s",
+            note_add(report, "lost", GAP_SAMPLES, "%s %s",
                      brief_count((int64_t)(count & INT64_MAX)).text, causes[why]);
     }
 }
 
-static void add_multiplexing(struct answer *answer)
+static void add_multiplexing(struct report *report)
 {
     char *events OWNED = database_text(
-        &answer->database, "SELECT group_concat(event, ', ') FROM (SELECT DISTINCT event"
+        &report->database, "SELECT group_concat(event, ', ') FROM (SELECT DISTINCT event"
                            " FROM readings WHERE running_percent < 99.5 ORDER BY 1)");
     if (events)
-        note_add(answer, "note", 0,
+        note_add(report, "note", 0,
                  "the readings of %s are scaled up, as they shared the CPU's counters (--count "
                  "fewer)",
                  events);
@@ -40,7 +40,7 @@ static bool lacks_kernel(const struct run *run)
 {
     EACH (file, run->sample_files) {
         for (size_t i = 0; i < (*file)->events.capacity; i++) {
-            const struct sampled_event *event = (*file)->events.places[i].value;
+            const struct sampled_event *event = (*file)->events.slots[i].value;
             if (event && event->lacks_kernel)
                 return true;
         }
@@ -48,41 +48,41 @@ static bool lacks_kernel(const struct run *run)
     return false;
 }
 
-static int64_t percent_of_samples(struct answer *answer, const char *column, const char *condition)
+static int64_t percent_of_samples(struct report *report, const char *column, const char *condition)
 {
-    return database_integer(&answer->database,
+    return database_integer(&report->database,
                             "SELECT 100 * sum(%s) / (SELECT sum(self_samples) FROM functions)"
                             " FROM functions WHERE %s",
                             column, condition);
 }
 
-void add_sampling_notes(struct answer *answer)
+void add_sampling_notes(struct report *report)
 {
-    if (!answer->run.sample_files.count ||
-        !(answer->translation.selection.categories & CATEGORY_CPU))
+    if (!report->run.sample_files.count ||
+        !(report->translation.selection.categories & CATEGORY_CPU))
         return;
-    add_losses(answer);
-    add_multiplexing(answer);
-    if (lacks_kernel(&answer->run))
-        note_add(answer, "unmeasured", 0,
+    add_losses(report);
+    add_multiplexing(report);
+    if (lacks_kernel(&report->run))
+        note_add(report, "unmeasured", 0,
                  "samples in the kernel (allow them with `sysctl kernel.perf_event_paranoid=1`)");
     int64_t truncated =
-        percent_of_samples(answer, "total_samples", "function = '" TRUNCATED_FUNCTION "'");
+        percent_of_samples(report, "total_samples", "function = '" TRUNCATED_FUNCTION "'");
     if (truncated >= NOTABLE_PERCENT)
-        note_add(answer, "note", 0,
+        note_add(report, "note", 0,
                  "%lld%% of the stacks are " TRUNCATED_FUNCTION ": deeper than --stack-size, or in "
                  "code with no unwind tables",
                  (long long)truncated);
-    int64_t own = percent_of_samples(answer, "self_samples", "module GLOB 'libcalltap*.so'");
+    int64_t own = percent_of_samples(report, "self_samples", "module GLOB 'libcalltap*.so'");
     if (own >= NOTABLE_PERCENT)
         note_add(
-            answer, "note", 0,
+            report, "note", 0,
             "%lld%% of the samples are in calltap's tracing of calls (sample with --trace none)",
             (long long)own);
     int64_t unnamed =
-        percent_of_samples(answer, "self_samples", "function = '[unknown]' AND module = '[jit]'");
+        percent_of_samples(report, "self_samples", "function = '[unknown]' AND module = '[jit]'");
     if (unnamed >= NOTABLE_PERCENT)
-        note_add(answer, "note", 0,
+        note_add(report, "note", 0,
                  "%lld%% of the samples are in generated code that no /tmp/perf-PID.map names (for "
                  "Node.js, add --perf-basic-prof; a JVM needs a normal exit, or jcmd on PATH)",
                  (long long)unnamed);

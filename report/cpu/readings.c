@@ -18,7 +18,7 @@ static const struct {
 };
 
 struct differ {
-    struct answer *answer;
+    struct report *report;
     sqlite3_stmt *rows;
     struct map successors; /* the row that replaced each by exec */
     struct map last;       /* the latest reading of each pid and counter */
@@ -29,14 +29,14 @@ struct differ {
 static void add_change(struct differ *differ, const struct process *row,
                        const struct counter_reading *before, const struct counter_reading *after)
 {
-    const struct selection *selection = &differ->answer->translation.selection;
+    const struct selection *selection = &differ->report->translation.selection;
     uint64_t enabled_ns = after->enabled_ns - before->enabled_ns;
     uint64_t running_ns = after->running_ns - before->running_ns;
     double share = running_ns < enabled_ns ? (double)running_ns / (double)enabled_ns : 1;
     double value = share > 0 ? (double)(after->value - before->value) / share + 0.5 : 0x1p63;
     if (after->counts && selection_has_process(selection, row) &&
         selection_has_time(selection, before->time_ns))
-        INSERT(&differ->answer->database, differ->rows, PROCESS_CELLS(row),
+        INSERT(&differ->report->database, differ->rows, PROCESS_CELLS(row),
                text_cell(after->counter->name), integer_cell(after->time_ns),
                integer_cell(after->time_ns - before->time_ns),
                integer_cell(value < 0x1p63 ? (int64_t)value : UNKNOWN), real_cell(100 * share));
@@ -109,7 +109,7 @@ static void add_reading(void *context, const struct counter_reading *reading)
 static void end_pid(struct differ *differ, struct counter_reading *last)
 {
     /* Whether recording was on at its end is not known, where it was ever off. */
-    bool counts = !differ->answer->run.was_paused;
+    bool counts = !differ->report->run.was_paused;
     follow_execs(differ, last, INT64_MAX, counts);
     end_row(differ, last, counts);
 }
@@ -117,7 +117,7 @@ static void end_pid(struct differ *differ, struct counter_reading *last)
 /* Those that came and went between two readings. */
 static void add_unread_rows(struct differ *differ, const struct sample_file *file)
 {
-    EACH (item, differ->answer->run.processes) {
+    EACH (item, differ->report->run.processes) {
         const struct process *row = *item;
         if (row->replaced || map_get(&differ->read, (uintptr_t)row) || !file->counters.count ||
             !span_is(span_of(row->host), file->host))
@@ -130,45 +130,45 @@ static void add_unread_rows(struct differ *differ, const struct sample_file *fil
     }
 }
 
-void add_readings(struct answer *answer)
+void add_readings(struct report *report)
 {
-    if (!answer->run.sample_files.count ||
-        !(answer->translation.selection.categories & CATEGORY_CPU))
+    if (!report->run.sample_files.count ||
+        !(report->translation.selection.categories & CATEGORY_CPU))
         return;
-    struct differ differ = {answer, .rows = database_inserter(&answer->database, "readings")};
-    EACH (row, answer->run.processes)
+    struct differ differ = {report, .rows = database_inserter(&report->database, "readings")};
+    EACH (row, report->run.processes)
         if ((*row)->replaced)
             map_set(&differ.successors, (uintptr_t)(*row)->replaced, *row);
-    EACH (file, answer->run.sample_files)
+    EACH (file, report->run.sample_files)
         if ((*file)->counters.count > 0)
             samples_walk(*file,
                          &(struct sample_visitor){.reading = add_reading, .context = &differ});
     for (size_t i = 0; i < differ.last.capacity; i++)
-        if (differ.last.places[i].value)
-            end_pid(&differ, differ.last.places[i].value);
-    EACH (file, answer->run.sample_files)
+        if (differ.last.slots[i].value)
+            end_pid(&differ, differ.last.slots[i].value);
+    EACH (file, report->run.sample_files)
         add_unread_rows(&differ, *file);
     map_clear(&differ.successors, NULL);
     map_clear(&differ.last, free);
     map_clear(&differ.read, NULL);
     sqlite3_finalize(differ.rows);
-    database_run(&answer->database,
+    database_run(&report->database,
                  "CREATE TEMP TABLE unsorted AS SELECT * FROM readings; DELETE FROM readings;"
                  "INSERT INTO readings SELECT * FROM unsorted ORDER BY process, time_ns, event;"
                  "DROP TABLE unsorted");
 }
 
-void add_ratios(struct answer *answer)
+void add_ratios(struct report *report)
 {
     struct text kinds = {0};
-    if (answer->run.sample_files.count == 0)
+    if (report->run.sample_files.count == 0)
         return;
     for (size_t i = 0; i < LENGTH(ratios); i++)
         text_printf(&kinds, "%s('%s', '%s', '%s', %.1f)", i ? ", " : "", ratios[i].name,
                     ratios[i].dividend, ratios[i].divisor ? ratios[i].divisor : "",
                     ratios[i].factor);
     database_run(
-        &answer->database,
+        &report->database,
         "CREATE INDEX readings_by_time ON readings (process, time_ns);"
         "WITH kinds (ratio, dividend, divisor, factor) AS (VALUES %s)"
         " INSERT INTO ratios SELECT a.process, a.host, a.pid, a.rank, ratio, a.time_ns,"

@@ -51,7 +51,7 @@ struct part {
 };
 
 struct summing {
-    struct answer *answer;
+    struct report *report;
     struct code *code;
     struct map stacks, named; /* `named` has the subjects whose names are in the database */
     struct map real_paths;
@@ -128,7 +128,7 @@ static uint32_t name_stack(struct summing *summing, const struct stack *stack)
     struct text text = {0};
     if (is_new(summing, stack)) {
         add_stack_text(&text, stack);
-        INSERT(&summing->answer->database, summing->name_rows[BY_STACK], integer_cell(stack->id),
+        INSERT(&summing->report->database, summing->name_rows[BY_STACK], integer_cell(stack->id),
                span_cell((struct span){text.data, text.size}));
     }
     text_free(&text);
@@ -138,7 +138,7 @@ static uint32_t name_stack(struct summing *summing, const struct stack *stack)
 static uint32_t name_function(struct summing *summing, const struct code_function *function)
 {
     if (is_new(summing, function))
-        INSERT(&summing->answer->database, summing->name_rows[BY_FUNCTION],
+        INSERT(&summing->report->database, summing->name_rows[BY_FUNCTION],
                integer_cell(function->id), text_cell(function->name), text_cell(function->module));
     return function->id;
 }
@@ -165,7 +165,7 @@ static void write_place(struct summing *summing, struct code_place *place)
     char *address OWNED = format("0x%llx", (unsigned long long)place->address);
     const char *path = real_path_of(summing, place->path);
     code_find_line(summing->code, place);
-    INSERT(&summing->answer->database, summing->name_rows[BY_PLACE], integer_cell(place->id),
+    INSERT(&summing->report->database, summing->name_rows[BY_PLACE], integer_cell(place->id),
            integer_cell(name_function(summing, function)), text_cell(path),
            text_cell(function->module ? address : NULL), text_cell(place->symbol),
            integer_cell(place->size ? (int64_t)(place->address - place->start) : UNKNOWN),
@@ -193,7 +193,7 @@ static void write_part(struct summing *summing, enum part_kind kind, const struc
                   : kind == BY_FUNCTION ? name_function(summing, key->subject)
                                         : name_place(summing, (struct code_place *)key->subject);
     /* Only function_parts has the last two columns. */
-    INSERT(&summing->answer->database, summing->part_rows[kind], integer_cell(key->process->number),
+    INSERT(&summing->report->database, summing->part_rows[kind], integer_cell(key->process->number),
            integer_cell(key->tid), integer_cell(summing->interval), text_cell(key->event->name),
            integer_cell(id), integer_cell(part->self),
            integer_cell(summing->file->has_stacks ? part->total : UNKNOWN),
@@ -204,7 +204,7 @@ static void write_parts(struct summing *summing)
 {
     for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
         for (size_t i = 0; i < summing->parts[kind].capacity; i++) {
-            const struct part *part = summing->parts[kind].places[i].value;
+            const struct part *part = summing->parts[kind].slots[i].value;
             if (part)
                 write_part(summing, kind, part);
             if (part && kind == BY_STACK)
@@ -217,7 +217,7 @@ static void write_parts(struct summing *summing)
 static void add_sample(void *context, const struct sample *sample)
 {
     struct summing *summing = context;
-    int64_t interval_ns = summing->answer->translation.interval_ns;
+    int64_t interval_ns = summing->report->translation.interval_ns;
     int64_t interval = interval_ns > 0 && sample->time_ns > 0 ? sample->time_ns / interval_ns : 0;
     if (interval != summing->interval || sample->file != summing->file)
         write_parts(summing);
@@ -228,26 +228,26 @@ static void add_sample(void *context, const struct sample *sample)
     struct code_place *place = code_place(summing->code, sample->frame);
     part_of(&summing->parts[BY_PLACE], key, place)->self++;
     if (place->binary)
-        binary_read_ahead(place->binary, summing->answer->translation.jobs - 1);
+        binary_read_ahead(place->binary, summing->report->translation.jobs - 1);
 }
 
-static void sum_samples(struct answer *answer)
+static void sum_samples(struct report *report)
 {
     static const char *const parts[] = {"stack_parts", "function_parts", "place_parts"};
     static const char *const names[] = {"stack_names", "function_names", "places"};
-    struct summing summing = {.answer = answer};
+    struct summing summing = {.report = report};
     progress_step("naming samples");
-    summing.code = answer_code(answer);
+    summing.code = report_code(report);
     for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
-        summing.part_rows[kind] = database_inserter(&answer->database, parts[kind]);
-        summing.name_rows[kind] = database_inserter(&answer->database, names[kind]);
+        summing.part_rows[kind] = database_inserter(&report->database, parts[kind]);
+        summing.name_rows[kind] = database_inserter(&report->database, names[kind]);
     }
-    size_t unreadable = answer_samples(answer, add_sample, &summing);
+    size_t unreadable = report_samples(report, add_sample, &summing);
     if (unreadable)
-        run_add_damage(&answer->run, "%s: skipped %zu damaged chunks of samples and readings",
-                       answer->directory, unreadable);
+        run_add_damage(&report->run, "%s: skipped %zu damaged chunks of samples and readings",
+                       report->directory, unreadable);
     write_parts(&summing);
-    database_run(&answer->database, "%s", sums);
+    database_run(&report->database, "%s", sums);
     EACH (place, summing.places)
         write_place(&summing, *place);
     free(summing.places.items);
@@ -261,11 +261,11 @@ static void sum_samples(struct answer *answer)
     code_free(summing.code);
 }
 
-void add_sample_parts(struct answer *answer)
+void add_sample_parts(struct report *report)
 {
-    database_run(&answer->database, "%s", schema);
-    if (answer->run.sample_files.count > 0)
-        sum_samples(answer);
+    database_run(&report->database, "%s", schema);
+    if (report->run.sample_files.count > 0)
+        sum_samples(report);
     else
-        database_run(&answer->database, "%s", sums);
+        database_run(&report->database, "%s", sums);
 }

@@ -1,4 +1,4 @@
-/* The samples that an answer is about. */
+/* The samples that a report is about. */
 #include "report/cpu/cpu.h"
 #include "support/messages.h"
 
@@ -16,30 +16,30 @@ static void pass_selected(void *context, const struct sample *sample)
         sieve->visit(sieve->context, sample);
 }
 
-size_t answer_samples(struct answer *answer, void (*visit)(void *, const struct sample *),
+size_t report_samples(struct report *report, void (*visit)(void *, const struct sample *),
                       void *context)
 {
-    struct sieve sieve = {&answer->translation.selection, visit, context};
+    struct sieve sieve = {&report->translation.selection, visit, context};
     size_t unreadable = 0;
     if (sieve.selection->categories & CATEGORY_CPU)
-        EACH (file, answer->run.sample_files)
+        EACH (file, report->run.sample_files)
             unreadable +=
                 samples_walk(*file, &(struct sample_visitor){pass_selected, .context = &sieve});
     return unreadable;
 }
 
-struct code *answer_code(struct answer *answer)
+struct code *report_code(struct report *report)
 {
-    const struct translation *translation = &answer->translation;
-    return code_new(&answer->run, answer->symbols,
+    const struct translation *translation = &report->translation;
+    return code_new(&report->run, report->symbols,
                     &(struct code_options){translation->symbols.show_inlining,
                                            translation->kallsyms_path, translation->vmlinux_path});
 }
 
-char *answer_sampled_event(struct answer *answer)
+char *report_sampled_event(struct report *report)
 {
-    struct database *database = &answer->database;
-    const char *wanted = answer->translation.sampled_event;
+    struct database *database = &report->database;
+    const char *wanted = report->translation.sampled_event;
     char *all OWNED = database_text(
         database, "SELECT group_concat(event, ', ') FROM (SELECT DISTINCT event FROM functions)");
     char *event = database_text(database,
@@ -47,30 +47,30 @@ char *answer_sampled_event(struct answer *answer)
                                 "COLLATE NOCASE ORDER BY self_ns IS NULL, event LIMIT 1",
                                 wanted);
     if (!all)
-        fail("%s has no CPU samples (%s)", answer->directory,
-             answer->path ? "record it with --sample, where `calltap info` allows that"
+        fail("%s has no CPU samples (%s)", report->directory,
+             report->path ? "record it with --sample, where `calltap info` allows that"
                           : "select more of it, or record it with --sample");
     else if (!event)
-        fail("%s has no samples of '%s' (choose from %s)", answer->directory, wanted, all);
+        fail("%s has no samples of '%s' (choose from %s)", report->directory, wanted, all);
     else if (!wanted && strcmp(all, event) != 0)
         say("these are the samples of %s (choose with --event from %s)", event, all);
     return event;
 }
 
-bool answer_has_sampled_module(struct answer *answer, const char *event)
+bool report_has_sampled_module(struct report *report, const char *event)
 {
-    const char *wanted = answer->translation.sampled_module;
+    const char *wanted = report->translation.sampled_module;
     if (!wanted ||
-        database_integer(&answer->database,
+        database_integer(&report->database,
                          "SELECT count(*) FROM functions WHERE event = %Q AND module = %Q", event,
                          wanted) > 0)
         return true;
     char *hottest OWNED =
-        database_text(&answer->database,
+        database_text(&report->database,
                       "SELECT group_concat(module, ', ') FROM (SELECT module FROM functions WHERE "
                       "event = %Q GROUP BY 1 ORDER BY sum(self_samples) DESC LIMIT 8)",
                       event);
-    fail("%s has no samples in '%s' (give --module a base name: %s)", answer->directory, wanted,
+    fail("%s has no samples in '%s' (give --module a base name: %s)", report->directory, wanted,
          hottest ? hottest : "there is none");
     return false;
 }

@@ -26,7 +26,7 @@ static const char activities[] =
     " FROM call_parts JOIN sites USING (process, site_id) GROUP BY 1, 2, 3, 4;";
 
 struct builder {
-    struct answer *answer;
+    struct report *report;
     struct database *database;
     sqlite3_stmt *sites, *call_parts;
 };
@@ -64,7 +64,7 @@ static const char *activity_of(const struct function *function)
 static void add_tallies(struct builder *builder, const struct process *process,
                         const struct site *site)
 {
-    const struct selection *selection = &builder->answer->translation.selection;
+    const struct selection *selection = &builder->report->translation.selection;
     const struct timebase *timebase = &process->timebase;
     if (site->address || !selection_has_all_time(selection) ||
         filter_restricts(selection->filter, FILTER_CALLS))
@@ -90,24 +90,24 @@ static void add_tallies(struct builder *builder, const struct process *process,
 
 static void add_sites(struct builder *builder, const struct process *process)
 {
-    uint32_t categories = builder->answer->translation.selection.categories;
+    uint32_t categories = builder->report->translation.selection.categories;
     EACH (site, process->sites) {
         const struct function *function = site->function;
         if (!function || !(function->fact || function->category & categories))
             continue;
         INSERT(builder->database, builder->sites, integer_cell(process->number),
                integer_cell(site - process->sites.items), text_cell(function->api),
-               text_cell(function->name), text_cell(symbols_site(builder->answer->symbols, site)),
+               text_cell(function->name), text_cell(symbols_site(builder->report->symbols, site)),
                text_cell(activity_of(function)));
         add_tallies(builder, process, site);
     }
 }
 
 /* A thread that is still in a call, or was when its process ended, has spent that time in it. */
-static void add_open_call_time(struct answer *answer, const struct process *process,
+static void add_open_call_time(struct report *report, const struct process *process,
                                sqlite3_stmt *thread_time)
 {
-    const struct selection *selection = &answer->translation.selection;
+    const struct selection *selection = &report->translation.selection;
     const struct pending_call *counted = NULL;
     EACH (call, process->pending) {
         const struct function *function = call->site->function;
@@ -116,7 +116,7 @@ static void add_open_call_time(struct answer *answer, const struct process *proc
             continue;
         counted = call;
         INSERT(
-            &answer->database, thread_time, integer_cell(process->number),
+            &report->database, thread_time, integer_cell(process->number),
             integer_cell(process_tid(process, call->thread)), text_cell(activity_of(function)),
             text_cell(function->name), integer_cell(1),
             integer_cell(selection_time_of(selection, timebase_ns(&process->timebase, call->start),
@@ -124,12 +124,12 @@ static void add_open_call_time(struct answer *answer, const struct process *proc
     }
 }
 
-static void add_thread_time(struct answer *answer)
+static void add_thread_time(struct report *report)
 {
-    database_run(&answer->database, "%s", activities);
-    sqlite3_stmt *thread_time = database_inserter(&answer->database, "thread_time");
-    EACH_SELECTED (process, answer)
-        add_open_call_time(answer, *process, thread_time);
+    database_run(&report->database, "%s", activities);
+    sqlite3_stmt *thread_time = database_inserter(&report->database, "thread_time");
+    EACH_SELECTED (process, report)
+        add_open_call_time(report, *process, thread_time);
     sqlite3_finalize(thread_time);
 }
 
@@ -150,61 +150,61 @@ static void ignore_calls(void *context, const struct thread_place *place,
 static void fold(struct builder *builder, struct selection selection, bool sums_calls,
                  void *const *states)
 {
-    const struct translation *translation = &builder->answer->translation;
+    const struct translation *translation = &builder->report->translation;
     struct aggregation aggregation = {&selection, translation->interval_ns, translation->jobs,
                                       builder, .calls = sums_calls ? add_calls : ignore_calls};
     for (size_t i = 0; states && topics[i]; i++)
         *PUSH(aggregation.audience) = (struct listening){&topics[i]->listener, states[i]};
-    aggregate(&builder->answer->run, &aggregation);
+    aggregate(&builder->report->run, &aggregation);
     free(aggregation.audience.items);
 }
 
 /* Shares have the sums of calls, but not what listeners take. None of those takes MPI's facts. */
 static void fold_with_shares(struct builder *builder, void *const *states)
 {
-    struct answer *answer = builder->answer;
-    struct selection listened = answer->translation.selection, remainder = shares_remainder(answer);
+    struct report *report = builder->report;
+    struct selection listened = report->translation.selection, remainder = shares_remainder(report);
     listened.categories &= ~(uint32_t)CATEGORY_MPI;
-    shares_copy(answer, "call_parts");
-    fold(builder, remainder, true, answer->shares.count ? NULL : states);
-    if (answer->shares.count)
+    shares_copy(report, "call_parts");
+    fold(builder, remainder, true, report->shares.count ? NULL : states);
+    if (report->shares.count)
         fold(builder, listened, false, states);
 }
 
-void answer_build_share(struct answer *answer)
+void report_build_share(struct report *report)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     database_run(database, "%s", schema);
-    struct builder builder = {answer, database,
+    struct builder builder = {report, database,
                               .call_parts = database_inserter(database, "call_parts")};
-    fold(&builder, answer->translation.selection, true, NULL);
+    fold(&builder, report->translation.selection, true, NULL);
     sqlite3_finalize(builder.call_parts);
-    mpi_parts_fill(answer);
+    mpi_parts_fill(report);
 }
 
-void answer_build(struct answer *answer)
+void report_build(struct report *report)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     size_t count = 0;
     while (topics[count])
         count++;
     void **states OWNED = allocate(count * sizeof *states);
     database_run(database, "%s", schema);
-    struct builder builder = {answer, database, database_inserter(database, "sites"),
+    struct builder builder = {report, database, database_inserter(database, "sites"),
                               database_inserter(database, "call_parts")};
     for (size_t i = 0; i < count; i++)
-        states[i] = topics[i]->begin ? topics[i]->begin(answer) : answer;
+        states[i] = topics[i]->begin ? topics[i]->begin(report) : report;
     create_tables(database, false);
     progress_begin("translating");
     fold_with_shares(&builder, states);
     progress_step("resolving symbols");
-    EACH_SELECTED (process, answer) {
+    EACH_SELECTED (process, report) {
         add_sites(&builder, *process);
-        progress_update((*process)->number, answer->run.processes.count);
+        progress_update((*process)->number, report->run.processes.count);
     }
-    add_process_rows(answer);
-    add_call_stacks(answer);
-    add_thread_time(answer);
+    add_process_rows(report);
+    add_call_stacks(report);
+    add_thread_time(report);
     for (size_t i = 0; i < count; i++)
         if (topics[i]->fill)
             topics[i]->fill(states[i]);
@@ -213,7 +213,7 @@ void answer_build(struct answer *answer)
     for (size_t i = 0; i < count; i++)
         if (topics[i]->finish)
             topics[i]->finish(states[i]);
-    add_notes(answer);
+    add_notes(report);
     progress_end();
     sqlite3_finalize(builder.sites);
     sqlite3_finalize(builder.call_parts);

@@ -17,18 +17,18 @@
 
 #define LARGEST_CHECKED_DATABASE (32 << 20)
 
-int answer_open_run(struct answer *answer)
+int report_open_run(struct report *report)
 {
-    if (answer->symbols)
+    if (report->symbols)
         return 0;
-    if (run_open(&answer->run, answer->directory))
+    if (run_open(&report->run, report->directory))
         return -1;
-    if (!answer->has_clocks)
-        answer->clocks = run_fit_clocks(&answer->run);
-    answer->has_clocks = true;
-    run_correct_clocks(&answer->run, answer->clocks.items, answer->clocks.count);
-    log_line("%s: %zu processes", answer->directory, answer->run.processes.count);
-    answer->symbols = symbols_new(&answer->run, &answer->translation.symbols);
+    if (!report->has_clocks)
+        report->clocks = run_fit_clocks(&report->run);
+    report->has_clocks = true;
+    run_correct_clocks(&report->run, report->clocks.items, report->clocks.count);
+    log_line("%s: %zu processes", report->directory, report->run.processes.count);
+    report->symbols = symbols_new(&report->run, &report->translation.symbols);
     return 0;
 }
 
@@ -38,133 +38,133 @@ struct translator {
 };
 
 /* Damage changes what is made of other processes too, and so is left to the whole translation. */
-static void build_share(struct answer *answer, const struct translator *translator)
+static void build_share(struct report *report, const struct translator *translator)
 {
-    size_t damage = answer->run.damage.count;
-    share_take_processes(answer, translator->number, translator->count);
-    answer_build_share(answer);
-    if (answer->run.damage.count > damage)
-        database_run(&answer->database, "INSERT INTO meta VALUES ('damaged', 1)");
+    size_t damage = report->run.damage.count;
+    share_take_processes(report, translator->number, translator->count);
+    report_build_share(report);
+    if (report->run.damage.count > damage)
+        database_run(&report->database, "INSERT INTO meta VALUES ('damaged', 1)");
 }
 
 /* Without a translator, the whole database. */
-static void build(struct answer *answer, const char *path, const char *fingerprint,
+static void build(struct report *report, const char *path, const char *fingerprint,
                   const struct translator *translator)
 {
-    struct run *run = &answer->run;
+    struct run *run = &report->run;
     size_t damage = run->damage.count;
-    database_close(&answer->database);
-    database_open(&answer->database, path, true);
-    answer->translation.interval_ns = translation_interval(&answer->translation);
-    log_line("translating %s into %s, with options: %s %s", answer->directory,
-             *path ? path : "a temporary file", meta_selection(answer), meta_details(answer));
+    database_close(&report->database);
+    database_open(&report->database, path, true);
+    report->translation.interval_ns = translation_interval(&report->translation);
+    log_line("translating %s into %s, with options: %s %s", report->directory,
+             *path ? path : "a temporary file", meta_selection(report), meta_details(report));
     if (strcmp(path, ":memory:") == 0)
-        database_run(&answer->database, "PRAGMA temp_store = MEMORY");
-    database_run(&answer->database, "BEGIN");
-    meta_write(answer, fingerprint);
+        database_run(&report->database, "PRAGMA temp_store = MEMORY");
+    database_run(&report->database, "BEGIN");
+    meta_write(report, fingerprint);
     if (translator)
-        build_share(answer, translator);
+        build_share(report, translator);
     else
-        answer_build(answer);
-    database_run(&answer->database, "COMMIT");
-    log_line("translation %s", answer->database.error ? answer->database.error : "done");
+        report_build(report);
+    database_run(&report->database, "COMMIT");
+    log_line("translation %s", report->database.error ? report->database.error : "done");
     /* The database has what was found, and another pass over the chunks would find it again. */
     run->damage.count = damage;
 }
 
 /* Returns NULL, or why the database could not be stored. */
-static const char *try_to_store(struct answer *answer, const char *fingerprint,
+static const char *try_to_store(struct report *report, const char *fingerprint,
                                 const struct translator *translator)
 {
-    char *temporary OWNED = format("%s.tmp", answer->path);
+    char *temporary OWNED = format("%s.tmp", report->path);
     unlink(temporary);
     int fd = file_open_private(temporary, O_RDWR | O_CREAT | O_EXCL);
     if (fd < 0)
         return strerror(-fd);
-    build(answer, temporary, fingerprint, translator);
-    const char *problem = answer->database.error
-                              ? pool_adopt(&answer->pool, format("%s", answer->database.error))
+    build(report, temporary, fingerprint, translator);
+    const char *problem = report->database.error
+                              ? pool_adopt(&report->pool, format("%s", report->database.error))
                               : NULL;
-    database_close(&answer->database);
-    if (!problem && (fdatasync(fd) != 0 || rename(temporary, answer->path) != 0))
+    database_close(&report->database);
+    if (!problem && (fdatasync(fd) != 0 || rename(temporary, report->path) != 0))
         problem = strerror(errno);
     close(fd);
     if (problem)
         unlink(temporary);
     else
-        database_open(&answer->database, answer->path, false);
+        database_open(&report->database, report->path, false);
     return problem;
 }
 
-static int build_stored(struct answer *answer, const char *fingerprint,
+static int build_stored(struct report *report, const char *fingerprint,
                         const struct translator *translator)
 {
-    const char *problem = try_to_store(answer, fingerprint, translator);
+    const char *problem = try_to_store(report, fingerprint, translator);
     return problem ? fail("cannot write %s: %s (make room there, or copy the run elsewhere)",
-                          answer->path, problem)
+                          report->path, problem)
                    : 0;
 }
 
 /* Whether there is a stored database of this version, and it is not damaged. */
-static bool open_stored(struct answer *answer, const char *path)
+static bool open_stored(struct report *report, const char *path)
 {
     struct stat status;
-    database_close(&answer->database);
+    database_close(&report->database);
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    database_open(&answer->database, path, false);
-    return database_integer(&answer->database, "PRAGMA user_version") == DATABASE_SCHEMA &&
+    database_open(&report->database, path, false);
+    return database_integer(&report->database, "PRAGMA user_version") == DATABASE_SCHEMA &&
            (status.st_size > LARGEST_CHECKED_DATABASE ||
-            database_integer(&answer->database,
+            database_integer(&report->database,
                              "SELECT quick_check = 'ok' FROM pragma_quick_check") == 1) &&
-           meta_value(answer, "fingerprint");
+           meta_value(report, "fingerprint");
 }
 
 enum fitness { MISSING, STALE, OTHER_OPTIONS, FIT };
 
-static enum fitness judge(struct answer *answer, const char *path, const char *fingerprint,
+static enum fitness judge(struct report *report, const char *path, const char *fingerprint,
                           bool inherit)
 {
-    if (!open_stored(answer, path))
+    if (!open_stored(report, path))
         return MISSING;
     if (inherit)
-        meta_inherit_details(answer);
-    if (!meta_is(answer, "fingerprint", fingerprint))
+        meta_inherit_details(report);
+    if (!meta_is(report, "fingerprint", fingerprint))
         return STALE;
-    meta_read_clocks(answer);
-    if (answer->translation.more_hosts_will_do && !meta_value(answer, "host")) {
-        const char *host = answer->translation.selection.host;
-        answer->translation.selection.host = NULL;
-        if (!meta_is(answer, "selection", meta_selection(answer)))
-            answer->translation.selection.host = host;
+    meta_read_clocks(report);
+    if (report->translation.more_hosts_will_do && !meta_value(report, "host")) {
+        const char *host = report->translation.selection.host;
+        report->translation.selection.host = NULL;
+        if (!meta_is(report, "selection", meta_selection(report)))
+            report->translation.selection.host = host;
     }
-    return meta_is(answer, "selection", meta_selection(answer)) &&
-                   meta_is(answer, "details", meta_details(answer))
+    return meta_is(report, "selection", meta_selection(report)) &&
+                   meta_is(report, "details", meta_details(report))
                ? FIT
                : OTHER_OPTIONS;
 }
 
-static void find_fit_shares(struct answer *answer, const char *fingerprint, bool inherit)
+static void find_fit_shares(struct report *report, const char *fingerprint, bool inherit)
 {
-    path_list paths = shares_find(answer);
+    path_list paths = shares_find(report);
     bool damaged = false;
     EACH (path, paths) {
-        if (judge(answer, *path, fingerprint, inherit) != FIT)
+        if (judge(report, *path, fingerprint, inherit) != FIT)
             continue;
-        damaged |= meta_value(answer, "damaged") != NULL;
-        *PUSH(answer->shares) = *path;
+        damaged |= meta_value(report, "damaged") != NULL;
+        *PUSH(report->shares) = *path;
     }
     if (damaged)
-        answer->shares.count = 0;
+        report->shares.count = 0;
 }
 
-static int refuse_other_options(struct answer *answer)
+static int refuse_other_options(struct report *report)
 {
-    const char *selection = meta_value(answer, "selection"),
-               *details = meta_value(answer, "details");
+    const char *selection = meta_value(report, "selection"),
+               *details = meta_value(report, "details");
     bool has_selection = selection && *selection, has_details = details && *details;
     return fail("%s was made with %s%s%s, and is left as it is (add --retranslate to replace it)",
-                answer->path,
+                report->path,
                 has_selection ? selection
                 : has_details ? ""
                               : "the default options",
@@ -172,140 +172,140 @@ static int refuse_other_options(struct answer *answer)
 }
 
 /* Sets `path`, and returns the directory whose lock guards it, or NULL. */
-static const char *choose_place(struct answer *answer, const char *real, const char *fingerprint,
+static const char *choose_place(struct report *report, const char *real, const char *fingerprint,
                                 bool storing)
 {
-    answer->path = format("%s/" DATABASE_FILE, real);
+    report->path = format("%s/" DATABASE_FILE, real);
     if (access(real, W_OK) == 0)
         return real;
     /* A read-only run may have come with its database. */
-    if (!answer->translation.again && judge(answer, answer->path, fingerprint, !storing) == FIT)
+    if (!report->translation.again && judge(report, report->path, fingerprint, !storing) == FIT)
         return real;
     char *directory = private_directory("", 0700);
     if (directory)
-        pool_adopt(&answer->pool, directory);
-    free(answer->path);
-    answer->path =
+        pool_adopt(&report->pool, directory);
+    free(report->path);
+    report->path =
         directory ? format("%s/%016llx.db", directory, (unsigned long long)hash_text(real)) : NULL;
     return directory;
 }
 
-static int settle(struct answer *answer, const char *fingerprint, bool storing, bool *translated)
+static int settle(struct report *report, const char *fingerprint, bool storing, bool *translated)
 {
-    bool again = answer->translation.again;
+    bool again = report->translation.again;
     enum fitness fitness =
-        answer->path && !again ? judge(answer, answer->path, fingerprint, !storing) : MISSING;
+        report->path && !again ? judge(report, report->path, fingerprint, !storing) : MISSING;
     if (fitness == FIT)
         return 0;
     if (storing && fitness == OTHER_OPTIONS)
-        return refuse_other_options(answer);
+        return refuse_other_options(report);
     if (!again)
-        find_fit_shares(answer, fingerprint, !storing && fitness != OTHER_OPTIONS);
-    if (answer_open_run(answer))
+        find_fit_shares(report, fingerprint, !storing && fitness != OTHER_OPTIONS);
+    if (report_open_run(report))
         return -1;
     *translated = true;
     /* A report on a part of the run, or with other options, leaves the stored database alone. */
-    if (answer->path && (storing || (fitness != OTHER_OPTIONS && !*meta_selection(answer))) &&
-        build_stored(answer, fingerprint, NULL) == 0) {
-        shares_remove(answer);
+    if (report->path && (storing || (fitness != OTHER_OPTIONS && !*meta_selection(report))) &&
+        build_stored(report, fingerprint, NULL) == 0) {
+        shares_remove(report);
         return 0;
     }
     if (storing)
         return -1;
-    free(answer->path);
-    answer->path = NULL;
-    build(answer, "", fingerprint, NULL);
-    if (answer->database.error)
-        build(answer, ":memory:", fingerprint, NULL);
+    free(report->path);
+    report->path = NULL;
+    build(report, "", fingerprint, NULL);
+    if (report->database.error)
+        build(report, ":memory:", fingerprint, NULL);
     return 0;
 }
 
 /* Translators take no lock, and so never wait for each other. */
-static int settle_share(struct answer *answer, const char *real, const char *fingerprint,
+static int settle_share(struct report *report, const char *real, const char *fingerprint,
                         const struct translator *translator, bool *translated)
 {
-    bool again = answer->translation.again;
-    const char *whole = pool_adopt(&answer->pool, format("%s/" DATABASE_FILE, real));
-    enum fitness fitness = again ? MISSING : judge(answer, whole, fingerprint, false);
-    answer->path = fitness == FIT || fitness == OTHER_OPTIONS
+    bool again = report->translation.again;
+    const char *whole = pool_adopt(&report->pool, format("%s/" DATABASE_FILE, real));
+    enum fitness fitness = again ? MISSING : judge(report, whole, fingerprint, false);
+    report->path = fitness == FIT || fitness == OTHER_OPTIONS
                        ? format("%s", whole)
                        : share_path(real, translator->number, translator->count);
     if (fitness == OTHER_OPTIONS)
-        return refuse_other_options(answer);
-    if (fitness == FIT || (!again && judge(answer, answer->path, fingerprint, false) == FIT))
+        return refuse_other_options(report);
+    if (fitness == FIT || (!again && judge(report, report->path, fingerprint, false) == FIT))
         return 0;
-    if (answer_open_run(answer))
+    if (report_open_run(report))
         return -1;
-    if (answer->run.running)
+    if (report->run.running)
         return fail("%s is still being recorded (share its translation once it has ended)",
-                    answer->directory);
+                    report->directory);
     *translated = true;
-    if (build_stored(answer, fingerprint, translator))
+    if (build_stored(report, fingerprint, translator))
         return -1;
     unlink(whole);
     return 0;
 }
 
-static int open_answer(struct answer *answer, const char *directory,
+static int open_report(struct report *report, const char *directory,
                        const struct translation *translation, bool storing,
                        const struct translator *translator, bool *translated)
 {
-    *answer = (struct answer){.directory = directory, .translation = *translation};
+    *report = (struct report){.directory = directory, .translation = *translation};
     char *real = realpath(directory, NULL);
     if (!real)
         return fail("cannot read %s: %s", directory, strerror(errno));
-    pool_adopt(&answer->pool, real);
+    pool_adopt(&report->pool, real);
     const char *fingerprint = pool_adopt(
-        &answer->pool, format("%016llx", (unsigned long long)run_fingerprint(directory)));
+        &report->pool, format("%016llx", (unsigned long long)run_fingerprint(directory)));
     if (translator)
-        return settle_share(answer, real, fingerprint, translator, translated);
-    const char *place = choose_place(answer, real, fingerprint, storing);
+        return settle_share(report, real, fingerprint, translator, translated);
+    const char *place = choose_place(report, real, fingerprint, storing);
     int lock = place ? file_open(place, O_RDONLY | O_DIRECTORY) : -1;
     if (lock >= 0)
         flock(lock, LOCK_EX);
-    int result = settle(answer, fingerprint, storing, translated);
+    int result = settle(report, fingerprint, storing, translated);
     file_close(lock);
-    return result ? result : answer_check(answer);
+    return result ? result : report_check(report);
 }
 
-int answer_open(struct answer *answer, const char *directory, const struct translation *translation)
+int report_open(struct report *report, const char *directory, const struct translation *translation)
 {
-    return open_answer(answer, directory, translation, false, NULL, &(bool){false});
+    return open_report(report, directory, translation, false, NULL, &(bool){false});
 }
 
-int answer_store(struct answer *answer, const char *directory,
+int report_store(struct report *report, const char *directory,
                  const struct translation *translation, bool *translated)
 {
     *translated = false;
-    return open_answer(answer, directory, translation, true, NULL, translated);
+    return open_report(report, directory, translation, true, NULL, translated);
 }
 
-int answer_store_share(struct answer *answer, const char *directory,
+int report_store_share(struct report *report, const char *directory,
                        const struct translation *translation, long number, long count,
                        bool *translated)
 {
     *translated = false;
-    return open_answer(answer, directory, translation, true, &(struct translator){number, count},
+    return open_report(report, directory, translation, true, &(struct translator){number, count},
                        translated);
 }
 
-int answer_check(const struct answer *answer)
+int report_check(const struct report *report)
 {
-    return answer->database.error
+    return report->database.error
                ? fail("cannot query the database of %s: %s (try again with --retranslate)",
-                      answer->directory, answer->database.error)
+                      report->directory, report->database.error)
                : 0;
 }
 
-void answer_close(struct answer *answer)
+void report_close(struct report *report)
 {
-    database_close(&answer->database);
-    if (answer->symbols)
-        symbols_free(answer->symbols);
-    run_close(&answer->run);
-    pool_free(&answer->pool);
-    free(answer->path);
-    free(answer->shares.items);
-    free(answer->clocks.items);
-    *answer = (struct answer){0};
+    database_close(&report->database);
+    if (report->symbols)
+        symbols_free(report->symbols);
+    run_close(&report->run);
+    pool_free(&report->pool);
+    free(report->path);
+    free(report->shares.items);
+    free(report->clocks.items);
+    *report = (struct report){0};
 }

@@ -1,8 +1,8 @@
 #include "report/database/meta.h"
 
-static const char *keep(struct answer *answer, char *text)
+static const char *keep(struct report *report, char *text)
 {
-    return text ? pool_adopt(&answer->pool, text) : NULL;
+    return text ? pool_adopt(&report->pool, text) : NULL;
 }
 
 static void add_option(struct text *text, const char *name, const char *value)
@@ -14,9 +14,9 @@ static void add_option(struct text *text, const char *name, const char *value)
     text_add_shell_word(text, span_of(value));
 }
 
-const char *meta_selection(struct answer *answer)
+const char *meta_selection(struct report *report)
 {
-    const struct selection *selection = &answer->translation.selection;
+    const struct selection *selection = &report->translation.selection;
     struct text text = {0}, part = {0};
     add_option(&text, "--host", selection->host);
     for (const struct category_name *category = category_names; category->name; category++) {
@@ -37,7 +37,7 @@ const char *meta_selection(struct answer *answer)
         add_option(&text, "--time-filter", text_string(&part));
     add_option(&text, "--filter", selection->filter_text);
     text_free(&part);
-    return keep(answer, text_take(&text));
+    return keep(report, text_take(&text));
 }
 
 int64_t translation_interval(const struct translation *translation)
@@ -45,9 +45,9 @@ int64_t translation_interval(const struct translation *translation)
     return translation->interval_ns == UNKNOWN ? DEFAULT_INTERVAL_NS : translation->interval_ns;
 }
 
-const char *meta_details(struct answer *answer)
+const char *meta_details(struct report *report)
 {
-    const struct translation *translation = &answer->translation;
+    const struct translation *translation = &report->translation;
     struct text text = {0};
     if (translation_interval(translation) != DEFAULT_INTERVAL_NS)
         text_printf(&text, "--agg-interval %.12g", (double)translation_interval(translation) / 1e6);
@@ -57,77 +57,77 @@ const char *meta_details(struct answer *answer)
     add_option(&text, "--symbol-path", translation->symbols.symbol_paths);
     add_option(&text, "--kallsyms-path", translation->kallsyms_path);
     add_option(&text, "--vmlinux-path", translation->vmlinux_path);
-    return keep(answer, text_take(&text));
+    return keep(report, text_take(&text));
 }
 
-const char *meta_value(struct answer *answer, const char *key)
+const char *meta_value(struct report *report, const char *key)
 {
-    return keep(answer,
-                database_text(&answer->database, "SELECT value FROM meta WHERE key = %Q", key));
+    return keep(report,
+                database_text(&report->database, "SELECT value FROM meta WHERE key = %Q", key));
 }
 
-bool meta_is(struct answer *answer, const char *key, const char *value)
+bool meta_is(struct report *report, const char *key, const char *value)
 {
-    return span_is(span_of(meta_value(answer, key)), value) && !answer->database.error;
+    return span_is(span_of(meta_value(report, key)), value) && !report->database.error;
 }
 
-static void inherit_text(struct answer *answer, const char *key, const char **value)
+static void inherit_text(struct report *report, const char *key, const char **value)
 {
     if (!*value)
-        *value = meta_value(answer, key);
+        *value = meta_value(report, key);
 }
 
-void meta_inherit_details(struct answer *answer)
+void meta_inherit_details(struct report *report)
 {
-    struct translation *translation = &answer->translation;
-    const char *interval = meta_value(answer, "interval_ns");
+    struct translation *translation = &report->translation;
+    const char *interval = meta_value(report, "interval_ns");
     if (translation->interval_ns == UNKNOWN && interval)
         translation->interval_ns = strtoll(interval, NULL, 10);
-    translation->symbols.show_inlining |= meta_is(answer, "inline", "1");
-    inherit_text(answer, "bin_path", &translation->symbols.binary_paths);
-    inherit_text(answer, "symbol_path", &translation->symbols.symbol_paths);
-    inherit_text(answer, "kallsyms_path", &translation->kallsyms_path);
-    inherit_text(answer, "vmlinux_path", &translation->vmlinux_path);
+    translation->symbols.show_inlining |= meta_is(report, "inline", "1");
+    inherit_text(report, "bin_path", &translation->symbols.binary_paths);
+    inherit_text(report, "symbol_path", &translation->symbols.symbol_paths);
+    inherit_text(report, "kallsyms_path", &translation->kallsyms_path);
+    inherit_text(report, "vmlinux_path", &translation->vmlinux_path);
 }
 
-static void write_clocks(struct answer *answer)
+static void write_clocks(struct report *report)
 {
     struct cell clocks = {.type = CELL_BYTES,
-                          .text = {answer->clocks.count ? (const char *)answer->clocks.items : "",
-                                   answer->clocks.count * sizeof *answer->clocks.items}};
-    database_run(&answer->database, "CREATE TABLE fitted_clocks (corrections BLOB)");
-    sqlite3_stmt *inserter = database_inserter(&answer->database, "fitted_clocks");
-    INSERT(&answer->database, inserter, clocks);
+                          .text = {report->clocks.count ? (const char *)report->clocks.items : "",
+                                   report->clocks.count * sizeof *report->clocks.items}};
+    database_run(&report->database, "CREATE TABLE fitted_clocks (corrections BLOB)");
+    sqlite3_stmt *inserter = database_inserter(&report->database, "fitted_clocks");
+    INSERT(&report->database, inserter, clocks);
     sqlite3_finalize(inserter);
 }
 
-void meta_write(struct answer *answer, const char *fingerprint)
+void meta_write(struct report *report, const char *fingerprint)
 {
-    const struct translation *translation = &answer->translation;
-    database_run(&answer->database,
+    const struct translation *translation = &report->translation;
+    database_run(&report->database,
                  "CREATE TABLE meta (key TEXT PRIMARY KEY, value);"
                  "INSERT INTO meta VALUES ('fingerprint', %Q), ('selection', %Q), ('details', %Q),"
                  "('interval_ns', %lld), ('inline', %d), ('bin_path', %Q), ('symbol_path', %Q),"
                  "('kallsyms_path', %Q), ('vmlinux_path', %Q), ('host', %Q);"
                  "PRAGMA user_version = %d",
                  /* Stores into a mapping change no file's size or time. */
-                 answer->run.running ? "running" : fingerprint, meta_selection(answer),
-                 meta_details(answer), (long long)translation->interval_ns,
+                 report->run.running ? "running" : fingerprint, meta_selection(report),
+                 meta_details(report), (long long)translation->interval_ns,
                  translation->symbols.show_inlining, translation->symbols.binary_paths,
                  translation->symbols.symbol_paths, translation->kallsyms_path,
                  translation->vmlinux_path, translation->selection.host, DATABASE_SCHEMA);
-    write_clocks(answer);
+    write_clocks(report);
 }
 
-void meta_read_clocks(struct answer *answer)
+void meta_read_clocks(struct report *report)
 {
-    if (answer->has_clocks)
+    if (report->has_clocks)
         return;
-    EACH_ROW (row, &answer->database, "SELECT corrections FROM fitted_clocks LIMIT 1") {
-        size_t count = (size_t)sqlite3_column_bytes(row, 0) / sizeof *answer->clocks.items;
+    EACH_ROW (row, &report->database, "SELECT corrections FROM fitted_clocks LIMIT 1") {
+        size_t count = (size_t)sqlite3_column_bytes(row, 0) / sizeof *report->clocks.items;
         if (count > 0)
-            memcpy(VECTOR_REACH(answer->clocks, count), sqlite3_column_blob(row, 0),
-                   count * sizeof *answer->clocks.items);
-        answer->has_clocks = true;
+            memcpy(VECTOR_REACH(report->clocks, count), sqlite3_column_blob(row, 0),
+                   count * sizeof *report->clocks.items);
+        report->has_clocks = true;
     }
 }

@@ -6,21 +6,21 @@
 
 /* As they would be typed: the options that leave something out, and those that say how to tell it.
  */
-const char *meta_selection(struct answer *answer);
-const char *meta_details(struct answer *answer);
+const char *meta_selection(struct report *report);
+const char *meta_details(struct report *report);
 
 int64_t translation_interval(const struct translation *translation);
 
-void meta_write(struct answer *answer, const char *fingerprint);
+void meta_write(struct report *report, const char *fingerprint);
 
 /* Of the open database; NULL for a key that it lacks. */
-const char *meta_value(struct answer *answer, const char *key);
-bool meta_is(struct answer *answer, const char *key, const char *value);
+const char *meta_value(struct report *report, const char *key);
+bool meta_is(struct report *report, const char *key, const char *value);
 
 /* A report keeps the paths and the interval that translate was given. */
-void meta_inherit_details(struct answer *answer);
+void meta_inherit_details(struct report *report);
 
 /* Saves fitting them again. */
-void meta_read_clocks(struct answer *answer);
+void meta_read_clocks(struct report *report);
 
 #endif

@@ -31,25 +31,25 @@ int64_t describe_losses(const struct process *process, struct text *text)
     return (int64_t)(lost & INT64_MAX);
 }
 
-void note_add(struct answer *answer, const char *kind, unsigned gaps, const char *pattern, ...)
+void note_add(struct report *report, const char *kind, unsigned gaps, const char *pattern, ...)
 {
     struct text text = {0};
     va_list arguments;
     va_start(arguments, pattern);
     text_vprintf(&text, pattern, arguments);
     va_end(arguments);
-    database_run(&answer->database, "INSERT INTO notes VALUES (%Q, %u, %Q)", kind, gaps,
+    database_run(&report->database, "INSERT INTO notes VALUES (%Q, %u, %Q)", kind, gaps,
                  text_string(&text));
     text_free(&text);
 }
 
-static void add_omissions(struct answer *answer)
+static void add_omissions(struct report *report)
 {
-    const struct selection *selection = &answer->translation.selection;
-    const struct control *control = &answer->run.control;
+    const struct selection *selection = &report->translation.selection;
+    const struct control *control = &report->run.control;
     uint64_t omitted[OMISSION_COUNT] = {[OMITTED_UNCOUNTED] = control->unwritten_calls};
     int write_error = 0;
-    EACH_SELECTED (process, answer) {
+    EACH_SELECTED (process, report) {
         for (int why = 0; why < OMISSION_COUNT; why++)
             omitted[why] += (*process)->omitted[why];
         write_error = write_error ? write_error : (*process)->write_error;
@@ -58,7 +58,7 @@ static void add_omissions(struct answer *answer)
         selection_has_all_time(selection) && !filter_restricts(selection->filter, FILTER_CALLS);
     unsigned tallied = GAP_EVENTS | (whole ? 0 : GAP_CALLS);
     if (omitted[OMITTED_THRESHOLD])
-        note_add(answer, "partial", tallied,
+        note_add(report, "partial", tallied,
                  "%s calls under --threshold were counted but not stored",
                  brief_count((int64_t)omitted[OMITTED_THRESHOLD]).text);
     for (int why = 0; why < OMISSION_COUNT; why++) {
@@ -66,7 +66,7 @@ static void add_omissions(struct answer *answer)
         if (!causes[why] || !omitted[why])
             continue;
         add_cause(&text, why, omitted[why], write_error);
-        note_add(answer, "lost",
+        note_add(report, "lost",
                  why == OMITTED_FACT        ? GAP_FACTS
                  : why == OMITTED_UNCOUNTED ? GAP_CALLS | GAP_EVENTS | GAP_FACTS
                                             : tallied,
@@ -74,10 +74,10 @@ static void add_omissions(struct answer *answer)
         text_free(&text);
     }
     if (control->unwritten_entries)
-        note_add(answer, "lost", 0, "%s records of processes' starts and ends could not be written",
+        note_add(report, "lost", 0, "%s records of processes' starts and ends could not be written",
                  brief_count((int64_t)control->unwritten_entries).text);
-    if (answer->run.was_paused)
-        note_add(answer, "note", 0, "recording was off for part of the run");
+    if (report->run.was_paused)
+        note_add(report, "note", 0, "recording was off for part of the run");
 }
 
 /* One note for each reason, with the counters that it holds for. */
@@ -110,17 +110,17 @@ static void add_headline(struct database *database, const struct run *run)
         (long long)run->end_ns, launch ? launch->command : NULL, status);
 }
 
-void add_notes(struct answer *answer)
+void add_notes(struct report *report)
 {
-    struct database *database = &answer->database;
-    const struct run *run = &answer->run;
+    struct database *database = &report->database;
+    const struct run *run = &report->run;
     EACH (text, run->damage)
-        note_add(answer, "damage", 0, "%s", *text);
+        note_add(report, "damage", 0, "%s", *text);
     EACH (text, run->losses)
-        note_add(answer, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS, "%s", *text);
-    add_omissions(answer);
+        note_add(report, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS, "%s", *text);
+    add_omissions(report);
     EACH (text, run->notes)
-        note_add(answer, "note", 0, "%s", *text);
+        note_add(report, "note", 0, "%s", *text);
     add_unmeasured(database, run);
     add_headline(database, run);
 }

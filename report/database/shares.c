@@ -19,34 +19,34 @@ static int is_share(const struct dirent *file)
            !span_matches_any(span_of(file->d_name), "*.tmp");
 }
 
-path_list shares_find(struct answer *answer)
+path_list shares_find(struct report *report)
 {
     path_list paths = {0};
     struct dirent **files;
     /* SQLite is told to follow no link. */
-    char *real OWNED = realpath(answer->directory, NULL);
+    char *real OWNED = realpath(report->directory, NULL);
     int count = real ? scandir(real, &files, is_share, versionsort) : -1;
     for (int i = 0; i < count; i++) {
-        *PUSH(paths) = pool_adopt(&answer->pool, format("%s/%s", real, files[i]->d_name));
+        *PUSH(paths) = pool_adopt(&report->pool, format("%s/%s", real, files[i]->d_name));
         free(files[i]);
     }
     if (count >= 0)
         free(files);
     if (paths.items)
-        pool_adopt(&answer->pool, paths.items);
+        pool_adopt(&report->pool, paths.items);
     return paths;
 }
 
-void shares_remove(struct answer *answer)
+void shares_remove(struct report *report)
 {
-    path_list paths = shares_find(answer);
+    path_list paths = shares_find(report);
     EACH (path, paths)
         unlink(*path);
 }
 
-static bool *flag_for_each_process(struct answer *answer)
+static bool *flag_for_each_process(struct report *report)
 {
-    return pool_adopt(&answer->pool, allocate((answer->run.processes.count + 1) * sizeof(bool)));
+    return pool_adopt(&report->pool, allocate((report->run.processes.count + 1) * sizeof(bool)));
 }
 
 /* Neighbours stay together, since a message between two shares is matched in both. */
@@ -68,31 +68,31 @@ static double weight_of(const struct process *process)
     return bytes;
 }
 
-void share_take_processes(struct answer *answer, long number, long count)
+void share_take_processes(struct report *report, long number, long count)
 {
     VECTOR(const struct process *) processes = {0};
-    bool *left_out = flag_for_each_process(answer);
+    bool *left_out = flag_for_each_process(report);
     double total = 0, before = 0;
-    EACH_SELECTED (process, answer)
+    EACH_SELECTED (process, report)
         total += weight_of(*PUSH(processes) = *process);
     SORT(processes, compare_places);
-    database_run(&answer->database, "CREATE TABLE share (process INTEGER PRIMARY KEY)");
-    sqlite3_stmt *share = database_inserter(&answer->database, "share");
+    database_run(&report->database, "CREATE TABLE share (process INTEGER PRIMARY KEY)");
+    sqlite3_stmt *share = database_inserter(&report->database, "share");
     EACH (process, processes) {
         double weight = weight_of(*process);
         bool is_ours = (long)((before + weight / 2) / total * (double)count) == number;
         before += weight;
         left_out[(*process)->number] = !is_ours;
         if (is_ours)
-            INSERT(&answer->database, share, integer_cell((*process)->number));
+            INSERT(&report->database, share, integer_cell((*process)->number));
     }
     sqlite3_finalize(share);
     free(processes.items);
-    answer->translation.selection.left_out = left_out;
+    report->translation.selection.left_out = left_out;
 }
 
 /* False, with nothing marked, unless all its processes are still to be done. */
-static bool mark_done(const struct answer *answer, const char *path, bool *done)
+static bool mark_done(const struct report *report, const char *path, bool *done)
 {
     struct database share;
     VECTOR(uint64_t) numbers = {0};
@@ -100,7 +100,7 @@ static bool mark_done(const struct answer *answer, const char *path, bool *done)
     database_open(&share, path, false);
     EACH_ROW (row, &share, "SELECT process FROM share") {
         uint64_t number = *PUSH(numbers) = (uint64_t)row_integer(row, 0);
-        is_new = is_new && number <= answer->run.processes.count && !done[number];
+        is_new = is_new && number <= report->run.processes.count && !done[number];
     }
     is_new = is_new && !share.error;
     for (size_t i = 0; is_new && i < numbers.count; i++)
@@ -110,26 +110,26 @@ static bool mark_done(const struct answer *answer, const char *path, bool *done)
     return is_new;
 }
 
-struct selection shares_remainder(struct answer *answer)
+struct selection shares_remainder(struct report *report)
 {
-    struct selection remainder = answer->translation.selection;
-    if (answer->shares.count == 0)
+    struct selection remainder = report->translation.selection;
+    if (report->shares.count == 0)
         return remainder;
-    bool *done = flag_for_each_process(answer);
+    bool *done = flag_for_each_process(report);
     size_t kept = 0;
-    EACH (path, answer->shares)
-        if (mark_done(answer, *path, done))
-            answer->shares.items[kept++] = *path;
-    answer->shares.count = kept;
+    EACH (path, report->shares)
+        if (mark_done(report, *path, done))
+            report->shares.items[kept++] = *path;
+    report->shares.count = kept;
     remainder.left_out = done;
     return remainder;
 }
 
-void shares_copy(struct answer *answer, const char *table)
+void shares_copy(struct report *report, const char *table)
 {
-    struct database *database = &answer->database, share;
+    struct database *database = &report->database, share;
     sqlite3_stmt *inserter = database_inserter(database, table);
-    EACH (path, answer->shares) {
+    EACH (path, report->shares) {
         database_open(&share, *path, false);
         EACH_ROW (row, &share, "SELECT * FROM \"%w\"", table)
             database_insert_row(database, inserter, row);
@@ -138,6 +138,6 @@ void shares_copy(struct answer *answer, const char *table)
         database_close(&share);
     }
     sqlite3_finalize(inserter);
-    if (answer->shares.count > 0)
-        log_line("took %s from %zu shares", table, answer->shares.count);
+    if (report->shares.count > 0)
+        log_line("took %s from %zu shares", table, report->shares.count);
 }

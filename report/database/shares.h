@@ -11,17 +11,17 @@
 /* The caller frees it. `number` counts from 0. */
 char *share_path(const char *directory, long number, long count);
 
-/* Those that the run has, fit or not. They last as long as the answer. */
-path_list shares_find(struct answer *answer);
-void shares_remove(struct answer *answer);
+/* Those that the run has, fit or not. They last as long as the report. */
+path_list shares_find(struct report *report);
+void shares_remove(struct report *report);
 
 /* Leaves the others' processes out of the selection, and lists the rest in the database. */
-void share_take_processes(struct answer *answer, long number, long count);
+void share_take_processes(struct report *report, long number, long count);
 
-/* The selection, less the processes of answer->shares. It drops a share that repeats some. */
-struct selection shares_remainder(struct answer *answer);
+/* The selection, less the processes of report->shares. It drops a share that repeats some. */
+struct selection shares_remainder(struct report *report);
 
 /* Adds their rows to the table of that name. */
-void shares_copy(struct answer *answer, const char *table);
+void shares_copy(struct report *report, const char *table);
 
 #endif

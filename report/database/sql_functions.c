@@ -74,7 +74,7 @@ static void heaviest_final(sqlite3_context *context)
     struct map *candidates = sqlite3_aggregate_context(context, 0);
     const struct candidate *best = NULL;
     for (size_t i = 0; candidates && i < candidates->capacity; i++) {
-        const struct candidate *candidate = candidates->places[i].value;
+        const struct candidate *candidate = candidates->slots[i].value;
         if (candidate && (!best || candidate->weight > best->weight))
             best = candidate;
     }

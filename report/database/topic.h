@@ -10,8 +10,8 @@
 struct topic {
     const struct table *tables; /* until one with no name */
     /* Before any table exists. It returns the state that the other steps get; else that is
-     * `answer`. */
-    void *(*begin)(struct answer *answer);
+     * `report`. */
+    void *(*begin)(struct report *report);
     /* While the chunks are folded. The tables that are filled row by row now exist. */
     struct listener listener;
     /* Once sites, call_parts, thread_time, `processes` and `threads` are filled. */
@@ -71,9 +71,9 @@ static inline struct cell count_cell(uint64_t count, bool known)
     return integer_cell(known ? (int64_t)count : UNKNOWN);
 }
 
-#define EACH_SELECTED(row, answer) \
-    EACH (row, (answer)->run.processes) \
-        if (selection_has_process(&(answer)->translation.selection, *(row)))
+#define EACH_SELECTED(row, report) \
+    EACH (row, (report)->run.processes) \
+        if (selection_has_process(&(report)->translation.selection, *(row)))
 
 struct finding {
     int64_t process; /* its number, or UNKNOWN for the run as a whole */
@@ -84,13 +84,13 @@ struct finding {
     const char *evidence; /* the table that shows more */
 };
 
-void finding_add(struct answer *answer, const struct finding *finding);
+void finding_add(struct report *report, const struct finding *finding);
 
 /*
  * Says what the tables lack. `kind` is `lost`, `partial`, `note` or `unmeasured`, and `gaps` says
  * which tables it is about.
  */
-void note_add(struct answer *answer, const char *kind, unsigned gaps, const char *pattern, ...)
+void note_add(struct report *report, const char *kind, unsigned gaps, const char *pattern, ...)
     PRINTF(4, 5);
 
 #endif

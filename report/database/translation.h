@@ -25,8 +25,9 @@ struct translation {
 
 typedef VECTOR(const char *) path_list;
 
-/* A run, ready to be asked. Its raw files are opened only where the database is not enough. */
-struct answer {
+/* A run that is open for reporting. Its raw files are opened only where the database is not enough.
+ */
+struct report {
     const char *directory;
     struct translation translation; /* as asked, completed from the database */
     struct database database;
@@ -39,45 +40,45 @@ struct answer {
     struct pool pool;
 };
 
-/* ---- cache.c. Each returns 0, or -1 after a message. Either way, answer_close follows. ---- */
+/* ---- cache.c. Each returns 0, or -1 after a message. Either way, report_close follows. ---- */
 
 /* With a database of exactly the selection: the stored one where that is it, and is fresh. */
-int answer_open(struct answer *answer, const char *directory,
+int report_open(struct report *report, const char *directory,
                 const struct translation *translation);
 
-/* As answer_open, but it is stored. `translated` is false if that had been done already. */
-int answer_store(struct answer *answer, const char *directory,
+/* As report_open, but it is stored. `translated` is false if that had been done already. */
+int report_store(struct report *report, const char *directory,
                  const struct translation *translation, bool *translated);
 
 /* Stores one of `count` shares, unless it or the whole database is there. `path` tells which. */
-int answer_store_share(struct answer *answer, const char *directory,
+int report_store_share(struct report *report, const char *directory,
                        const struct translation *translation, long number, long count,
                        bool *translated);
 
-int answer_open_run(struct answer *answer);
-void answer_close(struct answer *answer);
+int report_open_run(struct report *report);
+void report_close(struct report *report);
 
 /* Says why the database failed, if it has. 0 or -1. */
-int answer_check(const struct answer *answer);
+int report_check(const struct report *report);
 
 /* ---- build.c ---- */
 
 /* Fills the empty database from the open run. */
-void answer_build(struct answer *answer);
+void report_build(struct report *report);
 
 /* The same, with only the sums that a share has. */
-void answer_build_share(struct answer *answer);
+void report_build_share(struct report *report);
 
 /* ---- events.c ---- */
 
 /* Streams the `events` table from the chunks. 0, or -1 after a message. */
-int answer_events(struct answer *answer, struct sink *sink);
+int report_events(struct report *report, struct sink *sink);
 
 /* How many rows that table has. */
-int64_t answer_count_events(struct answer *answer);
+int64_t report_count_events(struct report *report);
 
 /* ---- summary.c ---- */
 
-void answer_summary(struct answer *answer, struct text *text);
+void report_summary(struct report *report, struct text *text);
 
 #endif

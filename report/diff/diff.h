@@ -44,7 +44,7 @@ struct difference {
 };
 
 struct diff {
-    struct answer *answers; /* the base's runs, then the new ones */
+    struct report *reports; /* the base's runs, then the new ones */
     size_t runs[SIDES];
     unsigned tables;     /* a bit for each of diff_tables */
     const char *include; /* patterns, or NULL */

@@ -50,7 +50,7 @@ static int64_t wall_ns(const struct diff *diff, enum side side)
     struct figures walls = {0};
     for (size_t i = 0; i < diff->runs[side]; i++)
         *PUSH(walls) =
-            (double)database_integer(&diff->answers[first_run(diff, side) + i].database,
+            (double)database_integer(&diff->reports[first_run(diff, side) + i].database,
                                      "SELECT max(0, value + 0) FROM meta WHERE key = 'wall_ns'");
     return take_median(&walls, NULL);
 }

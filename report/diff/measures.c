@@ -1,6 +1,6 @@
 /* What each run spent on each name. */
 #include "report/diff/diff.h"
-#include "support/names.h"
+#include "support/dictionary.h"
 
 const char *const diff_tables[] = {"calls", "kernels", "regions", "locks", "functions", NULL};
 
@@ -68,8 +68,8 @@ static struct measure measure_of(sqlite3_stmt *row)
 }
 
 /* `rows` are those of the regions, in the order of `names`. */
-static void add_cpu_times(struct database *database, struct names *names, struct difference *rows,
-                          size_t run)
+static void add_cpu_times(struct database *database, struct dictionary *names,
+                          struct difference *rows, size_t run)
 {
     if (database_integer(database, "SELECT count(*) FROM pragma_table_info('regions')"
                                    " WHERE name IN ('task-clock', 'context-switches')") < 2)
@@ -77,7 +77,7 @@ static void add_cpu_times(struct database *database, struct names *names, struct
     EACH_ROW (row, database,
               "SELECT name, sum([task-clock]), sum([context-switches]) FROM regions GROUP BY 1"
               " HAVING count([task-clock]) = count(*) AND count([context-switches]) = count(*)") {
-        size_t place = names_find(names, span_of(row_text(row, 0)));
+        size_t place = dictionary_find(names, span_of(row_text(row, 0)));
         if (place == names->count)
             continue;
         rows[place].measures[run].cpu_ns = row_integer(row, 1);
@@ -88,16 +88,16 @@ static void add_cpu_times(struct database *database, struct names *names, struct
 static void measure_table(struct diff *diff, size_t table)
 {
     size_t runs = diff->runs[SIDE_BASE] + diff->runs[SIDE_NEW], first = diff->rows.count;
-    struct names names = {0};
+    struct dictionary names = {0};
     for (size_t run = 0; run < runs; run++) {
-        struct database *database = &diff->answers[run].database;
+        struct database *database = &diff->reports[run].database;
         EACH_ROW (row, database, "%s", queries[table]) {
             struct span name = span_of(row_text(row, AT_NAME));
             if (name.size == 0 || row_integer(row, AT_TOTAL) < 0 ||
                 row_integer(row, AT_COUNT) < 0 ||
                 (diff->include && !span_matches_any(name, diff->include)))
                 continue;
-            size_t place = first + names_place(&names, name);
+            size_t place = first + dictionary_index(&names, name);
             if (place == diff->rows.count)
                 *PUSH(diff->rows) =
                     (struct difference){diff_tables[table], format("%s", name.data),
@@ -109,7 +109,7 @@ static void measure_table(struct diff *diff, size_t table)
         if (names.count > 0 && strcmp(diff_tables[table], "regions") == 0)
             add_cpu_times(database, &names, diff->rows.items + first, run);
     }
-    names_clear(&names);
+    dictionary_clear(&names, NULL);
 }
 
 int diff_measure(struct diff *diff)
@@ -118,7 +118,7 @@ int diff_measure(struct diff *diff)
         if (diff->tables & 1U << table)
             measure_table(diff, table);
     for (size_t run = 0; run < diff->runs[SIDE_BASE] + diff->runs[SIDE_NEW]; run++)
-        if (answer_check(&diff->answers[run]))
+        if (report_check(&diff->reports[run]))
             return -1;
     return 0;
 }

@@ -47,7 +47,7 @@ void diff_pour(const struct diff *diff, size_t limit, struct sink *sink)
 
 static void add_side(const struct diff *diff, enum side side, struct text *text)
 {
-    const struct answer *first = &diff->answers[side == SIDE_BASE ? 0 : diff->runs[SIDE_BASE]];
+    const struct report *first = &diff->reports[side == SIDE_BASE ? 0 : diff->runs[SIDE_BASE]];
     text_printf(text, "%s %8s  ", side == SIDE_BASE ? "base" : "new ",
                 brief_duration((double)diff->wall_ns[side]).text);
     for (size_t i = 0; i < diff->runs[side]; i++) {

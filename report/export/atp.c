@@ -15,7 +15,7 @@ struct atp_thread {
 };
 
 struct atp {
-    struct answer *answer;
+    struct report *report;
     struct output *output;
     struct text *text, value;
     enum section section;
@@ -188,7 +188,7 @@ static void leave(void *context, const struct track *track, int64_t time_ns)
 static void add_header(struct atp *atp)
 {
     char *command OWNED =
-        database_text(&atp->answer->database, "SELECT value FROM meta WHERE key = 'command'");
+        database_text(&atp->report->database, "SELECT value FROM meta WHERE key = 'command'");
     struct span arguments = span_of(command), program = {0}, rest;
     span_next(&arguments, " ", &program);
     text_add(atp->text, "TraceFileVersion=3.2\nProfilerVersion=" VERSION "\nApplication=");
@@ -197,7 +197,7 @@ static void add_header(struct atp *atp)
     if (span_next(&arguments, "", &rest))
         text_add_printable(atp->text, rest);
     text_add(atp->text, "\nWorkingDirectory=\nUserTimer=False\nOS Version=Linux\nDisplayName=");
-    text_add_printable(atp->text, span_of(atp->answer->directory));
+    text_add_printable(atp->text, span_of(atp->report->directory));
     text_add(atp->text, "\nCLExcludedAPIs=\n");
 }
 
@@ -206,11 +206,11 @@ static int add_sections(struct atp *atp)
     static const char *const titles[SECTIONS] = {"ocl API Trace", "ocl Timestamp", "Perfmarker"};
     if (atp->calls == 0)
         return fail("%s has no OpenCL calls, which are what atp holds (try --format perfetto)",
-                    atp->answer->directory);
+                    atp->report->directory);
     add_header(atp);
     for (; atp->section < (atp->regions ? SECTIONS : SECTION_MARKERS); atp->section++) {
         text_printf(atp->text, "=====%s Output=====\n", titles[atp->section]);
-        if (tracks_visit(atp->answer, &(struct track_visitor){atp, &atp->output->error,
+        if (tracks_visit(atp->report, &(struct track_visitor){atp, &atp->output->error,
                                                               .begin_track = begin_track,
                                                               .enter = enter, .leave = leave}))
             return -1;
@@ -218,10 +218,10 @@ static int add_sections(struct atp *atp)
     return 0;
 }
 
-int export_atp(struct answer *answer, struct output *output)
+int export_atp(struct report *report, struct output *output)
 {
-    struct atp atp = {answer, output, .text = &output->buffer};
-    int result = tracks_visit(answer, &(struct track_visitor){&atp, .enter = count})
+    struct atp atp = {report, output, .text = &output->buffer};
+    int result = tracks_visit(report, &(struct track_visitor){&atp, .enter = count})
                      ? -1
                      : add_sections(&atp);
     text_free(&atp.value);

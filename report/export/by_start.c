@@ -60,7 +60,7 @@ static inline void keep(struct calls *calls, const struct event *event, bool pen
 /* Keeps either the calls that began before the chunk did, or the others. */
 static void read_chunk(struct sorter *sorter, const struct chunk *chunk, bool early)
 {
-    const struct selection *selection = &sorter->visit->answer->translation.selection;
+    const struct selection *selection = &sorter->visit->report->translation.selection;
     const struct process *process = sorter->process;
     struct chunk_reader *reader = sorter->visit->reader;
     struct record_history history;
@@ -80,7 +80,7 @@ static void read_chunk(struct sorter *sorter, const struct chunk *chunk, bool ea
 static void keep_pending(struct sorter *sorter, uint32_t thread)
 {
     const struct process *process = sorter->process;
-    struct selection until_then = sorter->visit->answer->translation.selection;
+    struct selection until_then = sorter->visit->report->translation.selection;
     until_then.from_ns = INT64_MIN;
     EACH (call, process->pending) {
         int64_t start_ns = timebase_ns(&process->timebase, call->start);
@@ -98,8 +98,8 @@ static void keep_pending(struct sorter *sorter, uint32_t thread)
 static void keep_unfinished(struct sorter *sorter, uint32_t thread)
 {
     const struct process *process = sorter->process;
-    struct answer *answer = sorter->visit->answer;
-    EACH_ROW (row, &answer->database,
+    struct report *report = sorter->visit->report;
+    EACH_ROW (row, &report->database,
               "SELECT site_id, name_blob, depth, start_ns, duration_ns FROM unfinished_regions"
               " WHERE process = %u AND thread = %u AND site_id BETWEEN 0 AND %lld"
               " AND abs(start_ns) < %!.0f AND duration_ns BETWEEN 0 AND %!.0f",
@@ -118,7 +118,7 @@ static void keep_unfinished(struct sorter *sorter, uint32_t thread)
         region.fact = false;
         region.name = "region";
         as_call.function = &region;
-        bool is_selected = selection_has_call(&answer->translation.selection, process, &event);
+        bool is_selected = selection_has_call(&report->translation.selection, process, &event);
         event.site = site;
         if (is_selected)
             keep(&sorter->early, &event, true);

@@ -5,7 +5,7 @@
 #include "report/export/tracks.h"
 
 struct chrome {
-    struct answer *answer;
+    struct report *report;
     struct output *output;
     struct text *text;
     struct details details;
@@ -104,7 +104,7 @@ static void enter(void *context, const struct track *track, const struct slice *
     const char *category = slice->event ? slice->category : "opencl";
     begin_event(chrome, "X", category, slice->name, track, slice->start_ns);
     add_time(chrome, ",\"dur\":", slice->end_ns - slice->start_ns);
-    details_of_slice(&chrome->details, chrome->answer, track, slice);
+    details_of_slice(&chrome->details, chrome->report, track, slice);
     add_details(chrome);
     if (slice->command)
         add_flow(chrome, track, category, "enqueue", slice->start_ns, slice->command->id,
@@ -124,7 +124,7 @@ static void add_endpoint(void *context, const struct track *track, const struct 
     if (endpoint->id != UNKNOWN && sends)
         add_flow(chrome, track, "message", "message", endpoint->time_ns, endpoint->id, true);
     else if (endpoint->id != UNKNOWN)
-        INSERT(&chrome->answer->database, chrome->arrivals, integer_cell(chrome->pid),
+        INSERT(&chrome->report->database, chrome->arrivals, integer_cell(chrome->pid),
                integer_cell((intptr_t)track->state), integer_cell(endpoint->time_ns),
                integer_cell(endpoint->id));
 }
@@ -132,7 +132,7 @@ static void add_endpoint(void *context, const struct track *track, const struct 
 /* They come last, because DevTools drops a flow whose end is before its start in the file. */
 static void add_arrivals(struct chrome *chrome)
 {
-    EACH_ROW (row, &chrome->answer->database, "SELECT * FROM chrome_arrivals") {
+    EACH_ROW (row, &chrome->report->database, "SELECT * FROM chrome_arrivals") {
         struct track track = {.state = (void *)(intptr_t)row_integer(row, 1)};
         chrome->pid = row_integer(row, 0);
         add_flow(chrome, &track, "message", "message", row_integer(row, 2), row_integer(row, 3),
@@ -147,22 +147,22 @@ static void add_value(void *context, const struct track *track, const struct rea
     add_arguments(context, &(const char *){"value"}, &cell, 1);
 }
 
-int export_chrome(struct answer *answer, struct output *output)
+int export_chrome(struct report *report, struct output *output)
 {
-    struct chrome chrome = {answer, output, .text = &output->buffer};
+    struct chrome chrome = {report, output, .text = &output->buffer};
     text_add(chrome.text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-    database_run(&answer->database, "CREATE TEMP TABLE chrome_arrivals (pid, tid, time_ns, id)");
-    chrome.arrivals = database_inserter(&answer->database, "chrome_arrivals");
-    database_run(&answer->database, "SAVEPOINT arrivals");
+    database_run(&report->database, "CREATE TEMP TABLE chrome_arrivals (pid, tid, time_ns, id)");
+    chrome.arrivals = database_inserter(&report->database, "chrome_arrivals");
+    database_run(&report->database, "SAVEPOINT arrivals");
     int result = tracks_visit(
-        answer, &(struct track_visitor){&chrome, &output->error, begin_process, begin_track, enter,
+        report, &(struct track_visitor){&chrome, &output->error, begin_process, begin_track, enter,
                                         .endpoint = add_endpoint, .value = add_value});
     sqlite3_finalize(chrome.arrivals);
     add_arrivals(&chrome);
-    database_run(&answer->database, "RELEASE arrivals");
+    database_run(&report->database, "RELEASE arrivals");
     text_add(chrome.text, chrome.has_events ? "}\n]}\n" : "]}\n");
     details_free(&chrome.details);
     map_clear(&chrome.pids, NULL);
     map_clear(&chrome.tids, NULL);
-    return result ? result : answer_check(answer);
+    return result ? result : report_check(report);
 }

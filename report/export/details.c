@@ -12,7 +12,7 @@ static void add(struct details *details, const char *name, struct cell cell)
     details->cells[details->count++] = cell;
 }
 
-static void add_call(struct details *details, struct answer *answer, const struct process *process,
+static void add_call(struct details *details, struct report *report, const struct process *process,
                      const struct slice *slice)
 {
     const struct event *event = slice->event;
@@ -22,7 +22,7 @@ static void add_call(struct details *details, struct answer *answer, const struc
     text_add_arguments(&details->arguments, process, function, event->values, !slice->pending);
     if (!slice->pending && !unwound)
         text_add_result(&details->result, process, function, event->result);
-    add(details, "site", text_cell(symbols_site(answer->symbols, event->site)));
+    add(details, "site", text_cell(symbols_site(report->symbols, event->site)));
     add(details, "arguments",
         span_cell((struct span){details->arguments.data, details->arguments.size}));
     add(details, "result", span_cell((struct span){details->result.data, details->result.size}));
@@ -35,13 +35,13 @@ static void add_call(struct details *details, struct answer *answer, const struc
     }
 }
 
-void details_of_slice(struct details *details, struct answer *answer, const struct track *track,
+void details_of_slice(struct details *details, struct report *report, const struct track *track,
                       const struct slice *slice)
 {
     const struct device_command *command = slice->command;
     details->count = 0;
     if (slice->event) {
-        add_call(details, answer, track->process, slice);
+        add_call(details, report, track->process, slice);
         add(details, "kernel", text_cell(command ? command->kernel : NULL));
         return;
     }

@@ -39,10 +39,10 @@ static void relay_collective(void *context, const struct mpi_collective *collect
             relay->listener->collective(relay->listener->context, &part);
 }
 
-void messages_visit(struct answer *answer, const struct mpi_listener *listener)
+void messages_visit(struct report *report, const struct mpi_listener *listener)
 {
-    struct relay relay = {&answer->translation.selection, listener};
-    mpi_match(&answer->run,
+    struct relay relay = {&report->translation.selection, listener};
+    mpi_match(&report->run,
               &(struct mpi_listener){&relay, .message = relay_message,
                                      .collective = listener->collective ? relay_collective : NULL,
                                      .wants = is_wanted});
@@ -96,16 +96,16 @@ static void add_member(void *context, const struct mpi_collective *collective)
                            collective->function, call->start_ns});
 }
 
-void endpoints_gather(struct answer *answer)
+void endpoints_gather(struct report *report)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     database_run(database, "SAVEPOINT endpoints;"
                            "CREATE TEMP TABLE track_endpoints (process, thread, is_send,"
                            " kind, time_ns, id, peer, tag, communicator, bytes, bytes_received,"
                            " function, start_ns)");
     struct gatherer gatherer = {database, database_inserter(database, "track_endpoints"),
                                 FIRST_MESSAGE_ID};
-    messages_visit(answer, &(struct mpi_listener){&gatherer, .message = add_message,
+    messages_visit(report, &(struct mpi_listener){&gatherer, .message = add_message,
                                                   .collective = add_member});
     sqlite3_finalize(gatherer.inserter);
     database_run(database, "CREATE INDEX temp.endpoints_in_order ON track_endpoints"

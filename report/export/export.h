@@ -14,18 +14,18 @@ struct exporter {
     const char *paths; /* patterns of the names that choose it */
     bool is_binary;
     unsigned gaps; /* those of the tables that it is made from */
-    int (*to_file)(struct answer *answer, struct output *output);
-    int (*to_directory)(struct answer *answer, const char *path);
+    int (*to_file)(struct report *report, struct output *output);
+    int (*to_directory)(struct report *report, const char *path);
 };
 
 /* Until one with no name. */
 extern const struct exporter exporters[];
 
-int export_perfetto(struct answer *answer, struct output *output);
-int export_chrome(struct answer *answer, struct output *output);
-int export_otf2(struct answer *answer, const char *path);
-int export_atp(struct answer *answer, struct output *output);
-int export_folded(struct answer *answer, struct output *output);
-int export_gmon(struct answer *answer, struct output *output);
+int export_perfetto(struct report *report, struct output *output);
+int export_chrome(struct report *report, struct output *output);
+int export_otf2(struct report *report, const char *path);
+int export_atp(struct report *report, struct output *output);
+int export_folded(struct report *report, struct output *output);
+int export_gmon(struct report *report, struct output *output);
 
 #endif

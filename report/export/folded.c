@@ -2,12 +2,12 @@
 #include "report/cpu/cpu.h"
 #include "report/export/export.h"
 
-int export_folded(struct answer *answer, struct output *output)
+int export_folded(struct report *report, struct output *output)
 {
-    char *event OWNED = answer_sampled_event(answer);
+    char *event OWNED = report_sampled_event(report);
     if (!event)
         return -1;
-    EACH_ROW (row, &answer->database,
+    EACH_ROW (row, &report->database,
               "SELECT replace(coalesce(program, '?'), ';', ':') || ';' || stack, sum(samples)"
               " FROM stacks JOIN processes USING (process) WHERE event = %Q GROUP BY 1 ORDER BY 1",
               event) {
@@ -15,5 +15,5 @@ int export_folded(struct answer *answer, struct output *output)
         text_printf(&output->buffer, " %lld\n", (long long)row_integer(row, 1));
         output_drain(output);
     }
-    return answer_check(answer);
+    return report_check(report);
 }

@@ -95,8 +95,8 @@ static share_list take_sorted(struct map *shares)
 {
     share_list list = {0};
     for (size_t i = 0; i < shares->capacity; i++)
-        if (shares->places[i].value)
-            *PUSH(list) = *(struct share *)shares->places[i].value;
+        if (shares->slots[i].value)
+            *PUSH(list) = *(struct share *)shares->slots[i].value;
     map_clear(shares, free);
     SORT(list, compare_shares);
     return list;
@@ -166,26 +166,26 @@ static void write_gmon(struct gmon *gmon, struct output *output)
     free(arcs.items);
 }
 
-int export_gmon(struct answer *answer, struct output *output)
+int export_gmon(struct report *report, struct output *output)
 {
-    char *event OWNED = answer_sampled_event(answer);
-    if (!event || !answer_has_sampled_module(answer, event) || answer_open_run(answer))
+    char *event OWNED = report_sampled_event(report);
+    if (!event || !report_has_sampled_module(report, event) || report_open_run(report))
         return -1;
     char *module OWNED = database_text(
-        &answer->database,
+        &report->database,
         "SELECT coalesce(%Q, (SELECT module FROM functions JOIN processes USING (process)"
         " WHERE event = %Q AND self_samples > 0 AND module NOT LIKE '[%%' GROUP BY 1"
         " ORDER BY max(module = program) DESC, sum(self_samples) DESC LIMIT 1), 'any binary')",
-        answer->translation.sampled_module, event);
+        report->translation.sampled_module, event);
     if (!module)
-        return answer_check(answer);
-    struct gmon gmon = {answer_code(answer), event, .module = module};
-    answer_samples(answer, add_sample, &gmon);
+        return report_check(report);
+    struct gmon gmon = {report_code(report), event, .module = module};
+    report_samples(report, add_sample, &gmon);
     write_gmon(&gmon, output);
     if (gmon.taken == 0)
         fail("%s has no samples in the file of %s, which gprof needs (choose another with "
              "--module, or give its directory with --bin-path)",
-             answer->directory, module);
+             report->directory, module);
     else if (gmon.taken * 100 < gmon.samples * 95)
         say("gprof reads one binary, so these are the %.0f%% of the samples that fell in %s "
             "(choose another with --module)",

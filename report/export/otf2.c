@@ -4,9 +4,9 @@
 
 #ifndef HAVE_OTF2
 
-int export_otf2(struct answer *answer, const char *path)
+int export_otf2(struct report *report, const char *path)
 {
-    (void)answer, (void)path;
+    (void)report, (void)path;
     return fail("this calltap was built without libotf2 3 (install it, as the package "
                 "libopen-trace-format2-dev, and build again)");
 }
@@ -208,7 +208,7 @@ static void finish_archive(struct otf2 *otf2, const struct run *run)
     definitions_write(&otf2->definitions, run, OTF2_Archive_GetGlobalDefWriter(archive));
 }
 
-static int write_archive(struct answer *answer, const char *directory, const char *path)
+static int write_archive(struct report *report, const char *directory, const char *path)
 {
     static const OTF2_FlushCallbacks flushing = {always_flush, NULL};
     static const OTF2_MemoryCallbacks memory = {allocate_chunk, free_chunk};
@@ -216,22 +216,22 @@ static int write_archive(struct answer *answer, const char *directory, const cha
     OTF2_Error_RegisterCallback(keep_error, &otf2);
     otf2.archive =
         OTF2_Archive_Open(directory, ARCHIVE, OTF2_FILEMODE_WRITE, EVENT_CHUNK_SIZE,
-                          OTF2_CHUNK_SIZE_MIN + BYTES_FOR_A_MEMBER * answer->run.processes.count,
+                          OTF2_CHUNK_SIZE_MIN + BYTES_FOR_A_MEMBER * report->run.processes.count,
                           OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     OTF2_Archive_SetFlushCallbacks(otf2.archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(otf2.archive, &memory, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(otf2.archive);
     OTF2_Archive_SetCreator(otf2.archive, "calltap " VERSION);
     OTF2_Archive_OpenEvtFiles(otf2.archive);
-    definitions_begin(&otf2.definitions, &answer->run);
+    definitions_begin(&otf2.definitions, &report->run);
     int result =
-        tracks_visit(answer, &(struct track_visitor){&otf2, &otf2.error, NULL, begin_track, enter,
+        tracks_visit(report, &(struct track_visitor){&otf2, &otf2.error, NULL, begin_track, enter,
                                                      leave, add_endpoint, add_value, end_track});
     if (!result && !otf2.error && otf2.definitions.locations.count == 0)
         result = fail("%s has no events here, and OTF2 has no empty archive (widen the selection)",
-                      answer->directory);
+                      report->directory);
     if (!result && !otf2.error)
-        finish_archive(&otf2, &answer->run);
+        finish_archive(&otf2, &report->run);
     OTF2_Archive_Close(otf2.archive);
     OTF2_Error_RegisterCallback(NULL, NULL);
     definitions_free(&otf2.definitions);
@@ -274,16 +274,16 @@ static int move_archive(const char *from, const char *to)
     return 0;
 }
 
-int export_otf2(struct answer *answer, const char *path)
+int export_otf2(struct report *report, const char *path)
 {
     char *temporary OWNED = format("%s/" ARCHIVE ".%d.tmp", path, getpid());
-    if (answer_open_run(answer))
+    if (report_open_run(report))
         return -1;
     bool created = mkdir(path, 0777) == 0;
     if ((!created && errno != EEXIST) || mkdir(temporary, 0777) != 0)
         return fail("cannot write in %s: %s (name a directory for the archive)", path,
                     strerror(errno));
-    int result = write_archive(answer, temporary, path) ? -1 : move_archive(temporary, path);
+    int result = write_archive(report, temporary, path) ? -1 : move_archive(temporary, path);
     remove_archive(temporary);
     rmdir(temporary);
     if (result && created)

@@ -3,7 +3,7 @@
 #define CALLTAP_REPORT_EXPORT_OTF2_H
 
 #include "report/export/tracks.h"
-#include "support/names.h"
+#include "support/dictionary.h"
 
 #include <otf2/otf2.h>
 
@@ -39,7 +39,7 @@ struct group {
 
 /* A place in a vector is OTF2's reference. */
 struct definitions {
-    struct names strings;
+    struct dictionary strings;
     VECTOR(struct location) locations;
     VECTOR(struct region) regions;
     VECTOR(struct rank) ranks;

@@ -82,7 +82,7 @@ static uint64_t pair(int64_t high, int64_t low)
 
 OTF2_StringRef define_string(struct definitions *definitions, const char *text)
 {
-    return (OTF2_StringRef)names_place(&definitions->strings, span_of(text));
+    return (OTF2_StringRef)dictionary_index(&definitions->strings, span_of(text));
 }
 
 OTF2_RegionRef define_region(struct definitions *definitions, const struct slice *slice)
@@ -177,10 +177,10 @@ struct writing {
 static OTF2_StringRef string(struct writing *writing, const char *text)
 {
     OTF2_StringRef place = define_string(writing->definitions, text);
-    for (struct names *all = &writing->definitions->strings; writing->strings < all->count;
+    for (struct dictionary *all = &writing->definitions->strings; writing->strings < all->count;
          writing->strings++)
         OTF2_GlobalDefWriter_WriteString(writing->writer, (OTF2_StringRef)writing->strings,
-                                         all->items[writing->strings]);
+                                         all->items[writing->strings].key.data);
     return place;
 }
 
@@ -270,7 +270,7 @@ void definitions_free(struct definitions *definitions)
 {
     EACH (group, definitions->communicators)
         places_free(&group->members);
-    names_clear(&definitions->strings);
+    dictionary_clear(&definitions->strings, NULL);
     free(definitions->locations.items);
     free(definitions->regions.items);
     free(definitions->ranks.items);

@@ -1,7 +1,7 @@
 /* Perfetto's protobuf: one sequence of TracePackets, with TrackEvents and interned strings. */
 #include "report/export/export.h"
 #include "report/export/tracks.h"
-#include "support/names.h"
+#include "support/dictionary.h"
 
 /* Arguments seldom repeat for long, so the interned strings start afresh after this many. */
 #define MAX_INTERNED 65536
@@ -43,14 +43,14 @@ enum event_type { SLICE_BEGIN = 1, SLICE_END, INSTANT, COUNTER };
 enum sequence_flag { STATE_CLEARED = 1, NEEDS_STATE = 2 };
 enum wire_type { WIRE_VARINT, WIRE_FIXED64, WIRE_BYTES };
 
-enum dictionary { CATEGORIES, EVENT_NAMES, ANNOTATION_NAMES, STRINGS, DICTIONARIES };
+enum interned { CATEGORIES, EVENT_NAMES, ANNOTATION_NAMES, STRINGS, DICTIONARIES };
 static const unsigned dictionary_fields[DICTIONARIES] = {1, 2, 3, 29};
 
 struct perfetto {
-    struct answer *answer;
+    struct report *report;
     struct output *output;
     struct text packet, event, interned, inner, entry;
-    struct names dictionaries[DICTIONARIES];
+    struct dictionary dictionaries[DICTIONARIES];
     bool has_state;
     struct details details;
     struct map pids;
@@ -89,10 +89,10 @@ static void put_message(struct text *message, unsigned field, struct text *inner
     inner->size = 0;
 }
 
-static uint64_t intern(struct perfetto *perfetto, enum dictionary which, struct span text)
+static uint64_t intern(struct perfetto *perfetto, enum interned which, struct span text)
 {
-    struct names *names = &perfetto->dictionaries[which];
-    size_t known = names->count, id = names_place(names, text) + 1;
+    struct dictionary *names = &perfetto->dictionaries[which];
+    size_t known = names->count, id = dictionary_index(names, text) + 1;
     if (id > known) {
         put_integer(&perfetto->entry, INTERNED_ID, id);
         put_bytes(&perfetto->entry, INTERNED_TEXT, text);
@@ -104,7 +104,7 @@ static uint64_t intern(struct perfetto *perfetto, enum dictionary which, struct 
 static void forget_interned(struct perfetto *perfetto)
 {
     for (int i = 0; i < DICTIONARIES; i++)
-        names_clear(&perfetto->dictionaries[i]);
+        dictionary_clear(&perfetto->dictionaries[i], NULL);
     perfetto->has_state = false;
 }
 
@@ -191,7 +191,7 @@ static void describe(struct perfetto *perfetto, const char *category, const char
 static void enter(void *context, const struct track *track, const struct slice *slice)
 {
     struct perfetto *perfetto = context;
-    details_of_slice(&perfetto->details, perfetto->answer, track, slice);
+    details_of_slice(&perfetto->details, perfetto->report, track, slice);
     describe(perfetto, slice->category, slice->name, slice->command ? slice->command->id : UNKNOWN);
     end_event(perfetto, track, SLICE_BEGIN, slice->start_ns);
 }
@@ -219,11 +219,11 @@ static void add_value(void *context, const struct track *track, const struct rea
     end_event(perfetto, track, COUNTER, reading->start_ns);
 }
 
-int export_perfetto(struct answer *answer, struct output *output)
+int export_perfetto(struct report *report, struct output *output)
 {
-    struct perfetto perfetto = {answer, .output = output};
+    struct perfetto perfetto = {report, .output = output};
     int result = tracks_visit(
-        answer, &(struct track_visitor){&perfetto, &output->error, begin_process, begin_track,
+        report, &(struct track_visitor){&perfetto, &output->error, begin_process, begin_track,
                                         enter, leave, add_endpoint, add_value, NULL});
     struct text *texts[] = {&perfetto.packet, &perfetto.event, &perfetto.interned, &perfetto.inner,
                             &perfetto.entry};

@@ -107,7 +107,7 @@ static void add_command(struct queue *queue, const struct device_command *comman
 void visit_queues(struct visit *visit, const struct process *process)
 {
     struct queue queue = {visit, .process = process};
-    EACH_ROW (row, &visit->answer->database,
+    EACH_ROW (row, &visit->report->database,
               "SELECT rowid, * FROM track_commands WHERE process = %u AND duration_ns BETWEEN 0 AND"
               " %!.0f AND abs(start_ns) < %!.0f ORDER BY device, queue, start_ns",
               process->number, MAX_TIME_NS, MAX_TIME_NS) {

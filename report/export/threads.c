@@ -19,7 +19,7 @@ struct nester {
 
 static void step(struct nester *nester, sqlite3_stmt **rows)
 {
-    if (!database_next(&nester->visit->answer->database, *rows))
+    if (!database_next(&nester->visit->report->database, *rows))
         *rows = NULL;
 }
 
@@ -141,7 +141,7 @@ static size_t first_chunk(const struct process *process, uint64_t thread)
 
 static void open_rows(struct nester *nester, uint32_t thread)
 {
-    struct database *database = &nester->visit->answer->database;
+    struct database *database = &nester->visit->report->database;
     const struct track *track = &nester->track;
     nester->commands = database_prepare(
         database,
@@ -175,7 +175,7 @@ static struct track track_of(const struct process *process, const struct thread 
 static void visit_thread(struct visit *visit, const struct process *process, uint8_t *roles,
                          const struct thread *thread)
 {
-    const struct selection *selection = &visit->answer->translation.selection;
+    const struct selection *selection = &visit->report->translation.selection;
     struct nester nester = {visit, track_of(process, thread), roles, .now_ns = INT64_MIN};
     size_t first = first_chunk(process, thread->number);
     size_t count = first_chunk(process, thread->number + 1ULL) - first;

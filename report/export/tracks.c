@@ -14,7 +14,7 @@ static const char counters[] =
 
 static void visit_counters(struct visit *visit, const struct process *process)
 {
-    struct database *database = &visit->answer->database;
+    struct database *database = &visit->report->database;
     EACH_ROW (counter, database,
               "SELECT DISTINCT source, name FROM track_values WHERE process = %u",
               process->number) {
@@ -43,19 +43,19 @@ static bool is_prelude(const struct process *process)
            process->pending.count == 0 && process->end_ns - process->start_ns < PRELUDE_NS;
 }
 
-int tracks_visit(struct answer *answer, const struct track_visitor *visitor)
+int tracks_visit(struct report *report, const struct track_visitor *visitor)
 {
-    if (answer_open_run(answer))
+    if (report_open_run(report))
         return -1;
-    struct visit visit = {answer, visitor, .reader = chunk_reader_new()};
-    commands_gather(&answer->database);
+    struct visit visit = {report, visitor, .reader = chunk_reader_new()};
+    commands_gather(&report->database);
     if (visitor->endpoint)
-        endpoints_gather(answer);
+        endpoints_gather(report);
     if (visitor->value)
-        database_run(&answer->database, "%s", counters);
-    EACH_SELECTED (process, answer)
+        database_run(&report->database, "%s", counters);
+    EACH_SELECTED (process, report)
         visit.chunks += (*process)->chunks.count;
-    EACH_SELECTED (process, answer) {
+    EACH_SELECTED (process, report) {
         if (visit_stopped(&visit))
             break;
         if (is_prelude(*process))
@@ -67,5 +67,5 @@ int tracks_visit(struct answer *answer, const struct track_visitor *visitor)
             visit_counters(&visit, *process);
     }
     chunk_reader_free(visit.reader);
-    return answer_check(answer);
+    return report_check(report);
 }

@@ -77,7 +77,7 @@ struct track_visitor {
 };
 
 /* 0, or -1 after a message. */
-int tracks_visit(struct answer *answer, const struct track_visitor *visitor);
+int tracks_visit(struct report *report, const struct track_visitor *visitor);
 
 /* ---- endpoints.c ---- */
 
@@ -85,7 +85,7 @@ int tracks_visit(struct answer *answer, const struct track_visitor *visitor);
  * As mpi_match, for the messages and collectives that the open run's selection has. A collective
  * comes once for each member, with only that one.
  */
-void messages_visit(struct answer *answer, const struct mpi_listener *listener);
+void messages_visit(struct report *report, const struct mpi_listener *listener);
 
 /* ---- details.c ---- */
 
@@ -99,7 +99,7 @@ struct details {
     struct text arguments, result;
 };
 
-void details_of_slice(struct details *details, struct answer *answer, const struct track *track,
+void details_of_slice(struct details *details, struct report *report, const struct track *track,
                       const struct slice *slice);
 void details_of_endpoint(struct details *details, const struct endpoint *endpoint);
 void details_free(struct details *details);

@@ -5,7 +5,7 @@
 #include "report/export/tracks.h"
 
 struct visit {
-    struct answer *answer;
+    struct report *report;
     const struct track_visitor *visitor;
     struct chunk_reader *reader;
     uint32_t tracks;
@@ -49,7 +49,7 @@ void visit_queues(struct visit *visit, const struct process *process);
 /* ---- endpoints.c ---- */
 
 /* Fills the temporary table `track_endpoints`. */
-void endpoints_gather(struct answer *answer);
+void endpoints_gather(struct report *report);
 struct endpoint endpoint_of_row(sqlite3_stmt *row);
 
 #endif

@@ -12,9 +12,9 @@ static const struct column findings[] = {
     {0},
 };
 
-void finding_add(struct answer *answer, const struct finding *finding)
+void finding_add(struct report *report, const struct finding *finding)
 {
-    database_run(&answer->database,
+    database_run(&report->database,
                  "INSERT INTO findings SELECT process, host, pid, rank, %Q, %Q, nullif(%lld, %lld),"
                  " %Q, %Q, %Q FROM (SELECT 1) LEFT JOIN processes ON process = %lld",
                  finding->rule, finding->subject, (long long)finding->cost_ns, (long long)UNKNOWN,
@@ -22,9 +22,9 @@ void finding_add(struct answer *answer, const struct finding *finding)
 }
 
 /* A deadlock has no end, and ranks that share a core explain what looks like imbalance. */
-static void put_in_order(void *answer)
+static void put_in_order(void *report)
 {
-    database_run(&((struct answer *)answer)->database,
+    database_run(&((struct report *)report)->database,
                  "CREATE TEMP TABLE unordered AS SELECT * FROM findings; DELETE FROM findings;"
                  "INSERT INTO findings SELECT * FROM unordered ORDER BY rule != 'deadlock',"
                  " rule != 'oversubscribed', cost_ns DESC, rowid; DROP TABLE unordered");

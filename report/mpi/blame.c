@@ -17,7 +17,7 @@ struct suspect {
 };
 
 struct inquiry {
-    struct answer *answer;
+    struct report *report;
     const struct job *job;
     VECTOR(struct suspect) suspects; /* by rank */
     struct map by_process;
@@ -38,7 +38,7 @@ static struct suspect *suspect_at(const struct inquiry *inquiry, sqlite3_stmt *r
 
 static void find_origins(struct inquiry *inquiry)
 {
-    struct database *database = &inquiry->answer->database;
+    struct database *database = &inquiry->report->database;
     long long job = inquiry->job->number;
     EACH_ROW (row, database,
               "SELECT process, rank, compute_ns, wait_ns FROM ranks WHERE job = %lld", job)
@@ -77,7 +77,7 @@ static void charge(struct suspect *cause, double wait_ns)
 static const struct suspect *share_blame(struct inquiry *inquiry, const char *place, double cost_ns,
                                          struct rank_list *waiters)
 {
-    struct database *database = &inquiry->answer->database;
+    struct database *database = &inquiry->report->database;
     const struct suspect *worst = inquiry->suspects.items;
     EACH (suspect, inquiry->suspects)
         suspect->blamed_ns = suspect->passed_on_ns = 0;
@@ -108,7 +108,7 @@ static void add_finding(struct inquiry *inquiry, const struct advice *kind, cons
     const char *verb = waiters.count == 1 ? "waits" : "wait";
     char *names OWNED = rank_list_take(&waiters, 3);
     char *late_site OWNED = database_text(
-        &inquiry->answer->database,
+        &inquiry->report->database,
         "SELECT sites.site FROM (SELECT cause_site_id FROM delays WHERE %s AND cause = %lld"
         " GROUP BY 1 ORDER BY total(wait_ns) DESC, 1 LIMIT 1)"
         " JOIN sites ON process = %lld AND site_id = cause_site_id",
@@ -122,7 +122,7 @@ static void add_finding(struct inquiry *inquiry, const struct advice *kind, cons
     if (is_guilty && late_site && !span_is(span_of(site), late_site))
         text_printf(&message, "rank %lld is late at %s: ", (long long)worst->rank, late_site);
     text_add(&message, kind->text);
-    finding_add(inquiry->answer, &(struct finding){is_guilty ? worst->process : UNKNOWN, kind->rule,
+    finding_add(inquiry->report, &(struct finding){is_guilty ? worst->process : UNKNOWN, kind->rule,
                                                    text_string(&subject), (int64_t)cost_ns,
                                                    text_string(&message), site, "waits"});
     text_free(&subject);
@@ -130,11 +130,11 @@ static void add_finding(struct inquiry *inquiry, const struct advice *kind, cons
     sqlite3_free(place);
 }
 
-void blame_add_findings(struct answer *answer, const struct job *job)
+void blame_add_findings(struct report *report, const struct job *job)
 {
-    struct inquiry inquiry = {.answer = answer, .job = job};
+    struct inquiry inquiry = {.report = report, .job = job};
     database_run(
-        &answer->database,
+        &report->database,
         "CREATE TEMP TABLE IF NOT EXISTS delays AS SELECT job, kind, name, site, process,"
         " rank, cause, cause_site_id, total(wait_ns) AS wait_ns FROM traffic_parts"
         " JOIN sites USING (process, site_id)" WITH_PROCESS
@@ -142,7 +142,7 @@ void blame_add_findings(struct answer *answer, const struct job *job)
         "CREATE INDEX IF NOT EXISTS temp.delays_by_place ON delays (job, kind, name, site)");
     find_origins(&inquiry);
     for (size_t i = 0; i < LENGTH(advice) && inquiry.suspects.count > 0; i++)
-        EACH_ROW (row, &answer->database,
+        EACH_ROW (row, &report->database,
                   "SELECT name, site, total(wait_ns) AS total FROM delays WHERE job = %lld AND"
                   " kind = %Q GROUP BY 1, 2 HAVING total >= %f ORDER BY 3 DESC, 1, 2 LIMIT %d",
                   (long long)job->number, advice[i].kind,

@@ -118,16 +118,16 @@ static const struct table tables[] = {
 
 static void fill(void *state)
 {
-    struct answer *answer = state;
+    struct report *report = state;
     progress_step("matching messages");
-    mpi_parts_fill(answer);
-    ranks_fill(answer);
-    ranks_note_missing(answer);
+    mpi_parts_fill(report);
+    ranks_fill(report);
+    ranks_note_missing(report);
 }
 
-static void finish(void *answer)
+static void finish(void *report)
 {
-    mpi_findings_add(answer);
+    mpi_findings_add(report);
 }
 
 const struct topic mpi_topic = {tables, .fill = fill, .finish = finish};

@@ -93,9 +93,9 @@ static int64_t list_preempted(struct database *database, const struct job *job,
     return known ? (int64_t)(preempted_ns / (double)job->ranks) : UNKNOWN;
 }
 
-static void find_shared_cores(struct answer *answer, const struct job *job)
+static void find_shared_cores(struct report *report, const struct job *job)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     struct rank_list list = {0};
     char *kept_waiting OWNED =
         format("preempted_ns > %.2f * wall_ns AND preempted_ns > 1e7", MUCH_PREEMPTED);
@@ -110,16 +110,16 @@ static void find_shared_cores(struct answer *answer, const struct job *job)
     char *names OWNED = rank_list_take(&list, 3);
     char *subject OWNED = format("%s%s shared cores%s", names, job->label,
                                  crowded ? "" : " with other threads or programs");
-    finding_add(answer,
+    finding_add(report,
                 &(struct finding){UNKNOWN, "oversubscribed", subject, cost_ns,
                                   "that looks just like imbalance, so give each rank a core "
                                   "of its own before you trust the waits",
                                   .evidence = "ranks"});
 }
 
-static void find_imbalance(struct answer *answer, const struct job *job)
+static void find_imbalance(struct report *report, const struct job *job)
 {
-    EACH_ROW (row, &answer->database,
+    EACH_ROW (row, &report->database,
               "SELECT process, rank, max(compute_ns), avg(compute_ns) FROM ranks WHERE job = %lld",
               (long long)job->number) {
         double most_ns = sqlite3_column_double(row, 2), mean_ns = sqlite3_column_double(row, 3);
@@ -130,7 +130,7 @@ static void find_imbalance(struct answer *answer, const struct job *job)
         char *message OWNED = format(
             "%s where the mean is %s (load balance %.0f%%): share its work out",
             brief_duration(most_ns).text, brief_duration(mean_ns).text, 100 * mean_ns / most_ns);
-        finding_add(answer,
+        finding_add(report,
                     &(struct finding){row_integer(row, 0), "imbalance", subject,
                                       (int64_t)(most_ns - mean_ns), message, .evidence = "ranks"});
     }
@@ -149,11 +149,11 @@ static const struct mistake {
      "end each with MPI_Wait, MPI_Test or MPI_Request_free", NULL},
 };
 
-static void find_mistakes(struct answer *answer, const struct job *job,
+static void find_mistakes(struct report *report, const struct job *job,
                           const struct mistake *mistake)
 {
     EACH_ROW (
-        row, &answer->database,
+        row, &report->database,
         "WITH found AS (SELECT name, site, process, rank, peer, tag, %s AS number"
         "  FROM traffic_parts JOIN sites USING (process, site_id)" WITH_PROCESS
         "  WHERE kind = %Q AND number > 0 AND job = %lld),"
@@ -172,16 +172,16 @@ static void find_mistakes(struct answer *answer, const struct job *job,
         if (mistake->evidence)
             text_printf(&message, " with rank %s and tag %s", row_text(row, 4), row_text(row, 5));
         text_printf(&message, "; %s", mistake->advice);
-        finding_add(answer,
+        finding_add(report,
                     &(struct finding){row_integer(row, 2), mistake->rule, subject, UNKNOWN,
                                       text_string(&message), row_text(row, 1), mistake->evidence});
         text_free(&message);
     }
 }
 
-void mpi_findings_add(struct answer *answer)
+void mpi_findings_add(struct report *report)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     VECTOR(struct job) jobs = {0};
     EACH_ROW (row, database, "SELECT job, count(*), avg(wall_ns) FROM ranks GROUP BY 1")
         *PUSH(jobs) = (struct job){row_integer(row, 0), row_integer(row, 1),
@@ -193,14 +193,14 @@ void mpi_findings_add(struct answer *answer)
     database_run(database, "CREATE TEMP TABLE crowded (rank INTEGER PRIMARY KEY)");
     EACH (job, jobs) {
         if (jobs.count > 1)
-            job->label = pool_adopt(&answer->pool, format(" of job %lld", (long long)job->number));
+            job->label = pool_adopt(&report->pool, format(" of job %lld", (long long)job->number));
         if (job->ranks > 1 && !hung) {
-            find_shared_cores(answer, job);
-            find_imbalance(answer, job);
-            blame_add_findings(answer, job);
+            find_shared_cores(report, job);
+            find_imbalance(report, job);
+            blame_add_findings(report, job);
         }
         for (size_t i = 0; i < LENGTH(mistakes); i++)
-            find_mistakes(answer, job, &mistakes[i]);
+            find_mistakes(report, job, &mistakes[i]);
     }
     database_run(database, "DROP TABLE crowded");
     free(jobs.items);

@@ -33,7 +33,7 @@ struct sum {
 };
 
 struct parts {
-    struct answer *answer;
+    struct report *report;
     const struct selection *selection;
     sqlite3_stmt *traffic, *ranks;
     struct map sums;
@@ -42,11 +42,11 @@ struct parts {
 static void store_sums(struct parts *parts)
 {
     for (size_t i = 0; i < parts->sums.capacity; i++) {
-        const struct sum *sum = parts->sums.places[i].value;
+        const struct sum *sum = parts->sums.slots[i].value;
         if (!sum)
             continue;
         const struct key *key = &sum->key;
-        INSERT(&parts->answer->database, parts->traffic, integer_cell(key->process->number),
+        INSERT(&parts->report->database, parts->traffic, integer_cell(key->process->number),
                text_cell(key->kind), integer_cell(process_tid(key->process, key->thread)),
                integer_cell(key->site), integer_cell(key->interval), text_cell(key->function),
                integer_cell(key->communicator), integer_cell(key->peer), integer_cell(key->tag),
@@ -66,7 +66,7 @@ static struct sum sum_of(const struct parts *parts, const char *kind, const stru
         {.kind = kind,
          .function = call->function,
          .process = process,
-         .interval = interval_at(parts->answer->translation.interval_ns, call->start_ns),
+         .interval = interval_at(parts->report->translation.interval_ns, call->start_ns),
          .thread = call->thread,
          .site = call->site},
         .count = 1,
@@ -81,7 +81,7 @@ static void add(struct parts *parts, const struct sum *part)
         hash++;
     if (!sum) {
         map_set(&parts->sums, hash, memcpy(allocate(sizeof *part), part, sizeof *part));
-        if (parts->sums.count > MAX_SUMS(parts->answer->run.processes.count))
+        if (parts->sums.count > MAX_SUMS(parts->report->run.processes.count))
             store_sums(parts);
         return;
     }
@@ -178,7 +178,7 @@ static void add_fact(void *context, const struct mpi_fact *fact)
     if (fact->kind == FACT_ACCESSED || fact->kind == FACT_FILED)
         add_access(parts, fact);
     else if (finished || fact->kind == FACT_BEGAN)
-        INSERT(&parts->answer->database, parts->ranks, integer_cell(process->number),
+        INSERT(&parts->report->database, parts->ranks, integer_cell(process->number),
                integer_cell(finished),
                integer_cell(finished ? fact->call.start_ns : fact->call.end_ns),
                integer_cell((int64_t)(mpi_field(fact, MPI_CPU_NS) & INT64_MAX)),
@@ -186,19 +186,19 @@ static void add_fact(void *context, const struct mpi_fact *fact)
                text_cell(blob_text(process, mpi_field(fact, MPI_CPUS))));
 }
 
-void mpi_parts_fill(struct answer *answer)
+void mpi_parts_fill(struct report *report)
 {
-    struct selection remainder = shares_remainder(answer);
-    database_run(&answer->database, "%s", schema);
-    shares_copy(answer, "traffic_parts");
-    shares_copy(answer, "rank_parts");
-    struct parts parts = {answer,
+    struct selection remainder = shares_remainder(report);
+    database_run(&report->database, "%s", schema);
+    shares_copy(report, "traffic_parts");
+    shares_copy(report, "rank_parts");
+    struct parts parts = {report,
                           &remainder,
-                          database_inserter(&answer->database, "traffic_parts"),
-                          database_inserter(&answer->database, "rank_parts"),
+                          database_inserter(&report->database, "traffic_parts"),
+                          database_inserter(&report->database, "rank_parts"),
                           {0}};
     if (parts.selection->categories & CATEGORY_MPI)
-        mpi_match(&answer->run,
+        mpi_match(&report->run,
                   &(struct mpi_listener){&parts, add_message, add_collective, add_wait, add_leak,
                                          add_fact, .wants = wants});
     store_sums(&parts);

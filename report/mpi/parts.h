@@ -7,12 +7,12 @@
 /* ---- parts.c ---- */
 
 /* Matches the run into traffic_parts and rank_parts, from which all the MPI tables follow. */
-void mpi_parts_fill(struct answer *answer);
+void mpi_parts_fill(struct report *report);
 
 /* ---- ranks.c ---- */
 
-void ranks_fill(struct answer *answer);
-void ranks_note_missing(struct answer *answer);
+void ranks_fill(struct report *report);
+void ranks_note_missing(struct report *report);
 
 struct rank_run {
     int64_t first, last;
@@ -32,7 +32,7 @@ char *rank_list_take(struct rank_list *list, size_t most);
 
 /* ---- findings.c ---- */
 
-void mpi_findings_add(struct answer *answer);
+void mpi_findings_add(struct report *report);
 
 /* ---- blame.c ---- */
 
@@ -43,6 +43,6 @@ struct job {
     const char *label; /* " of job 2" where the run has several, else empty */
 };
 
-void blame_add_findings(struct answer *answer, const struct job *job);
+void blame_add_findings(struct report *report, const struct job *job);
 
 #endif

@@ -30,34 +30,34 @@ static int64_t at_most(int64_t value, int64_t limit)
     return value < limit ? value : limit;
 }
 
-static void add_rank(struct answer *answer, sqlite3_stmt *ranks, sqlite3_stmt *row)
+static void add_rank(struct report *report, sqlite3_stmt *ranks, sqlite3_stmt *row)
 {
-    const struct selection *selection = &answer->translation.selection;
-    const struct process *process = answer->run.processes.items[row_integer(row, 0) - 1];
+    const struct selection *selection = &report->translation.selection;
+    const struct process *process = report->run.processes.items[row_integer(row, 0) - 1];
     int64_t finished_ns = row_integer(row, 2);
     int64_t wall_ns =
         selection_time_of(selection, row_integer(row, 1),
                           finished_ns == UNKNOWN ? process->last_known_ns : finished_ns);
     int64_t mpi_ns = at_most(row_integer(row, 3), wall_ns);
     /* Time in calls that were left out would pass for computing. */
-    bool whole = !answer->run.was_paused && !process->omitted[OMITTED_UNCOUNTED] &&
+    bool whole = !report->run.was_paused && !process->omitted[OMITTED_UNCOUNTED] &&
                  !filter_restricts(selection->filter, FILTER_CALLS);
     bool all_time = selection_has_all_time(selection);
-    INSERT(&answer->database, ranks, PROCESS_CELLS(process), integer_cell(process->job),
+    INSERT(&report->database, ranks, PROCESS_CELLS(process), integer_cell(process->job),
            integer_cell(wall_ns), integer_cell(whole ? wall_ns - mpi_ns : UNKNOWN),
            integer_cell(mpi_ns), integer_cell(at_most(row_integer(row, 4), mpi_ns)),
            integer_cell(all_time ? row_integer(row, 5) : UNKNOWN), text_cell(row_text(row, 7)),
            integer_cell(all_time ? row_integer(row, 6) : UNKNOWN));
 }
 
-void ranks_fill(struct answer *answer)
+void ranks_fill(struct report *report)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     database_run(database, "CREATE TEMP TABLE unordered AS SELECT * FROM ranks");
     sqlite3_stmt *ranks = database_inserter(database, "unordered");
     EACH_ROW (row, database, "%s", times)
-        if ((uint64_t)row_integer(row, 0) - 1 < answer->run.processes.count)
-            add_rank(answer, ranks, row);
+        if ((uint64_t)row_integer(row, 0) - 1 < report->run.processes.count)
+            add_rank(report, ranks, row);
     sqlite3_finalize(ranks);
     database_run(database, "INSERT INTO ranks SELECT * FROM unordered ORDER BY job, rank, process;"
                            "DROP TABLE unordered");
@@ -104,7 +104,7 @@ static int compare_ranks(const void *left, const void *right)
     return a->job != b->job ? COMPARE(a->job, b->job) : COMPARE(a->rank, b->rank);
 }
 
-static void note_missing(struct answer *answer, const struct process *last, bool names_job,
+static void note_missing(struct report *report, const struct process *last, bool names_job,
                          struct rank_list *missing)
 {
     bool one = missing->count == 1;
@@ -112,18 +112,18 @@ static void note_missing(struct answer *answer, const struct process *last, bool
         return;
     char *names OWNED = rank_list_take(missing, MISSING_RUNS_NAMED);
     char *job OWNED = names_job ? format(" in job %lld", (long long)last->job) : format("%s", "");
-    note_add(answer, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS,
+    note_add(report, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS,
              "%s of %lld%s %s missing (not traced, ended before MPI_Init returned, or %s files are "
              "on another host)",
              names, (long long)last->world_size, job, one ? "is" : "are", one ? "its" : "their");
 }
 
-void ranks_note_missing(struct answer *answer)
+void ranks_note_missing(struct report *report)
 {
     VECTOR(const struct process *) ranks = {0};
     struct rank_list missing = {0};
     int64_t expected = 0;
-    EACH (process, answer->run.processes)
+    EACH (process, report->run.processes)
         if ((*process)->rank >= 0)
             *PUSH(ranks) = *process;
     SORT(ranks, compare_ranks);
@@ -134,7 +134,7 @@ void ranks_note_missing(struct answer *answer)
         if (i + 1 < ranks.count && ranks.items[i + 1]->job == process->job)
             continue;
         rank_list_add(&missing, expected, process->world_size - 1);
-        note_missing(answer, process, ranks.items[0]->job != ranks.items[ranks.count - 1]->job,
+        note_missing(report, process, ranks.items[0]->job != ranks.items[ranks.count - 1]->job,
                      &missing);
         expected = 0;
     }

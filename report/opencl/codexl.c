@@ -11,16 +11,16 @@
     " FROM dispatches d JOIN occupancy o USING (shape) JOIN shape_details USING (shape)"
 #define IN_ORDER " ORDER BY d.rowid"
 
-int64_t codexl_load(struct answer *answer, const struct process *process)
+int64_t codexl_load(struct report *report, const struct process *process)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     database_close(database);
     database_open(database, "", true);
     database_run(database, "BEGIN; CREATE TABLE process_time (process, wall_ns)");
     /* Without gputrace, there are no transfers and no advice. */
-    answer->translation.selection = WHOLE_RUN;
-    answer->translation.selection.categories = CATEGORY_GPU_PROFILE;
-    struct opencl *opencl = opencl_begin(answer);
+    report->translation.selection = WHOLE_RUN;
+    report->translation.selection.categories = CATEGORY_GPU_PROFILE;
+    struct opencl *opencl = opencl_begin(report);
     for (const struct table *table = opencl_topic.tables; table->name; table++)
         if (!table->source)
             table_create(table, database);
@@ -77,7 +77,7 @@ static void add_sizes(struct text *line, const char *sizes, int width)
     }
 }
 
-static void add_profile_headers(struct answer *answer, const struct process *process,
+static void add_profile_headers(struct report *report, const struct process *process,
                                 struct text *text)
 {
     text_add(text, "#ProfileFileVersion=" FILE_VERSION "\n#ProfilerVersion=" FILE_VERSION
@@ -86,26 +86,26 @@ static void add_profile_headers(struct answer *answer, const struct process *pro
     add_header(text, "#ApplicationArgs", arguments_of(process));
     add_header(text, "#Host", process->host);
     text_printf(text, "#ProcessID=%llu\n", (unsigned long long)process->pid);
-    EACH_ROW (row, &answer->database,
+    EACH_ROW (row, &report->database,
               "SELECT DISTINCT device, counters_of FROM dispatches WHERE counters_of NOT NULL") {
         text_add(text, "#Device ");
         add_name(text, row_text(row, 0));
         text_printf(text, " Counters=the %s's\n", row_text(row, 1));
     }
-    if (process->omitted[OMITTED_FACT] || answer->run.damage.count)
+    if (process->omitted[OMITTED_FACT] || report->run.damage.count)
         text_add(text, "#Incomplete=True\n");
     text_add(text, "#ListSeparator=,\n");
 }
 
-void codexl_write_profile(struct answer *answer, const struct process *process,
+void codexl_write_profile(struct report *report, const struct process *process,
                           struct output *output)
 {
     struct text *text = &output->buffer, counters = {0};
     long long order = 0;
-    add_profile_headers(answer, process, text);
+    add_profile_headers(report, process, text);
     text_add(text, "Method,ExecutionOrder,ThreadID,CallIndex,GlobalWorkSize,WorkGroupSize,Time,"
                    "LocalMemSize,VGPRs,SGPRs,ScratchRegs");
-    EACH_ROW (row, &answer->database, "SELECT name FROM dispatch_counters") {
+    EACH_ROW (row, &report->database, "SELECT name FROM dispatch_counters") {
         text_add(text, ",");
         add_name(text, row_text(row, 0));
         text_add(&counters, ", d.");
@@ -113,7 +113,7 @@ void codexl_write_profile(struct answer *answer, const struct process *process,
     }
     text_add(text, "\n");
     /* Scratch registers are the words of private memory, on the GPUs that have registers. */
-    EACH_ROW (row, &answer->database,
+    EACH_ROW (row, &report->database,
               "SELECT d.kernel, tid, call_index, d.global_size, d.local_size, iif(duration_ns NOT"
               " NULL, printf('%%.5f', duration_ns / 1e6), NULL), local_mem_bytes, registers,"
               " scalar_registers, iif(registers, private_memory / 4, NULL)%s" LAUNCHES IN_ORDER,
@@ -129,7 +129,7 @@ void codexl_write_profile(struct answer *answer, const struct process *process,
     text_free(&counters);
 }
 
-void codexl_write_occupancy(struct answer *answer, const struct process *process,
+void codexl_write_occupancy(struct report *report, const struct process *process,
                             struct output *output)
 {
     static const struct {
@@ -165,13 +165,13 @@ void codexl_write_occupancy(struct answer *answer, const struct process *process
     add_header(text, "# Application", process->program);
     add_header(text, "# ApplicationArgs", arguments_of(process));
     text_printf(text, "# ListSeparator=,\n# KernelCount=%lld\nThread ID,Kernel Name,Device Name",
-                (long long)database_integer(&answer->database, "SELECT count(*) FROM dispatches"));
+                (long long)database_integer(&report->database, "SELECT count(*) FROM dispatches"));
     for (size_t i = 0; i < LENGTH(numbers); i++) {
         text_printf(text, ",%s", numbers[i].name);
         text_printf(&values, ", %s", numbers[i].value);
     }
     text_add(text, "\n");
-    EACH_ROW (row, &answer->database,
+    EACH_ROW (row, &report->database,
               "SELECT coalesce(tid, 'NA'), d.kernel, d.device%s" LAUNCHES IN_ORDER,
               text_string(&values)) {
         text_printf(text, "%s,", row_text(row, 0));

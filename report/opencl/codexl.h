@@ -6,11 +6,11 @@
 #include "report/database/translation.h"
 
 /* Gives the open run a temporary database of that process alone. Returns its dispatches' count. */
-int64_t codexl_load(struct answer *answer, const struct process *process);
+int64_t codexl_load(struct report *report, const struct process *process);
 
-void codexl_write_profile(struct answer *answer, const struct process *process,
+void codexl_write_profile(struct report *report, const struct process *process,
                           struct output *output);
-void codexl_write_occupancy(struct answer *answer, const struct process *process,
+void codexl_write_occupancy(struct report *report, const struct process *process,
                             struct output *output);
 
 #endif

@@ -144,8 +144,8 @@ void command_completed(struct study *study, const struct fact *fact)
 void commands_finish(struct study *study)
 {
     for (size_t i = 0; i < study->unfinished.capacity; i++)
-        if (study->unfinished.places[i].value)
-            *PUSH(study->batch) = study->unfinished.places[i].value;
+        if (study->unfinished.slots[i].value)
+            *PUSH(study->batch) = study->unfinished.slots[i].value;
     map_clear(&study->unfinished, NULL);
     spool_batch(study);
 }

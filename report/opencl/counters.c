@@ -32,15 +32,15 @@ static void add_counter(struct opencl *opencl, struct span name)
 /* A counter that was asked for by name has its column, even when it could not be read. */
 void counters_find(struct opencl *opencl)
 {
-    const struct answer *answer = opencl->answer;
-    if (!(answer->translation.selection.categories & CATEGORY_GPU_PROFILE))
+    const struct report *report = opencl->report;
+    if (!(report->translation.selection.categories & CATEGORY_GPU_PROFILE))
         return;
-    EACH_SELECTED (process, answer)
+    EACH_SELECTED (process, report)
         EACH (function, (*process)->functions)
             if (*function && fact_layout_of(*function, opencl_facts).kind == COUNTED)
                 for (unsigned i = 1; i < (*function)->prototype.count; i++)
                     add_counter(opencl, (*function)->prototype.parameters[i].name);
-    EACH (missing, answer->run.unmeasured)
+    EACH (missing, report->run.unmeasured)
         if (missing->requested)
             add_counter(opencl, span_of(missing->event));
 }

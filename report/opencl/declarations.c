@@ -137,10 +137,10 @@ static const char schema[] =
     " group_limit, items, by_registers, by_scalar_registers, by_local_memory, by_group_size,"
     " gfxip, simds);";
 
-void *opencl_begin(struct answer *answer)
+void *opencl_begin(struct report *report)
 {
     struct opencl *opencl = allocate(sizeof *opencl);
-    *opencl = (struct opencl){.answer = answer, .database = &answer->database};
+    *opencl = (struct opencl){.report = report, .database = &report->database};
     database_run(opencl->database, schema);
     counters_find(opencl);
     return opencl;
@@ -157,13 +157,13 @@ void opencl_end(struct opencl *opencl)
 static void fill(void *state)
 {
     struct opencl *opencl = state;
-    const struct answer *answer = opencl->answer;
+    const struct report *report = opencl->report;
     progress_step("following device commands");
-    if (answer->translation.selection.categories & (CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE)) {
-        EACH_SELECTED (process, answer)
+    if (report->translation.selection.categories & (CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE)) {
+        EACH_SELECTED (process, report)
             study_process(opencl, *process);
     }
-    if (answer->translation.selection.categories & CATEGORY_GPU_TRACE)
+    if (report->translation.selection.categories & CATEGORY_GPU_TRACE)
         advise_on_idle_gpus(opencl);
     opencl_end(opencl);
 }

@@ -215,7 +215,7 @@ void advise_on_idle_gpus(struct opencl *opencl)
         char *message OWNED =
             format("The cost is their time on %s: ask clGetDeviceIDs for CL_DEVICE_TYPE_GPU%s%s",
                    row_text(row, 1), site ? "; launched in " : "", site ? site : "");
-        finding_add(opencl->answer,
+        finding_add(opencl->report,
                     &(struct finding){row_integer(row, 0), "idle_gpu", subject, row_integer(row, 3),
                                       message, site, "devices"});
     }

@@ -105,7 +105,7 @@ void objects_advise(struct study *study)
         !selection_has_all_time(study->selection))
         return;
     for (size_t i = 0; i < study->objects.capacity; i++) {
-        const struct object *object = study->objects.places[i].value;
+        const struct object *object = study->objects.slots[i].value;
         if (!object || (object->shared_memory && study->frees_unseen))
             continue;
         struct cost *leaked = &object->place->costs[LEAKS];

@@ -14,7 +14,7 @@
 
 /* What lasts for the whole run. */
 struct opencl {
-    struct answer *answer;
+    struct report *report;
     struct database *database;
     VECTOR(char *) counters;
     int64_t shape_count;
@@ -126,7 +126,7 @@ struct build {
 
 struct study {
     struct opencl *opencl;
-    struct answer *answer;
+    struct report *report;
     struct database *database;
     const struct selection *selection;
     const struct process *process;
@@ -152,7 +152,7 @@ struct study {
 /* ---- declarations.c ---- */
 
 extern const struct topic opencl_topic;
-void *opencl_begin(struct answer *answer);
+void *opencl_begin(struct report *report);
 void opencl_end(struct opencl *opencl);
 
 /* ---- study.c ---- */

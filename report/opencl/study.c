@@ -76,7 +76,7 @@ struct place *place_of(struct study *study, const struct event *event)
     struct place **place = &study->places_by_site.items[event->site_id];
     if (*place)
         return *place;
-    const char *site = symbols_site(study->answer->symbols, event->site);
+    const char *site = symbols_site(study->report->symbols, event->site);
     const struct function *function = event->site->function;
     char *text OWNED = format("%s %s", function->name, site ? site : "");
     *place = entry_at(&study->places_by_text, hash_text(text), sizeof **place);
@@ -119,7 +119,7 @@ void advise(struct study *study, const char *rule, char *subject, int64_t cost_n
 {
     const char *site = place ? place->site : NULL;
     char *whole OWNED = site ? format("%s; %s in %s", message, place->function, site) : NULL;
-    finding_add(study->answer, &(struct finding){study->process->number, rule, subject, cost_ns,
+    finding_add(study->report, &(struct finding){study->process->number, rule, subject, cost_ns,
                                                  whole ? whole : message, site, evidence});
     free(subject);
     free(message);
@@ -202,9 +202,9 @@ static void read_records(struct study *study)
     walk_free(walk);
 }
 
-static bool has_all_calls(const struct answer *answer, const struct process *process)
+static bool has_all_calls(const struct report *report, const struct process *process)
 {
-    bool all = answer->run.damage.count == 0 && !process->omitted[OMITTED_UNCOUNTED];
+    bool all = report->run.damage.count == 0 && !process->omitted[OMITTED_UNCOUNTED];
     EACH (tally, process->tallies)
         all &= !is_ours(tally->function);
     return all;
@@ -233,10 +233,10 @@ static void study_free(struct study *study)
 
 void study_process(struct opencl *opencl, const struct process *process)
 {
-    struct answer *answer = opencl->answer;
-    struct study study = {opencl,           answer,
-                          opencl->database, &answer->translation.selection,
-                          process,          .has_all_calls = has_all_calls(answer, process)};
+    struct report *report = opencl->report;
+    struct study study = {opencl,           report,
+                          opencl->database, &report->translation.selection,
+                          process,          .has_all_calls = has_all_calls(report, process)};
     bool uses_opencl = false;
     EACH (function, process->functions)
         uses_opencl |= is_ours(*function);
@@ -246,7 +246,7 @@ void study_process(struct opencl *opencl, const struct process *process)
                  "CREATE TEMP TABLE spool (untimed, start_ns INTEGER, command BLOB)");
     study.wall_ns = database_integer(
         study.database, "SELECT wall_ns FROM process_time WHERE process = %u", process->number);
-    study.has_all_commands = answer->run.damage.count == 0 && !process->omitted[OMITTED_FACT];
+    study.has_all_commands = report->run.damage.count == 0 && !process->omitted[OMITTED_FACT];
     study.spool = database_inserter(study.database, "spool");
     read_records(&study);
     commands_finish(&study);

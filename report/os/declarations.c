@@ -112,21 +112,21 @@ static void walk_process(void *jobs, size_t index)
 
 static void fill(void *state)
 {
-    struct answer *answer = state;
+    struct report *report = state;
     job_list jobs = {0};
     for (size_t i = 0; i < LENGTH(parts); i++)
-        database_run(&answer->database, "%s", parts[i]->schema);
-    if (!(answer->translation.selection.categories & CATEGORY_OS))
+        database_run(&report->database, "%s", parts[i]->schema);
+    if (!(report->translation.selection.categories & CATEGORY_OS))
         return;
-    EACH_SELECTED (process, answer) {
+    EACH_SELECTED (process, report) {
         struct job job = {*process, .takers = find_takers(*process)};
         for (size_t i = 0; job.takers && i < LENGTH(parts); i++)
-            job.states[i] = parts[i]->begin(answer, *process);
+            job.states[i] = parts[i]->begin(report, *process);
         if (job.takers)
             *PUSH(jobs) = job;
     }
     progress_step("following files and memory");
-    in_parallel(answer->translation.jobs, jobs.count, walk_process, &jobs);
+    in_parallel(report->translation.jobs, jobs.count, walk_process, &jobs);
     EACH (job, jobs) {
         for (size_t i = 0; i < LENGTH(parts); i++)
             parts[i]->end(job->states[i]);

@@ -18,9 +18,9 @@
 #define GROWING_LEAK_PERCENT 90
 
 /* Pipes, sockets and terminals take their time from whoever is at the other end. */
-static void add_small_io(struct answer *answer)
+static void add_small_io(struct report *report)
 {
-    EACH_ROW (row, &answer->database,
+    EACH_ROW (row, &report->database,
               "SELECT process, path, sum(total_ns), sum(reads + writes) AS calls,"
               " total(read_bytes + write_bytes), heaviest(site, total_ns)"
               " FROM io_parts JOIN sites USING (process, site_id) JOIN process_time USING (process)"
@@ -33,15 +33,15 @@ static void add_small_io(struct answer *answer)
             "%s calls%s%s moved %s each; read or write more at a time, or flush less often",
             brief_count(row_integer(row, 3)).text, site ? ", foremost at " : "", site ? site : "",
             brief_bytes(sqlite3_column_double(row, 4) / sqlite3_column_double(row, 3)).text);
-        finding_add(answer, &(struct finding){row_integer(row, 0), "small_io", row_text(row, 1),
+        finding_add(report, &(struct finding){row_integer(row, 0), "small_io", row_text(row, 1),
                                               row_integer(row, 2), message, site, "io"});
     }
 }
 
 /* A process that was killed, runs on or called exec has not had its chance to free them. */
-static void add_leaks(struct answer *answer)
+static void add_leaks(struct report *report)
 {
-    EACH_ROW (row, &answer->database,
+    EACH_ROW (row, &report->database,
               "SELECT process, site, leaked_bytes, leaked_blocks, allocations"
               " FROM memory JOIN processes USING (process) WHERE status LIKE 'exit%%'"
               " AND (leaked_bytes >= %d OR leaked_bytes >= %d AND leaked_blocks >= %d"
@@ -54,13 +54,13 @@ static void add_leaks(struct answer *answer)
         char *message OWNED = format(
             "%s of its %s blocks were never freed; free them, unless they are needed to the end",
             brief_count(row_integer(row, 3)).text, brief_count(row_integer(row, 4)).text);
-        finding_add(answer, &(struct finding){row_integer(row, 0), "leak", subject, UNKNOWN,
+        finding_add(report, &(struct finding){row_integer(row, 0), "leak", subject, UNKNOWN,
                                               message, site, "memory"});
     }
 }
 
-void add_os_findings(void *answer)
+void add_os_findings(void *report)
 {
-    add_small_io(answer);
-    add_leaks(answer);
+    add_small_io(report);
+    add_leaks(report);
 }

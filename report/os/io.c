@@ -16,16 +16,16 @@ struct sums {
 };
 
 struct io {
-    struct answer *answer;
+    struct report *report;
     const struct process *process;
     struct layout *layouts; /* by site */
     struct map sums;
 };
 
-static void *begin(struct answer *answer, const struct process *process)
+static void *begin(struct report *report, const struct process *process)
 {
     struct io *io = allocate(sizeof *io);
-    *io = (struct io){answer, process,
+    *io = (struct io){report, process,
                       .layouts = allocate(process->sites.count * sizeof *io->layouts)};
     for (size_t id = 0; id < process->sites.count; id++) {
         const struct function *function = process->sites.items[id].function;
@@ -58,7 +58,7 @@ static void take(void *state, const struct step *step)
     struct io *io = state;
     const struct event *event = &step->event;
     const struct layout *layout = &io->layouts[event->site_id];
-    const struct selection *selection = &io->answer->translation.selection;
+    const struct selection *selection = &io->report->translation.selection;
     bool opened = event->site->function->fact, failed = event->flags & RECORD_FAILED;
     if (opened ? !selection_has_time(selection, event->start_ns)
                : !selection_has_call(selection, io->process, event))
@@ -91,10 +91,10 @@ static struct cell sum_cell(uint64_t sum)
 static void end(void *state)
 {
     struct io *io = state;
-    struct database *database = &io->answer->database;
+    struct database *database = &io->report->database;
     sqlite3_stmt *parts = database_inserter(database, "io_parts");
     for (size_t i = 0; i < io->sums.capacity; i++) {
-        const struct sums *sums = io->sums.places[i].value;
+        const struct sums *sums = io->sums.slots[i].value;
         if (sums)
             INSERT(database, parts, integer_cell(io->process->number), integer_cell(sums->tid),
                    integer_cell(sums->site), text_cell(blob_text(io->process, sums->name)),

@@ -18,7 +18,7 @@ struct place {
 };
 
 struct memory {
-    struct answer *answer;
+    struct report *report;
     const struct process *process;
     struct place *places; /* by site */
     struct map rows;
@@ -42,7 +42,7 @@ static struct heap_group *group_of(struct memory *memory, const struct site *sit
 static struct place place_of(struct memory *memory, const struct site *site)
 {
     const struct function *function = site->function;
-    struct symbols *symbols = memory->answer->symbols;
+    struct symbols *symbols = memory->report->symbols;
     struct place place = {function_parameter(function, "ptr"), function_parameter(function, "size"),
                           function_parameter(function, "count"),
                           function_parameter(function, "block"),
@@ -55,10 +55,10 @@ static struct place place_of(struct memory *memory, const struct site *site)
     return place;
 }
 
-static void *begin(struct answer *answer, const struct process *process)
+static void *begin(struct report *report, const struct process *process)
 {
     struct memory *memory = allocate(sizeof *memory);
-    *memory = (struct memory){answer, process,
+    *memory = (struct memory){report, process,
                               .places = allocate(process->sites.count * sizeof *memory->places)};
     EACH (site, process->sites)
         if (site->function && strcmp(site->function->api, memory_part.api) == 0)
@@ -83,7 +83,7 @@ static void take(void *state, const struct step *step)
         heap_free(&memory->heap, values[place->freed], event->start_ns);
     uint64_t address = place->block < 0 ? event->result : values[place->block] - 1;
     if (place->size >= 0 && address &&
-        selection_has_call(&memory->answer->translation.selection, memory->process, event))
+        selection_has_call(&memory->report->translation.selection, memory->process, event))
         heap_allocate(&memory->heap, &place->owner, address,
                       values[place->size] * (place->count < 0 ? 1 : values[place->count]),
                       event->start_ns + event->duration_ns);
@@ -92,11 +92,11 @@ static void take(void *state, const struct step *step)
 static void add_row(struct memory *memory, sqlite3_stmt *parts, struct row *row)
 {
     const struct process *process = memory->process;
-    struct symbols *symbols = memory->answer->symbols;
+    struct symbols *symbols = memory->report->symbols;
     const struct heap_group *group = &row->group;
     bool whole = process_has_every_call(process) && !process->omitted[OMITTED_FACT];
     heap_settle(&memory->heap, &row->group);
-    INSERT(&memory->answer->database, parts, integer_cell(process->number),
+    INSERT(&memory->report->database, parts, integer_cell(process->number),
            text_cell(symbols_site(symbols, row->site)),
            count_cell((uint64_t)(row->site - process->sites.items), row->of_stack),
            count_cell(group->allocations, true), count_cell(group->bytes, true),
@@ -108,9 +108,9 @@ static void add_row(struct memory *memory, sqlite3_stmt *parts, struct row *row)
 static void end(void *state)
 {
     struct memory *memory = state;
-    sqlite3_stmt *parts = database_inserter(&memory->answer->database, "memory_parts");
+    sqlite3_stmt *parts = database_inserter(&memory->report->database, "memory_parts");
     for (size_t i = 0; i < memory->rows.capacity; i++) {
-        struct row *row = memory->rows.places[i].value;
+        struct row *row = memory->rows.slots[i].value;
         if (row && row->group.allocations > 0)
             add_row(memory, parts, row);
     }

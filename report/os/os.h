@@ -11,7 +11,7 @@
 struct os_part {
     const char *api;
     const char *schema;
-    void *(*begin)(struct answer *answer, const struct process *process);
+    void *(*begin)(struct report *report, const struct process *process);
     void (*step)(void *state, const struct step *step);
     void (*end)(void *state); /* it adds the rows, and frees the state */
 };
@@ -20,6 +20,6 @@ extern const struct os_part io_part, memory_part, schedule_part;
 
 /* ---- findings.c ---- */
 
-void add_os_findings(void *answer);
+void add_os_findings(void *report);
 
 #endif

@@ -20,16 +20,16 @@ struct life {
 };
 
 struct schedule {
-    struct answer *answer;
+    struct report *report;
     const struct process *process;
     VECTOR(struct life *) lives;
     struct map by_tid; /* the latest of each */
 };
 
-static void *begin(struct answer *answer, const struct process *process)
+static void *begin(struct report *report, const struct process *process)
 {
     struct schedule *schedule = allocate(sizeof *schedule);
-    *schedule = (struct schedule){answer, .process = process};
+    *schedule = (struct schedule){report, .process = process};
     return schedule;
 }
 
@@ -84,7 +84,7 @@ static void end(void *state)
 {
     struct schedule *schedule = state;
     const struct process *process = schedule->process;
-    struct database *database = &schedule->answer->database;
+    struct database *database = &schedule->report->database;
     sqlite3_stmt *rows = database_inserter(database, "schedule");
     EACH (item, schedule->lives) {
         struct life *life OWNED = *item;

@@ -267,14 +267,14 @@ static void add_footer(struct summary *summary, const char *directory)
     text_free(&line);
 }
 
-static void add_parts(struct answer *answer, int rows, struct text *text)
+static void add_parts(struct report *report, int rows, struct text *text)
 {
-    struct database *database = &answer->database;
+    struct database *database = &report->database;
     int64_t processes = database_integer(database, "SELECT count(*) FROM focus");
     struct summary summary = {
         .database = database,
         .text = text,
-        .pool = &answer->pool,
+        .pool = &report->pool,
         .wall_ns =
             (double)database_integer(database, "SELECT coalesce(avg(wall_ns), 0) FROM focus"),
         .processes = processes > 0 ? processes : 1,
@@ -294,7 +294,7 @@ static void add_parts(struct answer *answer, int rows, struct text *text)
     summary_os(&summary);
     add_calls(&summary);
     summary_messages(&summary);
-    add_footer(&summary, answer->directory);
+    add_footer(&summary, report->directory);
     text_free(&summary.left_out);
     text_free(&summary.next);
 }
@@ -307,14 +307,14 @@ static size_t lines_from(const struct text *text, size_t start)
     return lines;
 }
 
-void answer_summary(struct answer *answer, struct text *text)
+void report_summary(struct report *report, struct text *text)
 {
-    database_run(&answer->database, "PRAGMA temp_store = MEMORY");
-    database_run(&answer->database, focus);
+    database_run(&report->database, "PRAGMA temp_store = MEMORY");
+    database_run(&report->database, focus);
     size_t start = text->size;
-    add_parts(answer, SUMMARY_ROWS, text);
+    add_parts(report, SUMMARY_ROWS, text);
     if (lines_from(text, start) > SUMMARY_HEIGHT) {
         text->size = start;
-        add_parts(answer, SUMMARY_ROWS / 2, text);
+        add_parts(report, SUMMARY_ROWS / 2, text);
     }
 }

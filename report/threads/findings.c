@@ -30,9 +30,9 @@ static void describe_contention(struct text *message, sqlite3_stmt *row)
 
 /* Waiting at a barrier is imbalance, and waiting on a condition is in no row at all. */
 /* A Java program can do nothing about how long the JVM holds its own locks. */
-void add_lock_contention(struct answer *answer)
+void add_lock_contention(struct report *report)
 {
-    EACH_ROW (row, &answer->database,
+    EACH_ROW (row, &report->database,
               "SELECT process, lock, kind, site, acquisitions, contended, wait_ns, max_wait_ns,"
               " hold_ns, holder_site FROM (SELECT *,"
               "  row_number() OVER (PARTITION BY process ORDER BY wait_ns DESC) AS place"
@@ -46,38 +46,38 @@ void add_lock_contention(struct answer *answer)
                                   ? format("%s", row_text(row, LOCK))
                                   : format("%s at %s", row_text(row, KIND), site ? site : "?");
         describe_contention(&message, row);
-        finding_add(answer, &(struct finding){row_integer(row, PROCESS), "lock_contention", subject,
+        finding_add(report, &(struct finding){row_integer(row, PROCESS), "lock_contention", subject,
                                               row_integer(row, WAIT), text_string(&message), site,
                                               "locks"});
         text_free(&message);
     }
 }
 
-static const char *site_of(struct answer *answer, const struct process *process, uint32_t site)
+static const char *site_of(struct report *report, const struct process *process, uint32_t site)
 {
-    const char *label = symbols_site(answer->symbols, &process->sites.items[site]);
+    const char *label = symbols_site(report->symbols, &process->sites.items[site]);
     return label ? label : "?";
 }
 
-void add_inversion(struct answer *answer, const struct process *process,
+void add_inversion(struct report *report, const struct process *process,
                    const struct inversion *inversion)
 {
     struct text subject = {0}, message = {0};
     const char *site = NULL;
     for (size_t i = 0; i < inversion->count; i++) {
         const struct nesting *step = &inversion->steps[i];
-        site = site_of(answer, process, step->inner.site);
+        site = site_of(report, process, step->inner.site);
         text_separate(&subject, i + 1 < inversion->count ? ", " : " and ");
-        text_add_lock(&subject, answer->symbols, process, step->outer.address);
+        text_add_lock(&subject, report->symbols, process, step->outer.address);
         text_printf(&message, "thread %lld took ", (long long)process_tid(process, step->thread));
-        text_add_lock(&message, answer->symbols, process, step->outer.address);
-        text_printf(&message, " at %s, then ", site_of(answer, process, step->outer.site));
-        text_add_lock(&message, answer->symbols, process, step->inner.address);
+        text_add_lock(&message, report->symbols, process, step->outer.address);
+        text_printf(&message, " at %s, then ", site_of(report, process, step->outer.site));
+        text_add_lock(&message, report->symbols, process, step->inner.address);
         text_printf(&message, " at %s; ", site);
     }
     text_printf(&message, "%sthis can deadlock: take them in one order",
                 inversion->doubtful ? "unless other locks reused these addresses, " : "");
-    finding_add(answer, &(struct finding){process->number, "lock_order", text_string(&subject),
+    finding_add(report, &(struct finding){process->number, "lock_order", text_string(&subject),
                                           UNKNOWN, text_string(&message), site, "findings"});
     text_free(&subject);
     text_free(&message);

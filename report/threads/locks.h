@@ -9,20 +9,20 @@
 
 extern const struct fact_kind lock_facts[];
 
-void *locks_begin(struct answer *answer);
+void *locks_begin(struct report *report);
 void locks_take(void *state, const struct fact *fact);
 void locks_fill(void *state);
 void locks_finish(void *state);
 
 /* ---- findings.c ---- */
 
-void add_lock_contention(struct answer *answer);
-void add_inversion(struct answer *answer, const struct process *process,
+void add_lock_contention(struct report *report);
+void add_inversion(struct report *report, const struct process *process,
                    const struct inversion *inversion);
 
 /* ---- runtimes.c ---- */
 
 /* Says which programs have locks that pass pthread by. */
-void note_unseen_locks(struct answer *answer);
+void note_unseen_locks(struct report *report);
 
 #endif

@@ -23,19 +23,19 @@ enum { FACT_CONTENDED = 1 };
 const struct fact_kind lock_facts[] = {[FACT_CONTENDED] = {"pthread", "contended", {"lock"}}, {0}};
 
 struct locks {
-    struct answer *answer;
+    struct report *report;
     VECTOR(struct lock_analysis) analyses; /* by the process's number */
     sqlite3_stmt *parts, *thread_time;
 };
 
-void *locks_begin(struct answer *answer)
+void *locks_begin(struct report *report)
 {
     struct locks *locks = allocate(sizeof *locks);
-    locks->answer = answer;
-    database_run(&answer->database, schema);
-    EACH_SELECTED (process, answer) {
+    locks->report = report;
+    database_run(&report->database, schema);
+    EACH_SELECTED (process, report) {
         VECTOR_REACH(locks->analyses, (*process)->number + 1);
-        if (answer->translation.selection.categories & CATEGORY_THREADS)
+        if (report->translation.selection.categories & CATEGORY_THREADS)
             locks->analyses.items[(*process)->number].process = *process;
     }
     return locks;
@@ -52,31 +52,31 @@ static struct cell duration_cell(const struct process *process, uint64_t raw, bo
     return integer_cell(known ? timebase_duration(&process->timebase, (int64_t)raw) : UNKNOWN);
 }
 
-static struct cell module_cell(struct answer *answer, const struct module *module)
+static struct cell module_cell(struct report *report, const struct module *module)
 {
     struct text name = {0};
     if (module)
         text_add_valid(&name, span_base_name(span_of(module->path)));
-    return text_cell(module ? pool_adopt(&answer->pool, text_take(&name)) : NULL);
+    return text_cell(module ? pool_adopt(&report->pool, text_take(&name)) : NULL);
 }
 
 /* A row with the use's own figures, and one with none for each of the holders that it waited for.
  */
 static void add_use(struct locks *locks, const struct process *process, const struct lock_use *use)
 {
-    struct answer *answer = locks->answer;
+    struct report *report = locks->report;
     const struct site *site = &process->sites.items[use->site];
     struct lock_call call = lock_call_of(site->function);
     struct text label = {0};
-    char *name OWNED = text_add_lock_name(&label, answer->symbols, process, use->variable)
+    char *name OWNED = text_add_lock_name(&label, report->symbols, process, use->variable)
                            ? text_take(&label)
                            : NULL;
     bool whole = process_has_every_call(process), held = call.action != LOCK_BARRIER;
     bool hold_known = whole && held && (use->holds > 0 || use->acquisitions == 0);
     struct cell tid = integer_cell(process_tid(process, use->thread)), none = {0};
-    struct cell module = module_cell(answer, site->module), zero = integer_cell(0);
+    struct cell module = module_cell(report, site->module), zero = integer_cell(0);
     struct cell variable = name ? integer_cell((int64_t)use->variable) : none;
-    INSERT(&answer->database, locks->parts, integer_cell(process->number), tid,
+    INSERT(&report->database, locks->parts, integer_cell(process->number), tid,
            integer_cell(use->site), module, variable, text_cell(name), text_cell(call.kind),
            count_cell(use->acquisitions, whole), count_cell(use->failed_tries, whole && held),
            duration_cell(process, use->condition_wait, whole && held),
@@ -84,14 +84,14 @@ static void add_use(struct locks *locks, const struct process *process, const st
            duration_cell(process, use->longest_wait, true),
            duration_cell(process, use->hold, hold_known), integer_cell(!whole));
     EACH (holder, use->holders)
-        INSERT(&answer->database, locks->parts, integer_cell(process->number), tid,
+        INSERT(&report->database, locks->parts, integer_cell(process->number), tid,
                integer_cell(use->site), module, variable, text_cell(name), text_cell(call.kind),
                zero, zero, zero, none, none, none, none, zero,
-               text_cell(symbols_site(answer->symbols, &process->sites.items[holder->site])),
+               text_cell(symbols_site(report->symbols, &process->sites.items[holder->site])),
                integer_cell(process_tid(process, holder->thread)),
                duration_cell(process, holder->time, true));
     if (use->own_wait > 0)
-        INSERT(&answer->database, locks->thread_time, integer_cell(process->number), tid,
+        INSERT(&report->database, locks->thread_time, integer_cell(process->number), tid,
                text_cell("locks"), text_cell(site->function->name), zero,
                duration_cell(process, use->own_wait, true));
 }
@@ -100,39 +100,39 @@ static void analyse(void *state, size_t index)
 {
     struct locks *locks = state;
     if (locks->analyses.items[index].process)
-        locks_analyse(&locks->analyses.items[index], &locks->answer->translation.selection);
+        locks_analyse(&locks->analyses.items[index], &locks->report->translation.selection);
 }
 
 void locks_fill(void *state)
 {
     struct locks *locks = state;
-    struct answer *answer = locks->answer;
+    struct report *report = locks->report;
     progress_step("following locks");
-    in_parallel(answer->translation.jobs, locks->analyses.count, analyse, locks);
-    locks->parts = database_inserter(&answer->database, "lock_parts");
-    locks->thread_time = database_inserter(&answer->database, "thread_time");
+    in_parallel(report->translation.jobs, locks->analyses.count, analyse, locks);
+    locks->parts = database_inserter(&report->database, "lock_parts");
+    locks->thread_time = database_inserter(&report->database, "thread_time");
     EACH (analysis, locks->analyses) {
         EACH (use, analysis->uses)
             add_use(locks, analysis->process, *use);
         EACH (inversion, analysis->inversions)
-            add_inversion(answer, analysis->process, inversion);
+            add_inversion(report, analysis->process, inversion);
         if (analysis->too_many_pairs)
-            note_add(answer, "note", 0,
+            note_add(report, "note", 0,
                      "process %u nests too many different locks for all their orders to be checked",
                      analysis->process->number);
         locks_free(analysis);
     }
     sqlite3_finalize(locks->parts);
     sqlite3_finalize(locks->thread_time);
-    database_run(&answer->database, main_sites);
+    database_run(&report->database, main_sites);
 }
 
 void locks_finish(void *state)
 {
     struct locks *locks = state;
-    add_lock_contention(locks->answer);
-    if (locks->answer->translation.selection.categories & CATEGORY_THREADS)
-        note_unseen_locks(locks->answer);
+    add_lock_contention(locks->report);
+    if (locks->report->translation.selection.categories & CATEGORY_THREADS)
+        note_unseen_locks(locks->report);
     free(locks->analyses.items);
     free(locks);
 }

@@ -60,11 +60,11 @@ static enum language examine(struct map *examined, const char *path)
     return language_of(path);
 }
 
-void note_unseen_locks(struct answer *answer)
+void note_unseen_locks(struct report *report)
 {
     struct map examined = {0};
     bool found[LANGUAGES] = {false};
-    EACH_SELECTED (process, answer) {
+    EACH_SELECTED (process, report) {
         found[examine(&examined, (*process)->untraced_path)] = true;
         EACH (site, (*process)->sites)
             if (site->module && site->function &&
@@ -74,5 +74,5 @@ void note_unseen_locks(struct answer *answer)
     map_clear(&examined, NULL);
     for (int language = JAVA; language < LANGUAGES; language++)
         if (found[language])
-            note_add(answer, "unmeasured", 0, "%s", unseen_locks[language]);
+            note_add(report, "unmeasured", 0, "%s", unseen_locks[language]);
 }

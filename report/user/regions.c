@@ -42,7 +42,7 @@ struct open_region {
 typedef VECTOR(struct span) span_list;
 
 struct replay {
-    struct answer *answer;
+    struct report *report;
     const struct process *process;
     sqlite3_stmt *part_rows, *value_rows, *unmatched_rows, *unfinished_rows;
     span_list columns;
@@ -74,10 +74,10 @@ static size_t column_place(const span_list *columns, struct span name)
     return place;
 }
 
-static span_list counter_columns(struct answer *answer)
+static span_list counter_columns(struct report *report)
 {
     span_list columns = {0};
-    EACH_SELECTED (process, answer) {
+    EACH_SELECTED (process, report) {
         EACH (function, (*process)->functions) {
             for (unsigned i = FIRST_COUNTER;
                  point_of(*function) == REGION && i < (*function)->prototype.count; i++) {
@@ -91,10 +91,10 @@ static span_list counter_columns(struct answer *answer)
 }
 
 /* A counter's sum is known where every part with a duration_ns has it: see table_columns. */
-void *regions_begin(struct answer *answer)
+void *regions_begin(struct report *report)
 {
-    struct database *database = &answer->database;
-    span_list columns = counter_columns(answer);
+    struct database *database = &report->database;
+    span_list columns = counter_columns(report);
     database_run(database,
                  "CREATE TABLE region_counters (name TEXT);"
                  "CREATE TABLE region_unmatched (process INTEGER, site_id INTEGER, count INTEGER,"
@@ -112,7 +112,7 @@ void *regions_begin(struct answer *answer)
                      "ALTER TABLE region_parts ADD COLUMN \"%.*w\" INTEGER",
                      (int)column->size, column->data, (int)column->size, column->data);
     free(columns.items);
-    return answer;
+    return report;
 }
 
 /* ---- Sums ---- */
@@ -121,7 +121,7 @@ static void emit_parts(struct replay *replay)
 {
     struct text packed = {0};
     for (size_t i = 0; i < replay->parts.capacity; i++) {
-        struct part *part = replay->parts.places[i].value;
+        struct part *part = replay->parts.slots[i].value;
         if (!part)
             continue;
         bool ended = part->count > part->unfinished;
@@ -147,7 +147,7 @@ static void emit_parts(struct replay *replay)
         };
         for (size_t column = 0; column < replay->columns.count; column++)
             cells[PART_CELLS + column] = integer_cell(part->counters[column]);
-        database_insert(&replay->answer->database, replay->part_rows, cells,
+        database_insert(&replay->report->database, replay->part_rows, cells,
                         PART_CELLS + replay->columns.count);
     }
     text_free(&packed);
@@ -156,7 +156,7 @@ static void emit_parts(struct replay *replay)
 
 static struct part *part_of(struct replay *replay, const struct open_region *region)
 {
-    int64_t interval_ns = replay->answer->translation.interval_ns;
+    int64_t interval_ns = replay->report->translation.interval_ns;
     struct part_key key = {region->name, region->parent, region->site,
                            interval_ns && region->start_ns > 0 ? region->start_ns / interval_ns
                                                                : 0};
@@ -198,12 +198,12 @@ static void add_region(struct replay *replay, const struct open_region *region, 
 {
     region->name->open--;
     if (!end)
-        INSERT(&replay->answer->database, replay->unfinished_rows,
+        INSERT(&replay->report->database, replay->unfinished_rows,
                integer_cell(replay->process->number), integer_cell(replay->thread),
                integer_cell(region->site), integer_cell(region->name_blob),
                integer_cell(region->depth), integer_cell(region->start_ns),
                integer_cell(duration_ns));
-    if (!selection_has_time(&replay->answer->translation.selection, region->start_ns))
+    if (!selection_has_time(&replay->report->translation.selection, region->start_ns))
         return;
     struct part *part = part_of(replay, region);
     part->count++;
@@ -325,7 +325,7 @@ static void add_value(struct replay *replay, const struct step *step)
 {
     double value;
     memcpy(&value, &step->event.values[1], sizeof value);
-    INSERT(&replay->answer->database, replay->value_rows, PROCESS_CELLS(step->process),
+    INSERT(&replay->report->database, replay->value_rows, PROCESS_CELLS(step->process),
            integer_cell(step->tid), text_cell(blob_text(step->process, step->event.values[0])),
            integer_cell(step->event.start_ns),
            isfinite(value) ? real_cell(value) : text_cell(NULL));
@@ -333,7 +333,7 @@ static void add_value(struct replay *replay, const struct step *step)
 
 static void replay_process(struct replay *replay, const struct process *process)
 {
-    const struct selection *selection = &replay->answer->translation.selection;
+    const struct selection *selection = &replay->report->translation.selection;
     uint8_t *points OWNED = allocate(process->sites.count + 1);
     int64_t *unmatched OWNED = allocate((process->sites.count + 1) * sizeof *unmatched);
     bool any = false;
@@ -364,23 +364,23 @@ static void replay_process(struct replay *replay, const struct process *process)
     walk_free(walk);
     for (size_t id = 0; id < process->sites.count; id++)
         if (unmatched[id])
-            INSERT(&replay->answer->database, replay->unmatched_rows, integer_cell(process->number),
+            INSERT(&replay->report->database, replay->unmatched_rows, integer_cell(process->number),
                    integer_cell((int64_t)id), integer_cell(unmatched[id]));
 }
 
 void regions_fill(void *state)
 {
-    struct answer *answer = state;
-    if (!(answer->translation.selection.categories & CATEGORY_USER))
+    struct report *report = state;
+    if (!(report->translation.selection.categories & CATEGORY_USER))
         return;
     struct replay *replay OWNED = allocate(sizeof *replay);
-    replay->answer = answer;
-    replay->part_rows = database_inserter(&answer->database, "region_parts");
-    replay->value_rows = database_inserter(&answer->database, "series");
-    replay->unmatched_rows = database_inserter(&answer->database, "region_unmatched");
-    replay->unfinished_rows = database_inserter(&answer->database, "unfinished_regions");
-    replay->columns = counter_columns(answer);
-    EACH_SELECTED (process, answer)
+    replay->report = report;
+    replay->part_rows = database_inserter(&report->database, "region_parts");
+    replay->value_rows = database_inserter(&report->database, "series");
+    replay->unmatched_rows = database_inserter(&report->database, "region_unmatched");
+    replay->unfinished_rows = database_inserter(&report->database, "unfinished_regions");
+    replay->columns = counter_columns(report);
+    EACH_SELECTED (process, report)
         replay_process(replay, *process);
     sqlite3_finalize(replay->part_rows);
     sqlite3_finalize(replay->value_rows);

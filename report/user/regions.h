@@ -5,8 +5,8 @@
 #include "report/database/topic.h"
 
 /* The steps of the topic. */
-void *regions_begin(struct answer *answer);
-void regions_fill(void *answer);
-void regions_add_findings(void *answer);
+void *regions_begin(struct report *report);
+void regions_fill(void *report);
+void regions_add_findings(void *report);
 
 #endif

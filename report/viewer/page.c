@@ -1,9 +1,9 @@
-/* The page: its styles, each run's parcels, and then the scripts that show them. */
+/* The page: its styles, each run's datasets, and then the scripts that show them. */
 #include "formats/trace/deletion.h"
-#include "report/viewer/parcels.h"
+#include "report/viewer/datasets.h"
 #include "report/viewer/viewer.h"
 
-#define ROOM (18 << 20) /* for parcels; with the rest, a page stays under 20 MiB */
+#define ROOM (18 << 20) /* for datasets; with the rest, a page stays under 20 MiB */
 
 /* Every file of scripts/ and styles/, by its path from here. */
 static const struct {
@@ -56,11 +56,11 @@ struct about {
 };
 
 /* The reading options in effect, but for the time, as they would be typed. */
-static void add_arguments(struct text *json, const struct answer *answer)
+static void add_arguments(struct text *json, const struct report *report)
 {
-    const struct selection *selection = &answer->translation.selection;
+    const struct selection *selection = &report->translation.selection;
     struct text words = {0};
-    text_add_shell_word(&words, span_of(answer->directory));
+    text_add_shell_word(&words, span_of(report->directory));
     if (selection->host) {
         text_add(&words, " --host ");
         text_add_shell_word(&words, span_of(selection->host));
@@ -79,19 +79,19 @@ static void add_arguments(struct text *json, const struct answer *answer)
 static void write_about(void *context, struct text *json)
 {
     struct about *about = context;
-    struct answer *answer = about->packer->answer;
-    const struct selection *selection = &answer->translation.selection;
-    json_add_text(json, "{\"name\":", answer->directory);
-    add_arguments(json, answer);
-    EACH_ROW (row, &answer->database,
+    struct report *report = about->packer->report;
+    const struct selection *selection = &report->translation.selection;
+    json_add_text(json, "{\"name\":", report->directory);
+    add_arguments(json, report);
+    EACH_ROW (row, &report->database,
               "SELECT key, value FROM meta WHERE key IN ('command', 'status', 'selection')") {
         json_add_text(json, ",", row_text(row, 0));
         json_add_text(json, ":", row_text(row, 1));
     }
     json_add_integer(
         json, ",\"wall\":",
-        database_integer(&answer->database, "SELECT value FROM meta WHERE key = 'wall_ns'"));
-    json_add_integer(json, ",\"began\":", (int64_t)(answer->run.start_realtime_ns / 1000000));
+        database_integer(&report->database, "SELECT value FROM meta WHERE key = 'wall_ns'"));
+    json_add_integer(json, ",\"began\":", (int64_t)(report->run.start_realtime_ns / 1000000));
     json_add_integer(json, ",\"from\":", selection->from_ns);
     json_add_integer(
         json, ",\"until\":", selection->until_ns == INT64_MAX ? UNKNOWN : selection->until_ns);
@@ -108,28 +108,28 @@ static void write_about(void *context, struct text *json)
 static int pack_run(struct packer *packer)
 {
     struct about about = {.packer = packer};
-    struct database *database = &packer->answer->database;
+    struct database *database = &packer->report->database;
     if (packer->has_events && pack_timeline(packer))
         return -1;
-    answer_summary(packer->answer, &about.summary);
+    report_summary(packer->report, &about.summary);
     pack_query(packer, "notes", packer->room / 16,
                database_prepare(database, "SELECT kind, text FROM notes ORDER BY kind NOT IN "
                                           "('damage', 'lost'), rowid"));
     int result = pack_pictures(packer) || pack_tables(packer) ? -1 : 0;
     if (!result)
-        parcel_add(packer, "about", SIZE_MAX, &(struct parcel_maker){&about, write_about, NULL});
+        dataset_add(packer, "about", SIZE_MAX, &(struct dataset_maker){&about, write_about, NULL});
     text_free(&about.summary);
     return result;
 }
 
-int viewer_write(struct answer *answers, size_t count, struct output *output)
+int viewer_write(struct report *reports, size_t count, struct output *output)
 {
     text_add(&output->buffer, opening);
     add_styles(&output->buffer);
     text_add(&output->buffer, placeholder);
     for (size_t i = 0; i < count && !output->error; i++) {
         struct packer packer = {
-            &answers[i],         output, i, count, !run_was_deleted(answers[i].directory),
+            &reports[i],         output, i, count, !run_was_deleted(reports[i].directory),
             .room = ROOM / count};
         int result = pack_run(&packer);
         text_free(&packer.contents);

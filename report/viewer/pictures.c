@@ -1,5 +1,5 @@
 /* The sums behind the page's charts. They are of whole tables, which the page may lack. */
-#include "report/viewer/parcels.h"
+#include "report/viewer/datasets.h"
 
 #define SHARE_OF_ROOM 8 /* no picture takes more than one in this many of the bytes left */
 
@@ -90,11 +90,11 @@ static const struct {
 
 int pack_pictures(struct packer *packer)
 {
-    struct database *database = &packer->answer->database;
+    struct database *database = &packer->report->database;
     for (size_t i = 0; i < LENGTH(pictures); i++)
         EACH_TABLE (table)
             if (strcmp(table->name, pictures[i].table) == 0 && table_has_rows(table, database))
                 pack_query(packer, pictures[i].name, packer->room / SHARE_OF_ROOM,
                            database_prepare(database, "%s", pictures[i].query));
-    return answer_check(packer->answer);
+    return report_check(packer->report);
 }

@@ -1,6 +1,6 @@
-/* Tables as parcels. Of one too long for the page, the longest events stay, or the first rows. */
+/* Tables as datasets. Of one too long for the page, the longest events stay, or the first rows. */
+#include "report/viewer/datasets.h"
 #include "report/viewer/heaviest.h"
-#include "report/viewer/parcels.h"
 #include "support/messages.h"
 
 #define MAX_ROWS 100000               /* of one table, for all the runs of a page together */
@@ -98,7 +98,7 @@ static void pack_rows(struct packer *packer, const char *name, size_t room, stru
 {
     struct text *json = &packer->contents;
     if (rows->kept.offered > 0) {
-        parcel_add(packer, name, room, &(struct parcel_maker){rows, write_rows, shrink_rows});
+        dataset_add(packer, name, room, &(struct dataset_maker){rows, write_rows, shrink_rows});
         text_printf(json, "\"%s\":{\"rows\":%zu,\"kept\":%zu,\"longest\":%s", name,
                     rows->kept.offered, rows->kept.count, rows->by_duration ? "true" : "false");
         if (table)
@@ -113,7 +113,7 @@ static void pack_rows(struct packer *packer, const char *name, size_t room, stru
 void pack_query(struct packer *packer, const char *name, size_t room, sqlite3_stmt *query)
 {
     struct rows rows = rows_new(packer);
-    database_pour(&packer->answer->database, query, name, &rows.sink);
+    database_pour(&packer->report->database, query, name, &rows.sink);
     pack_rows(packer, name, room, &rows, NULL);
 }
 
@@ -131,14 +131,14 @@ static int compare_sizes(const void *left, const void *right)
 /* The small ones come first, so that the large ones share the room that those leave. */
 int pack_tables(struct packer *packer)
 {
-    struct answer *answer = packer->answer;
-    struct database *database = &answer->database;
+    struct report *report = packer->report;
+    struct database *database = &report->database;
     VECTOR(struct sized_table) tables = {0};
     int result = 0;
     progress_step("packing the tables");
     EACH_TABLE (table) {
         int64_t rows = table->streamed
-                           ? answer_count_events(answer)
+                           ? report_count_events(report)
                            : database_integer(database, "SELECT count(*) FROM %s", table->name);
         if (rows > 0 && (packer->has_events || !table->streamed))
             *PUSH(tables) = (struct sized_table){table, rows};
@@ -149,12 +149,12 @@ int pack_tables(struct packer *packer)
         struct rows rows = rows_new(packer);
         char *name OWNED = format("table/%s", table->name);
         if (table->streamed)
-            result = answer_events(answer, &rows.sink);
+            result = report_events(report, &rows.sink);
         else
             database_pour(database, database_prepare(database, "SELECT * FROM %s", table->name),
                           table->name, &rows.sink);
         pack_rows(packer, name, packer->room / (tables.count - i), &rows, table);
     }
     free(tables.items);
-    return result ? result : answer_check(answer);
+    return result ? result : report_check(report);
 }

@@ -2,7 +2,7 @@
 #include "report/viewer/timeline.h"
 
 #include "common/hash.h"
-#include "report/viewer/parcels.h"
+#include "report/viewer/datasets.h"
 #include "support/messages.h"
 
 #include <math.h>
@@ -97,7 +97,7 @@ static char *describe(struct timeline *timeline, const struct track *track,
 {
     struct details *details = &timeline->details;
     struct text *json = &timeline->scratch;
-    details_of_slice(details, timeline->answer, track, slice);
+    details_of_slice(details, timeline->report, track, slice);
     json->size = 0;
     text_add(json, "{");
     for (size_t i = 0; i < details->count; i++) {
@@ -136,7 +136,7 @@ static void enter(void *context, const struct track *track, const struct slice *
     text_add(&timeline->scratch, slice->category);
     text_add(&timeline->scratch, " ");
     text_add(&timeline->scratch, slice->name);
-    piece->name = names_place(&timeline->names, span_of(text_string(&timeline->scratch)));
+    piece->name = dictionary_index(&timeline->names, span_of(text_string(&timeline->scratch)));
     if (piece->count == 1)
         piece->details = describe(timeline, track, slice);
 }
@@ -186,7 +186,7 @@ static void timeline_free(struct timeline *timeline)
     free(timeline->tracks.items);
     map_clear(&timeline->threads, NULL);
     lanes_free(&timeline->lanes);
-    names_clear(&timeline->names);
+    dictionary_clear(&timeline->names, NULL);
     heaviest_free(&timeline->arrows);
     details_free(&timeline->details);
     text_free(&timeline->scratch);
@@ -194,19 +194,19 @@ static void timeline_free(struct timeline *timeline)
 
 int pack_timeline(struct packer *packer)
 {
-    struct timeline timeline = {packer->answer, .lanes.budget = MAX_PIECES / packer->runs,
+    struct timeline timeline = {packer->report, .lanes.budget = MAX_PIECES / packer->runs,
                                 .arrows.limit = MAX_ARROWS / packer->runs,
                                 .max_rows = MAX_ROWS / packer->runs};
     progress_step("drawing the timeline");
     int result =
-        tracks_visit(packer->answer,
+        tracks_visit(packer->report,
                      &(struct track_visitor){&timeline, .begin_track = begin_track, .enter = enter,
                                              .value = add_value, .end_track = end_track});
     if (!result && timeline.tracks.count > 0) {
-        messages_visit(packer->answer, &(struct mpi_listener){&timeline, .message = add_message});
+        messages_visit(packer->report, &(struct mpi_listener){&timeline, .message = add_message});
         heaviest_settle(&timeline.arrows);
-        parcel_add(packer, "timeline", packer->room / 2,
-                   &(struct parcel_maker){&timeline, timeline_write, shrink});
+        dataset_add(packer, "timeline", packer->room / 2,
+                    &(struct dataset_maker){&timeline, timeline_write, shrink});
         text_add(&packer->contents, "\"timeline\":{},");
     }
     timeline_free(&timeline);

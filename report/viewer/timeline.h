@@ -5,7 +5,7 @@
 #include "report/export/tracks.h"
 #include "report/viewer/heaviest.h"
 #include "report/viewer/lanes.h"
-#include "support/names.h"
+#include "support/dictionary.h"
 
 struct shown_track {
     struct track track; /* whose name is its own, and which has no device */
@@ -23,11 +23,11 @@ struct arrow {
 };
 
 struct timeline {
-    struct answer *answer;
+    struct report *report;
     VECTOR(struct shown_track *) tracks;
     struct map threads; /* of those tracks, by process and tid */
     struct lanes lanes;
-    struct names names; /* each a category, a space and a name */
+    struct dictionary names; /* each a category, a space and a name */
     struct heaviest arrows;
     size_t max_rows; /* tracks and lanes together */
     int64_t tracks_left_out, events_left_out;

@@ -1,11 +1,11 @@
-/* The timeline's parcel. Each lane is a few columns of numbers, which compress well. */
-#include "report/viewer/parcels.h"
+/* The timeline's dataset. Each lane is a few columns of numbers, which compress well. */
+#include "report/viewer/datasets.h"
 #include "report/viewer/timeline.h"
 
 struct writer {
     const struct timeline *timeline;
     struct text *json;
-    struct names names, details; /* those that are still in use */
+    struct dictionary names, details; /* those that are still in use */
 };
 
 static void add_integer(struct writer *writer, int64_t value)
@@ -31,13 +31,13 @@ static void add_events(struct writer *writer, const struct lane *lane)
 {
     begin_column(writer, "names");
     EACH (piece, *lane)
-        add_integer(writer,
-                    (int64_t)names_place(&writer->names,
-                                         span_of(writer->timeline->names.items[piece->name])));
+        add_integer(writer, (int64_t)dictionary_index(
+                                &writer->names, writer->timeline->names.items[piece->name].key));
     begin_column(writer, "details");
     EACH (piece, *lane)
         if (piece->count == 1)
-            add_integer(writer, (int64_t)names_place(&writer->details, span_of(piece->details)));
+            add_integer(writer,
+                        (int64_t)dictionary_index(&writer->details, span_of(piece->details)));
     begin_column(writer, "busy");
     EACH (piece, *lane)
         if (piece->count > 1)
@@ -143,19 +143,19 @@ void timeline_write(void *context, struct text *json)
         add_arrow(json, arrow->thing);
     begin_column(&writer, "names");
     EACH (name, writer.names) {
-        json_add_text(json, "", *name);
+        json_add_text(json, "", name->key.data);
         text_add(json, ",");
     }
     begin_column(&writer, "details");
     EACH (details, writer.details)
-        text_printf(json, "%s,", *details);
+        text_printf(json, "%s,", details->key.data);
     begin_column(&writer, "idle");
-    EACH_ROW (row, &timeline->answer->database,
+    EACH_ROW (row, &timeline->report->database,
               "SELECT DISTINCT api || ' ' || function FROM sites WHERE activity = 'idle'") {
         json_add_text(json, "", row_text(row, 0));
         text_add(json, ",");
     }
     json_close(json, "]}");
-    names_clear(&writer.names);
-    names_clear(&writer.details);
+    dictionary_clear(&writer.names, NULL);
+    dictionary_clear(&writer.details, NULL);
 }

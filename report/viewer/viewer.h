@@ -6,6 +6,6 @@
 #include "report/database/translation.h"
 
 /* 0, or -1 after a message. A failure to write goes in the output's `error` instead. */
-int viewer_write(struct answer *answers, size_t count, struct output *output);
+int viewer_write(struct report *reports, size_t count, struct output *output);
 
 #endif

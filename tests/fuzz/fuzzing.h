@@ -23,25 +23,25 @@ static inline void write_file(const char *name, const void *data, size_t size)
 /* Reads the run in the current directory into every table. A database error is a fault too. */
 static inline void read_run(void)
 {
-    struct answer answer = {.directory = ".", .translation = {.selection = WHOLE_RUN, .jobs = 1}};
+    struct report report = {.directory = ".", .translation = {.selection = WHOLE_RUN, .jobs = 1}};
     struct text summary = {0};
     setlocale(LC_CTYPE, "C.UTF-8");
-    if (answer_open_run(&answer) == 0) {
+    if (report_open_run(&report) == 0) {
         int null = open("/dev/null", O_WRONLY);
         struct sink *sink = csv_sink(null, &(struct csv_style){.separator = ','});
-        database_open(&answer.database, ":memory:", true);
-        database_run(&answer.database,
+        database_open(&report.database, ":memory:", true);
+        database_run(&report.database,
                      "PRAGMA temp_store = MEMORY; CREATE TABLE meta (key, value)");
-        answer_build(&answer);
-        answer_summary(&answer, &summary);
-        answer_events(&answer, sink);
+        report_build(&report);
+        report_summary(&report, &summary);
+        report_events(&report, sink);
         sink->finish(sink);
         close(null);
-        if (answer_check(&answer))
+        if (report_check(&report))
             abort();
     }
     text_free(&summary);
-    answer_close(&answer);
+    report_close(&report);
 }
 
 #endif

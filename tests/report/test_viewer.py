@@ -252,8 +252,8 @@ def test_a_long_run_is_merged_and_says_how_to_get_the_rest(build, page):
     assert "longest of 640,001 rows" in page.text(".notice")
     page.go("timeline")
     assert re.match(r"[\d,]+ events here are merged", page.text(".lacking"))
-    assert 640001 == page.value("""import('scripts/parcels.js').then(async ({parcel}) =>
-        (await parcel(0, 'timeline')).tracks[0].lanes[0].counts.reduce((a, b) => a + b))""")
+    assert 640001 == page.value("""import('scripts/datasets.js').then(async ({dataset}) =>
+        (await dataset(0, 'timeline')).tracks[0].lanes[0].counts.reduce((a, b) => a + b))""")
     needle, = table("events", "--category", "user")
     assert find(page, "needle")["start"] == f"{needle['start_ns'] / 1e9:.9f} s"
     page.value("document.querySelector('canvas').focus()")

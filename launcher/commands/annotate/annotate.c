@@ -118,20 +118,20 @@ static int list_functions(struct annotation *annotation, const struct arguments 
     return result;
 }
 
-static int annotate(struct answer *answer, const struct arguments *arguments, const char *wanted,
+static int annotate(struct report *report, const struct arguments *arguments, const char *wanted,
                     size_t limit)
 {
-    char *event OWNED = answer_sampled_event(answer);
+    char *event OWNED = report_sampled_event(report);
     struct output output;
-    if (!event || !answer_has_sampled_module(answer, event) || answer_open_run(answer) ||
+    if (!event || !report_has_sampled_module(report, event) || report_open_run(report) ||
         output_open(&output, arguments->values[OPTION_ANNOTATE_OUTPUT]))
         return -1;
-    struct annotation annotation = {answer_code(answer), event, answer->translation.sampled_module,
+    struct annotation annotation = {report_code(report), event, report->translation.sampled_module,
                                     .wanted = wanted};
-    answer_samples(answer, add_sample, &annotation);
-    EACH (note, answer->run.notes)
+    report_samples(report, add_sample, &annotation);
+    EACH (note, report->run.notes)
         say("%s", *note);
-    int result = find_functions(&annotation, answer->directory) ||
+    int result = find_functions(&annotation, report->directory) ||
                  list_functions(&annotation, arguments, limit, &output);
     EACH (hot, annotation.functions)
         free(hot->spots.items);
@@ -159,16 +159,16 @@ static int run_annotate(struct arguments *arguments)
 {
     const char *wanted = take_function(arguments), *run;
     int64_t limit = DEFAULT_LIMIT;
-    struct answers answers;
+    struct reports reports;
     if (option_number(arguments, OPTION_ANNOTATE_LIMIT, 0, &limit))
         return EXIT_USAGE;
     int status = run_find_one(arguments, &run);
     if (status)
         return status;
-    status = answers_open(&answers, arguments, &(name_list){&run, 1, 1});
-    if (!status && annotate(answers.items, arguments, wanted, (size_t)limit))
+    status = reports_open(&reports, arguments, &(name_list){&run, 1, 1});
+    if (!status && annotate(reports.items, arguments, wanted, (size_t)limit))
         status = EXIT_FAILURE;
-    return answers_close(&answers, arguments, GAP_SAMPLES, status);
+    return reports_close(&reports, arguments, GAP_SAMPLES, status);
 }
 
 const struct command annotate_command = {
@@ -177,6 +177,6 @@ const struct command annotate_command = {
     "Show source lines or instructions beside their CPU samples",
     "    calltap annotate run\n"
     "    calltap annotate run 'deflate*' --assembly\n",
-    READING | ANNOTATING,
+    READ_OPTIONS | ANNOTATE_OPTIONS,
     run_annotate,
 };

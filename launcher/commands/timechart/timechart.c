@@ -180,7 +180,7 @@ static int read_options(struct chart *chart, const struct arguments *arguments)
                    ? NO_TABLE
                    : fail("--quiet would leave no chart at all (name a file with -o FILE)");
     return values[OPTION_CHART_FORMAT]
-               ? keyword_place("format", span_of(values[OPTION_CHART_FORMAT]), formats)
+               ? keyword_index("format", span_of(values[OPTION_CHART_FORMAT]), formats)
                : TEXT;
 }
 
@@ -263,6 +263,6 @@ const struct command timechart_command = {
     "Show the machine's CPU use, memory, frequency, temperature and power over time",
     "    calltap timechart\n"
     "    calltap timechart --interval 100ms -o chart.csv -- ./program\n",
-    CHARTING | STYLING,
+    TIMECHART_OPTIONS | CSV_OPTIONS,
     run_timechart,
 };

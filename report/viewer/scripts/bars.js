@@ -77,7 +77,7 @@ export function barTable(rows, columns, first) {
 }
 
 /**
- * Says so if the page has only a part of a parcel's rows.
+ * Says so if the page has only a part of a dataset's rows.
  * @param {Run} run
  * @param {string} name
  */

@@ -60,7 +60,7 @@ export function tableLink(table) {
  * A choice, unless there is only one thing to choose.
  * @param {string} label
  * @param {string[]} names
- * @param {(place: number) => void} chosen
+ * @param {(index: number) => void} chosen
  */
 export function chooser(label, names, chosen) {
     /** @type {HTMLSelectElement} */

@@ -1,7 +1,7 @@
 // The frame of the page: a link to each part, and a column for each run.
 
 import {address, fill, h} from 'scripts/dom.js';
-import {allRuns} from 'scripts/parcels.js';
+import {allRuns} from 'scripts/datasets.js';
 import {balance} from 'scripts/parts/balance.js';
 import {flame} from 'scripts/parts/flame.js';
 import {kernels} from 'scripts/parts/kernels.js';
@@ -23,7 +23,7 @@ let leaving = new AbortController();
 
 /** @param {Part} part @param {Run} run */
 function hasPart(part, run) {
-    return part.parcels.some((name) => name === 'about' || name in run.contents);
+    return part.datasets.some((name) => name === 'about' || name in run.contents);
 }
 
 /** @param {unknown} error */
@@ -59,7 +59,7 @@ async function showAddressed(runs) {
     const columns = await Promise.all(runs.map((run) => {
         const asked = new URLSearchParams(query);
         // A link from one run's finding says nothing of the others' processes.
-        if (asked.has('run') && asked.get('run') !== String(run.place))
+        if (asked.has('run') && asked.get('run') !== String(run.index))
             asked.delete('process');
         return column(current, {run, runs, asked, signal});
     }));

@@ -1,4 +1,4 @@
-// The shapes of the parcels that the C files beside this directory write, and of what is made of
+// The shapes of the datasets that the C files beside this directory write, and of what is made of
 // them. Times are nanoseconds from the run's start.
 
 type Cell = number | string | null;
@@ -20,7 +20,7 @@ interface Content {
 }
 
 interface Run {
-    place: number; // among the page's runs
+    index: number; // among the page's runs
     name: string;
     arguments: string; // for `calltap view` to show the same
     command: string | null;
@@ -46,7 +46,7 @@ interface Showing {
 interface Part {
     id: string;
     title: string;
-    parcels: string[]; // the part is left out for a run that has none of them
+    datasets: string[]; // the part is left out for a run that has none of them
     show(showing: Showing): Promise<Child>;
 }
 
@@ -55,7 +55,7 @@ type Child = Node | string | null | undefined | false | Child[];
 /** A name and its value, in a tooltip. Those with no value are left out. */
 type Fact = [string, Cell | undefined | false];
 
-// ---- The timeline's parcel ----
+// ---- The timeline's dataset ----
 
 interface PackedLane {
     resolution: number;

@@ -2,7 +2,7 @@
 
 import {bar, barTable, named, partNotice, stackedBar} from 'scripts/bars.js';
 import {card, h, link, tableLink} from 'scripts/dom.js';
-import {rowsOf, rowsOfAll} from 'scripts/parcels.js';
+import {rowsOf, rowsOfAll} from 'scripts/datasets.js';
 import {groupBy, largest, sum} from 'scripts/sums.js';
 import {legend} from 'scripts/theme.js';
 import {duration, number, percent} from 'scripts/units.js';
@@ -56,7 +56,7 @@ async function waitsCard({run, runs}) {
 export const balance = {
     id: 'balance',
     title: 'Load balance',
-    parcels: ['balance'],
+    datasets: ['balance'],
     async show(showing) {
         const {run, runs} = showing;
         const jobs = groupBy(await rowsOf(run, 'balance'), (row) => row.job);

@@ -1,12 +1,12 @@
 // The findings, each with links to its evidence.
 
 import {card, h, link, tableLink} from 'scripts/dom.js';
-import {rowsOf} from 'scripts/parcels.js';
+import {rowsOf} from 'scripts/datasets.js';
 import {duration, number} from 'scripts/units.js';
 
 const SHOWN = 5;
 
-/** The part that draws a table: its id, its parcel and its link's text. */
+/** The part that draws a table: its id, its dataset and its link's text. */
 const PICTURES = new Map([
     ['locks', ['locks', 'locks', 'Locks']],
     ['waits', ['balance', 'balance', 'Load balance']],
@@ -25,10 +25,10 @@ function evidence(run, {evidence: wanted, process, site}) {
     const table = `table/${wanted}` in run.contents ? wanted : 'findings';
     const picture = PICTURES.get(table);
     return h('p', {class: 'links'},
-        link(`Evidence: ${table}`, 'tables', {table, run: run.place, process, site}),
+        link(`Evidence: ${table}`, 'tables', {table, run: run.index, process, site}),
         picture && picture[1] in run.contents && link(picture[2], picture[0]),
         run.contents.timeline && (site !== null || process !== null) &&
-            link('On the timeline', 'timeline', {run: run.place, process, find: site}));
+            link('On the timeline', 'timeline', {run: run.index, process, find: site}));
 }
 
 /** @param {string} text */

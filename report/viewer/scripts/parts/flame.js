@@ -1,7 +1,7 @@
 // Stacks as a flame graph, with callers on top.
 
 import {card, chooser, fill, h, searchBox, tableLink} from 'scripts/dom.js';
-import {rowsOf} from 'scripts/parcels.js';
+import {rowsOf} from 'scripts/datasets.js';
 import {groupBy} from 'scripts/sums.js';
 import {factList, hideTooltip, withTooltip} from 'scripts/tooltip.js';
 import {bytes, counted, duration, percent} from 'scripts/units.js';
@@ -11,10 +11,10 @@ const NARROWEST = 1 / 1000;
 
 /** What can be drawn, with the table that each is from. */
 const SOURCES = [
-    {parcel: 'flame', table: 'stacks', of: 'the samples',
+    {dataset: 'flame', table: 'stacks', of: 'the samples',
         text: (/** @type {number} */ weight) => counted(weight, 'sample')},
-    {parcel: 'call flame', table: 'call_stacks', of: 'the time in traced calls', text: duration},
-    {parcel: 'heap flame', table: 'memory_stacks', of: 'the bytes', text: bytes},
+    {dataset: 'call flame', table: 'call_stacks', of: 'the time in traced calls', text: duration},
+    {dataset: 'heap flame', table: 'memory_stacks', of: 'the bytes', text: bytes},
 ];
 
 class Frame {
@@ -169,18 +169,18 @@ class Graph {
  */
 async function choicesOf(run) {
     const choices = await Promise.all(SOURCES.map(async (source) =>
-        [...groupBy(await rowsOf(run, source.parcel), (row) => row.event)]
+        [...groupBy(await rowsOf(run, source.dataset), (row) => row.event)]
             .map(([event, stacks]) => ({...source, event, stacks}))));
-    const placeOf = (/** @type {Row} */ {event}) =>
+    const orderOf = (/** @type {Row} */ {event}) =>
         Number(event === 'idle in calls') - Number(event === 'cpu-clock');
-    return choices.flat().sort((a, b) => placeOf(a) - placeOf(b));
+    return choices.flat().sort((a, b) => orderOf(a) - orderOf(b));
 }
 
 /** @type {Part} */
 export const flame = {
     id: 'flame',
     title: 'Flame graph',
-    parcels: SOURCES.map(({parcel}) => parcel),
+    datasets: SOURCES.map(({dataset}) => dataset),
     async show({run}) {
         const choices = await choicesOf(run);
         const graph = new Graph();
@@ -191,8 +191,8 @@ export const flame = {
             found.textContent = search && `${percent(root.matching(search), root.total)} match`;
             graph.draw();
         };
-        const choose = (/** @type {number} */ place) => {
-            const {stacks, table, of, text} = choices[place];
+        const choose = (/** @type {number} */ index) => {
+            const {stacks, table, of, text} = choices[index];
             const isFlat = stacks.every(({stack}) => stack.split(';').length <= 2);
             graph.root = graph.zoomed = treeOf(stacks);
             graph.text = text;

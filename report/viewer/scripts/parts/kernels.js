@@ -2,7 +2,7 @@
 
 import {bar, barTable, named, partNotice, stackedBar} from 'scripts/bars.js';
 import {card, link, tableLink} from 'scripts/dom.js';
-import {rowsOf, rowsOfAll} from 'scripts/parcels.js';
+import {rowsOf, rowsOfAll} from 'scripts/datasets.js';
 import {largest} from 'scripts/sums.js';
 import {legend} from 'scripts/theme.js';
 import {bytes, duration, number, percent} from 'scripts/units.js';
@@ -44,7 +44,7 @@ async function occupancyCard(run) {
 export const kernels = {
     id: 'kernels',
     title: 'Kernels',
-    parcels: ['kernels'],
+    datasets: ['kernels'],
     async show({run, runs}) {
         const scale = largest(await rowsOfAll(runs, 'kernels'), (row) => row.total_ns);
         return [

@@ -2,7 +2,7 @@
 
 import {bar, barTable, named, partNotice} from 'scripts/bars.js';
 import {card, link, tableLink} from 'scripts/dom.js';
-import {rowsOf, rowsOfAll} from 'scripts/parcels.js';
+import {rowsOf, rowsOfAll} from 'scripts/datasets.js';
 import {largest} from 'scripts/sums.js';
 import {duration, number, percent} from 'scripts/units.js';
 
@@ -10,7 +10,7 @@ import {duration, number, percent} from 'scripts/units.js';
 export const locks = {
     id: 'locks',
     title: 'Locks',
-    parcels: ['locks'],
+    datasets: ['locks'],
     async show({run, runs}) {
         const scale = largest(await rowsOfAll(runs, 'locks'), (row) => row.wait_ns);
         return card('Locks, by the time spent waiting', tableLink('locks'),

@@ -3,7 +3,7 @@
 import {bar, barTable, named, partNotice} from 'scripts/bars.js';
 import {painter, penFor} from 'scripts/canvas.js';
 import {card, chooser, fill, h, tableLink} from 'scripts/dom.js';
-import {rowsOf} from 'scripts/parcels.js';
+import {rowsOf} from 'scripts/datasets.js';
 import {clamp, groupBy, largest} from 'scripts/sums.js';
 import {colours} from 'scripts/theme.js';
 import {factList, hideTooltip, showTooltip} from 'scripts/tooltip.js';
@@ -34,14 +34,14 @@ class Matrix {
         this.cursor = [0, 0];
     }
 
-    /** @param {number} place */
-    ranks(place) {
-        const first = place * this.step;
+    /** @param {number} index */
+    ranks(index) {
+        const first = index * this.step;
         const last = Math.min(first + this.step, this.pairs[0].ranks) - 1;
         return last > first ? `${first}–${last}` : String(first);
     }
 
-    /** @param {number[]} place The sender's and the receiver's. */
+    /** @param {number[]} cell The sender's and the receiver's. */
     describe([sender, receiver]) {
         const pair = this.pairs.find((row) => row.sender === sender && row.receiver === receiver);
         return factList(`rank ${this.ranks(sender)} to rank ${this.ranks(receiver)}`, pair
@@ -124,7 +124,7 @@ function heaviestPairs(matrix, {name, column, text}) {
 export const messages = {
     id: 'messages',
     title: 'Messages',
-    parcels: ['matrix'],
+    datasets: ['matrix'],
     async show({run, signal}) {
         const jobs = groupBy(await rowsOf(run, 'matrix'), (row) => row.job);
         const matrices = [...jobs.values()].map((pairs) => new Matrix(pairs));
@@ -139,21 +139,21 @@ export const messages = {
             fill(side, heaviestPairs(matrix, measure));
             repaint();
         };
-        const moveTo = (/** @type {number[]} */ place) => {
-            matrix.cursor = place.map((at) => clamp(at, 0, matrix.side - 1));
+        const moveTo = (/** @type {number[]} */ cell) => {
+            matrix.cursor = cell.map((at) => clamp(at, 0, matrix.side - 1));
             fill(said, matrix.describe(matrix.cursor));
             repaint();
         };
-        const placeOf = (/** @type {PointerEvent} */ event) =>
+        const cellAt = (/** @type {PointerEvent} */ event) =>
             [event.offsetY, event.offsetX].map((at) => Math.floor((at - MARGIN) / matrix.cell));
         canvas.onpointermove = (event) => {
-            if (placeOf(event).every((at) => at >= 0 && at < matrix.side))
-                showTooltip(event.x, event.y, matrix.describe(placeOf(event)));
+            if (cellAt(event).every((at) => at >= 0 && at < matrix.side))
+                showTooltip(event.x, event.y, matrix.describe(cellAt(event)));
             else
                 hideTooltip();
         };
         canvas.onpointerleave = hideTooltip;
-        canvas.onpointerdown = (event) => moveTo(placeOf(event));
+        canvas.onpointerdown = (event) => moveTo(cellAt(event));
         canvas.onfocus = () => moveTo(matrix.cursor);
         canvas.onblur = repaint;
         canvas.onkeydown = (event) => {
@@ -165,12 +165,12 @@ export const messages = {
         };
         update();
         return card('Messages between ranks', [
-            chooser('Job', [...jobs.keys()].map(String), (place) => {
-                matrix = matrices[place];
+            chooser('Job', [...jobs.keys()].map(String), (index) => {
+                matrix = matrices[index];
                 update();
             }),
-            chooser('Show', MEASURES.map(({name}) => name), (place) => {
-                measure = MEASURES[place];
+            chooser('Show', MEASURES.map(({name}) => name), (index) => {
+                measure = MEASURES[index];
                 update();
             }),
             tableLink('messages'),

@@ -2,7 +2,7 @@
 
 import {bar, barTable, named, stackedBar} from 'scripts/bars.js';
 import {card, h, link, tableLink} from 'scripts/dom.js';
-import {rowsOf, rowsOfAll} from 'scripts/parcels.js';
+import {rowsOf, rowsOfAll} from 'scripts/datasets.js';
 import {findingsCard} from 'scripts/parts/findings.js';
 import {devicesCard} from 'scripts/parts/kernels.js';
 import {groupBy, largest, sum} from 'scripts/sums.js';
@@ -69,7 +69,7 @@ async function timeCard({run, runs}) {
 }
 
 /**
- * The largest few rows of a parcel.
+ * The largest few rows of a dataset.
  * @param {Showing} showing
  * @param {string} name
  * @param {{title: string, aside: Child, label: string, count: string, time: string,
@@ -156,7 +156,7 @@ async function pendingCard(run) {
 export const overview = {
     id: 'overview',
     title: 'Overview',
-    parcels: ['about'],
+    datasets: ['about'],
     async show(showing) {
         const {run} = showing;
         const notes = await rowsOf(run, 'notes');

@@ -2,7 +2,7 @@
 
 import {barTable, named, partNotice} from 'scripts/bars.js';
 import {card, h, link, tableLink} from 'scripts/dom.js';
-import {rowsOf} from 'scripts/parcels.js';
+import {rowsOf} from 'scripts/datasets.js';
 import {groupBy} from 'scripts/sums.js';
 import {duration} from 'scripts/units.js';
 
@@ -40,7 +40,7 @@ function label(run, row) {
     return h('div', {class: row.parent ? 'branch' : null, 'data-depth': row.depth,
         style: `margin-left: ${Math.min(row.depth, MAX_INDENT)}rem`},
     named([row.replaces && h('span', {class: 'quiet'}, 'exec '),
-        link(name, 'timeline', {run: run.place, process: row.process})], row.note ?? row.command));
+        link(name, 'timeline', {run: run.index, process: row.process})], row.note ?? row.command));
 }
 
 /** @param {Run} run @param {Row} row */
@@ -55,7 +55,7 @@ function life(run, {start_ns: start, end_ns: end, rank}) {
 export const processes = {
     id: 'processes',
     title: 'Processes',
-    parcels: ['table/processes'],
+    datasets: ['table/processes'],
     async show({run}) {
         const rows = asTree(await rowsOf(run, 'table/processes'));
         return card('Process tree', tableLink('processes'), barTable(rows, [

@@ -3,7 +3,7 @@
 import {partNotice} from 'scripts/bars.js';
 import {downloadCsv} from 'scripts/csv.js';
 import {address, card, fill, h, searchBox} from 'scripts/dom.js';
-import {parcel} from 'scripts/parcels.js';
+import {dataset} from 'scripts/datasets.js';
 import {bytes, counted, duration, number, seconds} from 'scripts/units.js';
 
 const PAGE_ROWS = 100;
@@ -99,7 +99,7 @@ class Grid {
 /** @param {Run} run @param {string} name @param {URLSearchParams} asked */
 async function tableCard(run, name, asked) {
     const content = run.contents[`table/${name}`];
-    const table = await parcel(run.place, `table/${name}`);
+    const table = await dataset(run.index, `table/${name}`);
     const grid = new Grid(table, content, evidenceIn(table, asked));
     return card(name, [
         searchBox('Find rows', (text) => grid.find(text)),
@@ -118,7 +118,7 @@ async function tableCard(run, name, asked) {
 export const tables = {
     id: 'tables',
     title: 'Tables',
-    parcels: ['about'],
+    datasets: ['about'],
     async show({run, runs, asked}) {
         const namesIn = (/** @type {Run[]} */ some) =>
             run.tables.filter((name) => some.some((other) => `table/${name}` in other.contents));

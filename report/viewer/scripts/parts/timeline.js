@@ -1,7 +1,7 @@
 // The timeline, with its controls.
 
 import {checkBox, h, searchBox} from 'scripts/dom.js';
-import {parcel, rowsOf} from 'scripts/parcels.js';
+import {dataset, rowsOf} from 'scripts/datasets.js';
 import {legend} from 'scripts/theme.js';
 import {Axis} from 'scripts/timeline/axis.js';
 import {Chart} from 'scripts/timeline/chart.js';
@@ -24,13 +24,13 @@ class Finder {
         this.chart = chart;
         /** @type {ReturnType<typeof listMatches>} */
         this.found = [];
-        this.place = -1;
+        this.index = -1;
         this.status = h('span', {class: 'found', 'aria-live': 'polite'});
         this.input = searchBox('Find a name, site or argument', (text) => this.find(text));
         this.input.onkeydown = (event) => {
             if (event.key !== 'Enter' || this.found.length === 0)
                 return;
-            const next = event.shiftKey ? Math.max(0, this.place) - 1 : this.place + 1;
+            const next = event.shiftKey ? Math.max(0, this.index) - 1 : this.index + 1;
             this.goTo((next + this.found.length) % this.found.length);
             chart.zoomToSelected();
         };
@@ -41,17 +41,17 @@ class Finder {
         const {scene} = this.chart;
         scene.matches = text ? matchesOf(scene.timeline, text) : null;
         this.found = scene.matches ? listMatches(scene.timeline, scene.matches) : [];
-        this.place = -1;
+        this.index = -1;
         this.status.textContent = text && counted(this.found.length, 'match', 'matches') +
             (this.found.length ? '. Enter goes to the longest' : '');
         this.chart.repaint();
     }
 
-    /** @param {number} place */
-    goTo(place) {
-        this.place = place;
-        this.status.textContent = `${number(place + 1)} of ${number(this.found.length)}, by length`;
-        this.chart.goTo(this.found[place].lane, this.found[place].index);
+    /** @param {number} index */
+    goTo(index) {
+        this.index = index;
+        this.status.textContent = `${number(index + 1)} of ${number(this.found.length)}, by length`;
+        this.chart.goTo(this.found[index].lane, this.found[index].index);
     }
 }
 
@@ -68,9 +68,9 @@ function followLink(asked, finder) {
     finder.find(finder.input.value.toLowerCase());
     if (group || finder.input.value)
         chart.axis.showAll();
-    const place = finder.found.findIndex(({lane}) => !group || lane.track.owner === group.process);
-    if (place >= 0)
-        finder.goTo(place);
+    const index = finder.found.findIndex(({lane}) => !group || lane.track.owner === group.process);
+    if (index >= 0)
+        finder.goTo(index);
     else if (group)
         chart.fold(group, false);
 }
@@ -79,12 +79,12 @@ function followLink(asked, finder) {
 export const timeline = {
     id: 'timeline',
     title: 'Timeline',
-    parcels: ['timeline'],
+    datasets: ['timeline'],
     async show(showing) {
         const {run, runs, asked} = showing;
         const focus = new Set((await rowsOf(run, 'time')).map((row) => row.process));
         const data =
-            timelines.get(run) ?? unpackTimeline(await parcel(run.place, 'timeline'), focus);
+            timelines.get(run) ?? unpackTimeline(await dataset(run.index, 'timeline'), focus);
         const minor = data.groups.flatMap(({tracks}) => tracks).filter(({isMinor}) => isMinor);
         const axis = sharedAxis = sharedAxis ?? new Axis(runs);
         const chart = new Chart(showing, data, axis);

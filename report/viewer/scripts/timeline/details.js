@@ -40,13 +40,13 @@ function describePiece(timeline, spot, lane) {
     const i = spot.index;
     const [count, length] = [lane.counts[i], lane.ends[i] - lane.starts[i]];
     /** @type {Fact[]} */
-    const place = [['start', moment(lane.starts[i])],
+    const position = [['start', moment(lane.starts[i])],
         ['on', `${lane.track.owner.title}, ${trackName(lane.track)}`]];
     if (lane.track.kind === 'counter') {
         const [value, low, high] = [lane.values, lane.lows, lane.highs].map(
             (values) => reading(lane.track.name, values[i]));
         return factList(lane.track.name, [['value', value],
-            ['over', length > 0 && duration(length)], ...place,
+            ['over', length > 0 && duration(length)], ...position,
             ['last of', count > 1 && `${counted(count, 'merged value')}, from ${low} to ${high}`]]);
     }
     const {name} = timeline.names[lane.names[i]];
@@ -54,9 +54,9 @@ function describePiece(timeline, spot, lane) {
         return factList(`${counted(count, 'event')} merged`, [
             ['time inside', `${duration(lane.busy[i])}, ${percent(lane.busy[i], length)} of ` +
                 duration(length)],
-            ['longest', `${name}, ${duration(lane.longest[i])}`], ...place]);
+            ['longest', `${name}, ${duration(lane.longest[i])}`], ...position]);
     }
-    return factList(name, [['duration', duration(length)], ...place,
+    return factList(name, [['duration', duration(length)], ...position,
         ...Object.entries(timeline.packed.details[lane.details[i]]).map(detailFact),
         ...arrowFacts(timeline, spot)]);
 }

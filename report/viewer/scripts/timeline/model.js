@@ -45,9 +45,9 @@ function putInOrder(groups) {
     groups.sort(({process: a}, {process: b}) => Number(a.rank === null) - Number(b.rank === null) ||
         Number(a.job) - Number(b.job) || Number(a.rank) - Number(b.rank));
     const hosts = [...new Set(groups.map(({process}) => process.host))];
-    const places = new Map(hosts.map((host, place) => [host, place]));
+    const indexes = new Map(hosts.map((host, index) => [host, index]));
     return groups.sort((a, b) =>
-        Number(places.get(a.process.host)) - Number(places.get(b.process.host)));
+        Number(indexes.get(a.process.host)) - Number(indexes.get(b.process.host)));
 }
 
 /**
@@ -60,7 +60,7 @@ function arrangeTracks(group, names) {
     const apis = ['mpi', 'opencl', 'user', 'call'];
     const drivers = new Set(group.tracks.filter(({lanes}) =>
         lanes.some((lane) => lane.names.some((name) => apis.includes(names[name].tone)))));
-    const placeOf = (/** @type {Track} */ track) =>
+    const orderOf = (/** @type {Track} */ track) =>
         drivers.has(track) ? 0 : 1 + ['queue', 'thread', 'counter'].indexOf(track.kind);
     for (const track of group.tracks) {
         const [lane] = track.lanes;
@@ -69,7 +69,7 @@ function arrangeTracks(group, names) {
         track.isMinor = drivers.size > 0 && !drivers.has(track) && track.kind === 'thread' &&
             track.tid !== track.owner.pid && busy < MINOR_SHARE * (track.end - track.start);
     }
-    group.tracks.sort((a, b) => placeOf(a) - placeOf(b));
+    group.tracks.sort((a, b) => orderOf(a) - orderOf(b));
 }
 
 /**
@@ -148,9 +148,9 @@ export function layOut(timeline) {
     };
     timeline.lines = [];
     timeline.height = RULER_HEIGHT;
-    timeline.groups.forEach((group, place) => {
+    timeline.groups.forEach((group, index) => {
         const {host, title} = group.process;
-        if (timeline.groups[place - 1]?.process.host !== host)
+        if (timeline.groups[index - 1]?.process.host !== host)
             add({height: HEADING_HEIGHT, label: `host ${host}`});
         add({height: HEADING_HEIGHT, label: title, group});
         for (const track of group.tracks) {
@@ -170,9 +170,9 @@ export function layOut(timeline) {
 }
 
 /**
- * The first place at which `reached` holds, or `size`.
+ * The first index at which `reached` holds, or `size`.
  * @param {number} size
- * @param {(place: number) => boolean} reached
+ * @param {(index: number) => boolean} reached
  */
 export function firstWhere(size, reached) {
     let [low, high] = [0, size];

@@ -14,11 +14,11 @@ function unpack(id) {
 }
 
 /**
- * @param {number} place The run's.
+ * @param {number} index The run's.
  * @param {string} name
  */
-export function parcel(place, name) {
-    const id = `${place}/${name}`;
+export function dataset(index, name) {
+    const id = `${index}/${name}`;
     const data = unpacked.get(id) ?? unpack(id);
     unpacked.set(id, data);
     return data;
@@ -27,18 +27,18 @@ export function parcel(place, name) {
 /** @returns {Promise<Run[]>} */
 export function allRuns() {
     return Promise.all([...document.querySelectorAll('script[id$="/about"]')].map(
-        async (_, place) => ({...await parcel(place, 'about'), place})));
+        async (_, index) => ({...await dataset(index, 'about'), index})));
 }
 
 /**
- * No rows, for a parcel that the run lacks.
+ * No rows, for a dataset that the run lacks.
  * @param {Run} run
  * @param {string} name
  */
 export async function rowsOf(run, name) {
     /** @type {Rows} */
     const {columns, rows} =
-        run.contents[name] ? await parcel(run.place, name) : {columns: [], rows: []};
+        run.contents[name] ? await dataset(run.index, name) : {columns: [], rows: []};
     return rows.map((cells) =>
         /** @type {Row} */ (Object.fromEntries(cells.map((cell, i) => [columns[i], cell]))));
 }

@@ -1,4 +1,4 @@
-#include "report/viewer/parcels.h"
+#include "report/viewer/datasets.h"
 
 #include <zlib.h>
 
@@ -56,8 +56,8 @@ static void deflate_text(const struct text *text, struct text *packed)
     packed->size = size;
 }
 
-void parcel_add(struct packer *packer, const char *name, size_t room,
-                const struct parcel_maker *maker)
+void dataset_add(struct packer *packer, const char *name, size_t room,
+                 const struct dataset_maker *maker)
 {
     struct text json = {0}, packed = {0}, *page = &packer->output->buffer;
     size_t size, before = page->size;
