@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import CC, PROGRAMS, TIMEOUT, need
+from compiling import Builder
+from harness import TIMEOUT, need
 
 # A shell starts a background job with these ignored, which every test program would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+# No test asks a server for debug files, but for one that it has started itself.
+os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 @pytest.fixture(autouse=True)
@@ -49,26 +52,8 @@ def public():
 
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
-    built = {}
-
-    def compile_program(source, *flags, compiler=CC, optional=None):
-        """With `optional`, a failure to build skips the test for that reason."""
-        key = (source, flags, compiler)
-        if key not in built:
-            need(compiler)
-            directory = tmp_path_factory.mktemp("program")
-            output = directory / (Path(source).stem + (".so" if "-shared" in flags else ""))
-            result = subprocess.run(
-                [compiler, "-O2", "-fno-optimize-sibling-calls", "-g", "-D_GNU_SOURCE", "-pthread",
-                 PROGRAMS / source, *flags, "-o", output],
-                cwd=directory, capture_output=True, text=True)
-            if result.returncode and optional:
-                pytest.skip(optional)
-            assert result.returncode == 0, result.stderr
-            built[key] = output
-        return built[key]
-
-    return compile_program
+    base = tmp_path_factory.getbasetemp()
+    return Builder((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs")
 
 
 @pytest.fixture(scope="session")

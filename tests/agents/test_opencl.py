@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, LIBRARIES, PYTHON, ROOT, assert_calls, assert_unharmed, calltap,
-                     claimed, collect, counts, csv_file, need_module, query, run, table)
+from harness import (LIBRARIES, PYTHON, ROOT, assert_calls, assert_unharmed, calltap, claimed,
+                     collect, counts, csv_file, need_module, need_sample, query, run, table)
 
 
 def opencl_counts():
@@ -165,9 +165,7 @@ def test_categories(opencl):
 
 
 def test_a_script_that_starts_java_that_starts_java(has_opencl):
-    script = BUILD / "samples/java/run.sh"
-    if not script.exists():
-        pytest.skip("install default-jdk-headless and libjna-java")
+    script = need_sample("java/run.sh")
     result = calltap("profile", "-o", "run", script)
     assert result.stdout == run(script).stdout
     rows = csv_file("run/csv/dispatches.csv")

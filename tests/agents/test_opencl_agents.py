@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, LIBRARIES, ROOT, assert_one_line, calltap, collect, parse_csv, read,
-                     run, table, until)
+from harness import (BUILD, LIBRARIES, ROOT, assert_one_line, calltap, collect, need_sample,
+                     parse_csv, read, run, table, until)
 from opencl_drivers import disguise, drivers, loader_without_layers, pocl, program
 
 PROFILE, OCCUPANCY = LIBRARIES / "libCLProfileAgent.so", LIBRARIES / "libCLOccupancyAgent.so"
@@ -70,9 +70,7 @@ def test_each_way_of_loading_leaves_both_files(opencl, build, way):
 
 @pytest.mark.parametrize("way", ["the .icd", "LD_PRELOAD, no layers"])
 def test_java(build, way):
-    script = BUILD / "samples/java/run.sh"
-    if not script.exists():
-        pytest.skip("install default-jdk-headless and libjna-java")
+    script = need_sample("java/run.sh")
     assert "settled at 0.60" in run(script, env=WAYS[way](build)).stdout
     assert [name for name in written() if name != ".cache"] == ["java.csv", "java.occupancy"]
     rows = rows_of("java.csv")

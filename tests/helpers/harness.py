@@ -32,6 +32,14 @@ def need(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def need_sample(name):
+    """make builds a sample wherever its tools are, and stops if it does not compile."""
+    assert list(ROOT.glob(f"samples/{name.split('/')[0]}*")), f"there is no sample {name}"
+    if not (BUILD / "samples" / name).exists():
+        pytest.skip(f"`make samples` has not built {name}: `.ci/packages demo` installs its tools")
+    return BUILD / "samples" / name
+
+
 def need_module(module):
     if run(PYTHON, "-c", f"import {module}", status=None).returncode:
         pytest.skip(f"Debian's Python has no {module}")

@@ -14,7 +14,7 @@ each_mpi = pytest.mark.parametrize("library", ["openmpi", "mpich"])
 def job(build, library, source, ranks, *flags, compiler="mpicc"):
     """The words that start a test program."""
     program = build(source, *flags, compiler=f"{compiler}.{library}",
-                    optional=f"{compiler}.{library} cannot build {source}")
+                    optional=f"install lib{library}-dev and the compiler that {compiler} runs")
     return need(f"mpirun.{library}"), "-n", ranks, program
 
 

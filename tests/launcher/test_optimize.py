@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, CALLTAP, assert_one_line, calltap, need, read, run, running, until)
+from harness import CALLTAP, assert_one_line, calltap, need_sample, read, run, running, until
 
 pytestmark = pytest.mark.xdist_group("optimize")
 
@@ -69,7 +69,7 @@ def assert_rejected(result, reason):
 
 
 def test_sqlite_is_rewritten_and_the_original_is_untouched(bolt):
-    driver = Path(shutil.copy(need(str(BUILD / "samples/sqlite_driver")), "."))
+    driver = Path(shutil.copy(need_sample("sqlite_driver"), "."))
     before = driver.read_bytes(), driver.stat().st_mtime_ns
     result = optimize("./sqlite_driver", 100)
     assert result.stderr == "" and files() == ["sqlite_driver", "sqlite_driver.optimized"]

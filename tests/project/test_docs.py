@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import BUILD, READER, ROOT, calltap, run
+from harness import BUILD, READER, ROOT, calltap, need_sample, run
 
 PAGES = sorted([ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")])
 
@@ -20,9 +20,8 @@ def test_the_commands_that_a_page_shows_work(page, scratch):
     for name in "samples", "docs":
         (scratch / name).symlink_to(ROOT / name)
     (scratch / "build").symlink_to(BUILD)
-    for sample in re.findall(r"build/samples/[\w./-]+", script):
-        if not (scratch / sample).exists():
-            pytest.skip(f"{sample} could not be built here")
+    for sample in re.findall(r"build/samples/([\w./-]+)", script):
+        need_sample(sample)
     result = run("bash", "-ec", f"PATH={BUILD}/bin:$PATH\n{script}", env={"HOME": scratch})
     assert result.stdout + result.stderr and "warning:" not in result.stderr
 

@@ -1,0 +1,57 @@
+"""Building the test programs, once for all of pytest's workers."""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import CC, PROGRAMS, need
+
+FLAGS = ["-O2", "-fno-optimize-sibling-calls", "-g", "-D_GNU_SOURCE", "-pthread"]
+
+
+def compile_file(compiler, source, flags, output):
+    return subprocess.run([compiler, *FLAGS, source, *flags, "-o", output], cwd=output.parent,
+                          capture_output=True, text=True)
+
+
+def toolchain_works(compiler, suffix, flags):
+    """Whether an empty program builds with these options and libraries, and no file of ours."""
+    with tempfile.TemporaryDirectory() as directory:
+        source = Path(directory, "empty" + suffix)
+        source.write_text("end\n" if suffix.lower() == ".f90" else "int main(void) { return 0; }\n")
+        options = [flag for flag in flags if not os.path.isfile(flag)]
+        return compile_file(compiler, source, options, source.with_suffix("")).returncode == 0
+
+
+class Builder:
+    """Keeps each program in a directory of its own, under `root`."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def __call__(self, source, *flags, compiler=CC, optional=None):
+        """Returns the path of the program. One that does not compile fails the test.
+
+        `optional` says what to install, for a program that needs a library or a runtime. The test
+        is skipped with those words if not even an empty program builds in the same way.
+        """
+        need(compiler)
+        source = PROGRAMS / source
+        command = repr([str(word) for word in (compiler, source, *flags)])
+        directory = self.root / hashlib.sha256(command.encode()).hexdigest()[:16]
+        directory.mkdir(parents=True, exist_ok=True)
+        output = directory / (source.stem + (".so" if "-shared" in flags else ""))
+        with open(directory.with_suffix(".lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not output.exists():
+                result = compile_file(compiler, source, flags, output)
+                if result.returncode and optional and not toolchain_works(compiler, source.suffix,
+                                                                          flags):
+                    pytest.skip(optional)
+                assert result.returncode == 0, result.stderr
+        return output
