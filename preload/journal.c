@@ -1,6 +1,7 @@
 /* Appending to the host's journal, which all its processes share. */
 #include "common/hash.h"
 #include "preload/runtime.h"
+#include "preload/unseen.h"
 
 #include <unistd.h>
 
@@ -43,6 +44,12 @@ void calltap_note(const char *text)
 {
     if (runtime.configured)
         write_remark(JOURNAL_NOTE, text, 0, NULL);
+}
+
+void calltap_unseen(uint32_t categories, const char *reason)
+{
+    if (process_start())
+        write_remark(JOURNAL_UNSEEN, reason, categories, "");
 }
 
 void calltap_unmeasured(const char *event, bool requested, const char *reason)

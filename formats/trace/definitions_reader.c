@@ -105,10 +105,15 @@ static bool read_module(struct parser *parser)
     module->end = number(parser);
     module->build_id = keep_bytes(parser);
     module->path = run_get_path(parser->run, &parser->fields);
+    uint64_t loaded = number(parser);
     if (id == 0 || id > MAX_MODULE_ID)
         return false;
     VECTOR_REACH(parser->process->modules, id + 1);
-    parser->process->modules.items[id] = module->path ? module : NULL;
+    if (!module->path || parser->process->modules.items[id])
+        return true;
+    if (loaded)
+        *PUSH(module->changes) = loaded;
+    parser->process->modules.items[id] = module;
     return true;
 }
 
@@ -118,10 +123,36 @@ static const struct function *get_function(struct parser *parser)
     return id < parser->process->functions.count ? parser->process->functions.items[id] : NULL;
 }
 
-static const struct module *get_module(struct parser *parser)
+static struct module *get_module(struct parser *parser)
 {
     uint64_t id = number(parser);
     return id < parser->process->modules.count ? parser->process->modules.items[id] : NULL;
+}
+
+static bool read_module_change(struct parser *parser)
+{
+    struct module *module = get_module(parser);
+    bool loaded = number(parser);
+    uint64_t time = number(parser);
+    if (!module)
+        return true;
+    if (module->changes.count == 0)
+        *PUSH(module->changes) = 0;
+    if (loaded == (module->changes.count % 2 == 0))
+        *PUSH(module->changes) = time;
+    return true;
+}
+
+static bool read_module_copy(struct parser *parser)
+{
+    struct module *module = get_module(parser);
+    const char *name = text(parser);
+    if (!name || strchr(name, '/'))
+        return false;
+    if (module)
+        module->copy = pool_adopt(&parser->run->pool, format("%s/" BINARIES_DIRECTORY "/%s",
+                                                             parser->run->directory, name));
+    return true;
 }
 
 static const struct call_stack *get_stack(struct parser *parser)
@@ -289,6 +320,10 @@ static bool read_entry(struct parser *parser, unsigned kind)
         return read_function(parser);
     case DEFINE_MODULE:
         return read_module(parser);
+    case DEFINE_MODULE_CHANGE:
+        return read_module_change(parser);
+    case DEFINE_MODULE_COPY:
+        return read_module_copy(parser);
     case DEFINE_SITE:
         return read_site(parser);
     case DEFINE_BLOB:

@@ -11,6 +11,9 @@
 #define TRACE_SUFFIX ".trace"
 #define LIVE_SUFFIX ".live"
 
+/* Copies of binaries that may be gone when the run is read, each named by its build id. */
+#define BINARIES_DIRECTORY "binaries"
+
 /* One instant on three clocks. */
 struct anchor {
     uint64_t ticks; /* the TSC, in units of 1 << TSC_SHIFT; 0 where there is none */
@@ -31,8 +34,8 @@ enum category {
     CATEGORY_USER = 1 << 4,
     CATEGORY_OS = 1 << 5,
     CATEGORY_CPU = 1 << 6,
-    CATEGORY_ALL = (1 << 7) - 1,
     CATEGORY_ASKED = 1 << 15, /* beside another: recorded whatever --trace says, as for --call */
+    CATEGORY_ALL = INT32_MAX, /* with those that a later version may add */
 };
 
 /* ---- Chunks: a header in a skippable LZ4 frame, then a standard LZ4 frame ---- */
@@ -47,7 +50,7 @@ enum chunk_kind { CHUNK_EVENTS = 1, CHUNK_DEFINITIONS, CHUNK_STATE };
 #define STREAM_DEFINITIONS 0xFFFFFFFFU
 #define STREAM_STATE 0xFFFFFFFEU
 
-/* The fields up to `kind` keep their place in every version. */
+/* The fields up to `kind` keep their offsets in every version. */
 struct chunk_header {
     uint32_t frame_magic;
     uint32_t frame_size; /* of all that follows this field */
@@ -116,6 +119,8 @@ enum entry_kind {
     DEFINE_THREAD_END,
     DEFINE_RANK,
     DEFINE_COMMUNICATOR,
+    DEFINE_MODULE_CHANGE,
+    DEFINE_MODULE_COPY,
 
     STATE_TALLY = 32,
     STATE_PENDING,
@@ -135,6 +140,8 @@ enum entry_kind {
     JOURNAL_LOSS,
     JOURNAL_UNMEASURED,
     JOURNAL_FILES,
+    JOURNAL_UNSEEN,
+    JOURNAL_SPAWNED,
     JOURNAL_CLOCK = 96,
     JOURNAL_HOST,
     JOURNAL_FIRST_RANK,
@@ -265,7 +272,7 @@ static inline uint32_t published_body(uint64_t published)
 
 /* A process that could create no files counts its calls here. */
 struct unfiled_process {
-    uint64_t birth_ns; /* 0 while the place is free */
+    uint64_t birth_ns; /* 0 while the entry is free */
     uint64_t calls;
     uint64_t error;
 };
@@ -279,7 +286,7 @@ struct control {
     uint64_t created_ns;
     uint64_t job;               /* a hash of the MPI job whose launchers share the run, or 0 */
     uint64_t unmeasured;        /* a bit for each counter that has been reported missing */
-    uint64_t unwritten_calls;   /* of such processes beyond those places */
+    uint64_t unwritten_calls;   /* of such processes that found `unfiled` full */
     uint64_t unwritten_entries; /* that did not reach a journal */
     struct unfiled_process unfiled[CONTROL_UNFILED];
     uint64_t watched_ns;   /* when a launcher last saw the program running, in CLOCK_REALTIME */

@@ -8,9 +8,6 @@
 /* Real clocks differ in rate by far less. More than this means that one was set meanwhile. */
 #define MAX_DRIFT 1e-3
 
-/* In a run, the binaries that were fetched from other hosts, each named by its build id. */
-#define BINARIES_DIRECTORY "binaries"
-
 struct run;
 
 /* One host has compared another's wall clock with its own. */

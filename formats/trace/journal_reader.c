@@ -12,6 +12,7 @@
 
 /* Checksums of bytes that only look like an entry take time, so a file gets only so many. */
 #define MAX_FALSE_ENTRIES 4096
+#define MAX_UNSEEN_REASONS 64 /* for each process; more would tell nothing new */
 
 struct journal {
     struct run *run;
@@ -75,6 +76,26 @@ static void add_note(struct process *row, const char *note)
     }
 }
 
+static void add_unseen(struct process *row, const char *reason, uint32_t categories)
+{
+    row->unseen_categories |= categories;
+    EACH (known, row->unseen)
+        if (strcmp(*known, reason) == 0)
+            return;
+    if (row->unseen.count < MAX_UNSEEN_REASONS)
+        *PUSH(row->unseen) = reason;
+}
+
+static void read_unseen(struct journal *journal)
+{
+    struct process *row = subject_row(journal);
+    const char *reason = run_get_text(journal->run, &journal->fields);
+    if (reason && row)
+        add_unseen(row, reason, (uint32_t)varint_get(&journal->fields));
+    else if (reason)
+        *PUSH(journal->run->losses) = reason;
+}
+
 static void read_start(struct journal *journal, bool untraced)
 {
     struct process *row = add_row(journal, (int64_t)varint_get(&journal->fields), true);
@@ -97,8 +118,13 @@ static void read_fork(struct journal *journal)
     while (parent && parent->replaced && parent->birth.realtime_ns != birth_ns)
         parent = parent->replaced;
     struct process *row = add_row(journal, (int64_t)pid, false);
-    row->program = parent ? parent->program : NULL;
-    row->command = parent ? parent->command : NULL;
+    if (!parent)
+        return;
+    row->program = parent->program;
+    row->command = parent->command;
+    /* It has its parent's libraries. */
+    EACH (reason, parent->unseen)
+        add_unseen(row, *reason, parent->unseen_categories);
 }
 
 static int64_t get_optional(struct cursor *fields)
@@ -273,6 +299,9 @@ static void read_entry(struct journal *journal, unsigned kind)
         break;
     case JOURNAL_NOTE:
         add_note(subject_row(journal), run_get_text(journal->run, &journal->fields));
+        break;
+    case JOURNAL_UNSEEN:
+        read_unseen(journal);
         break;
     case JOURNAL_LOSS:
         read_loss(journal);

@@ -286,6 +286,8 @@ static void process_free(struct process *process)
     text_free(&process->snapshot);
     EACH (set, process->constant_sets)
         map_clear(&(*set)->by_value, NULL);
+    EACH (module, process->modules)
+        free(*module ? (*module)->changes.items : NULL);
     map_clear(&process->blobs, NULL);
     map_clear(&process->threads, NULL);
     map_clear(&process->threads_by_tid, NULL);
@@ -295,7 +297,7 @@ static void process_free(struct process *process)
         process->communicator_list.items, process->counters.items,      process->chunks.items,
         process->functions.items,         process->modules.items,       process->sites.items,
         process->thread_list.items,       process->constant_sets.items, process->tallies.items,
-        process->pending.items,           process->held.items};
+        process->pending.items,           process->held.items,          process->unseen.items};
     for (size_t i = 0; i < LENGTH(vectors); i++)
         free(vectors[i]);
 }
@@ -315,6 +317,30 @@ void run_close(struct run *run)
     free(run->damage.items);
     pool_free(&run->pool);
     *run = (struct run){0};
+}
+
+static bool was_loaded(const struct module *module, uint64_t time)
+{
+    size_t past = 0, future = module->changes.count;
+    while (past < future) {
+        size_t middle = past + (future - past) / 2;
+        uint64_t change = module->changes.items[middle];
+        if (change == 0 || (int64_t)(time - change) >= 0)
+            past = middle + 1;
+        else
+            future = middle;
+    }
+    return module->changes.count == 0 || past % 2 == 1;
+}
+
+const struct module *process_module_at(const struct process *process, uint64_t address,
+                                       uint64_t time)
+{
+    EACH (module, process->modules)
+        if (*module && address >= (*module)->start && address < (*module)->end &&
+            was_loaded(*module, time))
+            return *module;
+    return NULL;
 }
 
 int function_parameter(const struct function *function, const char *name)

@@ -30,6 +30,12 @@ struct module {
     const char *path;
     struct bytes build_id;
     uint64_t bias, start, end;
+    const char *copy; /* the path of the run's own copy of the file, or NULL */
+    /*
+     * The raw times at which it was loaded, unloaded, loaded again, and so on. The first is 0 if it
+     * was there before the first record. Empty for a module that is not known to come or go.
+     */
+    VECTOR(uint64_t) changes;
 };
 
 struct site {
@@ -116,7 +122,9 @@ struct process {
     bool death_by_parent;     /* whose clock may be in another namespace */
     struct process *replaced; /* the program that this one replaced by exec */
     struct text note;
-    const char *untraced_path; /* of a program that took no agent, as it was started */
+    const char *untraced_path;   /* of a program that took no agent, as it was started */
+    VECTOR(const char *) unseen; /* why some of its calls may have passed by the agents */
+    uint32_t unseen_categories;  /* of those calls */
 
     const char *main_thread_name;
     int64_t main_thread_cpu_ns; /* since the pid started */
@@ -246,7 +254,17 @@ static inline bool process_has_every_call(const struct process *process)
            !process->omitted[OMITTED_WRITE];
 }
 
-/* The place of a parameter, or -1. */
+/* False where calls of any of these categories may have been made without an agent's knowledge. */
+static inline bool process_saw_every_call(const struct process *process, uint32_t categories)
+{
+    return !process->untraced && !(process->unseen_categories & categories);
+}
+
+/* The module that held `address` at a raw time, or NULL. It searches all the process's modules. */
+const struct module *process_module_at(const struct process *process, uint64_t address,
+                                       uint64_t time);
+
+/* The index of a parameter, or -1. */
 int function_parameter(const struct function *function, const char *name);
 
 #endif

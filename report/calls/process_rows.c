@@ -27,6 +27,10 @@ static void add_process(struct rows *rows, const struct process *process)
     char *status OWNED = status_text(process);
     struct text note = {0};
     text_add_span(&note, (struct span){process->note.data, process->note.size});
+    EACH (reason, process->unseen) {
+        text_separate(&note, "; ");
+        text_add(&note, *reason);
+    }
     int64_t lost = describe_losses(process, &note);
     INSERT(rows->database, rows->processes, PROCESS_CELLS(process), integer_cell(process->job),
            integer_cell(process->ppid), text_cell(process->program), text_cell(process->command),

@@ -80,6 +80,32 @@ static void add_omissions(struct report *report)
         note_add(report, "note", 0, "recording was off for part of the run");
 }
 
+static void add_reason(struct database *database, const struct process *process, const char *reason)
+{
+    database_run(database, "INSERT INTO unseen VALUES (%Q, %Q, %d)",
+                 process->program ? process->program : "an unknown program", reason,
+                 process->untraced ? 0 : GAP_CALLS | GAP_EVENTS | GAP_FACTS);
+}
+
+/* One note for each reason, with the programs that it holds for. */
+static void add_unseen(struct report *report)
+{
+    struct database *database = &report->database;
+    database_run(database, "CREATE TEMP TABLE unseen (program, reason, gaps)");
+    EACH_SELECTED (row, report) {
+        struct process *process = *row;
+        if (process->untraced)
+            add_reason(database, process, text_string(&process->note));
+        if (process->unseen_categories & report->translation.selection.categories)
+            EACH (reason, process->unseen)
+                add_reason(database, process, *reason);
+    }
+    database_run(database,
+                 "INSERT INTO notes SELECT 'unseen', gaps, replace(group_concat(DISTINCT program),"
+                 " ',', ', ') || ': ' || reason FROM unseen GROUP BY reason ORDER BY min(rowid);"
+                 " DROP TABLE unseen");
+}
+
 /* One note for each reason, with the counters that it holds for. */
 static void add_unmeasured(struct database *database, const struct run *run)
 {
@@ -119,6 +145,7 @@ void add_notes(struct report *report)
     EACH (text, run->losses)
         note_add(report, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS, "%s", *text);
     add_omissions(report);
+    add_unseen(report);
     EACH (text, run->notes)
         note_add(report, "note", 0, "%s", *text);
     add_unmeasured(database, run);
