@@ -5,6 +5,9 @@
 #include "support/messages.h"
 
 #define PART "process INTEGER, tid INTEGER, interval INTEGER, event TEXT, "
+#define PART_CELLS(summing, key) \
+    integer_cell((key)->process->number), integer_cell((key)->tid), \
+        integer_cell((summing)->interval), text_cell((key)->event->name)
 
 static const char schema[] =
     "CREATE TABLE function_names (function_id INTEGER PRIMARY KEY, function TEXT, module TEXT);"
@@ -192,12 +195,15 @@ static void write_part(struct summing *summing, enum part_kind kind, const struc
     uint32_t id = kind == BY_STACK      ? name_stack(summing, key->subject)
                   : kind == BY_FUNCTION ? name_function(summing, key->subject)
                                         : name_place(summing, (struct code_place *)key->subject);
-    /* Only function_parts has the last two columns. */
-    INSERT(&summing->report->database, summing->part_rows[kind], integer_cell(key->process->number),
-           integer_cell(key->tid), integer_cell(summing->interval), text_cell(key->event->name),
-           integer_cell(id), integer_cell(part->self),
-           integer_cell(summing->file->has_stacks ? part->total : UNKNOWN),
-           integer_cell(key->event->is_clock ? (int64_t)key->event->period : UNKNOWN));
+    struct database *database = &summing->report->database;
+    if (kind == BY_FUNCTION)
+        INSERT(database, summing->part_rows[kind], PART_CELLS(summing, key), integer_cell(id),
+               integer_cell(part->self),
+               integer_cell(summing->file->has_stacks ? part->total : UNKNOWN),
+               integer_cell(key->event->is_clock ? (int64_t)key->event->period : UNKNOWN));
+    else
+        INSERT(database, summing->part_rows[kind], PART_CELLS(summing, key), integer_cell(id),
+               integer_cell(part->self));
 }
 
 static void write_parts(struct summing *summing)
