@@ -1,10 +1,9 @@
 #include "analysis/symbols/search.h"
 
-#include "common/files.h"
+#include "analysis/symbols/elf_file.h"
 #include "support/messages.h"
 
-#include <elfutils/libdwelf.h>
-#include <fcntl.h>
+#include <errno.h>
 
 struct search {
     const struct module *module;
@@ -13,34 +12,28 @@ struct search {
     bool saw_other_build;
 };
 
-static bool is_same_build(const struct search *search, int fd, const struct stat *status)
+static bool is_same_build(const struct search *search, const struct elf_file *file)
 {
-    struct bytes wanted = search->module->build_id;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    const void *id = NULL;
-    ssize_t size = elf && elf_kind(elf) == ELF_K_ELF ? dwelf_elf_gnu_build_id(elf, &id) : -1;
-    bool same =
-        size == (ssize_t)wanted.size && (size > 0 ? memcmp(id, wanted.data, wanted.size) == 0
-                                                  : (uint64_t)status->st_mtim.tv_sec * 1000000000 +
-                                                            (uint64_t)status->st_mtim.tv_nsec <=
-                                                        search->newest_ns);
-    elf_end(elf);
-    return same;
+    struct bytes wanted = search->module->build_id, id = elf_file_build_id(file);
+    const struct timespec *changed = &file->status.st_mtim;
+    if (id.size > 0 || wanted.size > 0)
+        return id.size == wanted.size && memcmp(id.data, wanted.data, id.size) == 0;
+    return (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec <= search->newest_ns;
 }
 
 /* Takes `path` over. */
 static void consider(struct search *search, char *path)
 {
-    struct stat status;
-    int fd = search->found ? -1 : file_open(path, O_RDONLY);
-    if (fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        if (is_same_build(search, fd, &status))
+    struct elf_file file;
+    int error = elf_file_open(&file, search->found ? NULL : path);
+    if (!error || error == -ENOEXEC) {
+        if (!error && is_same_build(search, &file))
             search->found = path;
         else
             search->saw_other_build = true;
         log_line("%s: %s", path, search->found ? "used for symbols" : "another build, not used");
     }
-    file_close(fd);
+    elf_file_close(&file);
     if (search->found != path)
         free(path);
 }
@@ -79,7 +72,6 @@ char *binary_find(const struct module *module, const struct symbol_options *opti
 {
     struct search search = {.module = module,
                             .newest_ns = run->start_realtime_ns + (uint64_t)run->end_ns};
-    elf_version(EV_CURRENT);
     /* What the user names comes first: it may be the same build before it was stripped. */
     consider_directories(&search, options->binary_paths);
     consider(&search, format("%s", module->path));

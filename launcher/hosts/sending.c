@@ -1,32 +1,20 @@
+#include "analysis/symbols/elf_file.h"
 #include "common/files.h"
-#include "common/hash.h"
 #include "formats/trace/loading.h"
 #include "formats/trace/samples.h"
 #include "launcher/hosts/transfer.h"
+#include "support/dictionary.h"
 
 #include <dirent.h>
-#include <elfutils/libdwelf.h>
 #include <errno.h>
-
-static char *hexadecimal(const uint8_t *bytes, size_t size)
-{
-    struct text text = {0};
-    for (size_t i = 0; i < size; i++)
-        text_printf(&text, "%02x", bytes[i]);
-    return text_take(&text);
-}
 
 char *build_id_of(const char *path)
 {
-    uint64_t size;
-    const void *id;
-    int fd = open_raw_file(path, &size);
-    elf_version(EV_CURRENT);
-    Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
-    ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-    char *text = length > 0 ? hexadecimal(id, (size_t)length) : NULL;
-    elf_end(elf);
-    file_close(fd);
+    struct elf_file file;
+    elf_file_open(&file, path);
+    struct bytes id = elf_file_build_id(&file);
+    char *text = id.size > 0 ? build_id_text(id) : NULL;
+    elf_file_close(&file);
     return text;
 }
 
@@ -111,25 +99,24 @@ static void send_module(struct channel *channel, const char *build_id, const cha
 struct offers {
     struct channel *channel;
     const char *run;
-    struct map made; /* by the hash of the build id */
+    struct dictionary made; /* by build id */
 };
 
-/* A binary that was fetched from a third host is offered in its place. */
+/* A binary that was fetched from a third host is offered as the copy that the run has. */
 static void offer_module(struct offers *offers, const struct module *module)
 {
     if (!module || !module->path || module->build_id.size == 0)
         return;
-    uint64_t key = hash_bytes(module->build_id.data, module->build_id.size);
-    if (map_get(&offers->made, key))
+    char *wanted OWNED = build_id_text(module->build_id);
+    if (dictionary_get(&offers->made, span_of(wanted)))
         return;
-    map_set(&offers->made, key, offers);
-    char *wanted OWNED = hexadecimal(module->build_id.data, module->build_id.size);
+    dictionary_add(&offers->made, span_of(wanted))->value = offers;
     char *fetched OWNED = format("%s/" BINARIES_DIRECTORY "/%s", offers->run, wanted);
-    const char *places[] = {module->path, fetched};
-    for (size_t i = 0; i < LENGTH(places); i++) {
-        char *found OWNED = build_id_of(places[i]);
+    const char *paths[] = {module->path, fetched};
+    for (size_t i = 0; i < LENGTH(paths); i++) {
+        char *found OWNED = build_id_of(paths[i]);
         if (found && strcmp(found, wanted) == 0) {
-            send_module(offers->channel, wanted, places[i]);
+            send_module(offers->channel, wanted, paths[i]);
             return;
         }
     }
@@ -142,18 +129,17 @@ static void offer_modules(struct channel *channel, const struct run *run)
         EACH (module, (*process)->modules)
             offer_module(&offers, *module);
     EACH (file, run->sample_files) {
-        const struct map *modules = &(*file)->modules;
-        for (size_t i = 0; i < modules->capacity; i++) {
-            const struct sampled_module *sampled = modules->slots[i].value;
-            if (sampled && sampled->kind == MODULE_FILE && !sampled->copy)
+        EACH_SLOT (slot, (*file)->modules) {
+            const struct sampled_module *sampled = slot->value;
+            if (sampled->kind == MODULE_FILE && !sampled->copy)
                 offer_module(&offers, &sampled->module);
         }
     }
-    map_clear(&offers.made, NULL);
+    dictionary_clear(&offers.made, NULL);
 }
 
-static int send_files(struct channel *channel, const struct run *run, const struct map *unfolded,
-                      bool journals)
+static int send_files(struct channel *channel, const struct run *run,
+                      const struct dictionary *unflushed, bool journals)
 {
     DIR *listing = opendir(run->directory);
     int result = listing ? 0 : fail("cannot read %s: %s", run->directory, strerror(errno));
@@ -164,7 +150,7 @@ static int send_files(struct channel *channel, const struct run *run, const stru
             span_matches_any(name, "*" JOURNAL_SUFFIX) != journals ||
             !run_is_raw_file(run->directory, file->d_name))
             continue;
-        const struct process *process = map_get(unfolded, hash_text(path));
+        const struct process *process = dictionary_get(unflushed, span_of(path));
         result = process ? send_with_snapshot(channel, process) : send_whole(channel, path);
     }
     if (listing)
@@ -174,16 +160,16 @@ static int send_files(struct channel *channel, const struct run *run, const stru
 
 int transfer_send_run(struct channel *channel, const struct run *run)
 {
-    struct map unfolded = {0};
+    struct dictionary unflushed = {0};
     EACH (row, run->processes) {
         const char *path = (*row)->trace_path;
         if (path && (*row)->snapshot.size > 0)
-            map_set(&unfolded, hash_text(path), *row);
+            dictionary_add(&unflushed, span_of(path))->value = *row;
     }
     /* Journals go last, so that one never tells of a file that has not arrived. */
     int result =
-        send_files(channel, run, &unfolded, false) || send_files(channel, run, &unfolded, true);
-    map_clear(&unfolded, NULL);
+        send_files(channel, run, &unflushed, false) || send_files(channel, run, &unflushed, true);
+    dictionary_clear(&unflushed, NULL);
     if (!result)
         offer_modules(channel, run);
     return -result;

@@ -1,11 +1,8 @@
 #include "launcher/sampler/modules.h"
 
 #include "common/files.h"
-#include "common/hash.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <gelf.h>
 #include <sys/auxv.h>
 
 #define VDSO "[vdso]"
@@ -21,16 +18,15 @@ struct mapped_file *modules_file(struct modules *modules, const char *path, stru
         return NULL;
     if (span_matches_any(span_of(path), "*" DELETED))
         length -= strlen(DELETED);
-    uint64_t key = hash_bytes(path, length) + hash_bytes(build_id.data, build_id.size) + inode;
-    struct mapped_file *file = map_get(&modules->files, key);
-    if (file)
+    char *id OWNED = build_id_text(build_id);
+    char *key OWNED = format("%s %llu %.*s", id, (unsigned long long)inode, (int)length, path);
+    struct mapped_file *file = dictionary_value(&modules->files, span_of(key), sizeof *file);
+    if (file->path)
         return file;
-    file = allocate(sizeof *file);
     *file = (struct mapped_file){
         .path = must(strndup(path, length)), .build_id_size = build_id.size, .inode = inode};
     if (build_id.size > 0)
         memcpy(file->build_id, build_id.data, build_id.size);
-    map_set(&modules->files, key, file);
     return file;
 }
 
@@ -42,47 +38,29 @@ static int open_vdso(void)
                   : -1;
 }
 
-static struct bytes build_id_of(Elf *elf)
-{
-    const void *id = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-    return (struct bytes){id, size > 0 ? (size_t)size : 0};
-}
-
 /* An overlay file system may put a layer's number in the high half of an inode's. */
-static bool is_mapped_file(const struct mapped_file *file, Elf *elf, const struct stat *status)
+static bool is_mapped_file(const struct mapped_file *file, const struct elf_file *candidate)
 {
-    struct bytes id = build_id_of(elf);
+    struct bytes id = elf_file_build_id(candidate);
     if (file->build_id_size > 0)
         return id.size == file->build_id_size && memcmp(id.data, file->build_id, id.size) == 0;
-    return !file->inode || (uint32_t)status->st_ino == (uint32_t)file->inode;
+    return !file->inode || (uint32_t)candidate->status.st_ino == (uint32_t)file->inode;
 }
 
-static void read_segments(struct mapped_file *file, Elf *elf)
-{
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD)
-            *PUSH(file->segments) = segment;
-}
-
-/* Takes `fd` over. The file is read and never mapped: one that shrank would raise SIGBUS. */
+/* Takes `fd` over. */
 static void consider(struct modules *modules, struct mapped_file *file, int fd)
 {
-    struct stat status;
-    bool regular = fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode);
-    Elf *elf = regular ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
-    if (elf && elf_kind(elf) == ELF_K_ELF && is_mapped_file(file, elf, &status)) {
-        file->id = writer_module(modules->writer, MODULE_FILE, build_id_of(elf), file->path);
-        read_segments(file, elf);
+    struct elf_file candidate;
+    if (elf_file_adopt(&candidate, fd) == 0 && is_mapped_file(file, &candidate)) {
+        file->id =
+            writer_module(modules->writer, MODULE_FILE, elf_file_build_id(&candidate), file->path);
+        file->segments = elf_file_segments(&candidate);
         if (modules->for_unwinding)
-            unwind_table_read(&file->table, elf);
+            unwind_table_read(&file->table, candidate.elf);
+        keeper_add(&modules->keeper, modules->writer, file->id, file->path,
+                   elf_file_release(&candidate));
     }
-    elf_end(elf);
-    if (file->id)
-        keeper_add(&modules->keeper, modules->writer, file->id, file->path, fd);
-    else
-        file_close(fd);
+    elf_file_close(&candidate);
 }
 
 /* Takes `path` over. */
@@ -98,7 +76,6 @@ void modules_search(struct modules *modules, struct mapping *mapping, const id_l
     struct mapped_file *file = mapping->file;
     pid_t pid = family->items[0];
     mapping->searched = true;
-    elf_version(EV_CURRENT);
     if (strcmp(file->path, VDSO) == 0 && mapping->start > UINT32_MAX)
         consider(modules, file, open_vdso());
     consider_path(modules, file, format("%s", file->path));
@@ -124,9 +101,8 @@ struct frame modules_locate(struct modules *modules, const struct mapping *mappi
 {
     struct mapped_file *file = mapping->file;
     uint64_t offset = address - mapping->start + mapping->offset;
-    EACH (segment, file->segments)
-        if (offset - segment->p_offset < segment->p_filesz)
-            return (struct frame){file->id, offset - segment->p_offset + segment->p_vaddr};
+    if (elf_segments_address(&file->segments, offset, &address))
+        return (struct frame){file->id, address};
     if (!file->id && !file->unreadable_id)
         file->unreadable_id =
             writer_module(modules->writer, MODULE_UNREADABLE,
@@ -146,5 +122,5 @@ static void file_free(void *memory)
 void modules_finish(struct modules *modules)
 {
     keeper_finish(&modules->keeper, modules->writer);
-    map_clear(&modules->files, file_free);
+    dictionary_clear(&modules->files, file_free);
 }

@@ -2,11 +2,11 @@
 #ifndef CALLTAP_SAMPLER_MODULES_H
 #define CALLTAP_SAMPLER_MODULES_H
 
+#include "analysis/symbols/elf_file.h"
 #include "analysis/symbols/unwind_table.h"
 #include "launcher/sampler/keeper.h"
 #include "launcher/sampler/procfs.h"
-
-#include <elf.h>
+#include "support/dictionary.h"
 
 #define MAX_BUILD_ID 20
 
@@ -18,7 +18,7 @@ struct mapped_file {
 
     uint32_t id;            /* in the .samples file; 0 until it has been read */
     uint32_t unreadable_id; /* the same, for the samples from before that */
-    VECTOR(Elf64_Phdr) segments;
+    elf_segments segments;
     struct unwind_table table;
 };
 
@@ -31,7 +31,7 @@ struct mapping {
 struct modules {
     struct writer *writer;
     bool for_unwinding;
-    struct map files;
+    struct dictionary files; /* by build id, inode and path */
     struct keeper keeper;
 };
 

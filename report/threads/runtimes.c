@@ -1,10 +1,7 @@
 /* The languages whose locks pass pthread by, known by the code that starts their threads. */
-#include "common/files.h"
-#include "common/hash.h"
+#include "analysis/symbols/elf_file.h"
 #include "report/threads/locks.h"
-
-#include <fcntl.h>
-#include <gelf.h>
+#include "support/dictionary.h"
 
 enum language { OTHER, JAVA, GO, RUST, LANGUAGES };
 
@@ -18,51 +15,37 @@ static const char *const unseen_locks[LANGUAGES] = {
 /* Rust's library reads this variable when it starts a thread, and a stripped file still has it. */
 #define RUST_MARK "RUST_MIN_STACK"
 
-static enum language language_of_section(Elf *elf, Elf_Scn *section)
+static bool has_rust_mark(const struct elf_file *file)
 {
-    GElf_Shdr header;
-    size_t names;
-    const char *name = gelf_getshdr(section, &header) && elf_getshdrstrndx(elf, &names) == 0
-                           ? elf_strptr(elf, names, header.sh_name)
-                           : NULL;
-    if (span_matches_any(span_of(name), ".go.buildinfo,.gopclntab"))
-        return GO;
-    const Elf_Data *data = span_is(span_of(name), ".rodata") ? elf_rawdata(section, NULL) : NULL;
-    return data && data->d_buf && memmem(data->d_buf, data->d_size, RUST_MARK, strlen(RUST_MARK))
-               ? RUST
-               : OTHER;
+    struct bytes constants = elf_section_contents(elf_file_section(file, ".rodata"));
+    return constants.data && memmem(constants.data, constants.size, RUST_MARK, strlen(RUST_MARK));
 }
 
 static enum language language_of(const char *path)
 {
+    struct elf_file file;
     if (span_is(span_base_name(span_of(path)), "libjvm.so"))
         return JAVA;
-    int fd = file_open(path, O_RDONLY);
-    if (fd < 0)
-        return OTHER;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    enum language language = OTHER;
-    for (Elf_Scn *section = NULL; !language && (section = elf_nextscn(elf, section));)
-        language = language_of_section(elf, section);
-    elf_end(elf);
-    file_close(fd);
+    elf_file_open(&file, path);
+    enum language language = elf_file_section(&file, ".go.buildinfo,.gopclntab") ? GO
+                             : has_rust_mark(&file)                              ? RUST
+                                                                                 : OTHER;
+    elf_file_close(&file);
     return language;
 }
 
 /* OTHER for a file that has been examined already. */
-static enum language examine(struct map *examined, const char *path)
+static enum language examine(struct dictionary *examined, const char *path)
 {
-    uint64_t key = path ? hash_text(path) : 0;
-    if (!path || map_get(examined, key))
+    if (!path || dictionary_get(examined, span_of(path)))
         return OTHER;
-    map_set(examined, key, examined);
+    dictionary_add(examined, span_of(path))->value = examined;
     return language_of(path);
 }
 
 void note_unseen_locks(struct report *report)
 {
-    struct map examined = {0};
+    struct dictionary examined = {0};
     bool found[LANGUAGES] = {false};
     EACH_SELECTED (process, report) {
         found[examine(&examined, (*process)->untraced_path)] = true;
@@ -71,7 +54,7 @@ void note_unseen_locks(struct report *report)
                 strcmp(site->function->name, "pthread_create") == 0)
                 found[examine(&examined, site->module->path)] = true;
     }
-    map_clear(&examined, NULL);
+    dictionary_clear(&examined, NULL);
     for (int language = JAVA; language < LANGUAGES; language++)
         if (found[language])
             note_add(report, "unmeasured", 0, "%s", unseen_locks[language]);

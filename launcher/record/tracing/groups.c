@@ -1,11 +1,8 @@
 /* The functions of each agent, and the subgroups that --config knows them by. */
+#include "analysis/symbols/elf_file.h"
 #include "common/injection.h"
 #include "launcher/record/recording.h"
 #include "launcher/record/tracing/tracing.h"
-
-#include <fcntl.h>
-#include <gelf.h>
-#include <unistd.h>
 
 const struct subgroup subgroups[] = {
     {"pthread", "MUTEX", "pthread_mutex_*,mtx_*"},
@@ -57,20 +54,16 @@ static const struct {
                   {"user", "pause"},     {"user", "resume"},   {"os", "stdio_read"},
                   {"os", "stdio_write"}, {"os", "stdio_close"}};
 
-static void add_exports(Elf *elf, function_list *functions, struct pool *pool)
+static void add_exports(const char *path, function_list *functions, struct pool *pool)
 {
-    GElf_Shdr header;
-    GElf_Sym symbol;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
-            continue;
-        for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
-            const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (name && symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
-                !span_matches_any(span_of(name), "calltap_*,PMPI_*,clInitLayer,clGetLayerInfo"))
-                *PUSH(*functions) = pool_adopt(pool, format("%s", name));
-        }
-    }
+    struct elf_file library;
+    elf_file_open(&library, path);
+    elf_functions exports = elf_file_functions(&library, SHT_DYNSYM);
+    EACH (export, exports)
+        if (!span_matches_any(span_of(export->name), "calltap_*,PMPI_*,clInitLayer,clGetLayerInfo"))
+            *PUSH(*functions) = pool_adopt(pool, format("%s", export->name));
+    free(exports.items);
+    elf_file_close(&library);
 }
 
 /* An agent's library exports what it wraps, so no second list can drift from its table. */
@@ -79,14 +72,7 @@ function_list agent_functions(const char *agent, struct pool *pool)
     function_list functions = {0};
     char *directory OWNED = library_directory();
     char *path OWNED = format("%s/" LIBRARY_PREFIX "-%s.so", directory, agent);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    elf_version(EV_CURRENT);
-    Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (elf)
-        add_exports(elf, &functions, pool);
-    elf_end(elf);
-    if (fd >= 0)
-        close(fd);
+    add_exports(path, &functions, pool);
     for (size_t i = 0; i < LENGTH(unexported); i++)
         if (strcmp(agent, unexported[i].agent) == 0)
             *PUSH(functions) = unexported[i].name;
