@@ -53,9 +53,8 @@ struct binary *binary_open(const Dwfl_Callbacks *callbacks, const char *path)
     return binary;
 }
 
-void binary_close(void *memory)
+void binary_close(struct binary *binary)
 {
-    struct binary *binary = memory;
     source_free(binary_source(binary));
     symbol_table_free(&binary->symbols);
     unwind_table_free(&binary->extents);

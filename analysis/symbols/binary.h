@@ -9,7 +9,7 @@ struct binary;
 
 /* For a `path` that is NULL or no ELF file, it is one that knows nothing. */
 struct binary *binary_open(const Dwfl_Callbacks *callbacks, const char *path);
-void binary_close(void *binary);
+void binary_close(struct binary *binary);
 
 /* NULL for one that knows nothing. */
 const char *binary_path(const struct binary *binary);

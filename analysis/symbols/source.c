@@ -125,19 +125,33 @@ static void move_to_call(Dwarf_Die *unit, Dwarf_Die *inlined, struct source_fram
     frame->line = known ? (int)line : 0;
 }
 
+static bool find_line(struct source *source, uint64_t address, Dwarf_Die *unit,
+                      struct source_frame *frame)
+{
+    Dwarf_Attribute attribute;
+    *frame = (struct source_frame){0};
+    if (!source->module || !find_unit(source, address, unit))
+        return false;
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address - source->bias);
+    if (!row || dwarf_lineno(row, &frame->line))
+        return false;
+    frame->file = dwarf_linesrc(row, NULL, NULL);
+    frame->directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    return true;
+}
+
+bool source_line(struct source *source, uint64_t address, struct source_frame *frame)
+{
+    return find_line(source, address, &(Dwarf_Die){0}, frame);
+}
+
 void source_find(struct source *source, uint64_t address, const char *symbol, source_frames *frames)
 {
     Dwarf_Die unit;
-    Dwarf_Attribute attribute;
-    struct source_frame frame = {.function = symbol};
-    frames->count = 0;
-    if (!source->module || !find_unit(source, address, &unit))
+    struct source_frame frame;
+    if (!find_line(source, address, &unit, &frame))
         return;
-    Dwarf_Line *row = dwarf_getsrc_die(&unit, address - source->bias);
-    if (!row || dwarf_lineno(row, &frame.line))
-        return;
-    frame.file = dwarf_linesrc(row, NULL, NULL);
-    frame.directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+    frame.function = symbol;
     die_list functions = find_functions(source, &unit, address - source->bias);
     /* Assembly has lines, and no functions. */
     if (functions.count == 0)

@@ -20,7 +20,7 @@ typedef VECTOR(struct source_frame) source_frames;
 struct source {
     Dwfl_Module *module;
     bool has_units;
-    struct symbol_table units; /* by address; each symbol's rank is a place in `dies` */
+    struct symbol_table units; /* by address; each symbol's rank is an index in `dies` */
     struct map functions;      /* a table like that for each unit */
     VECTOR(Dwarf_Die) dies;
     Dwarf_Addr bias;
@@ -29,8 +29,11 @@ struct source {
 /* Does now the slow part of the first source_find. */
 void source_index(struct source *source);
 
+/* Finds the file and the line alone, which takes much less time than source_find. */
+bool source_line(struct source *source, uint64_t address, struct source_frame *frame);
+
 /*
- * Fills `frames` with the function that holds `address`, and those inlined there, innermost first.
+ * Adds to `frames` the function that holds `address`, and those inlined there, innermost first.
  * `symbol` is its name in the symbol table, or NULL.
  */
 void source_find(struct source *source, uint64_t address, const char *symbol,

@@ -70,7 +70,7 @@ int symbol_table_read_map(struct symbol_table *table, const char *path)
 {
     char *rest;
     int error = load(table, path, &rest);
-    /* Code that was compiled later took the place of what was there. */
+    /* Code that was compiled later replaced what was there. */
     for (char *line; (line = next_line(&rest));) {
         struct symbol symbol = {.rank = table->symbols.count};
         if (!take_hex(&line, &symbol.start) || !take_hex(&line, &symbol.size))

@@ -27,7 +27,7 @@ void symbol_table_sort(struct symbol_table *table);
 int symbol_table_read_kallsyms(struct symbol_table *table, const char *path); /* START TYPE NAME */
 int symbol_table_read_map(struct symbol_table *table, const char *path);      /* START SIZE NAME */
 
-/* The place of the first symbol that starts after `address`. */
+/* The index of the first symbol that starts after `address`. */
 size_t symbol_table_after(const struct symbol_table *table, uint64_t address);
 
 /* NULL when there is none. */

@@ -1,4 +1,7 @@
-/* Addresses to functions, files and lines, through libdw. Each distinct one is resolved once. */
+/*
+ * Addresses to functions, files and lines, through libdw. frames.h and stacks.h have the model
+ * behind these names. A `struct symbols` serves one thread at a time.
+ */
 #ifndef CALLTAP_ANALYSIS_SYMBOLS_SYMBOLS_H
 #define CALLTAP_ANALYSIS_SYMBOLS_SYMBOLS_H
 
@@ -15,9 +18,9 @@ struct symbols;
 struct symbols *symbols_new(struct run *run, const struct symbol_options *options);
 void symbols_free(struct symbols *symbols);
 
-/* A module's binary, wherever it is now; or the one at `path`. Both last as long as `symbols`. */
-struct binary *symbols_open(struct symbols *symbols, const struct module *module);
-struct binary *symbols_open_file(struct symbols *symbols, const char *path);
+/* Names the kernel's samples from these files, either of which may be NULL. */
+void symbols_use_kernel(struct symbols *symbols, const char *kallsyms_path,
+                        const char *vmlinux_path);
 
 /* "function (file:line)", else "symbol+offset (module)". NULL for a site with no address. */
 const char *symbols_site(struct symbols *symbols, const struct site *site);

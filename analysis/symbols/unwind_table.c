@@ -88,7 +88,7 @@ static void add_debug_frames(struct text *frames, uint64_t address, Elf *elf)
 {
     Elf_Data *data = find_section(elf, ".debug_frame", &(uint64_t){0});
     const unsigned char *identity = (const unsigned char *)elf_getident(elf, NULL);
-    struct map commons = {0}; /* the new place of each, plus 1 */
+    struct map commons = {0}; /* the new offset of each, plus 1 */
     Dwarf_CFI_Entry entry;
     if (!data || identity[EI_CLASS] != ELFCLASS64)
         return;

@@ -53,7 +53,7 @@ struct sampled_frame {
     const struct sampled_module *module; /* or NULL */
     uint64_t address;                    /* in a caller, one byte before the address to return to */
     unsigned depth;
-    void *meaning; /* NULL at first, and the visitor's to keep for as long as the file is walked */
+    struct stack *resolved; /* NULL at first; analysis/symbols keeps its result here */
 };
 
 struct sample {

@@ -3,12 +3,12 @@
 #include "analysis/symbols/symbol_table.h"
 #include "common/files.h"
 
-struct frame kernel_frame(struct kernel *kernel, struct writer *writer, uint64_t address)
+struct raw_frame kernel_frame(struct kernel *kernel, struct writer *writer, uint64_t address)
 {
     if (!kernel->module)
         kernel->module = writer_module(writer, MODULE_KERNEL, (struct bytes){0}, "[kernel]");
     map_set(&kernel->addresses, address, kernel);
-    return (struct frame){kernel->module, address};
+    return (struct raw_frame){kernel->module, address};
 }
 
 static void add_symbol(struct text *map, struct map *added, const struct symbol *symbol)

@@ -10,7 +10,7 @@ struct kernel {
     struct map addresses;
 };
 
-struct frame kernel_frame(struct kernel *kernel, struct writer *writer, uint64_t address);
+struct raw_frame kernel_frame(struct kernel *kernel, struct writer *writer, uint64_t address);
 void kernel_finish(struct kernel *kernel, struct writer *writer);
 
 #endif

@@ -96,18 +96,18 @@ bool mapping_is_generated(const struct mapping *mapping)
            (!file->id && !file->build_id_size && strncmp(file->path, MEMFD, strlen(MEMFD)) == 0);
 }
 
-struct frame modules_locate(struct modules *modules, const struct mapping *mapping,
-                            uint64_t address)
+struct raw_frame modules_locate(struct modules *modules, const struct mapping *mapping,
+                                uint64_t address)
 {
     struct mapped_file *file = mapping->file;
     uint64_t offset = address - mapping->start + mapping->offset;
     if (elf_segments_address(&file->segments, offset, &address))
-        return (struct frame){file->id, address};
+        return (struct raw_frame){file->id, address};
     if (!file->id && !file->unreadable_id)
         file->unreadable_id =
             writer_module(modules->writer, MODULE_UNREADABLE,
                           (struct bytes){file->build_id, file->build_id_size}, file->path);
-    return (struct frame){file->id ? file->id : file->unreadable_id, offset};
+    return (struct raw_frame){file->id ? file->id : file->unreadable_id, offset};
 }
 
 static void file_free(void *memory)

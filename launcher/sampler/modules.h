@@ -49,8 +49,8 @@ void modules_search(struct modules *modules, struct mapping *mapping, const id_l
 bool mapping_is_generated(const struct mapping *mapping);
 
 /* Where an address of the process is in the mapping's file. */
-struct frame modules_locate(struct modules *modules, const struct mapping *mapping,
-                            uint64_t address);
+struct raw_frame modules_locate(struct modules *modules, const struct mapping *mapping,
+                                uint64_t address);
 
 /* Copies into the run the files that their paths no longer lead to, and frees all. */
 void modules_finish(struct modules *modules);

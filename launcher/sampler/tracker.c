@@ -65,7 +65,7 @@ struct tracker {
     struct map processes; /* by pid */
     struct modules modules;
     struct kernel kernel;
-    struct frame frames[MAX_STACK_DEPTH];
+    struct raw_frame frames[MAX_STACK_DEPTH];
     size_t depth;
 };
 
@@ -316,16 +316,16 @@ static void search_file(struct tracker *tracker, const struct tracked *process,
     free(family.items);
 }
 
-static struct frame user_frame(struct tracker *tracker, struct tracked *process,
-                               struct mapping *mapping, uint64_t address)
+static struct raw_frame user_frame(struct tracker *tracker, struct tracked *process,
+                                   struct mapping *mapping, uint64_t address)
 {
     pid_t pid = (pid_t)process->description.pid;
     if (!mapping)
-        return (struct frame){0, FRAME_UNKNOWN};
+        return (struct raw_frame){0, FRAME_UNKNOWN};
     if (mapping->file && !mapping->file->id && !mapping->searched)
         search_file(tracker, process, mapping);
     if (mapping_is_generated(mapping))
-        return (struct frame){jit_module(&process->jit, tracker->writer, pid), address};
+        return (struct raw_frame){jit_module(&process->jit, tracker->writer, pid), address};
     return modules_locate(&tracker->modules, mapping, address);
 }
 
@@ -340,7 +340,7 @@ static bool add_user_frames(struct tracker *tracker, struct tracked *process,
         /* Go's tables do not mark the outermost frame, and lead from it to no code. */
         if (!mapping)
             return unwinding->described;
-        struct frame frame = user_frame(tracker, process, mapping, address);
+        struct raw_frame frame = user_frame(tracker, process, mapping, address);
         tracker->frames[tracker->depth++] = frame;
         step = unwind_step(unwinding, mapping->file, frame.address);
     }
@@ -385,7 +385,7 @@ static void add_stack(struct tracker *tracker, struct tracked *process,
     if (tracker->depth == 0)
         add_leaf(tracker, process, record);
     if (!whole)
-        tracker->frames[tracker->depth++] = (struct frame){0, FRAME_TRUNCATED};
+        tracker->frames[tracker->depth++] = (struct raw_frame){0, FRAME_TRUNCATED};
 }
 
 static void on_sample(struct tracker *tracker, const struct perf_record *sample)

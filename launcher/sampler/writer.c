@@ -161,7 +161,7 @@ void writer_unmeasured(struct writer *writer, const char *event, bool requested,
     entry_text(entry, reason);
 }
 
-static uint32_t frame_id(struct writer *writer, uint32_t caller, const struct frame *frame)
+static uint32_t frame_id(struct writer *writer, uint32_t caller, const struct raw_frame *frame)
 {
     uint64_t identity[] = {(uint64_t)caller << 32 | frame->module, frame->address};
     uint64_t key = hash_bytes(identity, sizeof identity);
@@ -192,7 +192,7 @@ static struct entry *begin_timed(struct writer *writer, enum sampled_kind kind, 
 }
 
 void writer_sample(struct writer *writer, uint32_t process, uint32_t tid, uint32_t event,
-                   uint64_t time_ns, const struct frame *frames, size_t count)
+                   uint64_t time_ns, const struct raw_frame *frames, size_t count)
 {
     uint32_t frame = 0;
     if (is_full(writer))

@@ -6,7 +6,7 @@
 #include "formats/trace/samples_format.h"
 #include "support/text.h"
 
-struct frame {
+struct raw_frame {
     uint32_t module; /* or 0 */
     uint64_t address;
 };
@@ -40,7 +40,7 @@ void writer_unmeasured(struct writer *writer, const char *event, bool requested,
 
 /* The frames go from the innermost outwards. Each distinct stack is stored once. */
 void writer_sample(struct writer *writer, uint32_t process, uint32_t tid, uint32_t event,
-                   uint64_t time_ns, const struct frame *frames, size_t count);
+                   uint64_t time_ns, const struct raw_frame *frames, size_t count);
 
 /* What a counter has come to, and for how long it was enabled and really counting. */
 struct counter_state {

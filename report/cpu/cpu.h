@@ -2,7 +2,7 @@
 #ifndef CALLTAP_REPORT_CPU_CPU_H
 #define CALLTAP_REPORT_CPU_CPU_H
 
-#include "analysis/symbols/code.h"
+#include "analysis/symbols/stacks.h"
 #include "report/database/topic.h"
 
 /* ---- samples.c ---- */
@@ -11,9 +11,6 @@
 void add_sample_parts(struct report *report);
 
 /* ---- selected.c ---- */
-
-/* Names for the open run's samples, by the report's options. */
-struct code *report_code(struct report *report);
 
 /* Visits what is selected of the open run's samples. Returns how many chunks were unreadable. */
 size_t report_samples(struct report *report,

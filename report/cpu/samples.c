@@ -1,7 +1,6 @@
 /* Summing samples by stack, function and address. The sums go out at the end of each interval. */
-#include "analysis/symbols/binary.h"
-#include "common/hash.h"
 #include "report/cpu/cpu.h"
+#include "support/dictionary.h"
 #include "support/messages.h"
 
 #define PART "process INTEGER, tid INTEGER, interval INTEGER, event TEXT, "
@@ -9,6 +8,7 @@
     integer_cell((key)->process->number), integer_cell((key)->tid), \
         integer_cell((summing)->interval), text_cell((key)->event->name)
 
+/* `places` has a row for each frame that was the innermost of a sample. */
 static const char schema[] =
     "CREATE TABLE function_names (function_id INTEGER PRIMARY KEY, function TEXT, module TEXT);"
     "CREATE TABLE stack_names (stack_id INTEGER PRIMARY KEY, stack TEXT);"
@@ -29,74 +29,41 @@ static const char sums[] =
     "CREATE TABLE place_sums AS SELECT process, event, place_id, sum(self_samples) self_samples"
     " FROM place_parts GROUP BY place_id, process, event;";
 
-/* A stack of functions. Many stacks of addresses are the same one. */
-struct stack {
-    uint32_t id;
-    const struct stack *caller;
-    const struct code_function *function;
-};
+enum part_kind { BY_STACK, BY_FUNCTION, BY_FRAME };
 
-enum part_kind { BY_STACK, BY_FUNCTION, BY_PLACE };
-
-/* It has no padding, since it is hashed whole. */
-struct part_key {
+/* The samples of one event in one thread. It is a key, and has no padding. */
+struct series {
     const struct process *process;
     const struct sampled_event *event;
     int64_t tid;
-    const void *subject; /* a stack, a function or a place */
 };
 
 struct part {
-    struct part_key key;
+    uint32_t series; /* an index in the summing's */
+    void *subject;   /* a stack of functions, a function or a frame */
     int64_t self, total;
-    const struct part
-        *last_counted; /* the stack that last added to `total`; recursion counts once */
+    const struct part *last_counted; /* the stack that last added to `total` */
 };
 
 struct summing {
     struct report *report;
-    struct code *code;
-    struct map stacks, named; /* `named` has the subjects whose names are in the database */
+    struct dictionary series;
+    struct map named; /* the subjects whose names are in the database */
     struct map real_paths;
-    VECTOR(struct code_place *) places; /* those with samples, whose rows come last */
+    VECTOR(struct frame *) frames; /* those with samples, whose rows come last */
     const struct sample_file *file;
     int64_t interval;
-    struct map parts[BY_PLACE + 1];
-    sqlite3_stmt *part_rows[BY_PLACE + 1], *name_rows[BY_PLACE + 1];
+    struct map parts[BY_FRAME + 1]; /* by their series and their subject's id */
+    sqlite3_stmt *part_rows[BY_FRAME + 1], *name_rows[BY_FRAME + 1];
 };
 
-static const struct stack *stack_calling(struct summing *summing, const struct stack *caller,
-                                         const struct code_function *function)
+static struct part *part_of(struct map *parts, uint32_t series, void *subject, uint32_t id)
 {
-    uint64_t key = (uint64_t)(caller ? caller->id : 0) << 32 | function->id;
-    struct stack *stack = map_get(&summing->stacks, key);
-    if (!stack) {
-        map_set(&summing->stacks, key, stack = allocate(sizeof *stack));
-        *stack = (struct stack){(uint32_t)summing->stacks.count, caller, function};
-    }
-    return stack;
-}
-
-static const struct stack *stack_of(struct summing *summing, struct sampled_frame *frame)
-{
-    if (!frame || frame->meaning)
-        return frame ? frame->meaning : NULL;
-    const struct stack *stack = stack_of(summing, frame->caller);
-    const struct code_place *place = code_place(summing->code, frame);
-    EACH (function, place->functions)
-        stack = stack_calling(summing, stack, *function);
-    frame->meaning = (void *)stack;
-    return stack;
-}
-
-static struct part *part_of(struct map *parts, struct part_key key, const void *subject)
-{
-    key.subject = subject;
-    uint64_t hash = hash_bytes(&key, sizeof key);
-    struct part *part = map_get(parts, hash);
+    uint64_t key = (uint64_t)series << 32 | id;
+    struct part *part = map_get(parts, key);
     if (!part) {
-        map_set(parts, hash, part = allocate(sizeof *part));
-        part->key = key;
+        map_set(parts, key, part = allocate(sizeof *part));
+        *part = (struct part){series, .subject = subject};
     }
     return part;
 }
@@ -109,28 +76,11 @@ static bool is_new(struct summing *summing, const void *subject)
     return true;
 }
 
-/* A semicolon in a name would read as another frame. */
-static void add_stack_text(struct text *text, const struct stack *innermost)
-{
-    size_t size = 0;
-    for (const struct stack *stack = innermost; stack; stack = stack->caller)
-        size += strlen(stack->function->name) + (stack->caller != NULL);
-    char *at = text_room(text, size) + size;
-    text->size += size;
-    for (const struct stack *stack = innermost; stack; stack = stack->caller) {
-        const char *name = stack->function->name;
-        for (size_t i = strlen(name); i-- > 0;)
-            *--at = (char)(name[i] == ';' ? ':' : name[i]);
-        if (stack->caller)
-            *--at = ';';
-    }
-}
-
 static uint32_t name_stack(struct summing *summing, const struct stack *stack)
 {
     struct text text = {0};
     if (is_new(summing, stack)) {
-        add_stack_text(&text, stack);
+        text_add_stack(&text, stack);
         INSERT(&summing->report->database, summing->name_rows[BY_STACK], integer_cell(stack->id),
                span_cell((struct span){text.data, text.size}));
     }
@@ -155,32 +105,35 @@ static const char *real_path_of(struct summing *summing, const char *path)
 }
 
 /* Its line is looked for at the end, so that other threads can unpack the DWARF meanwhile. */
-static uint32_t name_place(struct summing *summing, struct code_place *place)
+static uint32_t name_frame(struct summing *summing, struct frame *frame)
 {
-    if (is_new(summing, place))
-        *PUSH(summing->places) = place;
-    return place->id;
+    if (is_new(summing, frame))
+        *PUSH(summing->frames) = frame;
+    return frame->id;
 }
 
-static void write_place(struct summing *summing, struct code_place *place)
+static void write_frame(struct summing *summing, struct frame *frame)
 {
-    const struct code_function *function = place->functions.items[place->functions.count - 1];
-    char *address OWNED = format("0x%llx", (unsigned long long)place->address);
-    const char *path = real_path_of(summing, place->path);
-    code_find_line(summing->code, place);
-    INSERT(&summing->report->database, summing->name_rows[BY_PLACE], integer_cell(place->id),
+    const struct code_function *function = frame_shown_function(frame);
+    char *address OWNED = format("0x%llx", (unsigned long long)frame->address);
+    const char *path = real_path_of(summing, frame->path);
+    frame_find_line(frame);
+    INSERT(&summing->report->database, summing->name_rows[BY_FRAME], integer_cell(frame->id),
            integer_cell(name_function(summing, function)), text_cell(path),
-           text_cell(function->module ? address : NULL), text_cell(place->symbol),
-           integer_cell(place->size ? (int64_t)(place->address - place->start) : UNKNOWN),
-           integer_cell(place->size ? (int64_t)place->size : UNKNOWN), text_cell(place->file),
-           integer_cell(place->file ? place->line : UNKNOWN));
+           text_cell(function->module ? address : NULL), text_cell(frame->symbol),
+           integer_cell(frame->size ? (int64_t)(frame->address - frame->start) : UNKNOWN),
+           integer_cell(frame->size ? (int64_t)frame->size : UNKNOWN), text_cell(frame->file),
+           integer_cell(frame->file ? frame->line : UNKNOWN));
 }
 
+/* A function that recurs in the stack counts once. */
 static void add_to_functions(struct summing *summing, const struct part *of_stack)
 {
-    const struct stack *innermost = of_stack->key.subject;
+    const struct stack *innermost = of_stack->subject;
     for (const struct stack *stack = innermost; stack; stack = stack->caller) {
-        struct part *part = part_of(&summing->parts[BY_FUNCTION], of_stack->key, stack->function);
+        struct code_function *function = stack->frame->function;
+        struct part *part =
+            part_of(&summing->parts[BY_FUNCTION], of_stack->series, function, function->id);
         part->self += stack == innermost ? of_stack->self : 0;
         part->total += part->last_counted == of_stack ? 0 : of_stack->self;
         part->last_counted = of_stack;
@@ -191,10 +144,10 @@ static void add_to_functions(struct summing *summing, const struct part *of_stac
 
 static void write_part(struct summing *summing, enum part_kind kind, const struct part *part)
 {
-    const struct part_key *key = &part->key;
-    uint32_t id = kind == BY_STACK      ? name_stack(summing, key->subject)
-                  : kind == BY_FUNCTION ? name_function(summing, key->subject)
-                                        : name_place(summing, (struct code_place *)key->subject);
+    const struct series *key = (const void *)summing->series.items[part->series].key.data;
+    uint32_t id = kind == BY_STACK      ? name_stack(summing, part->subject)
+                  : kind == BY_FUNCTION ? name_function(summing, part->subject)
+                                        : name_frame(summing, part->subject);
     struct database *database = &summing->report->database;
     if (kind == BY_FUNCTION)
         INSERT(database, summing->part_rows[kind], PART_CELLS(summing, key), integer_cell(id),
@@ -208,13 +161,11 @@ static void write_part(struct summing *summing, enum part_kind kind, const struc
 
 static void write_parts(struct summing *summing)
 {
-    for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
-        for (size_t i = 0; i < summing->parts[kind].capacity; i++) {
-            const struct part *part = summing->parts[kind].slots[i].value;
-            if (part)
-                write_part(summing, kind, part);
-            if (part && kind == BY_STACK)
-                add_to_functions(summing, part);
+    for (enum part_kind kind = BY_STACK; kind <= BY_FRAME; kind++) {
+        EACH_SLOT (slot, summing->parts[kind]) {
+            write_part(summing, kind, slot->value);
+            if (kind == BY_STACK)
+                add_to_functions(summing, slot->value);
         }
         map_clear(&summing->parts[kind], free);
     }
@@ -229,12 +180,13 @@ static void add_sample(void *context, const struct sample *sample)
         write_parts(summing);
     summing->interval = interval;
     summing->file = sample->file;
-    struct part_key key = {sample->process, sample->event, sample->tid, NULL};
-    part_of(&summing->parts[BY_STACK], key, stack_of(summing, sample->frame))->self++;
-    struct code_place *place = code_place(summing->code, sample->frame);
-    part_of(&summing->parts[BY_PLACE], key, place)->self++;
-    if (place->binary)
-        binary_read_ahead(place->binary, summing->report->translation.jobs - 1);
+    struct series key = {sample->process, sample->event, sample->tid};
+    uint32_t series = (uint32_t)dictionary_index(&summing->series, KEY_OF(key));
+    struct stack *stack = stack_of_sample(summing->report->symbols, sample->frame);
+    struct stack *functions = stack_of_functions(summing->report->symbols, stack);
+    part_of(&summing->parts[BY_STACK], series, functions, functions->id)->self++;
+    part_of(&summing->parts[BY_FRAME], series, stack->frame, stack->frame->id)->self++;
+    frame_read_ahead(stack->frame, summing->report->translation.jobs - 1);
 }
 
 static void sum_samples(struct report *report)
@@ -243,8 +195,7 @@ static void sum_samples(struct report *report)
     static const char *const names[] = {"stack_names", "function_names", "places"};
     struct summing summing = {.report = report};
     progress_step("naming samples");
-    summing.code = report_code(report);
-    for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
+    for (enum part_kind kind = BY_STACK; kind <= BY_FRAME; kind++) {
         summing.part_rows[kind] = database_inserter(&report->database, parts[kind]);
         summing.name_rows[kind] = database_inserter(&report->database, names[kind]);
     }
@@ -254,17 +205,16 @@ static void sum_samples(struct report *report)
                        report->directory, unreadable);
     write_parts(&summing);
     database_run(&report->database, "%s", sums);
-    EACH (place, summing.places)
-        write_place(&summing, *place);
-    free(summing.places.items);
-    for (enum part_kind kind = BY_STACK; kind <= BY_PLACE; kind++) {
+    EACH (frame, summing.frames)
+        write_frame(&summing, *frame);
+    free(summing.frames.items);
+    for (enum part_kind kind = BY_STACK; kind <= BY_FRAME; kind++) {
         sqlite3_finalize(summing.part_rows[kind]);
         sqlite3_finalize(summing.name_rows[kind]);
     }
-    map_clear(&summing.stacks, free);
+    dictionary_clear(&summing.series, NULL);
     map_clear(&summing.named, NULL);
     map_clear(&summing.real_paths, free);
-    code_free(summing.code);
 }
 
 void add_sample_parts(struct report *report)

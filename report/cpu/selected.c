@@ -21,19 +21,13 @@ size_t report_samples(struct report *report, void (*visit)(void *, const struct 
 {
     struct sieve sieve = {&report->translation.selection, visit, context};
     size_t unreadable = 0;
+    symbols_use_kernel(report->symbols, report->translation.kallsyms_path,
+                       report->translation.vmlinux_path);
     if (sieve.selection->categories & CATEGORY_CPU)
         EACH (file, report->run.sample_files)
             unreadable +=
                 samples_walk(*file, &(struct sample_visitor){pass_selected, .context = &sieve});
     return unreadable;
-}
-
-struct code *report_code(struct report *report)
-{
-    const struct translation *translation = &report->translation;
-    return code_new(&report->run, report->symbols,
-                    &(struct code_options){translation->symbols.show_inlining,
-                                           translation->kallsyms_path, translation->vmlinux_path});
 }
 
 char *report_sampled_event(struct report *report)

@@ -3,9 +3,9 @@
  * arcs between its functions. An arc's count is that of the samples whose stack has it, which is
  * the share by which gprof passes a function's time on to its callers.
  */
-#include "common/hash.h"
 #include "report/cpu/cpu.h"
 #include "report/export/export.h"
+#include "support/dictionary.h"
 #include "support/messages.h"
 
 #include <sys/gmon_out.h>
@@ -22,42 +22,38 @@ struct share {
 typedef VECTOR(struct share) share_list;
 
 struct gmon {
-    struct code *code;
+    struct symbols *symbols;
     const char *event_name, *module;
     const struct sampled_event *event;
     const char *path; /* of the first binary with the module's name */
     uint64_t samples, taken;
-    struct map bins, arcs;
+    struct dictionary bins, arcs;
 };
 
-static const struct code_place *place_in_binary(struct gmon *gmon,
-                                                const struct sampled_frame *frame)
+static bool is_in_binary(struct gmon *gmon, const struct frame *frame)
 {
-    const struct code_place *place = code_place(gmon->code, frame);
-    if (!place->path || !span_is(span_of(place->functions.items[0]->module), gmon->module))
-        return NULL;
+    if (!frame->path || !span_is(span_of(frame->function->module), gmon->module))
+        return false;
     if (!gmon->path)
-        gmon->path = place->path;
-    return place->path == gmon->path ? place : NULL;
+        gmon->path = frame->path;
+    return frame->path == gmon->path;
 }
 
-static void count(struct gmon *gmon, struct map *shares, uint64_t address, uint64_t callee)
+static void count(struct gmon *gmon, struct dictionary *shares, uint64_t address, uint64_t callee)
 {
-    uint64_t identity[] = {address, callee}, key = hash_bytes(identity, sizeof identity);
-    struct share *share = map_get(shares, key);
-    if (!share) {
-        map_set(shares, key, share = allocate(sizeof *share));
-        *share = (struct share){.address = address, .callee = callee};
-    }
+    uint64_t key[] = {address, callee};
+    struct share *share = dictionary_value(shares, KEY_OF(key), sizeof *share);
+    share->address = address;
+    share->callee = callee;
     share->samples += share->last_sample != gmon->samples;
     share->last_sample = gmon->samples;
 }
 
 /* A bin that a function's last byte shares with the next function would be counted for that one. */
-static uint64_t bin_of(const struct code_place *place)
+static uint64_t bin_of(const struct frame *frame)
 {
-    uint64_t bin = place->address - place->address % BIN_BYTES;
-    return place->size >= BIN_BYTES && bin + BIN_BYTES > place->start + place->size
+    uint64_t bin = frame->address - frame->address % BIN_BYTES;
+    return frame->size >= BIN_BYTES && bin + BIN_BYTES > frame->start + frame->size
                ? bin - BIN_BYTES
                : bin;
 }
@@ -69,15 +65,16 @@ static void add_sample(void *context, const struct sample *sample)
         return;
     gmon->event = sample->event;
     gmon->samples++;
-    const struct code_place *callee = place_in_binary(gmon, sample->frame);
-    if (!callee)
+    const struct stack *stack = stack_of_sample(gmon->symbols, sample->frame);
+    const struct frame *callee = stack->frame;
+    if (!is_in_binary(gmon, callee))
         return;
     gmon->taken++;
     count(gmon, &gmon->bins, bin_of(callee), 0);
     /* A callback's caller is the function that went into the library. */
-    for (const struct sampled_frame *frame = sample->frame; (frame = frame->caller);) {
-        const struct code_place *caller = place_in_binary(gmon, frame);
-        if (!caller)
+    while ((stack = stack->caller)) {
+        const struct frame *caller = stack->frame;
+        if (!is_in_binary(gmon, caller))
             continue;
         count(gmon, &gmon->arcs, caller->address, callee->size ? callee->start : callee->address);
         callee = caller;
@@ -91,13 +88,12 @@ static int compare_shares(const void *left, const void *right)
                                     : COMPARE(a->callee, b->callee);
 }
 
-static share_list take_sorted(struct map *shares)
+static share_list take_sorted(struct dictionary *shares)
 {
     share_list list = {0};
-    for (size_t i = 0; i < shares->capacity; i++)
-        if (shares->slots[i].value)
-            *PUSH(list) = *(struct share *)shares->slots[i].value;
-    map_clear(shares, free);
+    EACH (entry, *shares)
+        *PUSH(list) = *(struct share *)entry->value;
+    dictionary_clear(shares, free);
     SORT(list, compare_shares);
     return list;
 }
@@ -179,7 +175,7 @@ int export_gmon(struct report *report, struct output *output)
         report->translation.sampled_module, event);
     if (!module)
         return report_check(report);
-    struct gmon gmon = {report_code(report), event, .module = module};
+    struct gmon gmon = {report->symbols, event, .module = module};
     report_samples(report, add_sample, &gmon);
     write_gmon(&gmon, output);
     if (gmon.taken == 0)
@@ -190,6 +186,5 @@ int export_gmon(struct report *report, struct output *output)
         say("gprof reads one binary, so these are the %.0f%% of the samples that fell in %s "
             "(choose another with --module)",
             100 * (double)gmon.taken / (double)gmon.samples, gmon.path);
-    code_free(gmon.code);
     return gmon.taken ? 0 : -1;
 }

@@ -9,10 +9,10 @@
 #define DEFAULT_LIMIT 5
 
 struct annotation {
-    struct code *code;
+    struct symbols *symbols;
     const char *event, *module, *wanted; /* the last two may be NULL */
     int64_t samples;
-    VECTOR(struct spot) spots;             /* by their place's id */
+    VECTOR(struct spot) spots;             /* by their frame's id */
     VECTOR(struct hot_function) functions; /* by their id, until they are sorted */
 };
 
@@ -21,10 +21,10 @@ static void add_sample(void *context, const struct sample *sample)
     struct annotation *annotation = context;
     if (strcmp(sample->event->name, annotation->event) != 0)
         return;
-    struct code_place *place = code_place(annotation->code, sample->frame);
-    VECTOR_REACH(annotation->spots, place->id + 1);
-    annotation->spots.items[place->id].place = place;
-    annotation->spots.items[place->id].samples++;
+    struct frame *frame = frame_of_sample(annotation->symbols, sample->frame);
+    VECTOR_REACH(annotation->spots, frame->id + 1);
+    annotation->spots.items[frame->id].frame = frame;
+    annotation->spots.items[frame->id].samples++;
     annotation->samples++;
 }
 
@@ -54,10 +54,9 @@ static int find_functions(struct annotation *annotation, const char *run)
 {
     struct suggestion suggestion = {.typed = span_of(annotation->wanted)};
     EACH (spot, annotation->spots) {
-        if (!spot->place)
+        if (!spot->frame)
             continue;
-        const struct code_function *function =
-            spot->place->functions.items[spot->place->functions.count - 1];
+        const struct code_function *function = frame_shown_function(spot->frame);
         if (!is_wanted(annotation, function)) {
             suggestion_consider(&suggestion, function->name);
             continue;
@@ -95,7 +94,7 @@ static void add_heading(struct text *text, const struct annotation *annotation,
 static int list_functions(struct annotation *annotation, const struct arguments *arguments,
                           size_t limit, struct output *output)
 {
-    struct listing listing = {&output->buffer, annotation->code,
+    struct listing listing = {&output->buffer,
                               .source_paths = arguments->values[OPTION_SOURCE_PATH]};
     size_t count = annotation->functions.count, shown = 0;
     int result = 0;
@@ -126,7 +125,7 @@ static int annotate(struct report *report, const struct arguments *arguments, co
     if (!event || !report_has_sampled_module(report, event) || report_open_run(report) ||
         output_open(&output, arguments->values[OPTION_ANNOTATE_OUTPUT]))
         return -1;
-    struct annotation annotation = {report_code(report), event, report->translation.sampled_module,
+    struct annotation annotation = {report->symbols, event, report->translation.sampled_module,
                                     .wanted = wanted};
     report_samples(report, add_sample, &annotation);
     EACH (note, report->run.notes)
@@ -137,7 +136,6 @@ static int annotate(struct report *report, const struct arguments *arguments, co
         free(hot->spots.items);
     free(annotation.functions.items);
     free(annotation.spots.items);
-    code_free(annotation.code);
     return output_close(&output, result == 0) || result ? -1 : 0;
 }
 

@@ -13,18 +13,18 @@
 struct disassembly {
     struct listing *listing;
     const struct hot_function *hot;
-    const struct code_place *function; /* any place in it */
-    const struct spot *spot, *end;     /* those that are not listed yet */
-    const char *file;                  /* of the last source line that was shown */
+    const struct frame *function;  /* any frame in it */
+    const struct spot *spot, *end; /* those that are not listed yet */
+    const char *file;              /* of the last source line that was shown */
     int line;
 };
 
 /* Its output, or NULL after a message. */
-static FILE *start_objdump(const struct code_place *place, pid_t *child)
+static FILE *start_objdump(const struct frame *frame, pid_t *child)
 {
-    char *start OWNED = format("--start-address=0x%llx", (unsigned long long)place->start);
+    char *start OWNED = format("--start-address=0x%llx", (unsigned long long)frame->start);
     char *stop OWNED =
-        format("--stop-address=0x%llx", (unsigned long long)place->start + place->size);
+        format("--stop-address=0x%llx", (unsigned long long)frame->start + frame->size);
     char *words[] = {"objdump",
                      "--disassemble",
                      "--disassemble-zeroes",
@@ -33,7 +33,7 @@ static FILE *start_objdump(const struct code_place *place, pid_t *child)
                      start,
                      stop,
                      "--",
-                     (char *)place->path,
+                     (char *)frame->path,
                      NULL};
     posix_spawn_file_actions_t actions;
     int ends[2], error = pipe2(ends, O_CLOEXEC) == 0 ? 0 : errno;
@@ -53,22 +53,20 @@ static FILE *start_objdump(const struct code_place *place, pid_t *child)
 
 static void add_source_line(struct disassembly *disassembly, uint64_t address)
 {
-    const struct code_place *function = disassembly->function;
-    struct code_place *place = &(struct code_place){
-        .path = function->path, .address = address, .binary = function->binary};
+    struct frame *frame = frame_beside(disassembly->function, address);
     struct text *text = disassembly->listing->text;
-    code_find_line(disassembly->listing->code, place);
-    if (!place->file || (place->file == disassembly->file && place->line == disassembly->line))
+    frame_find_line(frame);
+    if (!frame->file || (frame->file == disassembly->file && frame->line == disassembly->line))
         return;
-    if (place->file != disassembly->file) {
+    if (frame->file != disassembly->file) {
         text_add(text, "  ");
-        text_add_printable(text, span_of(place->file));
+        text_add_printable(text, span_of(frame->file));
         text_add_char(text, '\n');
     }
     listing_add_margin(disassembly->listing, disassembly->hot, 0);
-    listing_add_line(disassembly->listing, place->file, place->line, place->path);
-    disassembly->file = place->file;
-    disassembly->line = place->line;
+    listing_add_line(disassembly->listing, frame->file, frame->line, frame->path);
+    disassembly->file = frame->file;
+    disassembly->line = frame->line;
 }
 
 /* ADDRESS:<tab>INSTRUCTION. Returns whether the row was one. */
@@ -79,7 +77,7 @@ static bool add_instruction(struct disassembly *disassembly, char *row)
     int64_t samples = 0;
     if (rest == row || strncmp(rest, ":\t", 2) != 0)
         return false;
-    while (disassembly->spot < disassembly->end && disassembly->spot->place->address <= address)
+    while (disassembly->spot < disassembly->end && disassembly->spot->frame->address <= address)
         samples += disassembly->spot++->samples;
     add_source_line(disassembly, address);
     listing_add_margin(disassembly->listing, disassembly->hot, samples);
@@ -112,16 +110,16 @@ static int list_extent(struct disassembly *disassembly)
                          disassembly->function->path);
 }
 
-static bool has_instructions(const struct code_place *place)
+static bool has_instructions(const struct frame *frame)
 {
-    return place->path && place->size > 0;
+    return frame->path && frame->size > 0;
 }
 
 /* Those with no instructions come last. */
 static int compare_addresses(const void *left, const void *right)
 {
-    const struct code_place *a = ((const struct spot *)left)->place,
-                            *b = ((const struct spot *)right)->place;
+    const struct frame *a = ((const struct spot *)left)->frame,
+                       *b = ((const struct spot *)right)->frame;
     if (!has_instructions(a) || !has_instructions(b))
         return COMPARE(!has_instructions(a), !has_instructions(b));
     return a->path != b->path     ? strcmp(a->path, b->path)
@@ -133,23 +131,23 @@ int list_assembly(struct listing *listing, struct hot_function *hot)
 {
     SORT(hot->spots, compare_addresses);
     const struct spot *spot = hot->spots.items, *end = spot + hot->spots.count;
-    int64_t unplaced = 0;
-    /* An inlined function, or a static one with a common name, is in several places. */
-    while (spot < end && has_instructions(spot->place)) {
-        struct disassembly disassembly = {listing, hot, spot->place, .spot = spot};
-        while (spot < end && spot->place->path == disassembly.function->path &&
-               spot->place->start == disassembly.function->start)
+    int64_t unlisted = 0;
+    /* An inlined function, or a static one with a common name, has several ranges of addresses. */
+    while (spot < end && has_instructions(spot->frame)) {
+        struct disassembly disassembly = {listing, hot, spot->frame, .spot = spot};
+        while (spot < end && spot->frame->path == disassembly.function->path &&
+               spot->frame->start == disassembly.function->start)
             spot++;
         disassembly.end = spot;
         if (list_extent(&disassembly))
             return -1;
         while (disassembly.spot < spot)
-            unplaced += disassembly.spot++->samples;
+            unlisted += disassembly.spot++->samples;
     }
     for (; spot < end; spot++)
-        unplaced += spot->samples;
-    if (unplaced > 0) {
-        listing_add_margin(listing, hot, unplaced);
+        unlisted += spot->samples;
+    if (unlisted > 0) {
+        listing_add_margin(listing, hot, unlisted);
         text_add(listing->text, "no file has these instructions\n");
     }
     return 0;

@@ -2,10 +2,11 @@
 #ifndef CALLTAP_LAUNCHER_COMMANDS_ANNOTATE_LISTING_H
 #define CALLTAP_LAUNCHER_COMMANDS_ANNOTATE_LISTING_H
 
-#include "analysis/symbols/code.h"
+#include "analysis/symbols/frames.h"
+#include "support/dictionary.h"
 
 struct spot {
-    struct code_place *place;
+    struct frame *frame;
     int64_t samples;
 };
 
@@ -17,9 +18,8 @@ struct hot_function {
 
 struct listing {
     struct text *text;
-    struct code *code;
     const char *source_paths; /* comma-separated directories, or NULL */
-    struct map files;
+    struct dictionary files;  /* by path */
 };
 
 /* ---- source.c ---- */

@@ -1,5 +1,4 @@
 /* Source files, and their lines beside their samples. */
-#include "common/hash.h"
 #include "launcher/commands/annotate/listing.h"
 #include "support/contents.h"
 #include "support/messages.h"
@@ -47,12 +46,11 @@ static void split_lines(struct source_file *source)
 static const struct source_file *source_of(struct listing *listing, const char *file,
                                            const char *binary)
 {
-    uint64_t key = hash_text(file);
-    struct source_file *source = map_get(&listing->files, key);
+    struct source_file *source = dictionary_get(&listing->files, span_of(file));
     struct stat status, built;
     if (source)
         return source;
-    map_set(&listing->files, key, source = allocate(sizeof *source));
+    source = dictionary_value(&listing->files, span_of(file), sizeof *source);
     char *path OWNED = find_source(listing, file, &status);
     if (!path || text_add_file(&source->contents, path))
         say("cannot read %s, so its lines have numbers only (give its directory with "
@@ -100,8 +98,8 @@ void listing_add_line(struct listing *listing, const char *file, int line, const
 /* Those with no line come last. */
 static int compare_lines(const void *left, const void *right)
 {
-    const struct code_place *a = ((const struct spot *)left)->place,
-                            *b = ((const struct spot *)right)->place;
+    const struct frame *a = ((const struct spot *)left)->frame,
+                       *b = ((const struct spot *)right)->frame;
     if (a->file == b->file)
         return COMPARE(a->line, b->line);
     return a->file && b->file ? strcmp(a->file, b->file) : COMPARE(!a->file, !b->file);
@@ -111,24 +109,24 @@ static int compare_lines(const void *left, const void *right)
 static const struct spot *list_file(struct listing *listing, const struct hot_function *hot,
                                     const struct spot *spot, const struct spot *end)
 {
-    const char *file = spot->place->file, *binary = spot->place->path;
+    const char *file = spot->frame->file, *binary = spot->frame->path;
     int64_t length = (int64_t)source_of(listing, file, binary)->lines.count;
     int64_t next = 0, last_hot = -CONTEXT_LINES - 1;
     text_add(listing->text, "  ");
     text_add_printable(listing->text, span_of(file));
     text_add_char(listing->text, '\n');
     for (;; next++) {
-        bool more = spot < end && spot->place->file == file;
+        bool more = spot < end && spot->frame->file == file;
         if (next > last_hot + CONTEXT_LINES || next > length) {
             if (!more)
                 return spot;
-            int64_t from = spot->place->line - (spot->place->line <= length ? CONTEXT_LINES : 0);
+            int64_t from = spot->frame->line - (spot->frame->line <= length ? CONTEXT_LINES : 0);
             if (from > next && next > 0 && length > 0)
                 text_printf(listing->text, "%23s\n", "...");
             next = from > next ? from : next > 0 ? next : 1;
         }
         int64_t samples = 0;
-        for (; spot < end && spot->place->file == file && spot->place->line == next; spot++)
+        for (; spot < end && spot->frame->file == file && spot->frame->line == next; spot++)
             samples += spot->samples;
         last_hot = samples ? next : last_hot;
         listing_add_margin(listing, hot, samples);
@@ -139,19 +137,19 @@ static const struct spot *list_file(struct listing *listing, const struct hot_fu
 void list_source(struct listing *listing, struct hot_function *hot)
 {
     EACH (spot, hot->spots)
-        code_find_line(listing->code, spot->place);
+        frame_find_line(spot->frame);
     SORT(hot->spots, compare_lines);
     const struct spot *spot = hot->spots.items, *end = spot + hot->spots.count;
-    int64_t unplaced = 0;
-    while (spot < end && spot->place->file)
+    int64_t unlisted = 0;
+    while (spot < end && spot->frame->file)
         spot = list_file(listing, hot, spot, end);
     for (; spot < end; spot++)
-        unplaced += spot->samples;
-    if (unplaced == 0)
+        unlisted += spot->samples;
+    if (unlisted == 0)
         return;
-    listing_add_margin(listing, hot, unplaced);
+    listing_add_margin(listing, hot, unlisted);
     text_printf(listing->text, "no source line is known%s\n",
-                unplaced == hot->samples && end[-1].place->path
+                unlisted == hot->samples && end[-1].frame->path
                     ? " (build it with -g, give --symbol-path, or use --assembly)"
                     : "");
 }
@@ -166,5 +164,5 @@ static void source_free_file(void *memory)
 
 void listing_free(struct listing *listing)
 {
-    map_clear(&listing->files, source_free_file);
+    dictionary_clear(&listing->files, source_free_file);
 }

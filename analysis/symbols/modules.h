@@ -1,0 +1,53 @@
+/* Where names come from: a binary, the kernel's symbols, or a map of generated code. */
+#ifndef CALLTAP_ANALYSIS_SYMBOLS_MODULES_H
+#define CALLTAP_ANALYSIS_SYMBOLS_MODULES_H
+
+#include "analysis/symbols/binary.h"
+#include "analysis/symbols/symbols.h"
+#include "formats/trace/samples.h"
+#include "support/dictionary.h"
+
+/* All processes that mapped one build from one path share it, and so do calls and samples. */
+struct code_module {
+    struct symbols *symbols;
+    const char *path;      /* as it was mapped; NULL for the sites of generated code */
+    const char *name;      /* its base name, as valid text */
+    struct binary *binary; /* or NULL */
+    uint64_t binary_shift; /* from the sampled addresses to the binary's, */
+    struct symbol_table table;
+    uint64_t table_shift; /* and to the table's */
+    bool is_generated;
+
+    struct map frames;           /* by address */
+    struct map functions, files; /* by the pointers to the binary's own text */
+};
+
+/* Only this directory looks inside. */
+struct symbols {
+    struct run *run;
+    struct symbol_options options;
+    const char *kallsyms_path, *vmlinux_path;
+    bool told_of_kernel;
+    char *debug_path;
+    Dwfl_Callbacks callbacks;
+
+    VECTOR(struct code_module *) modules;
+    struct map modules_by_record; /* by the pointer to the run's record of one */
+    struct dictionary modules_by_file;
+    struct dictionary texts, functions;
+    VECTOR(struct frame *) frames;
+    struct map stacks; /* by the ids of the caller and the frame */
+    struct stack *stack_block;
+    struct pool pool;
+};
+
+/* As valid UTF-8. Equal texts get the same pointer. */
+const char *symbols_intern(struct symbols *symbols, struct span bytes);
+
+/* `record` is NULL for generated code. */
+struct code_module *module_of_site(struct symbols *symbols, const struct module *record);
+struct code_module *module_of_sample(struct symbols *symbols, const struct sampled_module *record);
+
+void module_free(struct code_module *module);
+
+#endif

@@ -1,0 +1,30 @@
+/* Stacks of frames, alike for traced calls and for samples. Equal stacks are the same object. */
+#ifndef CALLTAP_ANALYSIS_SYMBOLS_STACKS_H
+#define CALLTAP_ANALYSIS_SYMBOLS_STACKS_H
+
+#include "analysis/symbols/frames.h"
+
+/* Following `caller` visits the frames from the innermost outwards. */
+struct stack {
+    uint32_t id;          /* from 1 */
+    struct stack *caller; /* or NULL */
+    struct frame *frame;
+    struct stack *functions; /* see stack_of_functions */
+};
+
+/* A site that was recorded without -g has its own frame alone. NULL for one with no address. */
+struct stack *stack_of_site(struct symbols *symbols, const struct site *site);
+
+/* `sampled` remembers the result. */
+struct stack *stack_of_sample(struct symbols *symbols, struct sampled_frame *sampled);
+
+/*
+ * The same calls without their addresses: a function_frame for each frame, and with --inline for
+ * each function that was inlined there too.
+ */
+struct stack *stack_of_functions(struct symbols *symbols, struct stack *stack);
+
+/* Adds the frames' labels, outermost first, joined by `;`. A `;` in a label becomes `:`. */
+void text_add_stack(struct text *text, const struct stack *stack);
+
+#endif
