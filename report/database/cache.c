@@ -5,6 +5,7 @@
 #include "common/files.h"
 #include "common/hash.h"
 #include "report/database/meta.h"
+#include "report/database/migration.h"
 #include "report/database/shares.h"
 #include "support/directories.h"
 #include "support/messages.h"

@@ -1,5 +1,7 @@
 #include "report/database/meta.h"
 
+#include "report/database/migration.h"
+
 static const char *keep(struct report *report, char *text)
 {
     return text ? pool_adopt(&report->pool, text) : NULL;

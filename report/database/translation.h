@@ -8,7 +8,6 @@
 #include "report/database/database.h"
 
 #define DATABASE_FILE "calltap.db"
-#define DATABASE_SCHEMA 4 /* raised whenever an older database would answer differently */
 #define DEFAULT_INTERVAL_NS 1000000000
 
 /* What is not given is UNKNOWN, NULL or false. */
