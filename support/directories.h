@@ -4,6 +4,8 @@
 
 #include <sys/types.h>
 
+#define ANOTHER_TMPDIR "make room there, or name another directory in TMPDIR"
+
 const char *temporary_directory(void);
 const char *user_name(void);
 
