@@ -1,5 +1,6 @@
 #include "launcher/commands/query.h"
 
+#include "report/database/migration.h"
 #include "support/messages.h"
 
 /* Passes rows on: no more than a limit, and with a cell in front. */
@@ -58,7 +59,7 @@ static int load_events(struct report *report)
     struct sink *sink = database_sink(&report->database, "events");
     int result = report_events(report, sink);
     sink->finish(sink);
-    return result;
+    return result ? result : report_check(report);
 }
 
 /* `events` is loaded only for a query that turns out to need it. */
@@ -91,6 +92,8 @@ static enum query_result pour_run(const struct query *query, struct report *repo
     struct database *database = &report->database;
     const struct table *table = query->table;
     sqlite3_stmt *statement = NULL;
+    if (table)
+        migration_warn(database, table->name);
     if (!table) {
         enum query_result result = prepare_sql(report, query->sql, &statement);
         if (result)
@@ -109,13 +112,13 @@ static enum query_result pour_run(const struct query *query, struct report *repo
     }
     database_pour(database, statement, table ? table->name : "query", sink);
     if (database->error && !table) {
-        fail("--sql: %s", database->error);
+        database_complain(database, "--sql", NULL);
         return QUERY_FAILED;
     }
     return report_check(report) ? QUERY_FAILED : QUERY_DONE;
 }
 
-/* Points in time and names read best in order, and amounts with the largest first. */
+/* Amounts sort with the largest first, and points in time and names in ascending order. */
 static bool is_amount(const struct query *query, const char *name)
 {
     for (const struct column *column = query->table ? query->table->columns : NULL;
@@ -191,7 +194,7 @@ static enum query_result gather(const struct query *query, struct report *report
                                                                       : -1),
             query->table ? query->table->name : "query", sink);
     if (!result && gathered.error) {
-        fail("cannot gather the rows: %s", gathered.error);
+        database_complain(&gathered, "cannot gather the rows", NULL);
         result = QUERY_FAILED;
     }
     text_free(&order);

@@ -4,11 +4,13 @@
  */
 #include "common/files.h"
 #include "common/hash.h"
+#include "formats/trace/deletion.h"
 #include "report/database/meta.h"
 #include "report/database/migration.h"
 #include "report/database/shares.h"
 #include "support/directories.h"
 #include "support/messages.h"
+#include "support/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,7 +40,7 @@ struct translator {
     long number, count;
 };
 
-/* Damage changes what is made of other processes too, and so is left to the whole translation. */
+/* A damaged file affects other processes' rows too, so one damaged share rules them all out. */
 static void build_share(struct report *report, const struct translator *translator)
 {
     size_t damage = report->run.damage.count;
@@ -69,70 +71,64 @@ static void build(struct report *report, const char *path, const char *fingerpri
         report_build(report);
     database_run(&report->database, "COMMIT");
     log_line("translation %s", report->database.error ? report->database.error : "done");
-    /* The database has what was found, and another pass over the chunks would find it again. */
+    /* The damage is in the database's notes now. A second pass would list it twice. */
     run->damage.count = damage;
 }
 
-/* Returns NULL, or why the database could not be stored. */
-static const char *try_to_store(struct report *report, const char *fingerprint,
-                                const struct translator *translator)
+static int refuse_to_store(const struct report *report, int error)
 {
-    char *temporary OWNED = format("%s.tmp", report->path);
-    unlink(temporary);
-    int fd = file_open_private(temporary, O_RDWR | O_CREAT | O_EXCL);
-    if (fd < 0)
-        return strerror(-fd);
-    build(report, temporary, fingerprint, translator);
-    const char *problem = report->database.error
-                              ? pool_adopt(&report->pool, format("%s", report->database.error))
-                              : NULL;
-    database_close(&report->database);
-    if (!problem && (fdatasync(fd) != 0 || rename(temporary, report->path) != 0))
-        problem = strerror(errno);
-    close(fd);
-    if (problem)
-        unlink(temporary);
-    else
-        database_open(&report->database, report->path, false);
-    return problem;
+    return fail("cannot write %s: %s (make room there, or copy the run elsewhere)", report->path,
+                strerror(error));
+}
+
+/* SQLite does not say whether it was the database or a temporary file that it could not write. */
+static int explain_failed_build(const struct report *report)
+{
+    if (!report->database.storage_error)
+        return fail("cannot translate %s: %s", report->directory, report->database.error);
+    return fail("cannot write %s, or its temporary files in %s: %s (make room there, or copy the "
+                "run elsewhere and name another directory in TMPDIR)",
+                report->path, database_temporary_directory(), report->database.error);
 }
 
 static int build_stored(struct report *report, const char *fingerprint,
                         const struct translator *translator)
 {
-    const char *problem = try_to_store(report, fingerprint, translator);
-    return problem ? fail("cannot write %s: %s (make room there, or copy the run elsewhere)",
-                          report->path, problem)
-                   : 0;
+    struct temporary *temporary = temporary_beside(report->path, 0600);
+    if (!temporary)
+        return refuse_to_store(report, errno);
+    build(report, temporary->path, fingerprint, translator);
+    int result = report->database.error ? explain_failed_build(report) : 0;
+    database_close(&report->database);
+    /* It may become the only copy of the run, so it is on disk before it has its name. */
+    int error = result ? 0 : sync_descriptor(temporary->fd);
+    if (!result && (error || (error = temporary_rename(temporary, report->path))))
+        result = refuse_to_store(report, -error);
+    temporary_free(temporary);
+    if (!result)
+        database_open(&report->database, report->path, false);
+    return result;
 }
 
-/* Whether there is a stored database of this version, and it is not damaged. */
-static bool open_stored(struct report *report, const char *path)
+/* The schema of the stored database; UNKNOWN if there is none, or it is damaged. */
+static int64_t open_stored(struct report *report, const char *path)
 {
     struct stat status;
     database_close(&report->database);
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
+        return UNKNOWN;
     database_open(&report->database, path, false);
-    return database_integer(&report->database, "PRAGMA user_version") == DATABASE_SCHEMA &&
-           (status.st_size > LARGEST_CHECKED_DATABASE ||
-            database_integer(&report->database,
-                             "SELECT quick_check = 'ok' FROM pragma_quick_check") == 1) &&
-           meta_value(report, "fingerprint");
+    if (status.st_size <= LARGEST_CHECKED_DATABASE &&
+        database_integer(&report->database, "SELECT quick_check = 'ok' FROM pragma_quick_check") !=
+            1)
+        return UNKNOWN;
+    return database_integer(&report->database, "PRAGMA user_version");
 }
 
 enum fitness { MISSING, STALE, OTHER_OPTIONS, FIT };
 
-static enum fitness judge(struct report *report, const char *path, const char *fingerprint,
-                          bool inherit)
+static enum fitness compare_options(struct report *report)
 {
-    if (!open_stored(report, path))
-        return MISSING;
-    if (inherit)
-        meta_inherit_details(report);
-    if (!meta_is(report, "fingerprint", fingerprint))
-        return STALE;
-    meta_read_clocks(report);
     if (report->translation.more_hosts_will_do && !meta_value(report, "host")) {
         const char *host = report->translation.selection.host;
         report->translation.selection.host = NULL;
@@ -143,6 +139,19 @@ static enum fitness judge(struct report *report, const char *path, const char *f
                    meta_is(report, "details", meta_details(report))
                ? FIT
                : OTHER_OPTIONS;
+}
+
+static enum fitness judge(struct report *report, const char *path, const char *fingerprint,
+                          bool inherit)
+{
+    if (open_stored(report, path) != DATABASE_SCHEMA || !meta_value(report, "fingerprint"))
+        return MISSING;
+    if (inherit)
+        meta_inherit_details(report);
+    if (!meta_is(report, "fingerprint", fingerprint))
+        return STALE;
+    meta_read_clocks(report);
+    return compare_options(report);
 }
 
 static void find_fit_shares(struct report *report, const char *fingerprint, bool inherit)
@@ -173,8 +182,8 @@ static int refuse_other_options(struct report *report)
 }
 
 /* Sets `path`, and returns the directory whose lock guards it, or NULL. */
-static const char *choose_place(struct report *report, const char *real, const char *fingerprint,
-                                bool storing)
+static const char *choose_path(struct report *report, const char *real, const char *fingerprint,
+                               bool storing)
 {
     report->path = format("%s/" DATABASE_FILE, real);
     if (access(real, W_OK) == 0)
@@ -247,6 +256,48 @@ static int settle_share(struct report *report, const char *real, const char *fin
     return 0;
 }
 
+/* Translating a run with no processes gives every table and column that this release has. */
+static void migrate(struct report *report)
+{
+    struct report model = {
+        .directory = report->directory,
+        .translation = {.selection = WHOLE_RUN, .interval_ns = UNKNOWN, .jobs = 1},
+        .run.directory = report->directory,
+    };
+    model.symbols = symbols_new(&model.run, &model.translation.symbols);
+    build(&model, ":memory:", "", NULL);
+    database_migrate(&report->database, &model.database);
+    report_close(&model);
+}
+
+/* After `report --delete`, the stored database is all there is, whichever release made it. */
+static int open_only_copy(struct report *report, const char *real, const char *fingerprint,
+                          bool storing)
+{
+    if (report->translation.again)
+        return run_refuse_deleted(report->directory);
+    report->path = format("%s/" DATABASE_FILE, real);
+    int64_t schema = open_stored(report, report->path);
+    if (schema > DATABASE_SCHEMA)
+        return fail("%s is from a newer calltap (schema %lld, where this one has %d), and the raw "
+                    "data was deleted (read the run with that calltap)",
+                    report->path, (long long)schema, DATABASE_SCHEMA);
+    if (schema < OLDEST_SCHEMA || !meta_is(report, "fingerprint", fingerprint))
+        return fail("cannot use %s: %s; `report --delete` removed the raw data (restore the file "
+                    "from a copy)",
+                    report->path,
+                    access(report->path, R_OK) != 0 ? strerror(errno)
+                    : report->database.error        ? report->database.error
+                    : schema < OLDEST_SCHEMA        ? "it is damaged"
+                                                    : "it is not that of this run");
+    if (!storing)
+        meta_inherit_details(report);
+    if (compare_options(report) != FIT)
+        return run_refuse_deleted(report->directory);
+    migrate(report);
+    return report_check(report);
+}
+
 static int open_report(struct report *report, const char *directory,
                        const struct translation *translation, bool storing,
                        const struct translator *translator, bool *translated)
@@ -258,10 +309,12 @@ static int open_report(struct report *report, const char *directory,
     pool_adopt(&report->pool, real);
     const char *fingerprint = pool_adopt(
         &report->pool, format("%016llx", (unsigned long long)run_fingerprint(directory)));
+    if (run_was_deleted(directory))
+        return open_only_copy(report, real, fingerprint, storing);
     if (translator)
         return settle_share(report, real, fingerprint, translator, translated);
-    const char *place = choose_place(report, real, fingerprint, storing);
-    int lock = place ? file_open(place, O_RDONLY | O_DIRECTORY) : -1;
+    const char *guard = choose_path(report, real, fingerprint, storing);
+    int lock = guard ? file_open(guard, O_RDONLY | O_DIRECTORY) : -1;
     if (lock >= 0)
         flock(lock, LOCK_EX);
     int result = settle(report, fingerprint, storing, translated);
@@ -292,10 +345,12 @@ int report_store_share(struct report *report, const char *directory,
 
 int report_check(const struct report *report)
 {
-    return report->database.error
-               ? fail("cannot query the database of %s: %s (try again with --retranslate)",
-                      report->directory, report->database.error)
-               : 0;
+    if (!report->database.error)
+        return 0;
+    char *doing OWNED = format("cannot query the database of %s", report->directory);
+    return database_complain(&report->database, doing,
+                             run_was_deleted(report->directory) ? NULL
+                                                                : "try again with --retranslate");
 }
 
 void report_close(struct report *report)

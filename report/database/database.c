@@ -1,16 +1,68 @@
 #include "report/database/database.h"
 
+#include "support/directories.h"
 #include "support/messages.h"
+
+#include <errno.h>
+#include <unistd.h>
 
 #define CACHE_KIB 4096
 #define STEPS_BETWEEN_PROGRESS 200000
 
+void database_fail(struct database *database, const char *pattern, ...)
+{
+    struct text text = {0};
+    if (database->error)
+        return;
+    va_list arguments;
+    va_start(arguments, pattern);
+    text_vprintf(&text, pattern, arguments);
+    va_end(arguments);
+    database->error = text_take(&text);
+}
+
+/* SQLite's own words, such as "disk I/O error", leave out the system's reason. */
+static int storage_error_of(sqlite3 *connection, int result, int last_errno)
+{
+    int detail = sqlite3_extended_errcode(connection), reason = sqlite3_system_errno(connection);
+    if (result == SQLITE_FULL)
+        return ENOSPC;
+    if ((result != SQLITE_IOERR && result != SQLITE_CANTOPEN) || detail == SQLITE_IOERR_READ ||
+        detail == SQLITE_IOERR_SHORT_READ)
+        return 0;
+    return reason ? reason : last_errno ? last_errno : EIO;
+}
+
 static bool check(struct database *database, int result)
 {
-    if (result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE && !database->error)
-        database->error = format("%s", database->connection ? sqlite3_errmsg(database->connection)
-                                                            : sqlite3_errstr(result));
-    return !database->error;
+    if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || database->error)
+        return !database->error;
+    sqlite3 *connection = database->connection;
+    database->storage_error = connection ? storage_error_of(connection, result, errno) : 0;
+    database_fail(database, "%s",
+                  database->storage_error ? strerror(database->storage_error)
+                  : connection            ? sqlite3_errmsg(connection)
+                                          : sqlite3_errstr(result));
+    return false;
+}
+
+const char *database_temporary_directory(void)
+{
+    const char *const candidates[] = {getenv("SQLITE_TMPDIR"), getenv("TMPDIR"), "/var/tmp",
+                                      "/usr/tmp", "/tmp"};
+    for (size_t i = 0; i < LENGTH(candidates); i++)
+        if (candidates[i] && access(candidates[i], W_OK | X_OK) == 0)
+            return candidates[i];
+    return ".";
+}
+
+int database_complain(const struct database *database, const char *doing, const char *remedy)
+{
+    if (database->storage_error)
+        return fail("cannot write temporary files in %s: %s (" ANOTHER_TMPDIR ")",
+                    database_temporary_directory(), database->error);
+    return remedy ? fail("%s: %s (%s)", doing, database->error, remedy)
+                  : fail("%s: %s", doing, database->error);
 }
 
 static int show_progress(void *unused)
@@ -24,8 +76,10 @@ void database_open(struct database *database, const char *path, bool writable)
 {
     *database = (struct database){0};
     int mode = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
-    if (!check(database, sqlite3_open_v2(path, &database->connection,
-                                         mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW, NULL)))
+    /* No file is changed once it has its name, so SQLite need take no locks. */
+    if (!check(database,
+               sqlite3_open_v2(path, &database->connection,
+                               mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW, "unix-none")))
         return;
     /* A misspelt name in double quotes would otherwise be taken for a string. */
     sqlite3_db_config(database->connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
@@ -47,6 +101,17 @@ void database_close(struct database *database)
     sqlite3_close(database->connection);
     free(database->error);
     *database = (struct database){0};
+}
+
+void database_copy(struct database *database, struct database *source)
+{
+    if (database->error)
+        return;
+    sqlite3_backup *backup =
+        sqlite3_backup_init(database->connection, "main", source->connection, "main");
+    if (backup)
+        sqlite3_backup_step(backup, -1);
+    check(database, backup ? sqlite3_backup_finish(backup) : SQLITE_ERROR);
 }
 
 void database_run(struct database *database, const char *sql, ...)
@@ -133,7 +198,7 @@ void text_add_name(struct text *sql, const char *name)
     sqlite3_free(quoted);
 }
 
-static void add_places(struct text *sql, size_t count)
+static void add_parameters(struct text *sql, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         text_add(sql, i ? ", ?" : "?");
@@ -141,12 +206,12 @@ static void add_places(struct text *sql, size_t count)
 
 sqlite3_stmt *database_inserter(struct database *database, const char *table)
 {
-    struct text places = {0};
+    struct text parameters = {0};
     int64_t count = database_integer(database, "SELECT count(*) FROM pragma_table_info(%Q)", table);
-    add_places(&places, count > 0 ? (size_t)count : 0);
+    add_parameters(&parameters, count > 0 ? (size_t)count : 0);
     sqlite3_stmt *statement = database_prepare(
-        database, "INSERT OR REPLACE INTO \"%w\" VALUES (%s)", table, text_string(&places));
-    text_free(&places);
+        database, "INSERT OR REPLACE INTO \"%w\" VALUES (%s)", table, text_string(&parameters));
+    text_free(&parameters);
     return statement;
 }
 
@@ -155,20 +220,21 @@ void database_insert(struct database *database, sqlite3_stmt *inserter, const st
 {
     if (database->error)
         return;
-    for (int place = 1; place <= sqlite3_bind_parameter_count(inserter); place++) {
-        const struct cell *cell = (size_t)place <= count ? &cells[place - 1] : &(struct cell){0};
+    for (int parameter = 1; parameter <= sqlite3_bind_parameter_count(inserter); parameter++) {
+        const struct cell *cell =
+            (size_t)parameter <= count ? &cells[parameter - 1] : &(struct cell){0};
         if (cell->type == CELL_INTEGER)
-            sqlite3_bind_int64(inserter, place, cell->integer);
+            sqlite3_bind_int64(inserter, parameter, cell->integer);
         else if (cell->type == CELL_REAL)
-            sqlite3_bind_double(inserter, place, cell->real);
+            sqlite3_bind_double(inserter, parameter, cell->real);
         else if (cell->type == CELL_TEXT)
-            sqlite3_bind_text(inserter, place, cell->text.data, (int)cell->text.size,
+            sqlite3_bind_text(inserter, parameter, cell->text.data, (int)cell->text.size,
                               SQLITE_STATIC);
         else if (cell->type == CELL_BYTES)
-            sqlite3_bind_blob(inserter, place, cell->text.data, (int)cell->text.size,
+            sqlite3_bind_blob(inserter, parameter, cell->text.data, (int)cell->text.size,
                               SQLITE_STATIC);
         else
-            sqlite3_bind_null(inserter, place);
+            sqlite3_bind_null(inserter, parameter);
     }
     check(database, sqlite3_step(inserter));
     sqlite3_reset(inserter);
@@ -247,7 +313,7 @@ static void sink_begin(struct sink *base, const char *table, const char *const *
 {
     (void)table;
     struct table_sink *sink = (struct table_sink *)base;
-    struct text names = {0}, places = {0};
+    struct text names = {0}, parameters = {0};
     for (size_t i = 0; i < count; i++) {
         if (!sink->created)
             database_run(sink->database, "CREATE TEMP TABLE \"%w\" (\"%w\")", sink->table,
@@ -262,13 +328,13 @@ static void sink_begin(struct sink *base, const char *table, const char *const *
         text_separate(&names, ", ");
         text_add_name(&names, columns[i]);
     }
-    add_places(&places, count);
+    add_parameters(&parameters, count);
     database_run(sink->database, "BEGIN");
     sink->inserter = database_prepare(sink->database, "INSERT INTO temp.\"%w\" (%s) VALUES (%s)",
-                                      sink->table, text_string(&names), text_string(&places));
+                                      sink->table, text_string(&names), text_string(&parameters));
     sink->count = count;
     text_free(&names);
-    text_free(&places);
+    text_free(&parameters);
 }
 
 static void sink_row(struct sink *base, const struct cell *cells)

@@ -9,12 +9,25 @@
 
 struct database {
     sqlite3 *connection;
-    char *error; /* NULL until something fails */
+    char *error;       /* NULL until something fails */
+    int storage_error; /* an errno, if that was a failure to write its file or a temporary one */
 };
 
 /* An empty path is a temporary database. */
 void database_open(struct database *database, const char *path, bool writable);
 void database_close(struct database *database);
+
+/* Keeps this as its error, unless it has one. */
+void database_fail(struct database *database, const char *format, ...) PRINTF(2, 3);
+
+/* Replaces its contents by those of `source`. */
+void database_copy(struct database *database, struct database *source);
+
+/* Says that `doing` failed for the database's error, and what to do about it. Returns -1. */
+int database_complain(const struct database *database, const char *doing, const char *remedy);
+
+/* Where SQLite keeps its temporary files. */
+const char *database_temporary_directory(void);
 
 /* The SQL is formatted by sqlite3_mprintf: %Q for text, and "%w" for a name. */
 void database_run(struct database *database, const char *sql, ...);
@@ -34,7 +47,7 @@ char *database_text(struct database *database, const char *sql, ...);
 int64_t row_integer(sqlite3_stmt *row, int column);
 const char *row_text(sqlite3_stmt *row, int column);
 
-/* A statement that adds a row to a table, and its use. */
+/* A statement that adds a row to a table, and its use. A row needs a cell for each column. */
 sqlite3_stmt *database_inserter(struct database *database, const char *table);
 void database_insert(struct database *database, sqlite3_stmt *inserter, const struct cell *cells,
                      size_t count);

@@ -49,8 +49,8 @@ static bool *flag_for_each_process(struct report *report)
     return pool_adopt(&report->pool, allocate((report->run.processes.count + 1) * sizeof(bool)));
 }
 
-/* Neighbours stay together, since a message between two shares is matched in both. */
-static int compare_places(const void *left, const void *right)
+/* Neighbouring ranks go to one share, since a message between two shares is matched in both. */
+static int compare_by_host_and_rank(const void *left, const void *right)
 {
     const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
     int by_host = strverscmp(a->host, b->host);
@@ -75,7 +75,7 @@ void share_take_processes(struct report *report, long number, long count)
     double total = 0, before = 0;
     EACH_SELECTED (process, report)
         total += weight_of(*PUSH(processes) = *process);
-    SORT(processes, compare_places);
+    SORT(processes, compare_by_host_and_rank);
     database_run(&report->database, "CREATE TABLE share (process INTEGER PRIMARY KEY)");
     sqlite3_stmt *share = database_inserter(&report->database, "share");
     EACH (process, processes) {
@@ -133,8 +133,8 @@ void shares_copy(struct report *report, const char *table)
         database_open(&share, *path, false);
         EACH_ROW (row, &share, "SELECT * FROM \"%w\"", table)
             database_insert_row(database, inserter, row);
-        if (share.error && !database->error)
-            database->error = format("%s: %s", *path, share.error);
+        if (share.error)
+            database_fail(database, "%s: %s", *path, share.error);
         database_close(&share);
     }
     sqlite3_finalize(inserter);
