@@ -11,25 +11,32 @@ const char *environment_get(char *const *environment, const char *name)
     return NULL;
 }
 
-bool settings_parse_trace(const char *text, uint32_t *categories, struct span *unknown)
+bool settings_parse_agents(const char *text, uint32_t *agents, struct span *unknown)
 {
-#define AGENT_ROW(name, category) {#name, category},
-    static const struct {
-        char name[8];
-        uint32_t categories;
-    } rows[] = {AGENTS(AGENT_ROW){"none", 0}};
-    const size_t count = sizeof rows / sizeof *rows;
+#define AGENT_NAME(name, categories) #name,
+    static const char names[][12] = {AGENTS(AGENT_NAME)};
     struct span list = span_of(text);
     uint32_t chosen = 0;
     while (span_next(&list, ",", unknown)) {
-        size_t row = 0;
-        while (row < count && !span_is_keyword(*unknown, rows[row].name))
-            row++;
-        if (row == count)
+        unsigned index = 0;
+        while (index < AGENT_COUNT && !span_is_keyword(*unknown, names[index]))
+            index++;
+        if (index < AGENT_COUNT)
+            chosen |= 1U << index;
+        else if (!span_is_keyword(*unknown, "none"))
             return false;
-        chosen |= rows[row].categories;
     }
-    *categories = chosen;
+    *agents = chosen;
+    return true;
+}
+
+bool settings_parse_trace(const char *text, uint32_t *categories, struct span *unknown)
+{
+    uint32_t agents;
+    if (!settings_parse_agents(text, &agents, unknown))
+        return false;
+#define CATEGORIES_OF(name, categories) | (agents & AGENT_BIT(name) ? (categories) : 0)
+    *categories = 0 AGENTS(CATEGORIES_OF);
     return true;
 }
 
@@ -72,14 +79,15 @@ const char *settings_read(char *const *environment, struct settings *settings)
         .count_codes = read_text(&reading, "CALLTAP_COUNT_CODES"),
         .monotonic_clock =
             span_is_keyword(span_of(read_text(&reading, "CALLTAP_CLOCK")), "monotonic"),
+        .agents = DEFAULT_AGENTS,
         .categories = DEFAULT_CATEGORIES,
         .max_size = DEFAULT_MAX_SIZE,
     };
     struct span unknown;
     const char *trace = read_text(&reading, "CALLTAP_TRACE");
-    if (trace && !settings_parse_trace(trace, &settings->categories, &unknown))
+    if (trace && !(settings_parse_agents(trace, &settings->agents, &unknown) &&
+                   settings_parse_trace(trace, &settings->categories, &unknown)))
         reading.bad = "CALLTAP_TRACE";
-    settings->categories |= CATEGORY_ASKED;
     read_switch(&reading, "CALLTAP_STACKS", &settings->stacks);
     read_switch(&reading, "CALLTAP_NESTED", &settings->nested);
     read_switch(&reading, "CALLTAP_START_PAUSED", &settings->start_paused);

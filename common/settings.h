@@ -11,7 +11,10 @@
 #define DEFAULT_MAX_SIZE (4ULL << 30)
 #define DEFAULT_RUNS_DIRECTORY "calltap-runs"
 
-/* The registry of agents: the name for --trace and libcalltap-NAME.so, and the category. */
+/*
+ * The agents that --trace chooses among: the name there and in libcalltap-NAME.so, and the
+ * categories of its records. Agents may share a category.
+ */
 #define AGENTS(AGENT) \
     AGENT(opencl, CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE) \
     AGENT(mpi, CATEGORY_MPI) \
@@ -19,7 +22,15 @@
     AGENT(user, CATEGORY_USER) \
     AGENT(os, CATEGORY_OS)
 
-/* The os agent is not in libcalltap.so. */
+#define AGENT_INDEX(name, categories) AGENT_INDEX_##name,
+enum { AGENTS(AGENT_INDEX) AGENT_COUNT };
+
+/* A set of agents has a bit for each, in the order of that list. The bits are in no file. */
+#define AGENT_BIT(name) (1U << AGENT_INDEX_##name)
+
+/* Those of libcalltap.so. */
+#define DEFAULT_AGENTS (((1U << AGENT_COUNT) - 1) & ~AGENT_BIT(os))
+
 #define DEFAULT_CATEGORIES (CATEGORY_ALL & ~CATEGORY_OS)
 
 /* Text points into the environment that was read; NULL when not set. */
@@ -27,6 +38,7 @@ struct settings {
     const char *output, *runid, *buffer_directory;
     const char *include, *exclude;
     const char *count, *count_codes;
+    uint32_t agents; /* the set that --trace chose */
     uint32_t categories;
     bool nested, stacks, start_paused, monotonic_clock;
     bool serialize, occupancy;
@@ -38,6 +50,9 @@ const char *environment_get(char *const *environment, const char *name);
 
 /* Bad values keep their defaults. Returns the name of the last bad variable, or NULL. */
 const char *settings_read(char *const *environment, struct settings *settings);
+
+/* The set of agents of a --trace list. False, with the item in `unknown`, for a wrong name. */
+bool settings_parse_agents(const char *text, uint32_t *agents, struct span *unknown);
 
 /* The categories of a --trace list. False, with the item in `unknown`, for a wrong name. */
 bool settings_parse_trace(const char *text, uint32_t *categories, struct span *unknown);

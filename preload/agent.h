@@ -25,8 +25,10 @@
 #pragma GCC visibility push(default)
 
 struct agent {
-    const char *name; /* the `api` column */
-    uint32_t category;
+    const char *name;  /* the `api` column */
+    uint32_t category; /* of its records, which other agents may share */
+    /* Its AGENT_BIT, or 0 for an agent that records whenever it is loaded. */
+    uint32_t chosen_by;
     /* The calls that its library makes inside a traced call are hidden. */
     bool opaque;
     /* Names for which dlsym gives the agent's wrapper, or nothing where the library is absent. */
@@ -43,6 +45,11 @@ struct agent {
 
 /* From a constructor. Wrappers work before it has run. False where nothing is recorded. */
 bool calltap_register(struct agent *agent);
+
+static inline bool agent_is_chosen(const struct agent *agent, const struct settings *settings)
+{
+    return (agent->chosen_by & settings->agents) == agent->chosen_by;
+}
 
 /* ---- Functions ---- */
 
@@ -122,14 +129,16 @@ void calltap_fact(struct function *fact, const struct call *call, const uint64_t
 /* The agent's own calls into a library go between these, are never recorded, and keep errno. */
 struct own_work {
     uint64_t began;
+    uintptr_t outer;
     int saved_errno;
 };
 
 /* Work that is `timed` counts as the cost of tracing, for two more readings of the clock. */
-static inline struct own_work own_work_begin(bool timed)
+ALWAYS_INLINE struct own_work own_work_begin(bool timed)
 {
-    bool outermost = calltap_thread.own_work++ == 0;
-    return (struct own_work){timed && outermost && calltap_recorder.epoch ? recorder_now() : 0,
+    uintptr_t outer = calltap_thread.own_work;
+    calltap_thread.own_work = outer ? outer : (uintptr_t)__builtin_dwarf_cfa();
+    return (struct own_work){timed && !outer && calltap_recorder.epoch ? recorder_now() : 0, outer,
                              errno};
 }
 
@@ -137,17 +146,36 @@ void calltap_add_overhead(uint64_t began);
 
 static inline void own_work_end(struct own_work work)
 {
-    calltap_thread.own_work--;
+    calltap_thread.own_work = work.outer;
     if (work.began)
         calltap_add_overhead(work.began);
     errno = work.saved_errno;
 }
 
-/* A lock that is no traced call. Zeroed, it is free. Not for use in signal handlers. */
+/*
+ * Runs `work` as a section: on a 64 KiB stack of the runtime's, with signals and cancellation held
+ * back, no call recorded, and errno kept. It costs two system calls, or none inside another
+ * section. `work` must not run the program's code, start a thread or a process, or wait for long.
+ */
+void calltap_section(void (*work)(void *context), void *context);
+
+/* Go around code that holds a lock across cancellation points. The second may act on a request. */
+struct cancellation {
+    int type, state;
+};
+struct cancellation calltap_hold_cancellation(void);
+void calltap_allow_cancellation(struct cancellation before);
+
+/*
+ * A lock that is no traced call, and not recursive. Zeroed, it is free. Asynchronous cancellation
+ * waits until it is released. A thread that finds it held by itself, or by a thread that is gone,
+ * takes it over. Outside a section, a signal handler may so find the guarded data half changed.
+ */
 void calltap_lock(int *lock);
 void calltap_unlock(int *lock);
 
-/* Runs `prepare` unless `done`, and sets that. Other threads wait for it. */
+/* Runs `prepare` as a section unless `done`, and sets that. Other threads wait. It does not nest.
+ */
 void calltap_once(bool *done, void (*prepare)(void));
 
 /* ---- Stacks ---- */
@@ -187,6 +215,14 @@ bool calltap_is_own_process(void);
 
 /* A remark for the `note` column of `processes`. */
 void calltap_note(const char *text);
+
+/* The same, once in each process for each use of the macro: for a limit that has been reached. */
+#define NOTE_ONCE(text) \
+    do { \
+        static uint32_t noted_in_; \
+        calltap_note_once(&noted_in_, text); \
+    } while (0)
+void calltap_note_once(uint32_t *noted_in, const char *text);
 
 /* Says, once in the run, that a counter could not be had. */
 void calltap_unmeasured(const char *event, bool requested, const char *reason);

@@ -138,11 +138,11 @@ static void note_failure(int error)
         return;
     process.attach_error = error;
     for (int i = 0; i < CONTROL_UNFILED && !process.unfiled; i++) {
-        struct unfiled_process *place = &runtime.control->unfiled[i];
-        if (__atomic_compare_exchange_n(&place->birth_ns, &(uint64_t){0},
+        struct unfiled_process *entry = &runtime.control->unfiled[i];
+        if (__atomic_compare_exchange_n(&entry->birth_ns, &(uint64_t){0},
                                         process.birth.when.realtime_ns, false, __ATOMIC_RELAXED,
                                         __ATOMIC_RELAXED))
-            process.unfiled = place;
+            process.unfiled = entry;
     }
     if (process.unfiled)
         process.unfiled->error = (uint64_t)-error;
@@ -150,14 +150,9 @@ static void note_failure(int error)
     calltap_note(text);
 }
 
-bool process_attach(void)
+static void attach(void *unused)
 {
-    if (LIKELY(__atomic_load_n(&calltap_recorder.epoch, __ATOMIC_ACQUIRE)))
-        return true;
-    if (clock_ns(CLOCK_MONOTONIC_COARSE) < process.attach_retry_ns || !process_is_own())
-        return false;
-    struct section section;
-    section_begin(&section);
+    (void)unused;
     calltap_lock(&process.attach_lock);
     int error = calltap_recorder.epoch ? 0 : attach_locked();
     if (error) {
@@ -165,6 +160,13 @@ bool process_attach(void)
         note_failure(error);
     }
     calltap_unlock(&process.attach_lock);
-    section_end(&section);
-    return error == 0;
+}
+
+bool process_attach(void)
+{
+    if (LIKELY(__atomic_load_n(&calltap_recorder.epoch, __ATOMIC_ACQUIRE)))
+        return true;
+    if (clock_ns(CLOCK_MONOTONIC_COARSE) >= process.attach_retry_ns && process_is_own())
+        calltap_section(attach, NULL);
+    return __atomic_load_n(&calltap_recorder.epoch, __ATOMIC_ACQUIRE) != 0;
 }

@@ -9,29 +9,6 @@
 /* Not an errno of any write. */
 #define AT_MAX_SIZE (-ECANCELED)
 
-static struct chunk_encoder *encoder_take(void)
-{
-    for (int i = 0; i < ENCODER_POOL_SIZE; i++) {
-        struct chunk_encoder *encoder =
-            process.encoders[i] ? __atomic_exchange_n(&process.encoders[i], NULL, __ATOMIC_ACQUIRE)
-                                : NULL;
-        if (encoder)
-            return encoder;
-    }
-    return file_map(-1, 0, sizeof(struct chunk_encoder));
-}
-
-static void encoder_give_back(struct chunk_encoder *encoder)
-{
-    for (int i = 0; i < ENCODER_POOL_SIZE; i++) {
-        struct chunk_encoder *none = NULL;
-        if (__atomic_compare_exchange_n(&process.encoders[i], &none, encoder, false,
-                                        __ATOMIC_RELEASE, __ATOMIC_RELAXED))
-            return;
-    }
-    file_unmap(encoder, sizeof *encoder);
-}
-
 /* Under the lock, a failed append can be taken back, so only the file's tail is ever torn. */
 static int append(const uint8_t *chunk, size_t size, bool limited)
 {
@@ -52,21 +29,35 @@ static int append(const uint8_t *chunk, size_t size, bool limited)
     return error;
 }
 
+struct flush {
+    const struct live_buffer *buffer;
+    const uint8_t *data;
+    uint32_t stream;
+    int error;
+};
+
+static void write_chunk(void *context)
+{
+    struct flush *flush = context;
+    struct chunk_encoder *encoder = pool_take(process.encoders, ENCODER_POOL_SIZE);
+    if (!encoder && !(encoder = file_map(-1, 0, sizeof *encoder)))
+        return;
+    size_t size = chunk_encode(encoder, chunk_describe(flush->buffer, flush->stream), flush->data,
+                               flush->data + flush->buffer->times_capacity);
+    flush->error = append(encoder->output, size, flush->stream != STREAM_DEFINITIONS);
+    if (!pool_put(process.encoders, ENCODER_POOL_SIZE, encoder))
+        file_unmap(encoder, sizeof *encoder);
+}
+
 int buffer_flush(struct live_buffer *buffer, const uint8_t *data, uint32_t stream)
 {
-    bool limited = stream != STREAM_DEFINITIONS;
     if (published_body(buffer->published) == 0)
         return 0;
-    if (limited && process.at_max_size)
+    if (stream != STREAM_DEFINITIONS && process.at_max_size)
         return AT_MAX_SIZE;
-    struct chunk_encoder *encoder = encoder_take();
-    int error = -ENOMEM;
-    if (encoder) {
-        size_t size = chunk_encode(encoder, chunk_describe(buffer, stream), data,
-                                   data + buffer->times_capacity);
-        error = append(encoder->output, size, limited);
-        encoder_give_back(encoder);
-    }
+    struct flush flush = {buffer, data, stream, -ENOMEM};
+    calltap_section(write_chunk, &flush);
+    int error = flush.error;
     /* Only now, and in one store: a kill in between leaves the records twice, and never lost. */
     if (!error)
         __atomic_store_n(&buffer->published,
@@ -120,24 +111,28 @@ static void grow(struct slot *slot)
     descriptor_close(file);
 }
 
+static void empty(void *context)
+{
+    struct slot *slot = context;
+    if (slot_flush(slot, true) != 0) {
+        slot->retry_ns = clock_ns(CLOCK_MONOTONIC_COARSE) + RETRY_NS;
+        return;
+    }
+    grow(slot);
+    slot_open_buffer(slot);
+}
+
+static bool has_room(const struct slot *slot)
+{
+    return !slot->sealed && record_fits(&slot->live.buffer);
+}
+
 enum omission slot_make_room(struct slot *slot)
 {
-    if (!slot->sealed && record_fits(&slot->live.buffer))
+    if (has_room(slot))
         return OMISSION_COUNT;
     if (!process.at_max_size && clock_ns(CLOCK_MONOTONIC_COARSE) >= slot->retry_ns &&
-        process_is_own()) {
-        struct section section;
-        section_begin(&section);
-        int error = slot_flush(slot, true);
-        if (error) {
-            slot->retry_ns = clock_ns(CLOCK_MONOTONIC_COARSE) + RETRY_NS;
-        } else {
-            grow(slot);
-            slot_open_buffer(slot);
-        }
-        section_end(&section);
-        if (!error)
-            return OMISSION_COUNT;
-    }
-    return process.at_max_size ? OMITTED_MAX_SIZE : OMITTED_WRITE;
+        process_is_own())
+        calltap_section(empty, slot);
+    return has_room(slot) ? OMISSION_COUNT : process.at_max_size ? OMITTED_MAX_SIZE : OMITTED_WRITE;
 }

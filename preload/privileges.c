@@ -3,15 +3,18 @@
 
 #include <unistd.h>
 
+static void keep_descriptors(void *unused)
+{
+    (void)unused;
+    descriptors_keep();
+}
+
 static void open_files_now(bool changing)
 {
     if (!changing || !process_is_own() || calltap_thread.guard)
         return;
     process_attach();
-    struct section section;
-    section_begin(&section);
-    descriptors_keep();
-    section_end(&section);
+    calltap_section(keep_descriptors, NULL);
 }
 
 static bool is_other_user(uid_t user)

@@ -47,6 +47,14 @@ static void count_omission(struct slot *slot, enum omission why)
     }
 }
 
+void calltap_note_once(uint32_t *noted_in, const char *text)
+{
+    uint32_t pid = (uint32_t)process.birth.pid;
+    if (__atomic_load_n(noted_in, __ATOMIC_RELAXED) != pid &&
+        __atomic_exchange_n(noted_in, pid, __ATOMIC_RELAXED) != pid)
+        calltap_note(text);
+}
+
 /* Without a slot, the process's own tallies take the call. */
 static void tally(struct slot *slot, const struct record *record, enum omission why)
 {
@@ -193,7 +201,7 @@ static const struct site *classify(struct call *call)
     }
     call->inner = is_inner(slot, address);
     if ((call->inner && !runtime.settings.nested && !call->function->never_hidden) ||
-        !(call->function->category & runtime.settings.categories) || !calltap_is_recording())
+        !agent_is_chosen(call->function->agent, &runtime.settings) || !calltap_is_recording())
         return NULL;
 
     const struct site *site = process_attach() ? site_find(call->function, address) : NULL;

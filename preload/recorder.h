@@ -81,8 +81,9 @@ struct recorder {
 
 struct thread_state {
     struct slot *slot;
-    uint32_t epoch;         /* `slot` is the parent's when this is not the recorder's */
-    uint32_t own_work;      /* depth */
+    uint32_t epoch; /* `slot` is the parent's when this is not the recorder's */
+    bool on_runtime_stack;
+    uintptr_t own_work;     /* the stack of the agent's outermost work, or 0 */
     uintptr_t guard;        /* the stack of the call that is changing the slot, or GUARD_RUNTIME */
     uintptr_t driver_stack; /* of the OpenCL call that the thread is in, or 0 */
 };

@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <link.h>
 
-#define MAX_MODULES 1024
+#define MAX_MODULES 4096
 #define MAX_SITES (SITE_TABLE_SIZE * 3 / 4)
 #define MAX_STACKS 32768 /* each has a site's id, but no place in the table of sites */
 #define MAX_SETTINGS 64
@@ -55,7 +55,7 @@ struct process {
     uint32_t stack_count;
     struct stacks *stacks;
     struct module program;
-    struct chunk_encoder *encoders[ENCODER_POOL_SIZE];
+    void *encoders[ENCODER_POOL_SIZE];
     struct module modules[MAX_MODULES]; /* by id; 0 is none */
     const struct function *functions[LIVE_MAX_FUNCTIONS + 1];
     uint16_t site_functions[MAX_SITES + MAX_STACKS];
@@ -70,17 +70,44 @@ extern struct process process;
 /* ---- section.c ---- */
 
 /*
- * A slow path. No signal handler runs inside it, no traced call is recorded, and errno is kept.
- * The runtime takes its locks only there, so that no handler can wait for its own thread.
+ * A section that stays on the caller's stack: for constructors, and for work with small frames. All
+ * else uses calltap_section. The runtime takes its locks only in sections.
  */
 struct section {
     uint64_t signals, began;
     uintptr_t guard;
+    struct cancellation cancellation;
     int saved_errno;
+    bool holds_cancellation;
 };
 
 void section_begin(struct section *section);
 void section_end(const struct section *section);
+
+/* ---- lock.c ---- */
+
+/* Whether the process has no thread of that id. It costs a system call, and changes errno. */
+bool thread_is_gone(int tid);
+
+/* ---- Pools of memory that is not in use: arrays that threads share with no lock ---- */
+
+static inline void *pool_take(void **pool, int size)
+{
+    void *item = NULL;
+    for (int i = 0; i < size && !item; i++)
+        item = pool[i] ? __atomic_exchange_n(&pool[i], NULL, __ATOMIC_ACQUIRE) : NULL;
+    return item;
+}
+
+/* False when the pool is full. */
+static inline bool pool_put(void **pool, int size, void *item)
+{
+    for (int i = 0; i < size; i++)
+        if (__atomic_compare_exchange_n(&pool[i], &(void *){NULL}, item, false, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED))
+            return true;
+    return false;
+}
 
 /* ---- configure.c ---- */
 

@@ -1,16 +1,19 @@
 /* Recording an MPI call. */
 #include "agents/mpi/polls.h"
 
-/* Where MPI is not traced, no call matters beyond itself. */
+/* With no `mpi` in --trace, messages and requests are not followed either. */
+static bool is_left_out AT_START;
+
 RUNS_AT_START static void start(const struct settings *settings)
 {
-    mpi_agent.category &= settings->categories;
+    is_left_out = !agent_is_chosen(&mpi_agent, settings);
     polls_hide_nothing = settings->nested;
 }
 
 struct agent mpi_agent = {
     .name = "mpi",
     .category = CATEGORY_MPI,
+    .chosen_by = AGENT_BIT(mpi),
     .opaque = true,
     .symbol_patterns = "MPI_*,PMPI_*",
     .start = start,
@@ -186,7 +189,7 @@ word mpi_trace(struct mpi_function *entry, struct function *function, word *argu
     if (entry->at.kind == FINALIZE)
         rank_times(&cpu_ns, &preempted_ns);
     calltap_enter(&call.call, function, origin, arguments, values);
-    bool decoded = entry->at.matters && !call.call.inner && mpi_agent.category;
+    bool decoded = entry->at.matters && !call.call.inner && !is_left_out;
     if (decoded)
         before(&call);
 

@@ -34,6 +34,7 @@ struct agent opencl_agent = {
     .before_threads = before_threads,
     .name = "opencl",
     .category = CATEGORY_GPU_TRACE,
+    .chosen_by = AGENT_BIT(opencl),
     .opaque = true,
     .symbol_patterns = "cl*",
 };

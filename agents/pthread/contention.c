@@ -13,7 +13,8 @@
 #define SPIN_UNLOCKED 0
 #endif
 
-const struct agent pthread_agent = {.name = "pthread", .category = CATEGORY_THREADS};
+const struct agent pthread_agent = {
+    .name = "pthread", .category = CATEGORY_THREADS, .chosen_by = AGENT_BIT(pthread)};
 
 static bool mutex_looks_held(const pthread_mutex_t *mutex)
 {

@@ -14,7 +14,10 @@ enum kind {
 };
 
 /* LLVM's runtime sleeps on conditions of its own inside these calls. */
-static const struct agent agent = {.name = "openmp", .category = CATEGORY_THREADS, .opaque = true};
+static const struct agent agent = {.name = "openmp",
+                                   .category = CATEGORY_THREADS,
+                                   .chosen_by = AGENT_BIT(pthread),
+                                   .opaque = true};
 
 /* A critical section cannot be tried, so the threads that are in it or before it are counted. */
 struct critical_section {

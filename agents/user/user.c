@@ -24,7 +24,8 @@ struct nest {
     struct region ring[REGION_DEPTH];
 };
 
-static struct agent agent = {.name = "user", .category = CATEGORY_USER};
+static struct agent agent = {
+    .name = "user", .category = CATEGORY_USER, .chosen_by = AGENT_BIT(user)};
 static struct function region_call, mark_call, value_call, pause_call, resume_call;
 static struct function begun_fact, unmatched_fact;
 static pthread_key_t nest_key;
