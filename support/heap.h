@@ -1,4 +1,4 @@
-/* A binary heap of pointers, kept in a VECTOR with the first in its order at place 0. */
+/* A binary heap of pointers, kept in a VECTOR with the first in its order at index 0. */
 #ifndef CALLTAP_SUPPORT_HEAP_H
 #define CALLTAP_SUPPORT_HEAP_H
 

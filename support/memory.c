@@ -22,6 +22,14 @@ void map_set(struct map *map, uint64_t key, void *value)
     must(map_put(map, key, value) ? map : NULL);
 }
 
+void *map_value(struct map *map, uint64_t key, size_t size)
+{
+    void *value = map_get(map, key);
+    if (!value)
+        map_set(map, key, value = allocate(size));
+    return value;
+}
+
 void *vector_grow(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size)
 {
     if (wanted > *capacity || !items) {

@@ -13,6 +13,9 @@ void *must(void *memory) __attribute__((returns_nonnull));
 void *allocate(size_t size) __attribute__((returns_nonnull)); /* zeroed */
 void map_set(struct map *map, uint64_t key, void *value);
 
+/* The key's value. A new key gets `size` zeroed bytes, for map_clear to free. */
+void *map_value(struct map *map, uint64_t key, size_t size);
+
 /* Zeroed, a vector is empty. Its items move when it grows. */
 #define VECTOR(type) \
     struct { \

@@ -21,7 +21,7 @@ struct alignment {
     size_t *groups; /* by the process's number */
     struct causes causes;
     VECTOR(struct presence) presences;
-    size_t *places; /* in those, plus 1, by group */
+    size_t *indexes; /* in those, plus 1, by group */
 };
 
 /* A request that was never completed ends with the call that began it. */
@@ -48,12 +48,12 @@ static void take_message(void *alignment, const struct mpi_message *message)
 
 static void add_presence(struct alignment *alignment, const struct mpi_part *part)
 {
-    size_t group = alignment->groups[part->process->number], *place = &alignment->places[group];
-    if (!*place) {
+    size_t group = alignment->groups[part->process->number], *index = &alignment->indexes[group];
+    if (!*index) {
         *PUSH(alignment->presences) = (struct presence){group, INT64_MIN, INT64_MAX};
-        *place = alignment->presences.count;
+        *index = alignment->presences.count;
     }
-    struct presence *presence = &alignment->presences.items[*place - 1];
+    struct presence *presence = &alignment->presences.items[*index - 1];
     if (part->began.start_ns > presence->came_ns)
         presence->came_ns = part->began.start_ns;
     if (has_ended(part) && part->ended.end_ns < presence->left_ns)
@@ -72,9 +72,11 @@ static void add_presence_cause(struct causes *causes, const struct presence *cau
         causes_add(causes, cause->group, cause->came_ns, effect->group, effect->left_ns);
 }
 
-/* Nobody leaves before all have come. Each clock is tied to few others, as all pairs are too many.
+/* No member leaves before all have entered. All pairs of clocks would be too many, so each is
+ * compared with those 1, 2, 4, ... after it.
  */
-static void add_meeting(struct alignment *alignment, const struct mpi_collective *collective)
+static void add_synchronisation(struct alignment *alignment,
+                                const struct mpi_collective *collective)
 {
     alignment->presences.count = 0;
     for (size_t i = 0; i < collective->count; i++)
@@ -83,7 +85,7 @@ static void add_meeting(struct alignment *alignment, const struct mpi_collective
     const struct presence *all = alignment->presences.items;
     const size_t count = alignment->presences.count;
     for (size_t i = 0; i < count; i++) {
-        alignment->places[all[i].group] = 0;
+        alignment->indexes[all[i].group] = 0;
         for (size_t step = 1; i + step < count; step *= 2) {
             add_presence_cause(&alignment->causes, &all[i], &all[i + step]);
             add_presence_cause(&alignment->causes, &all[i + step], &all[i]);
@@ -113,7 +115,7 @@ static void take_collective(void *alignment, const struct mpi_collective *collec
         return;
     if (span_matches_any(function, BARRIERS) ||
         (collective->members[0].bytes_received > 0 && span_matches_any(function, AMONG_ALL)))
-        add_meeting(alignment, collective);
+        add_synchronisation(alignment, collective);
     else if (span_matches_any(function, FROM_ROOT "," TO_ROOT))
         add_rooted(alignment, collective, span_matches_any(function, FROM_ROOT));
 }
@@ -141,9 +143,9 @@ host_corrections run_fit_clocks(struct run *run)
     size_t *groups OWNED = allocate((run->processes.count + 1) * sizeof *groups);
     if (count < 2 || !find_groups(run, groups))
         return fitted;
-    size_t *places OWNED = allocate(count * sizeof *places);
+    size_t *indexes OWNED = allocate(count * sizeof *indexes);
     struct correction *corrections OWNED = allocate(count * sizeof *corrections);
-    struct alignment alignment = {.groups = groups, .places = places};
+    struct alignment alignment = {.groups = groups, .indexes = indexes};
     /* Whatever is damaged will be found, and told, by the pass that makes the tables. */
     size_t damage = run->damage.count;
     mpi_match(run, &(struct mpi_listener){.context = &alignment,

@@ -1,45 +1,33 @@
-/* The tables `readings` and `ratios`: from what counters had come to, to how they changed. */
-#include "common/hash.h"
-#include "report/cpu/cpu.h"
+#include "analysis/cpu/readings.h"
 
-static const struct {
-    const char *name, *dividend, *divisor; /* a NULL divisor is the interval's length */
-    double factor;
-} ratios[] = {
-    {"cpus_used", "task-clock", NULL, 1},
-    {"faults_per_cpu_second", "page-faults", "task-clock", 1e9},
-    {"switches_per_cpu_second", "context-switches", "task-clock", 1e9},
-    {"gigahertz", "cycles", "task-clock", 1},
-    {"instructions_per_cycle", "instructions", "cycles", 1},
-    {"cache_misses_per_1000_instructions", "cache-misses", "instructions", 1000},
-    {"branch_misses_per_1000_instructions", "branch-misses", "instructions", 1000},
-    {"cache_miss_percent", "cache-misses", "cache-references", 100},
-    {"branch_miss_percent", "branch-misses", "branches", 100},
-};
+#include "formats/trace/samples.h"
+#include "support/dictionary.h"
 
 struct differ {
-    struct report *report;
-    sqlite3_stmt *rows;
-    struct map successors; /* the row that replaced each by exec */
-    struct map last;       /* the latest reading of each pid and counter */
-    struct map read;       /* the rows that have been read at all */
+    const struct run *run;
+    const struct selection *selection;
+    void (*change)(void *context, const struct counter_change *change);
+    void *context;
+    struct map successors;  /* the row that replaced each by exec */
+    struct dictionary last; /* the latest reading of each pid and counter */
+    struct map read;        /* the rows that have been read at all */
 };
 
 /* What a counter that was running for only a part of the time would have counted in all of it. */
 static void add_change(struct differ *differ, const struct process *row,
                        const struct counter_reading *before, const struct counter_reading *after)
 {
-    const struct selection *selection = &differ->report->translation.selection;
+    const struct selection *selection = differ->selection;
     uint64_t enabled_ns = after->enabled_ns - before->enabled_ns;
     uint64_t running_ns = after->running_ns - before->running_ns;
     double share = running_ns < enabled_ns ? (double)running_ns / (double)enabled_ns : 1;
     double value = share > 0 ? (double)(after->value - before->value) / share + 0.5 : 0x1p63;
     if (after->counts && selection_has_process(selection, row) &&
         selection_has_time(selection, before->time_ns))
-        INSERT(&differ->report->database, differ->rows, PROCESS_CELLS(row),
-               text_cell(after->counter->name), integer_cell(after->time_ns),
-               integer_cell(after->time_ns - before->time_ns),
-               integer_cell(value < 0x1p63 ? (int64_t)value : UNKNOWN), real_cell(100 * share));
+        differ->change(differ->context,
+                       &(struct counter_change){row, after->counter->name, after->time_ns,
+                                                after->time_ns - before->time_ns,
+                                                value < 0x1p63 ? (int64_t)value : UNKNOWN, share});
 }
 
 static const struct counter_total *total_of(const struct process *row, const char *event)
@@ -88,11 +76,11 @@ static void add_reading(void *context, const struct counter_reading *reading)
     struct differ *differ = context;
     struct counter_reading first = at_birth(reading->process, reading->counter);
     const void *identity[] = {first.process, reading->counter};
-    uint64_t key = hash_bytes(identity, sizeof identity);
-    struct counter_reading *last = map_get(&differ->last, key);
+
+    struct counter_reading *last = dictionary_get(&differ->last, KEY_OF(identity));
     map_set(&differ->read, (uintptr_t)first.process, differ);
     if (!last) {
-        map_set(&differ->last, key, last = allocate(sizeof *last));
+        last = dictionary_value(&differ->last, KEY_OF(identity), sizeof *last);
         *last = first;
     }
     follow_execs(differ, last, reading->time_ns, reading->counts);
@@ -109,7 +97,7 @@ static void add_reading(void *context, const struct counter_reading *reading)
 static void end_pid(struct differ *differ, struct counter_reading *last)
 {
     /* Whether recording was on at its end is not known, where it was ever off. */
-    bool counts = !differ->report->run.was_paused;
+    bool counts = !differ->run->was_paused;
     follow_execs(differ, last, INT64_MAX, counts);
     end_row(differ, last, counts);
 }
@@ -117,7 +105,7 @@ static void end_pid(struct differ *differ, struct counter_reading *last)
 /* Those that came and went between two readings. */
 static void add_unread_rows(struct differ *differ, const struct sample_file *file)
 {
-    EACH (item, differ->report->run.processes) {
+    EACH (item, differ->run->processes) {
         const struct process *row = *item;
         if (row->replaced || map_get(&differ->read, (uintptr_t)row) || !file->counters.count ||
             !span_is(span_of(row->host), file->host))
@@ -130,52 +118,23 @@ static void add_unread_rows(struct differ *differ, const struct sample_file *fil
     }
 }
 
-void add_readings(struct report *report)
+void readings_analyse(const struct run *run, const struct selection *selection,
+                      void (*change)(void *context, const struct counter_change *change),
+                      void *context)
 {
-    if (!report->run.sample_files.count ||
-        !(report->translation.selection.categories & CATEGORY_CPU))
-        return;
-    struct differ differ = {report, .rows = database_inserter(&report->database, "readings")};
-    EACH (row, report->run.processes)
+    struct differ differ = {run, selection, change, .context = context};
+    EACH (row, run->processes)
         if ((*row)->replaced)
             map_set(&differ.successors, (uintptr_t)(*row)->replaced, *row);
-    EACH (file, report->run.sample_files)
+    EACH (file, run->sample_files)
         if ((*file)->counters.count > 0)
             samples_walk(*file,
                          &(struct sample_visitor){.reading = add_reading, .context = &differ});
-    for (size_t i = 0; i < differ.last.capacity; i++)
-        if (differ.last.slots[i].value)
-            end_pid(&differ, differ.last.slots[i].value);
-    EACH (file, report->run.sample_files)
+    EACH (entry, differ.last)
+        end_pid(&differ, entry->value);
+    EACH (file, run->sample_files)
         add_unread_rows(&differ, *file);
     map_clear(&differ.successors, NULL);
-    map_clear(&differ.last, free);
+    dictionary_clear(&differ.last, free);
     map_clear(&differ.read, NULL);
-    sqlite3_finalize(differ.rows);
-    database_run(&report->database,
-                 "CREATE TEMP TABLE unsorted AS SELECT * FROM readings; DELETE FROM readings;"
-                 "INSERT INTO readings SELECT * FROM unsorted ORDER BY process, time_ns, event;"
-                 "DROP TABLE unsorted");
-}
-
-void add_ratios(struct report *report)
-{
-    struct text kinds = {0};
-    if (report->run.sample_files.count == 0)
-        return;
-    for (size_t i = 0; i < LENGTH(ratios); i++)
-        text_printf(&kinds, "%s('%s', '%s', '%s', %.1f)", i ? ", " : "", ratios[i].name,
-                    ratios[i].dividend, ratios[i].divisor ? ratios[i].divisor : "",
-                    ratios[i].factor);
-    database_run(
-        &report->database,
-        "CREATE INDEX readings_by_time ON readings (process, time_ns);"
-        "WITH kinds (ratio, dividend, divisor, factor) AS (VALUES %s)"
-        " INSERT INTO ratios SELECT a.process, a.host, a.pid, a.rank, ratio, a.time_ns,"
-        " a.duration_ns, round(factor * a.value / iif(divisor = '', a.duration_ns, b.value), 4)"
-        " FROM readings a JOIN kinds ON a.event = dividend COLLATE NOCASE LEFT JOIN readings b"
-        " ON (b.process, b.time_ns) = (a.process, a.time_ns) AND b.event = divisor COLLATE NOCASE"
-        " WHERE divisor = '' OR b.value > 0 ORDER BY a.process, a.time_ns, ratio",
-        text_string(&kinds));
-    text_free(&kinds);
 }

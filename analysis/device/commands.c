@@ -1,27 +1,37 @@
 /*
  * Device commands. Their enqueues, counters and ends come apart, and are joined by number. Those
- * that have ended are moved to the run's clock in batches, and wait in `spool` to be sorted.
+ * that have ended are moved to the run's clock in batches.
  */
-#include "report/opencl/opencl.h"
+#include "analysis/device/steps.h"
 
 #include <stddef.h>
 
 #define BATCH_SIZE 4096
 
-static struct command *command_numbered(struct study *study, const struct fact *fact)
+_Static_assert(ENQUEUED_COMMAND + COMPLETED_COMMAND + COUNTED_COMMAND == 0,
+               "the number comes first");
+
+size_t command_size(const struct command *command)
 {
-    return map_get(&study->unfinished, fact_field(fact, COMMAND_NUMBER));
+    size_t counters = command->counted ? command->counted->prototype.count : 0;
+    return offsetof(struct command, counters) + counters * sizeof *command->counters;
 }
 
-struct command *command_enqueued(struct study *study, const struct fact *fact, struct place *place)
+static struct command *command_numbered(struct device_analysis *analysis, const struct fact *fact)
+{
+    return map_get(&analysis->state->unfinished, fact_field(fact, ENQUEUED_COMMAND));
+}
+
+struct command *command_enqueued(struct device_analysis *analysis, const struct fact *fact,
+                                 struct call_site *call_site)
 {
     const struct event *event = fact->event;
-    struct command *command =
-        entry_at(&study->unfinished, fact_field(fact, COMMAND_NUMBER), sizeof *command);
+    struct command *command = map_value(&analysis->state->unfinished,
+                                        fact_field(fact, ENQUEUED_COMMAND), sizeof *command);
     uint32_t queue = (uint32_t)fact_field(fact, ENQUEUED_QUEUE);
     *command = (struct command){
-        .device = device_named(study, fact_field(fact, ENQUEUED_DEVICE)),
-        .place = place,
+        .device = device_named(analysis, fact_field(fact, ENQUEUED_DEVICE)),
+        .call_site = call_site,
         .function = blob_text(fact->process, fact_field(fact, ENQUEUED_FUNCTION)),
         .direction = blob_text(fact->process, fact_field(fact, ENQUEUED_DIRECTION)),
         .status = "unfinished",
@@ -34,13 +44,13 @@ struct command *command_enqueued(struct study *study, const struct fact *fact, s
         .blocking = fact_field(fact, ENQUEUED_BLOCKING) != 0,
     };
     if (fact_field(fact, ENQUEUED_KERNEL))
-        command->shape = shape_of(study, fact, command);
+        command->shape = shape_of(analysis, fact, command);
     return command;
 }
 
-void command_counted(struct study *study, const struct fact *fact)
+void command_counted(struct device_analysis *analysis, const struct fact *fact)
 {
-    struct command *command = command_numbered(study, fact);
+    struct command *command = command_numbered(analysis, fact);
     if (!command)
         return;
     command->counted = fact->event->site->function;
@@ -70,13 +80,13 @@ static int64_t clamp(int64_t value, int64_t lowest, int64_t highest)
 }
 
 /* The shift moves only as far as it must, so that a device's own order and gaps are kept. */
-static void choose_shifts(struct study *study)
+static void choose_shifts(struct device_analysis *analysis)
 {
-    EACH (device, study->devices) {
+    EACH (device, analysis->devices) {
         (*device)->lowest_shift = INT64_MIN;
         (*device)->highest_shift = INT64_MAX;
     }
-    EACH (item, study->batch) {
+    EACH (item, analysis->state->batch) {
         struct device *device = (*item)->device;
         /* Where the clocks drift, the first commands say where the batch starts. */
         if (!(*item)->queued || lowest_shift(*item) > device->highest_shift ||
@@ -85,67 +95,60 @@ static void choose_shifts(struct study *study)
         device->lowest_shift = clamp(lowest_shift(*item), device->lowest_shift, INT64_MAX);
         device->highest_shift = clamp(highest_shift(*item), INT64_MIN, device->highest_shift);
     }
-    EACH (device, study->devices)
+    EACH (device, analysis->devices)
         (*device)->shift =
             clamp((*device)->shift, (*device)->lowest_shift, (*device)->highest_shift);
-    EACH (item, study->batch)
+    EACH (item, analysis->state->batch)
         if ((*item)->queued)
             (*item)->shift = (*item)->device->shift =
                 clamp((*item)->device->shift, lowest_shift(*item), highest_shift(*item));
 }
 
-static void spool_batch(struct study *study)
+static void emit_batch(struct device_analysis *analysis)
 {
-    choose_shifts(study);
-    EACH (item, study->batch) {
-        struct command *command = *item;
-        size_t counters = command->counted ? command->counted->prototype.count : 0;
-        size_t size = offsetof(struct command, counters) + counters * sizeof *command->counters;
-        bool timed = command_is_timed(command);
-        INSERT(study->database, study->spool, integer_cell(!timed),
-               integer_cell(timed ? command->start + command->shift : command->call_ns),
-               (struct cell){.type = CELL_BYTES, .text = {(const char *)command, size}});
-        free(command);
+    choose_shifts(analysis);
+    EACH (item, analysis->state->batch) {
+        analysis->listener.command(analysis->listener.context, *item);
+        free(*item);
     }
-    study->batch.count = 0;
+    analysis->state->batch.count = 0;
 }
 
-/* Each is 0 when it is unknown, or beyond belief. */
+/* Each is 0 when it is unknown, or too large to be a time. */
 static void read_times(const struct fact *fact, struct command *command)
 {
     int64_t *times[] = {&command->queued, &command->submit, &command->start, &command->end};
-    bool at_once = fact->layout->kind == ENQUEUED;
+    int first = fact->layout->kind == OPENCL_ENQUEUED ? ENQUEUED_TO_QUEUED : COMPLETED_TO_QUEUED;
     uint64_t last = 0;
     for (int i = 0; i < 4; i++) {
-        uint64_t step = fact_field(fact, (at_once ? ENQUEUED_STEPS : COMPLETED_STEPS) + i);
+        uint64_t step = fact_field(fact, first + i);
         last += step ? unzigzag(step - 1) : 0;
-        uint64_t time = step ? last : at_once ? 0 : fact_field(fact, COMPLETED_TIMES + i) - 1;
-        *times[i] = time < 1ULL << 61 ? (int64_t)time : 0;
+        *times[i] = step && last < 1ULL << 61 ? (int64_t)last : 0;
     }
 }
 
-void command_completed(struct study *study, const struct fact *fact)
+void command_completed(struct device_analysis *analysis, const struct fact *fact)
 {
-    struct command *command = map_take(&study->unfinished, fact_field(fact, COMMAND_NUMBER));
+    struct command *command =
+        map_take(&analysis->state->unfinished, fact_field(fact, ENQUEUED_COMMAND));
     if (!command)
         return;
     command->reported_ns = fact->event->start_ns + fact->event->duration_ns;
     read_times(fact, command);
     command->status = "CL_COMPLETE";
-    if (fact->layout->kind == COMPLETED && fact_field(fact, COMPLETED_STATUS)) {
-        command->status = fact_text(study, fact, COMPLETED_STATUS);
-        failure_of_command(study, command);
+    if (fact->layout->kind == OPENCL_COMPLETED && fact_field(fact, COMPLETED_STATUS)) {
+        command->status = fact_text(analysis, fact, COMPLETED_STATUS);
+        failure_of_command(analysis, command);
     }
-    *PUSH(study->batch) = command;
-    if (study->batch.count == BATCH_SIZE)
-        spool_batch(study);
+    *PUSH(analysis->state->batch) = command;
+    if (analysis->state->batch.count == BATCH_SIZE)
+        emit_batch(analysis);
 }
 
-void commands_finish(struct study *study)
+void commands_finish(struct device_analysis *analysis)
 {
-    for (size_t i = 0; i < study->unfinished.capacity; i++)
-        if (study->unfinished.slots[i].value)
-            *PUSH(study->batch) = study->unfinished.slots[i].value;
-    map_clear(&study->unfinished, NULL);
-    spool_batch(study);
+    EACH_SLOT (slot, analysis->state->unfinished)
+        *PUSH(analysis->state->batch) = slot->value;
+    map_clear(&analysis->state->unfinished, NULL);
+    emit_batch(analysis);
 }

@@ -2,6 +2,8 @@
 
 #include "common/hash.h"
 
+#define MAX_CACHED_NAME 48
+
 /* The first row that matches counts. */
 static const struct {
     const char *functions;
@@ -46,18 +48,20 @@ static struct lock_call match(struct span name)
 }
 
 /* With stacks, tens of thousands of sites have the same few names. */
-static struct lock_call match_once(struct span name)
+static struct lock_call match_cached(struct span name)
 {
-    static __thread struct {
-        uint64_t hash;
+    static __thread struct cached {
+        char name[MAX_CACHED_NAME];
         struct lock_call call;
-    } known[64];
-    uint64_t hash = hash_bytes(name.data, name.size), place = hash % LENGTH(known);
-    if (known[place].hash != hash) {
-        known[place].hash = hash;
-        known[place].call = match(name);
+    } cache[64];
+    struct cached *cached = &cache[hash_bytes(name.data, name.size) % LENGTH(cache)];
+    if (name.size == 0 || name.size >= MAX_CACHED_NAME)
+        return match(name);
+    if (!span_is(name, cached->name)) {
+        *(char *)mempcpy(cached->name, name.data, name.size) = '\0';
+        cached->call = match(name);
     }
-    return known[place].call;
+    return cached->call;
 }
 
 struct lock_call lock_call_of(const struct function *function)
@@ -69,8 +73,8 @@ struct lock_call lock_call_of(const struct function *function)
         function_parameter(function, "site") == 1)
         call.action = LOCK_CONTENDED;
     if (!function->fact && (of_pthread || strcmp(function->api, "openmp") == 0))
-        call = match_once(name);
-    call.place = of_pthread && !function->fact ? call.action == LOCK_CONDITION
-                                               : function_parameter(function, "lock");
+        call = match_cached(name);
+    call.parameter = of_pthread && !function->fact ? call.action == LOCK_CONDITION
+                                                   : function_parameter(function, "lock");
     return call;
 }

@@ -18,7 +18,7 @@ enum lock_action {
 struct lock_call {
     enum lock_action action;
     const char *kind; /* of the lock, as the `locks` table has it */
-    int place;        /* of the lock among the values; -1 where there is only one such lock */
+    int parameter;    /* the lock's index among the values; -1 where there is only one such lock */
     bool shared;      /* a read lock */
     bool tries;       /* it never waits */
     bool gives_up;    /* it tries, or has a deadline */
@@ -28,7 +28,7 @@ struct lock_call lock_call_of(const struct function *function);
 
 static inline uint64_t lock_address(const struct lock_call *call, const uint64_t *values)
 {
-    return call->place < 0 ? UNNAMED_CRITICAL_SECTION : values[call->place];
+    return call->parameter < 0 ? UNNAMED_CRITICAL_SECTION : values[call->parameter];
 }
 
 #endif

@@ -13,7 +13,7 @@ void address_set_add(struct address_set *set, uint64_t address)
 {
     if (!set->bits)
         set->bits = allocate((1 << ADDRESS_SET_BITS) / 8);
-    set->bits[address_set_place(address) / 64] |= 1ULL << address_set_place(address) % 64;
+    set->bits[address_set_bit(address) / 64] |= 1ULL << address_set_bit(address) % 64;
 }
 
 static void free_queue(void *waiters)

@@ -6,14 +6,14 @@
 
 #define ADDRESS_SET_BITS 16
 
-/* Zeroed, it is empty. It never grows, and so it may seem to hold more than was added. */
+/* Zeroed, it is empty. It is a Bloom filter: it may seem to have an address that was not added. */
 struct address_set {
     uint64_t *bits;
 };
 
 void address_set_add(struct address_set *set, uint64_t address);
 
-static inline uint64_t address_set_place(uint64_t address)
+static inline uint64_t address_set_bit(uint64_t address)
 {
     return address * 0x9E3779B97F4A7C15U >> (64 - ADDRESS_SET_BITS);
 }
@@ -21,7 +21,7 @@ static inline uint64_t address_set_place(uint64_t address)
 static inline bool address_set_has(const struct address_set *set, uint64_t address)
 {
     return set->bits &&
-           set->bits[address_set_place(address) / 64] >> address_set_place(address) % 64 & 1;
+           set->bits[address_set_bit(address) / 64] >> address_set_bit(address) % 64 & 1;
 }
 
 /* How long a thread, with a lock that it took at a site, kept others waiting. */

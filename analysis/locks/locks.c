@@ -1,11 +1,11 @@
 /*
- * Most calls concern their own thread alone, and a thread's are read in one tight loop. It stops
- * only at what other threads bear on, and those stops are taken in the order of time.
+ * An uncontended lock that is taken with no other held concerns its own thread alone, so a thread's
+ * calls of that kind are summed in one tight loop. All other calls are merged by time.
  */
 #include "analysis/locks/locks.h"
 
 #include "analysis/locks/calls.h"
-#include "support/heap.h"
+#include "analysis/records/walk.h"
 
 #include <errno.h>
 
@@ -13,10 +13,10 @@
 #define MAX_VARIABLE_USES 100000
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* A site, and its last use, which serves `width` addresses from `from` for one thread. */
-struct place {
+/* A site, with its latest use cached: that is for one thread, and `width` addresses from `from`. */
+struct lock_site {
     struct lock_call call;
-    const struct track *track;
+    const struct lock_thread *thread;
     uint64_t from, width;
     struct lock_use *use;
 };
@@ -33,30 +33,25 @@ struct lock_event {
     uint64_t address, start, end, result;
 };
 
-/* One thread. */
-struct track {
-    uint32_t thread;
-    const struct chunk *next, *end;
-    struct decoder decoder;
-    struct record_history history;
-    struct text unpacked;
+struct lock_thread {
+    uint32_t number;
     struct map uses;
     size_t held_count;
     struct taken_lock held[MAX_HELD];
     struct hold holds[MAX_HELD];
-    struct lock_event stop;
-    bool contended;       /* the stop is that fact, with the site of its call */
-    uint32_t inner_site;  /* of the last lock that a library took inside a traced call */
-    uint64_t inner_start; /* likewise */
+    struct lock_event next; /* which waits for its turn */
+    bool contended;         /* `next` is that fact, with the site of its call */
+    uint32_t inner_site;    /* of the last lock that a library took inside a traced call */
+    uint64_t inner_start;   /* likewise */
 };
 
 struct pass {
     struct lock_analysis *analysis;
     const struct process *process;
     uint64_t from, width; /* the selected time */
-    struct chunk_reader *reader;
-    struct place *places; /* by site */
-    VECTOR(struct track *) heap;
+
+    struct lock_site *sites; /* by site */
+    VECTOR(struct lock_thread *) ended;
     struct map waits;
     struct lock_order *order; /* NULL where it cannot be told */
 };
@@ -72,11 +67,11 @@ static uint64_t timebase_raw(const struct timebase *timebase, int64_t time_ns)
 /* ---- Uses ---- */
 
 /* Sets the addresses that share a use with this one: itself, or all between two modules. */
-static uint64_t find_variable(const struct pass *pass, struct place *place, uint64_t address)
+static uint64_t find_variable(const struct pass *pass, struct lock_site *cached, uint64_t address)
 {
     uint64_t from = UNNAMED_CRITICAL_SECTION + 1, until = UINT64_MAX;
-    place->from = address;
-    place->width = 1;
+    cached->from = address;
+    cached->width = 1;
     if (address == UNNAMED_CRITICAL_SECTION || module_holding(pass->process, address))
         return pass->analysis->uses.count < MAX_VARIABLE_USES ? address : 0;
     EACH (module, pass->process->modules) {
@@ -85,39 +80,40 @@ static uint64_t find_variable(const struct pass *pass, struct place *place, uint
         if (*module && (*module)->start > address && (*module)->start < until)
             until = (*module)->start;
     }
-    place->from = from;
-    place->width = until - from;
+    cached->from = from;
+    cached->width = until - from;
     return 0;
 }
 
-__attribute__((noinline)) static struct lock_use *find_use(struct pass *pass, struct track *track,
-                                                           uint32_t site, uint64_t address)
+__attribute__((noinline)) static struct lock_use *
+find_use(struct pass *pass, struct lock_thread *thread, uint32_t site, uint64_t address)
 {
-    struct place *place = &pass->places[site];
-    uint64_t variable = place->use && address - place->from < place->width
-                            ? place->use->variable
-                            : find_variable(pass, place, address);
+    struct lock_site *cached = &pass->sites[site];
+    uint64_t variable = cached->use && address - cached->from < cached->width
+                            ? cached->use->variable
+                            : find_variable(pass, cached, address);
     uint64_t key = variable << 16 ^ site;
-    place->track = track;
-    place->use = map_get(&track->uses, key);
-    if (!place->use) {
-        place->use = *PUSH(pass->analysis->uses) = allocate(sizeof *place->use);
-        *place->use = (struct lock_use){track->thread, site, .variable = variable};
-        map_set(&track->uses, key, place->use);
+    cached->thread = thread;
+    cached->use = map_get(&thread->uses, key);
+    if (!cached->use) {
+        cached->use = *PUSH(pass->analysis->uses) = allocate(sizeof *cached->use);
+        *cached->use = (struct lock_use){thread->number, site, .variable = variable};
+        map_set(&thread->uses, key, cached->use);
     }
-    return place->use;
+    return cached->use;
 }
 
 /* NULL for a call outside the selected time. */
-ALWAYS_INLINE struct lock_use *use_of(struct pass *pass, struct track *track,
+ALWAYS_INLINE struct lock_use *use_of(struct pass *pass, struct lock_thread *thread,
                                       const struct lock_event *event)
 {
-    const struct place *place = &pass->places[event->site];
+    const struct lock_site *cached = &pass->sites[event->site];
     if (event->start - pass->from >= pass->width)
         return NULL;
-    return __builtin_expect(place->track == track && event->address - place->from < place->width, 1)
-               ? place->use
-               : find_use(pass, track, event->site, event->address);
+    return __builtin_expect(
+               cached->thread == thread && event->address - cached->from < cached->width, 1)
+               ? cached->use
+               : find_use(pass, thread, event->site, event->address);
 }
 
 static void add_wait(struct lock_use *use, const struct lock_event *event, bool inner)
@@ -130,11 +126,11 @@ static void add_wait(struct lock_use *use, const struct lock_event *event, bool 
 
 /* ---- Holds ---- */
 
-ALWAYS_INLINE void begin_hold(struct track *track, struct taken_lock lock, struct lock_use *use,
-                              uint64_t now)
+ALWAYS_INLINE void begin_hold(struct lock_thread *thread, struct taken_lock lock,
+                              struct lock_use *use, uint64_t now)
 {
-    track->held[track->held_count] = lock;
-    track->holds[track->held_count++] = (struct hold){now, 0, use};
+    thread->held[thread->held_count] = lock;
+    thread->holds[thread->held_count++] = (struct hold){now, 0, use};
     if (use)
         use->acquisitions++;
 }
@@ -149,130 +145,134 @@ ALWAYS_INLINE uint64_t count_hold(const struct hold *hold, uint64_t now)
     return time;
 }
 
-static void forget_hold(struct track *track, size_t index)
+static void forget_hold(struct lock_thread *thread, size_t index)
 {
-    size_t after = --track->held_count - index;
-    memmove(&track->held[index], &track->held[index + 1], after * sizeof *track->held);
-    memmove(&track->holds[index], &track->holds[index + 1], after * sizeof *track->holds);
+    size_t after = --thread->held_count - index;
+    memmove(&thread->held[index], &thread->held[index + 1], after * sizeof *thread->held);
+    memmove(&thread->holds[index], &thread->holds[index + 1], after * sizeof *thread->holds);
 }
 
-/* The place of the innermost hold of the lock before `before`, or -1. */
-static int find_hold(const struct track *track, uint64_t address, size_t before)
+/* The index of the innermost hold of the lock before `before`, or -1. */
+static int find_hold(const struct lock_thread *thread, uint64_t address, size_t before)
 {
     int index = (int)before - 1;
-    while (index >= 0 && track->held[index].address != address)
+    while (index >= 0 && thread->held[index].address != address)
         index--;
     return index;
 }
 
-static void end_hold(struct pass *pass, struct track *track, size_t index, uint64_t now)
+static void end_hold(struct pass *pass, struct lock_thread *thread, size_t index, uint64_t now)
 {
-    const struct taken_lock *lock = &track->held[index];
-    uint64_t time = count_hold(&track->holds[index], now);
-    int outer = find_hold(track, lock->address, index);
+    const struct taken_lock *lock = &thread->held[index];
+    uint64_t time = count_hold(&thread->holds[index], now);
+    int outer = find_hold(thread, lock->address, index);
     if (outer >= 0)
-        track->holds[outer].counted += time;
+        thread->holds[outer].counted += time;
     else
         holders_add_hold(&pass->waits,
                          (struct lock_span){lock->address, now - time, now, lock->shared},
-                         lock->site, track->thread);
-    forget_hold(track, index);
+                         lock->site, thread->number);
+    forget_hold(thread, index);
 }
 
-static void take(struct pass *pass, struct track *track, struct taken_lock lock,
+static void take(struct pass *pass, struct lock_thread *thread, struct taken_lock lock,
                  struct lock_use *use, uint64_t now, bool waits)
 {
-    if (pass->order && use && waits && track->held_count > 0)
-        lock_order_take(pass->order, track->thread, track->held, track->held_count, lock);
-    if (track->held_count == MAX_HELD)
-        forget_hold(track, 0);
-    begin_hold(track, lock, use, now);
+    if (pass->order && use && waits && thread->held_count > 0)
+        lock_order_take(pass->order, thread->number, thread->held, thread->held_count, lock);
+    if (thread->held_count == MAX_HELD)
+        forget_hold(thread, 0);
+    begin_hold(thread, lock, use, now);
 }
 
-/* ---- The stops ---- */
+/* ---- The calls that are merged ---- */
 
-static void add_contention(struct pass *pass, struct track *track, const struct lock_event *event)
+static void add_contention(struct pass *pass, struct lock_thread *thread,
+                           const struct lock_event *event)
 {
-    struct lock_use *use = use_of(pass, track, event);
+    struct lock_use *use = use_of(pass, thread, event);
     if (!use)
         return;
     use->contended++;
-    add_wait(use, event, event->site == track->inner_site && event->start == track->inner_start);
+    add_wait(use, event, event->site == thread->inner_site && event->start == thread->inner_start);
     if (process_has_every_call(pass->process))
         holders_add_wait(&pass->waits,
                          (struct lock_span){event->address, event->start, event->end,
-                                            pass->places[event->site].call.shared},
+                                            pass->sites[event->site].call.shared},
                          &use->holders);
 }
 
-static void add_take(struct pass *pass, struct track *track, const struct lock_event *event)
+static void add_take(struct pass *pass, struct lock_thread *thread, const struct lock_event *event)
 {
-    const struct lock_call *call = &pass->places[event->site].call;
-    struct lock_use *use = use_of(pass, track, event);
+    const struct lock_call *call = &pass->sites[event->site].call;
+    struct lock_use *use = use_of(pass, thread, event);
     if (event->flags & RECORD_INNER) {
-        track->inner_site = event->site;
-        track->inner_start = event->start;
+        thread->inner_site = event->site;
+        thread->inner_start = event->start;
     }
     if (!(event->flags & (RECORD_FAILED | RECORD_UNWOUND)) || event->result == EOWNERDEAD)
-        take(pass, track, (struct taken_lock){event->address, event->site, call->shared}, use,
+        take(pass, thread, (struct taken_lock){event->address, event->site, call->shared}, use,
              event->end, !call->gives_up);
     else if (use && call->tries)
         use->failed_tries++;
 }
 
-static void add_release(struct pass *pass, struct track *track, const struct lock_event *event)
+static void add_release(struct pass *pass, struct lock_thread *thread,
+                        const struct lock_event *event)
 {
-    int index = find_hold(track, event->address, track->held_count);
+    int index = find_hold(thread, event->address, thread->held_count);
     if (index >= 0)
-        end_hold(pass, track, (size_t)index, event->start);
+        end_hold(pass, thread, (size_t)index, event->start);
     else if (pass->order)
         lock_order_distrust(pass->order, event->address);
 }
 
 /* The hold goes on afterwards as another acquisition, from the site that first took the lock. */
-static void add_condition(struct pass *pass, struct track *track, const struct lock_event *event)
+static void add_condition(struct pass *pass, struct lock_thread *thread,
+                          const struct lock_event *event)
 {
-    int index = find_hold(track, event->address, track->held_count);
+    int index = find_hold(thread, event->address, thread->held_count);
     if (index < 0)
         return;
     struct lock_event again = *event;
-    struct taken_lock lock = track->held[index];
+    struct taken_lock lock = thread->held[index];
     again.site = lock.site;
-    struct lock_use *use = use_of(pass, track, &again);
-    end_hold(pass, track, (size_t)index, event->start);
+    struct lock_use *use = use_of(pass, thread, &again);
+    end_hold(pass, thread, (size_t)index, event->start);
     if (use)
         use->condition_wait += event->end - event->start;
     /* A wait that was cancelled has no end, and so the hold after it has no start. */
     if (!(event->flags & RECORD_UNWOUND))
-        take(pass, track, lock, use, event->end, true);
+        take(pass, thread, lock, use, event->end, true);
 }
 
-static void add_barrier(struct pass *pass, struct track *track, const struct lock_event *event)
+static void add_barrier(struct pass *pass, struct lock_thread *thread,
+                        const struct lock_event *event)
 {
     struct lock_event arrival = *event;
-    arrival.address = pass->places[event->site].call.place < 0 ? 0 : event->address;
-    struct lock_use *use = use_of(pass, track, &arrival);
+    arrival.address = pass->sites[event->site].call.parameter < 0 ? 0 : event->address;
+    struct lock_use *use = use_of(pass, thread, &arrival);
     if (use) {
         use->acquisitions++;
         add_wait(use, event, event->flags & RECORD_INNER);
     }
 }
 
-static void take_stop(struct pass *pass, struct track *track)
+static void add_next(struct pass *pass, struct lock_thread *thread)
 {
-    const struct lock_event *event = &track->stop;
-    enum lock_action action = pass->places[event->site].call.action;
+    const struct lock_event *event = &thread->next;
+    enum lock_action action = pass->sites[event->site].call.action;
     bool failed = event->flags & RECORD_FAILED;
-    if (track->contended)
-        add_contention(pass, track, event);
+    if (thread->contended)
+        add_contention(pass, thread, event);
     else if (action == LOCK_TAKE)
-        add_take(pass, track, event);
+        add_take(pass, thread, event);
     else if (action == LOCK_RELEASE && !failed)
-        add_release(pass, track, event);
+        add_release(pass, thread, event);
     else if (action == LOCK_CONDITION)
-        add_condition(pass, track, event);
+        add_condition(pass, thread, event);
     else if (action == LOCK_BARRIER)
-        add_barrier(pass, track, event);
+        add_barrier(pass, thread, event);
     else if (action == LOCK_CREATE && pass->order && !failed)
         lock_order_create(pass->order, event->address);
     else if (action == LOCK_DESTROY && pass->order && !failed)
@@ -281,71 +281,68 @@ static void take_stop(struct pass *pass, struct track *track)
 
 /* ---- Reading a thread ---- */
 
-static void load(struct pass *pass, struct track *track, const struct chunk *chunk)
+/* Adds an outermost lock, or its unlock where nobody waited for it. False for any other call. */
+ALWAYS_INLINE bool add_alone(struct pass *pass, struct lock_thread *thread,
+                             const struct lock_call *call, const struct lock_event *event)
 {
-    struct chunk_reader *reader = pass->reader;
-    track->decoder = (struct decoder){0};
-    if (chunk_reader_load(reader, pass->process, chunk) == 0 &&
-        (reader->header.categories & CATEGORY_THREADS) && chunk_reader_unpack(reader) == 0)
-        track->decoder =
-            decoder_begin_apart(reader, &track->history, pass->process, &track->unpacked);
-}
-
-/* Whether the event is an outermost lock or its unlock that no other thread bears on. */
-ALWAYS_INLINE bool add_alone(struct pass *pass, struct track *track, const struct lock_call *call,
-                             const struct lock_event *event)
-{
-    if (call->action == LOCK_TAKE && !event->flags && track->held_count == 0) {
-        begin_hold(track, (struct taken_lock){event->address, event->site, call->shared},
-                   use_of(pass, track, event), event->end);
+    if (call->action == LOCK_TAKE && !event->flags && thread->held_count == 0) {
+        begin_hold(thread, (struct taken_lock){event->address, event->site, call->shared},
+                   use_of(pass, thread, event), event->end);
         return true;
     }
-    if (call->action == LOCK_RELEASE && !event->flags && track->held_count == 1 &&
-        track->held[0].address == event->address &&
+    if (call->action == LOCK_RELEASE && !event->flags && thread->held_count == 1 &&
+        thread->held[0].address == event->address &&
         !address_set_has(&pass->analysis->contended, event->address)) {
-        count_hold(&track->holds[0], event->start);
-        track->held_count = 0;
+        count_hold(&thread->holds[0], event->start);
+        thread->held_count = 0;
         return true;
     }
     return false;
 }
 
-/* False at the chunk's end. */
-static bool read_to_stop(struct pass *pass, struct track *track)
-{
-    struct decoder decoder = track->decoder;
-    struct event record;
-    while (decoder_next(&decoder, &record, true)) {
-        const struct lock_call *call = &pass->places[record.site_id].call;
-        if (!call->action)
-            continue;
-        struct lock_event event = {record.site_id, record.flags, lock_address(call, record.values),
-                                   decoder.start,  decoder.end,  record.result};
-        if (__builtin_expect(add_alone(pass, track, call, &event), 1))
-            continue;
-        track->contended = call->action == LOCK_CONTENDED;
-        if (track->contended) {
-            if (record.values[1] >= decoder.site_count ||
-                pass->places[record.values[1]].call.action != LOCK_TAKE)
-                continue;
-            event.site = (uint32_t)record.values[1];
-        }
-        track->stop = event;
-        track->decoder = decoder;
-        return true;
-    }
-    return false;
-}
+struct reading {
+    struct pass *pass;
+    struct lock_thread *thread;
+};
 
-/* False after the thread's last record. */
-static bool advance(struct pass *pass, struct track *track)
+/* True for a record that has to wait for its turn. */
+ALWAYS_INLINE bool read_record(void *context, const struct event *record)
 {
-    while (!read_to_stop(pass, track)) {
-        if (track->next == track->end)
+    struct pass *pass = ((struct reading *)context)->pass;
+    struct lock_thread *thread = ((struct reading *)context)->thread;
+    const struct lock_call *call = &pass->sites[record->site_id].call;
+    if (!call->action)
+        return false;
+    struct lock_event event = {record->site_id, record->flags, lock_address(call, record->values),
+                               record->start,   record->end,   record->result};
+    if (__builtin_expect(add_alone(pass, thread, call, &event), 1))
+        return false;
+    thread->contended = call->action == LOCK_CONTENDED;
+    if (thread->contended) {
+        if (record->values[1] >= pass->process->sites.count ||
+            pass->sites[record->values[1]].call.action != LOCK_TAKE)
             return false;
-        load(pass, track, track->next++);
+        event.site = (uint32_t)record->values[1];
     }
+    thread->next = event;
     return true;
+}
+
+static bool step(void *context, struct walk_thread *walked)
+{
+    struct pass *pass = context;
+    struct lock_thread *thread = walked->state;
+    if (!thread) {
+        thread = walked->state = allocate(sizeof *thread);
+        thread->number = walked->cursor.thread;
+    }
+    if (cursor_visit(&walked->cursor, true, read_record, &(struct reading){pass, thread})) {
+        walked->time = (int64_t)thread->next.start;
+        return true;
+    }
+    map_clear(&thread->uses, NULL);
+    *PUSH(pass->ended) = thread;
+    return false;
 }
 
 /* When a lock that the thread never let go stopped being held, or 0 if that is not known. */
@@ -361,78 +358,43 @@ static uint64_t last_hold_end(const struct process *process, uint32_t thread, ui
     return held ? timebase_raw(&process->timebase, process->last_known_ns) : 0;
 }
 
-/* Its holds are put off to the very end, when all waits for them are known. */
-static void end_track(struct track *track)
+/* Ends the holds that a thread was left with. By now, all the waits for them are known. */
+static void free_thread(struct pass *pass, struct lock_thread *thread)
 {
-    text_free(&track->unpacked);
-    map_clear(&track->uses, NULL);
-}
-
-static void free_track(struct pass *pass, struct track *track)
-{
-    while (track->held_count > 0) {
-        size_t last = track->held_count - 1;
-        uint64_t end = last_hold_end(pass->process, track->thread, track->held[last].address);
+    while (thread->held_count > 0) {
+        size_t last = thread->held_count - 1;
+        uint64_t end = last_hold_end(pass->process, thread->number, thread->held[last].address);
         if (end) {
-            end_hold(pass, track, last, end);
+            end_hold(pass, thread, last, end);
             continue;
         }
         /* It may have been let go while the recording was paused. */
         if (pass->order)
-            lock_order_distrust(pass->order, track->held[last].address);
-        forget_hold(track, last);
+            lock_order_distrust(pass->order, thread->held[last].address);
+        forget_hold(thread, last);
     }
-    free(track);
+    free(thread);
 }
 
-/* ---- Merging the threads ---- */
-
-static bool stops_before(const struct track *a, const struct track *b)
+static void read_threads(struct pass *pass)
 {
-    return a->stop.start < b->stop.start;
-}
-
-/* A thread that has ended goes behind the heap. */
-static void advance_in_heap(struct pass *pass, size_t place)
-{
-    struct track **heap = pass->heap.items, *track = heap[place];
-    if (!advance(pass, track)) {
-        end_track(track);
-        heap[place] = heap[--pass->heap.count];
-        heap[pass->heap.count] = track;
-    }
-    HEAP_SINK(pass->heap, place, stops_before);
-}
-
-static void merge(struct pass *pass)
-{
-    struct track *track = NULL;
-    EACH (chunk, pass->process->chunks) {
-        if (!track || track->thread != chunk->thread) {
-            track = *PUSH(pass->heap) = allocate(sizeof *track);
-            track->thread = chunk->thread;
-            track->next = chunk;
-        }
-        track->end = chunk + 1;
-    }
-    size_t count = pass->heap.count;
-    for (size_t place = count; place-- > 0;)
-        advance_in_heap(pass, place);
-    while (pass->heap.count > 0) {
-        take_stop(pass, pass->heap.items[0]);
-        advance_in_heap(pass, 0);
-    }
-    for (size_t i = 0; i < count; i++)
-        free_track(pass, pass->heap.items[i]);
-    free(pass->heap.items);
+    struct scan scan = scan_of_categories(CATEGORY_THREADS);
+    struct walk walk = walk_begin(&scan, pass->process, step, pass);
+    for (struct walk_thread *walked; (walked = walk_next(&walk));)
+        add_next(pass, walked->state);
+    walk_end(&walk);
+    scan_end(&scan);
+    while (pass->ended.count > 0)
+        free_thread(pass, pass->ended.items[--pass->ended.count]);
+    free(pass->ended.items);
 }
 
 /* False when no site has to do with locks. */
-static bool find_places(struct pass *pass, bool *releases)
+static bool find_sites(struct pass *pass, bool *releases)
 {
     bool any = false;
     EACH (site, pass->process->sites) {
-        struct lock_call *call = &pass->places[site - pass->process->sites.items].call;
+        struct lock_call *call = &pass->sites[site - pass->process->sites.items].call;
         if (site->function)
             *call = lock_call_of(site->function);
         any |= call->action == LOCK_TAKE || call->action == LOCK_BARRIER;
@@ -444,21 +406,20 @@ static bool find_places(struct pass *pass, bool *releases)
 void locks_analyse(struct lock_analysis *analysis, const struct selection *selection)
 {
     const struct process *process = analysis->process;
-    struct place *places OWNED = allocate(process->sites.count * sizeof *places);
-    struct pass pass = {analysis, process, .places = places};
+    struct lock_site *sites OWNED = allocate(process->sites.count * sizeof *sites);
+    struct pass pass = {analysis, process, .sites = sites};
     bool releases = false;
-    if (!find_places(&pass, &releases))
+    if (!find_sites(&pass, &releases))
         return;
     pass.from = timebase_raw(&process->timebase, selection->from_ns);
     pass.width = timebase_raw(&process->timebase, selection->until_ns) - pass.from;
-    pass.reader = chunk_reader_new();
+
     if (releases && process->thread_list.count > 1 && process_has_every_call(process))
         pass.order = lock_order_new(process);
-    merge(&pass);
+    read_threads(&pass);
     if (pass.order)
         analysis->too_many_pairs = !lock_order_finish(pass.order, &analysis->inversions);
     holders_finish(&pass.waits);
-    chunk_reader_free(pass.reader);
 }
 
 void locks_free(struct lock_analysis *analysis)

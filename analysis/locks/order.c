@@ -1,6 +1,6 @@
 #include "analysis/locks/order.h"
 
-#include "common/hash.h"
+#include "support/dictionary.h"
 
 #define MAX_PAIRS 65536
 #define MAX_WITNESSES 4
@@ -8,7 +8,8 @@
 #define MAX_SEARCH_STEPS 256
 #define MAX_INVERSIONS 64
 
-/* One way in which a pair was taken. Its gates are the locks that the thread had to itself. */
+/* One way in which a pair was taken. Its gates are the locks that the thread held exclusively
+ * meanwhile: two nestings that share a gate cannot happen at once. */
 struct witness {
     struct nesting nesting;
     uint64_t gates[MAX_GATES];
@@ -21,7 +22,7 @@ struct pair {
     VECTOR(struct witness) witnesses;
 };
 
-/* One life of an address. */
+/* A lock, from its creation to its destruction. Its address may be reused later. */
 struct lock {
     uint64_t address;
     struct pair *pairs;
@@ -31,7 +32,8 @@ struct lock {
 
 struct lock_order {
     const struct process *process;
-    struct map locks, pairs, reported, distrusted;
+    struct map locks, distrusted;
+    struct dictionary pairs, reported;
     VECTOR(struct lock *) destroyed; /* those that a pair may point to */
     inversion_list inversions;
     bool full;
@@ -81,21 +83,20 @@ static void free_pair(void *memory)
 /* Drops the locks that were destroyed, and their pairs. */
 static void sweep(struct lock_order *order)
 {
-    struct map kept = {0};
-    for (size_t i = 0; i < order->pairs.capacity; i++)
-        if (order->pairs.slots[i].value)
-            ((struct pair *)order->pairs.slots[i].value)->outer->pairs = NULL;
-    for (size_t i = 0; i < order->pairs.capacity; i++) {
-        struct pair *pair = order->pairs.slots[i].value;
-        if (pair && (pair->outer->destroyed || pair->inner->destroyed)) {
+    struct dictionary kept = {0};
+    EACH (entry, order->pairs)
+        ((struct pair *)entry->value)->outer->pairs = NULL;
+    EACH (entry, order->pairs) {
+        struct pair *pair = entry->value;
+        if (pair->outer->destroyed || pair->inner->destroyed) {
             free_pair(pair);
-        } else if (pair) {
+        } else {
             pair->next = pair->outer->pairs;
             pair->outer->pairs = pair;
-            map_set(&kept, order->pairs.slots[i].key, pair);
+            dictionary_add(&kept, entry->key)->value = pair;
         }
     }
-    map_clear(&order->pairs, NULL);
+    dictionary_clear(&order->pairs, NULL);
     order->pairs = kept;
     EACH (lock, order->destroyed)
         free(*lock);
@@ -162,30 +163,39 @@ static bool threads_overlap(const struct process *process, const struct inversio
     return last_start < first_end;
 }
 
+static int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
 /* Once for each set of sites. Threads that follow one another also reuse each other's memory. */
 static void add_inversion(struct search *search, size_t count)
 {
     struct lock_order *order = search->order;
     struct inversion inversion = {.count = count};
-    uint64_t key = 0;
+    uint64_t sites[MAX_CYCLE] = {0};
     for (size_t i = 0; i < count; i++) {
         const struct lock *lock = search->locks[i];
         const struct nesting *step = &search->path[i]->nesting;
         inversion.steps[(i + count - 1) % count] = *step;
         inversion.doubtful |= !lock->created && lock->address != UNNAMED_CRITICAL_SECTION &&
                               !module_holding(order->process, lock->address);
-        key += hash_bytes((uint32_t[]){step->outer.site, step->inner.site}, 2 * sizeof(uint32_t));
+        sites[i] = (uint64_t)step->outer.site << 32 | step->inner.site;
     }
-    if (map_get(&order->reported, key) || order->inversions.count == MAX_INVERSIONS ||
+    qsort(sites, count, sizeof *sites, compare_numbers);
+    if (dictionary_get(&order->reported, KEY_OF(sites)) ||
+        order->inversions.count == MAX_INVERSIONS ||
         (inversion.doubtful && !threads_overlap(order->process, &inversion)))
         return;
-    map_set(&order->reported, key, order);
+    dictionary_add(&order->reported, KEY_OF(sites))->value = order;
     *PUSH(order->inversions) = inversion;
 }
 
-static uint64_t pair_key(const struct lock *outer, const struct lock *inner)
+static struct pair *find_pair(const struct lock_order *order, const struct lock *outer,
+                              const struct lock *inner)
 {
-    return hash_bytes((const struct lock *[]){outer, inner}, 2 * sizeof(void *));
+    const struct lock *key[] = {outer, inner};
+    return dictionary_get(&order->pairs, KEY_OF(key));
 }
 
 static bool may_follow(const struct search *search, size_t length, const struct witness *witness)
@@ -199,7 +209,7 @@ static bool may_follow(const struct search *search, size_t length, const struct 
 /* The path has `length` steps and has come to `lock`. True once it has led back to its start. */
 static bool extend(struct search *search, size_t length, const struct lock *lock)
 {
-    const struct pair *back = map_get(&search->order->pairs, pair_key(lock, search->locks[0]));
+    const struct pair *back = find_pair(search->order, lock, search->locks[0]);
     search->locks[length] = lock;
     for (size_t i = 0; back && i < back->witnesses.count; i++) {
         const struct witness *witness = search->path[length] = &back->witnesses.items[i];
@@ -233,7 +243,7 @@ static bool covers(const struct witness *known, const struct witness *witness)
            known->nesting.inner.shared == witness->nesting.inner.shared;
 }
 
-static bool is_news(const struct pair *pair, const struct witness *witness)
+static bool is_new(const struct pair *pair, const struct witness *witness)
 {
     size_t others = 0;
     EACH (known, pair->witnesses)
@@ -248,7 +258,7 @@ static struct pair *pair_of(struct lock_order *order, const struct nesting *nest
 {
     struct lock *outer = map_get(&order->locks, nesting->outer.address);
     struct lock *inner = map_get(&order->locks, nesting->inner.address);
-    struct pair *pair = map_get(&order->pairs, pair_key(outer, inner));
+    struct pair *pair = find_pair(order, outer, inner);
     if (pair || order->pairs.count >= MAX_PAIRS) {
         order->full |= !pair;
         return pair;
@@ -259,7 +269,8 @@ static struct pair *pair_of(struct lock_order *order, const struct nesting *nest
     *pair = (struct pair){outer, inner, .next = outer->pairs};
     outer->pairs = pair;
     inner->is_inner = true;
-    map_set(&order->pairs, pair_key(outer, inner), pair);
+    const struct lock *key[] = {outer, inner};
+    dictionary_add(&order->pairs, KEY_OF(key))->value = pair;
     return pair;
 }
 
@@ -276,7 +287,7 @@ void lock_order_take(struct lock_order *order, uint32_t thread, const struct tak
     for (size_t i = 0; i < held_count; i++) {
         witness.nesting.outer = held[i];
         struct pair *pair = pair_of(order, &witness.nesting);
-        if (!pair || !is_news(pair, &witness))
+        if (!pair || !is_new(pair, &witness))
             continue;
         if (pair->witnesses.count < MAX_WITNESSES)
             (void)PUSH(pair->witnesses);
@@ -298,9 +309,9 @@ bool lock_order_finish(struct lock_order *order, inversion_list *inversions)
     }
     EACH (lock, order->destroyed)
         free(*lock);
-    map_clear(&order->pairs, free_pair);
+    dictionary_clear(&order->pairs, free_pair);
     map_clear(&order->locks, free);
-    map_clear(&order->reported, NULL);
+    dictionary_clear(&order->reported, NULL);
     map_clear(&order->distrusted, NULL);
     free(order->destroyed.items);
     free(order->inversions.items);

@@ -14,7 +14,7 @@
 struct end {
     TAILQ_ENTRY(end) link;
     struct rank *rank;
-    struct seat *seat;
+    struct member *member;
     struct channel *channel; /* while it is in its queue */
     struct end *partner;
     struct blocked *blocked;
@@ -28,7 +28,7 @@ struct end {
 
 struct channel {
     uint64_t key;
-    struct seat *from, *to;
+    struct member *from, *to;
     struct ends sends, receives;
     size_t receives_ended;
     bool stalled;
@@ -66,7 +66,7 @@ static void deliver_if_done(struct end *end)
                                       .sender = send ? send->part.process->rank : end->peer,
                                       .receiver = receive ? receive->part.process->rank : end->peer,
                                       .communicator =
-                                          end->seat ? end->seat->group->number : UNKNOWN,
+                                          end->member ? end->member->group->number : UNKNOWN,
                                       .tag = end->tag,
                                       .bytes = send ? send->bytes : end->bytes,
                                       .unmatched = end->unmatched};
@@ -85,7 +85,7 @@ static void dequeue(struct end *end)
     end->channel = NULL;
 }
 
-static void leave_alone(struct end *end, bool unmatched)
+static void end_unpaired(struct end *end, bool unmatched)
 {
     dequeue(end);
     end->unmatched = unmatched;
@@ -100,7 +100,7 @@ static void use_up(struct end *end, uint64_t count)
     if (end->unseen > count)
         end->unseen -= count;
     else
-        leave_alone(end, false);
+        end_unpaired(end, false);
 }
 
 static void pair(struct end *send, struct end *receive)
@@ -108,7 +108,7 @@ static void pair(struct end *send, struct end *receive)
     if (receive->is_probe) {
         if (!send->unseen)
             blame(send, receive);
-        leave_alone(receive, false);
+        end_unpaired(receive, false);
     } else if (send->unseen || receive->unseen) {
         uint64_t count = send->unseen < receive->unseen ? send->unseen : receive->unseen;
         use_up(send, count ? count : 1);
@@ -142,7 +142,7 @@ static bool may_be_overtaken(const struct channel *channel, const struct end *re
 static struct end *next_receive(struct channel *channel)
 {
     struct end *receive = TAILQ_FIRST(&channel->receives);
-    /* One that is still open has had its message if a later one has. */
+    /* Messages do not overtake, so the first receive has its message once any has ended. */
     if (!receive || channel->receives_ended == 0 || receive->cancelling)
         return NULL;
     if (!may_be_overtaken(channel, receive))
@@ -169,9 +169,9 @@ static void settle(struct channel *channel)
         if (send && receive)
             pair(send, receive);
         else if (send && receiver->gone && TAILQ_EMPTY(&channel->receives))
-            leave_alone(send, was_recorded_whole(receiver));
+            end_unpaired(send, was_recorded_whole(receiver));
         else if (receive && sender->gone)
-            leave_alone(receive, was_recorded_whole(sender));
+            end_unpaired(receive, was_recorded_whole(sender));
         else
             break;
     }
@@ -179,19 +179,19 @@ static void settle(struct channel *channel)
         free(map_take(&channel->to->channels, channel->key));
 }
 
-static void retry_stalled(struct seat *seat)
+static void retry_stalled(struct member *member)
 {
-    /* Each that stalls again goes back in a place that has been read. */
-    size_t count = seat->stalled.count;
-    seat->stalled.count = 0;
+    /* Each that stalls again is pushed at an index that the loop has passed. */
+    size_t count = member->stalled.count;
+    member->stalled.count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct channel *channel = seat->stalled.items[i];
+        struct channel *channel = member->stalled.items[i];
         channel->stalled = false;
         settle(channel);
     }
 }
 
-static struct channel *channel_between(struct seat *from, struct seat *to, int64_t tag)
+static struct channel *channel_between(struct member *from, struct member *to, int64_t tag)
 {
     uint64_t key = (uint64_t)from->rank->process->rank << 32 | (uint32_t)tag;
     struct channel *channel = map_get(&to->channels, key);
@@ -205,12 +205,12 @@ static struct channel *channel_between(struct seat *from, struct seat *to, int64
     return channel;
 }
 
-static struct seat *seat_of_peer(const struct seat *seat, int64_t peer)
+static struct member *peer_of(const struct member *member, int64_t peer)
 {
-    return seat && peer != UNKNOWN ? map_get(&seat->group->seats, (uint64_t)peer) : NULL;
+    return member && peer != UNKNOWN ? map_get(&member->group->members, (uint64_t)peer) : NULL;
 }
 
-static bool is_wanted(const struct rank *rank, const struct seat *peer)
+static bool is_wanted(const struct rank *rank, const struct member *peer)
 {
     if (rank->listener->across_hosts && peer && peer->rank->host == rank->host)
         return false;
@@ -218,7 +218,7 @@ static bool is_wanted(const struct rank *rank, const struct seat *peer)
 }
 
 /* Puts it in its channel, if there is another side to meet there. */
-static void enqueue(struct end *end, struct seat *peer)
+static void enqueue(struct end *end, struct member *peer)
 {
     if (!peer || !is_wanted(end->rank, peer)) {
         if (end->unseen)
@@ -228,8 +228,8 @@ static void enqueue(struct end *end, struct seat *peer)
         return;
     }
     struct channel *channel = end->channel = end->is_send
-                                                 ? channel_between(end->seat, peer, end->tag)
-                                                 : channel_between(peer, end->seat, end->tag);
+                                                 ? channel_between(end->member, peer, end->tag)
+                                                 : channel_between(peer, end->member, end->tag);
     struct ends *queue = end->is_send ? &channel->sends : &channel->receives;
     struct end *before = TAILQ_LAST(queue, ends);
     while (before && before->serial > end->serial)
@@ -242,12 +242,12 @@ static void enqueue(struct end *end, struct seat *peer)
     settle(channel);
 }
 
-static struct end *end_new(struct rank *rank, struct seat *seat, const struct mpi_fact *fact,
+static struct end *end_new(struct rank *rank, struct member *member, const struct mpi_fact *fact,
                            bool is_send)
 {
     struct end *end = must(malloc(sizeof *end));
     *end = (struct end){.rank = rank,
-                        .seat = seat,
+                        .member = member,
                         .part = {rank->process, fact->call, fact->call, false},
                         .peer = mpi_number(fact, MPI_PEER),
                         .tag = (int32_t)mpi_field(fact, MPI_TAG),
@@ -260,18 +260,19 @@ static struct end *end_new(struct rank *rank, struct seat *seat, const struct mp
 
 static struct end *begin(struct rank *rank, const struct mpi_fact *fact, bool is_send, bool is_open)
 {
-    struct seat *seat = seat_of(rank, fact);
+    struct member *member = member_of(rank, fact);
     int64_t peer_rank = mpi_number(fact, MPI_PEER);
-    struct seat *peer = seat_of_peer(seat, peer_rank);
+    struct member *peer = peer_of(member, peer_rank);
     if (peer_rank != UNKNOWN && !is_wanted(rank, peer))
         return NULL;
-    struct end *end = end_new(rank, seat, fact, is_send);
+    struct end *end = end_new(rank, member, fact, is_send);
     end->ended = !is_open;
     end->part.is_open = is_open;
     end->blocked = is_open ? NULL : blocked_hold(rank, fact);
-    end->is_wildcard = is_open && !is_send && seat && (peer_rank == UNKNOWN || end->tag == ANY_TAG);
+    end->is_wildcard =
+        is_open && !is_send && member && (peer_rank == UNKNOWN || end->tag == ANY_TAG);
     if (end->is_wildcard)
-        TAILQ_INSERT_TAIL(&seat->wildcards, end, link);
+        TAILQ_INSERT_TAIL(&member->wildcards, end, link);
     else
         enqueue(end, peer);
     return is_open ? end : NULL;
@@ -289,7 +290,7 @@ struct end *receive_begin(struct rank *rank, const struct mpi_fact *fact)
 
 void end_complete(struct end *end, const struct mpi_fact *fact)
 {
-    struct seat *seat = end->seat;
+    struct member *member = end->member;
     end->ended = true;
     end->part.is_open = !fact;
     end->cancelling = false;
@@ -303,9 +304,9 @@ void end_complete(struct end *end, const struct mpi_fact *fact)
     }
     if (end->is_wildcard) {
         end->rank->uncertain |= !fact;
-        TAILQ_REMOVE(&seat->wildcards, end, link);
-        enqueue(end, fact ? seat_of_peer(seat, end->peer) : NULL);
-        retry_stalled(seat);
+        TAILQ_REMOVE(&member->wildcards, end, link);
+        enqueue(end, fact ? peer_of(member, end->peer) : NULL);
+        retry_stalled(member);
     } else if (end->channel) {
         end->channel->receives_ended += !end->is_send;
         settle(end->channel);
@@ -324,8 +325,8 @@ void end_cancel(struct end *end)
     struct channel *channel = end->channel;
     struct end *other = end->partner;
     if (end->is_wildcard) {
-        TAILQ_REMOVE(&end->seat->wildcards, end, link);
-        retry_stalled(end->seat);
+        TAILQ_REMOVE(&end->member->wildcards, end, link);
+        retry_stalled(end->member);
     } else if (channel) {
         dequeue(end);
         settle(channel);
@@ -333,34 +334,33 @@ void end_cancel(struct end *end)
         /* It was paired before its cancellation was read, and so the other is to pair again. */
         other->partner = NULL;
         other->channel = NULL;
-        enqueue(other, end->seat);
+        enqueue(other, end->member);
     }
     end_free(end);
 }
 
 void channels_add_unseen(struct rank *rank, const struct mpi_fact *fact)
 {
-    struct seat *seat = seat_of(rank, fact);
+    struct member *member = member_of(rank, fact);
     for (int is_send = 0; is_send <= 1; is_send++) {
         uint64_t count = mpi_field(fact, is_send ? MPI_SENT : MPI_RECEIVED);
         if (count == 0)
             continue;
-        struct end *end = end_new(rank, seat, fact, is_send);
+        struct end *end = end_new(rank, member, fact, is_send);
         end->unseen = count;
         end->ended = true;
-        enqueue(end, seat_of_peer(seat, end->peer));
+        enqueue(end, peer_of(member, end->peer));
     }
 }
 
-void channels_close(struct seat *seat)
+void channels_close(struct member *member)
 {
     VECTOR(struct channel *) channels = {0};
-    for (size_t i = 0; i < seat->channels.capacity; i++)
-        if (seat->channels.slots[i].value)
-            *PUSH(channels) = seat->channels.slots[i].value;
+    EACH_SLOT (slot, member->channels)
+        *PUSH(channels) = slot->value;
     EACH (channel, channels)
         settle(*channel);
     free(channels.items);
-    free(seat->stalled.items);
-    map_clear(&seat->channels, free);
+    free(member->stalled.items);
+    map_clear(&member->channels, free);
 }

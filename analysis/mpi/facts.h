@@ -3,6 +3,7 @@
 #define CALLTAP_ANALYSIS_MPI_FACTS_H
 
 #include "analysis/mpi/matching.h"
+#include "analysis/records/cursor.h"
 #include "analysis/records/facts.h"
 #include "formats/trace/mpi_facts.h"
 
@@ -35,7 +36,7 @@ struct mpi_fact {
     enum mpi_fact_kind kind;
     struct fact raw;
     struct mpi_call call;
-    struct mpi_polls polls; /* those that its call put an end to; else zeroed */
+    struct mpi_polls polls; /* the run of polls just before its call; else zeroed */
 };
 
 static inline uint64_t mpi_field(const struct mpi_fact *fact, enum mpi_field field)
@@ -49,14 +50,14 @@ static inline int64_t mpi_number(const struct mpi_fact *fact, enum mpi_field fie
     return out_value(mpi_field(fact, field));
 }
 
-/* Many sources share one chunk reader, and each keeps only the chunks that it is in. */
-struct mpi_source *mpi_source_new(const struct process *process, struct chunk_reader *reader);
+/* Many sources share one scan, and each keeps only the chunks that it is in. */
+struct mpi_source *mpi_source_new(const struct process *process, struct scan *scan);
 void mpi_source_free(struct mpi_source *source);
 
 /* Valid until the next. NULL after the last. */
 const struct mpi_fact *mpi_source_next(struct mpi_source *source);
 
-size_t mpi_source_chunks_read(const struct mpi_source *source);
+/* Once it has given its last fact. */
 bool mpi_source_met_damage(const struct mpi_source *source);
 
 #endif

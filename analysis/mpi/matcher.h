@@ -12,11 +12,11 @@ struct rank {
     struct mpi_source *source;
     const struct mpi_fact *next;
     int64_t skew_ns;         /* of its clock, roughly; it only orders the work */
-    struct map seats;        /* by its own ids of communicators */
+    struct map members;      /* by its own ids of communicators */
     struct map requests;     /* that are open, by their numbers */
     struct blocked *blocked; /* the call of its latest facts */
     uint64_t receives_posted;
-    uint64_t host; /* a hash of its name */
+    size_t host; /* the same number for the ranks of one host */
     bool wanted;
     bool finished;  /* it has called MPI_Finalize */
     bool uncertain; /* it may have had messages of which nothing is known */
@@ -25,17 +25,17 @@ struct rank {
 
 struct group {
     int64_t number;
-    struct map seats;    /* by world rank */
-    size_t present;      /* members that are not gone */
-    struct map meetings; /* by sequence */
-    TAILQ_HEAD(, meeting) open;
-    size_t attending; /* members in those */
+    struct map members;     /* by world rank */
+    size_t present;         /* members that are not gone */
+    struct map collectives; /* by sequence */
+    TAILQ_HEAD(, collective) open;
+    size_t entered; /* members that have entered those */
 };
 
 TAILQ_HEAD(ends, end);
 
 /* A rank as a member of one communicator. */
-struct seat {
+struct member {
     struct rank *rank;
     struct group *group;
     struct map channels;   /* to it, by sender and tag */
@@ -46,7 +46,7 @@ struct seat {
 
 /* ---- waits.c ---- */
 
-/* A call in which operations ended. Whom it waited for is known once they are all matched. */
+/* Takes a reference to the call of the fact. Whom it waited for is known at the last release. */
 struct blocked *blocked_hold(struct rank *rank, const struct mpi_fact *fact);
 
 /* Both take NULL. The other side began its part in `late_call`. */
@@ -71,27 +71,27 @@ void end_cancel(struct end *end);
 void channels_add_unseen(struct rank *rank, const struct mpi_fact *fact);
 
 /* Once every rank is gone. */
-void channels_close(struct seat *seat);
+void channels_close(struct member *member);
 
-/* ---- meetings.c ---- */
+/* ---- collectives.c ---- */
 
-struct attendance {
-    struct meeting *meeting; /* NULL unless a request keeps it open */
-    size_t place;
+struct participation {
+    struct collective *collective; /* NULL unless a request keeps it open */
+    size_t index;
 };
 
-struct attendance meeting_join(struct rank *rank, const struct mpi_fact *fact);
-void meeting_complete(struct attendance attendance, const struct mpi_fact *fact);
+struct participation collective_enter(struct rank *rank, const struct mpi_fact *fact);
+void collective_complete(struct participation participation, const struct mpi_fact *fact);
 
 /* The rank will join no more. */
-void meetings_leave(struct seat *seat);
+void collectives_leave(struct member *member);
 
 /* Once every rank is gone. */
-void meetings_close(struct group *group);
+void collectives_close(struct group *group);
 
-static inline struct seat *seat_of(const struct rank *rank, const struct mpi_fact *fact)
+static inline struct member *member_of(const struct rank *rank, const struct mpi_fact *fact)
 {
-    return map_get(&rank->seats, mpi_field(fact, MPI_COMMUNICATOR));
+    return map_get(&rank->members, mpi_field(fact, MPI_COMMUNICATOR));
 }
 
 #endif

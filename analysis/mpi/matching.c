@@ -1,8 +1,8 @@
 /* Reading all ranks side by side, and following their requests. */
 #include "analysis/mpi/matcher.h"
-#include "common/hash.h"
+
+#include "support/dictionary.h"
 #include "support/heap.h"
-#include "support/messages.h"
 
 /* A rank reads this many facts before the one that is furthest behind gets its turn. */
 #define TURN 64
@@ -11,15 +11,15 @@
 struct request {
     struct mpi_call call;
     struct end *send, *receive;
-    struct attendance attendance;
+    struct participation participation;
 };
 
 struct matcher {
     VECTOR(struct rank) ranks;
     VECTOR(struct rank *) heap; /* those that are not gone, by the time of their next fact */
     VECTOR(struct group *) groups;
-    VECTOR(struct seat *) seats;
-    uint64_t chunks, chunks_read;
+    VECTOR(struct member *) members;
+    struct scan scan;
 };
 
 /* ---- Requests ---- */
@@ -30,8 +30,8 @@ static void complete(struct request *request, const struct mpi_fact *fact)
         end_complete(request->send, fact);
     if (request->receive)
         end_complete(request->receive, fact);
-    if (request->attendance.meeting)
-        meeting_complete(request->attendance, fact);
+    if (request->participation.collective)
+        collective_complete(request->participation, fact);
     free(request);
 }
 
@@ -68,7 +68,7 @@ static void begin(struct rank *rank, const struct mpi_fact *fact)
     if (fact->kind == FACT_SENT)
         request->send = send_begin(rank, fact);
     else if (fact->kind == FACT_COLLECTIVE)
-        request->attendance = meeting_join(rank, fact);
+        request->participation = collective_enter(rank, fact);
     else if (fact->kind != FACT_REQUESTED)
         request->receive = receive_begin(rank, fact);
 }
@@ -114,11 +114,8 @@ static void tell_leaks(const struct rank *rank)
     const struct mpi_listener *listener = rank->listener;
     if (!listener->leak || !rank->wanted || !rank->finished || rank->uncertain)
         return;
-    for (size_t i = 0; i < rank->requests.capacity; i++) {
-        const struct request *request = rank->requests.slots[i].value;
-        if (request)
-            listener->leak(listener->context, rank->process, &request->call);
-    }
+    EACH_SLOT (slot, rank->requests)
+        listener->leak(listener->context, rank->process, &((struct request *)slot->value)->call);
 }
 
 /* ---- Ranks ---- */
@@ -133,10 +130,9 @@ static void retire(struct rank *rank)
     blocked_release(rank->blocked);
     rank->blocked = NULL;
     rank->gone = true;
-    for (size_t i = 0; i < rank->seats.capacity; i++)
-        if (rank->seats.slots[i].value)
-            meetings_leave(rank->seats.slots[i].value);
-    map_clear(&rank->seats, NULL);
+    EACH_SLOT (slot, rank->members)
+        collectives_leave(slot->value);
+    map_clear(&rank->members, NULL);
     mpi_source_free(rank->source);
 }
 
@@ -155,39 +151,42 @@ static struct group *group_of(struct matcher *matcher, struct map *groups, int64
     return group;
 }
 
-static void take_seats(struct matcher *matcher, struct map *groups, struct rank *rank)
+static void join_communicators(struct matcher *matcher, struct map *groups, struct rank *rank)
 {
     const struct process *process = rank->process;
-    for (size_t i = 0; i < process->communicators.capacity; i++) {
-        const struct map_slot *place = &process->communicators.slots[i];
-        const struct communicator *communicator = place->value;
-        if (!communicator)
-            continue;
+    EACH_SLOT (slot, process->communicators) {
+        const struct communicator *communicator = slot->value;
         struct group *group = group_of(matcher, groups, process->job, communicator->number);
-        struct seat *seat = *PUSH(matcher->seats) = allocate(sizeof *seat);
-        seat->rank = rank;
-        seat->group = group;
-        TAILQ_INIT(&seat->wildcards);
+        struct member *member = *PUSH(matcher->members) = allocate(sizeof *member);
+        member->rank = rank;
+        member->group = group;
+        TAILQ_INIT(&member->wildcards);
         group->present++;
-        map_set(&group->seats, (uint64_t)process->rank, seat);
-        map_set(&rank->seats, place->key, seat);
+        map_set(&group->members, (uint64_t)process->rank, member);
+        map_set(&rank->members, slot->key, member);
     }
 }
 
+/* The first rank of each job, and of each clock in it. */
+struct first_ranks {
+    struct map by_job;
+    struct dictionary by_clock;
+};
+
 /* Ranks leave MPI_Init at about one time, which shows roughly how their clocks differ. */
-static void guess_skew(struct map *firsts, struct rank *rank)
+static void guess_skew(struct first_ranks *firsts, struct rank *rank)
 {
     const struct process *process = rank->process;
-    uint64_t job = (uint64_t)process->job;
-    uint64_t clock = hash_text(process->clock_domain) + job;
-    const struct rank *of_job = map_get(firsts, job), *of_clock = map_get(firsts, clock);
+    char *clock OWNED = format("%lld %s", (long long)process->job, process->clock_domain);
+    const struct rank *of_job = map_get(&firsts->by_job, (uint64_t)process->job);
+    const struct rank *of_clock = dictionary_get(&firsts->by_clock, span_of(clock));
     rank->skew_ns = of_clock ? of_clock->skew_ns
                     : of_job ? rank->next->call.end_ns - of_job->next->call.end_ns
                              : 0;
     if (!of_job)
-        map_set(firsts, job, rank);
+        map_set(&firsts->by_job, (uint64_t)process->job, rank);
     if (!of_clock)
-        map_set(firsts, clock, rank);
+        dictionary_add(&firsts->by_clock, span_of(clock))->value = rank;
 }
 
 static bool is_wanted(const struct mpi_listener *listener, const struct process *process)
@@ -196,29 +195,34 @@ static bool is_wanted(const struct mpi_listener *listener, const struct process 
 }
 
 static void add_ranks(struct matcher *matcher, const struct run *run,
-                      const struct mpi_listener *listener, struct chunk_reader *reader)
+                      const struct mpi_listener *listener)
 {
-    struct map groups = {0}, firsts = {0};
+    struct map groups = {0};
+    struct first_ranks firsts = {0};
+    struct dictionary hosts = {0};
     EACH (process, run->processes)
         if ((*process)->rank >= 0 && (*process)->chunks.count > 0)
-            *PUSH(matcher->ranks) = (struct rank){*process,
-                                                  listener,
-                                                  mpi_source_new(*process, reader),
-                                                  .host = host_key((*process)->host),
-                                                  .wanted = is_wanted(listener, *process),
-                                                  .uncertain = run->damage.count > 0};
+            *PUSH(matcher->ranks) =
+                (struct rank){*process,
+                              listener,
+                              mpi_source_new(*process, &matcher->scan),
+                              .host = dictionary_index(&hosts, span_of((*process)->host)),
+                              .wanted = is_wanted(listener, *process),
+                              .uncertain = run->damage.count > 0};
     EACH (rank, matcher->ranks) {
-        take_seats(matcher, &groups, rank);
-        matcher->chunks += rank->process->chunks.count;
+        join_communicators(matcher, &groups, rank);
+        matcher->scan.chunks += rank->process->chunks.count;
         rank->next = mpi_source_next(rank->source);
-        matcher->chunks_read += mpi_source_chunks_read(rank->source);
+
         if (rank->next)
             guess_skew(&firsts, *PUSH(matcher->heap) = rank);
         else
             retire(rank);
     }
     map_clear(&groups, NULL);
-    map_clear(&firsts, NULL);
+    map_clear(&firsts.by_job, NULL);
+    dictionary_clear(&firsts.by_clock, NULL);
+    dictionary_clear(&hosts, NULL);
 }
 
 static bool is_before(const struct rank *a, const struct rank *b)
@@ -229,14 +233,11 @@ static bool is_before(const struct rank *a, const struct rank *b)
 static void take_turn(struct matcher *matcher)
 {
     struct rank *rank = matcher->heap.items[0];
-    size_t before = mpi_source_chunks_read(rank->source);
+
     for (int i = 0; i < TURN && rank->next; i++) {
         take(rank, rank->next);
         rank->next = mpi_source_next(rank->source);
     }
-    size_t read = mpi_source_chunks_read(rank->source) - before;
-    if (read > 0)
-        progress_update(matcher->chunks_read += read, matcher->chunks);
     if (!rank->next) {
         retire(rank);
         matcher->heap.items[0] = matcher->heap.items[--matcher->heap.count];
@@ -256,25 +257,24 @@ void mpi_match(const struct run *run, const struct mpi_listener *listener)
 {
     if (!wants_any(run, listener))
         return;
-    struct matcher matcher = {0};
-    struct chunk_reader *reader = chunk_reader_new();
-    add_ranks(&matcher, run, listener, reader);
-    for (size_t place = matcher.heap.count / 2; place-- > 0;)
-        HEAP_SINK(matcher.heap, place, is_before);
+    struct matcher matcher = {.scan = scan_of_categories(CATEGORY_MPI)};
+    add_ranks(&matcher, run, listener);
+    for (size_t index = matcher.heap.count / 2; index-- > 0;)
+        HEAP_SINK(matcher.heap, index, is_before);
     while (matcher.heap.count > 0)
         take_turn(&matcher);
-    EACH (seat, matcher.seats)
-        channels_close(*seat);
-    EACH (seat, matcher.seats)
-        free(*seat);
+    EACH (member, matcher.members)
+        channels_close(*member);
+    EACH (member, matcher.members)
+        free(*member);
     EACH (group, matcher.groups) {
-        meetings_close(*group);
-        map_clear(&(*group)->seats, NULL);
+        collectives_close(*group);
+        map_clear(&(*group)->members, NULL);
         free(*group);
     }
     free(matcher.ranks.items);
     free(matcher.heap.items);
     free(matcher.groups.items);
-    free(matcher.seats.items);
-    chunk_reader_free(reader);
+    free(matcher.members.items);
+    scan_end(&matcher.scan);
 }

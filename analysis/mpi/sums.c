@@ -1,88 +1,49 @@
-/* Summing what the matcher finds, by thread, site and interval. */
-#include "report/mpi/parts.h"
+#include "analysis/mpi/sums.h"
 
 #include "analysis/mpi/facts.h"
 #include "analysis/mpi/traffic.h"
+#include "analysis/records/aggregate.h"
 #include "analysis/records/values.h"
-#include "common/hash.h"
-#include "report/database/shares.h"
+#include "support/dictionary.h"
 
-/* Past this many, the sums go to the database, and so one key may come more than once. */
+/* Past this many, the sums go to the listener. */
 #define MAX_SUMS(processes) (16384 + 64 * (processes))
 
-static const char schema[] =
-    "CREATE TABLE traffic_parts (process INTEGER, kind TEXT, tid INTEGER, site_id INTEGER,"
-    " interval INTEGER, name TEXT, communicator_number INTEGER, peer INTEGER, tag INTEGER,"
-    " cause INTEGER, cause_site_id INTEGER, path TEXT, count INTEGER, bytes_sent INTEGER,"
-    " bytes_received INTEGER, total_ns INTEGER, wait_ns INTEGER, unmatched INTEGER);"
-    "CREATE TABLE rank_parts (process INTEGER, finished INTEGER, time_ns INTEGER, cpu_ns INTEGER,"
-    " preempted_ns INTEGER, cpus TEXT)";
-
-/* It has no padding, since it is hashed and compared whole. */
-struct key {
-    const char *kind, *function, *path;
-    const struct process *process, *cause;
-    int64_t interval, communicator, peer;
-    int32_t tag;
-    uint32_t thread, site, cause_site;
-};
-
-struct sum {
-    struct key key;
-    int64_t count, bytes_sent, bytes_received, total_ns, wait_ns, unmatched;
-};
-
-struct parts {
-    struct report *report;
+struct summing {
     const struct selection *selection;
-    sqlite3_stmt *traffic, *ranks;
-    struct map sums;
+    int64_t interval_ns;
+    const struct traffic_listener *listener;
+    size_t max_sums;
+    struct dictionary sums;
 };
 
-static void store_sums(struct parts *parts)
+static void emit_sums(struct summing *summing)
 {
-    for (size_t i = 0; i < parts->sums.capacity; i++) {
-        const struct sum *sum = parts->sums.slots[i].value;
-        if (!sum)
-            continue;
-        const struct key *key = &sum->key;
-        INSERT(&parts->report->database, parts->traffic, integer_cell(key->process->number),
-               text_cell(key->kind), integer_cell(process_tid(key->process, key->thread)),
-               integer_cell(key->site), integer_cell(key->interval), text_cell(key->function),
-               integer_cell(key->communicator), integer_cell(key->peer), integer_cell(key->tag),
-               integer_cell(key->cause ? key->cause->number : UNKNOWN),
-               integer_cell(key->cause_site), text_cell(key->path), integer_cell(sum->count),
-               integer_cell(sum->bytes_sent), integer_cell(sum->bytes_received),
-               integer_cell(sum->total_ns), integer_cell(sum->wait_ns),
-               integer_cell(sum->unmatched));
-    }
-    map_clear(&parts->sums, free);
+    EACH (entry, summing->sums)
+        summing->listener->sum(summing->listener->context, entry->value);
+    dictionary_clear(&summing->sums, free);
 }
 
-static struct sum sum_of(const struct parts *parts, const char *kind, const struct process *process,
-                         const struct mpi_call *call)
+static struct traffic_sum sum_of(const struct summing *summing, enum traffic_kind kind,
+                                 const struct process *process, const struct mpi_call *call)
 {
-    return (struct sum){
-        {.kind = kind,
-         .function = call->function,
-         .process = process,
-         .interval = interval_at(parts->report->translation.interval_ns, call->start_ns),
-         .thread = call->thread,
-         .site = call->site},
-        .count = 1,
-        .total_ns = call->end_ns - call->start_ns};
+    return (struct traffic_sum){{.kind = kind,
+                                 .function = call->function,
+                                 .process = process,
+                                 .interval = interval_at(summing->interval_ns, call->start_ns),
+                                 .thread = call->thread,
+                                 .site = call->site},
+                                .count = 1,
+                                .total_ns = call->end_ns - call->start_ns};
 }
 
-static void add(struct parts *parts, const struct sum *part)
+static void add(struct summing *summing, const struct traffic_sum *part)
 {
-    uint64_t hash = hash_bytes(&part->key, sizeof part->key);
-    struct sum *sum;
-    while ((sum = map_get(&parts->sums, hash)) && memcmp(sum, part, sizeof part->key) != 0)
-        hash++;
-    if (!sum) {
-        map_set(&parts->sums, hash, memcpy(allocate(sizeof *part), part, sizeof *part));
-        if (parts->sums.count > MAX_SUMS(parts->report->run.processes.count))
-            store_sums(parts);
+    struct traffic_sum *sum = dictionary_value(&summing->sums, KEY_OF(part->key), sizeof *sum);
+    if (sum->count == 0) {
+        *sum = *part;
+        if (summing->sums.count > summing->max_sums)
+            emit_sums(summing);
         return;
     }
     sum->count++;
@@ -95,113 +56,104 @@ static void add(struct parts *parts, const struct sum *part)
 
 static bool wants(void *context, const struct process *process)
 {
-    return selection_has_process(((struct parts *)context)->selection, process);
+    return selection_has_process(((struct summing *)context)->selection, process);
 }
 
 static void add_message(void *context, const struct mpi_message *message)
 {
-    struct parts *parts = context;
+    struct summing *summing = context;
     bool sent = message->send.process;
     const struct mpi_part *part = sent ? &message->send : &message->receive;
-    if (!(sent || message->unmatched) || !selection_has_message(parts->selection, message))
+    if (!(sent || message->unmatched) || !selection_has_message(summing->selection, message))
         return;
-    struct sum sum = sum_of(parts, sent ? "message" : "stray", part->process, &part->began);
+    struct traffic_sum sum =
+        sum_of(summing, sent ? TRAFFIC_MESSAGE : TRAFFIC_STRAY, part->process, &part->began);
     sum.key.communicator = message->communicator;
     sum.key.peer = sent ? message->receiver : message->sender;
     sum.key.tag = (int32_t)message->tag;
     sum.bytes_sent = message->bytes;
     sum.unmatched = message->unmatched;
-    add(parts, &sum);
+    add(summing, &sum);
 }
 
 static void add_collective(void *context, const struct mpi_collective *collective)
 {
-    struct parts *parts = context;
+    struct summing *summing = context;
     for (size_t i = 0; collective->moves_data && i < collective->count; i++) {
         const struct mpi_member *member = &collective->members[i];
         const struct mpi_part *part = &member->part;
-        if (!selection_has_member(parts->selection, collective, member))
+        if (!selection_has_member(summing->selection, collective, member))
             continue;
-        struct sum sum = sum_of(parts, "share", part->process, &part->began);
+        struct traffic_sum sum = sum_of(summing, TRAFFIC_COLLECTIVE, part->process, &part->began);
         sum.key.communicator = collective->communicator;
         sum.bytes_sent = member->bytes_sent;
         sum.bytes_received = member->bytes_received;
         sum.wait_ns = member->wait_ns;
         if (part->ended.start_ns != part->began.start_ns)
             sum.total_ns += part->ended.end_ns - part->ended.start_ns;
-        add(parts, &sum);
+        add(summing, &sum);
     }
 }
 
 static void add_wait(void *context, const struct mpi_wait *wait)
 {
-    static const char *const kinds[] = {[LATE_SENDER] = "late_sender",
-                                        [LATE_MEMBER] = "collective",
-                                        [LATE_RECEIVER] = "late_receiver"};
-    struct parts *parts = context;
-    if (!selection_has_mpi_call(parts->selection, wait->process, &wait->call))
+    static const enum traffic_kind kinds[] = {[LATE_SENDER] = TRAFFIC_LATE_SENDER,
+                                              [LATE_MEMBER] = TRAFFIC_LATE_MEMBER,
+                                              [LATE_RECEIVER] = TRAFFIC_LATE_RECEIVER};
+    struct summing *summing = context;
+    if (!selection_has_mpi_call(summing->selection, wait->process, &wait->call))
         return;
-    struct sum sum = sum_of(parts, kinds[wait->kind], wait->process, &wait->call);
+    struct traffic_sum sum = sum_of(summing, kinds[wait->kind], wait->process, &wait->call);
     sum.key.peer = wait->cause->rank;
     sum.key.cause = wait->cause;
     sum.key.cause_site = wait->late_call.site;
     sum.wait_ns = wait->wait_ns;
-    add(parts, &sum);
+    add(summing, &sum);
 }
 
 static void add_leak(void *context, const struct process *process, const struct mpi_call *call)
 {
-    struct parts *parts = context;
-    struct sum sum = sum_of(parts, "leak", process, call);
-    if (selection_has_mpi_call(parts->selection, process, call))
-        add(parts, &sum);
+    struct summing *summing = context;
+    struct traffic_sum sum = sum_of(summing, TRAFFIC_LEAK, process, call);
+    if (selection_has_mpi_call(summing->selection, process, call))
+        add(summing, &sum);
 }
 
-static void add_access(struct parts *parts, const struct mpi_fact *fact)
+static void add_access(struct summing *summing, const struct mpi_fact *fact)
 {
     const struct process *process = fact->raw.process;
-    struct sum sum =
-        sum_of(parts, fact->kind == FACT_FILED ? "file" : "access", process, &fact->call);
+    struct traffic_sum sum = sum_of(
+        summing, fact->kind == FACT_FILED ? TRAFFIC_FILE : TRAFFIC_ONE_SIDED, process, &fact->call);
     sum.key.peer = mpi_number(fact, MPI_PEER);
     sum.key.path = blob_text(process, mpi_field(fact, MPI_PATH));
     sum.bytes_sent = mpi_number(fact, MPI_SENT);
     sum.bytes_received = mpi_number(fact, MPI_RECEIVED);
-    if (selection_has_mpi_call(parts->selection, process, &fact->call))
-        add(parts, &sum);
+    if (selection_has_mpi_call(summing->selection, process, &fact->call))
+        add(summing, &sum);
 }
 
 static void add_fact(void *context, const struct mpi_fact *fact)
 {
-    struct parts *parts = context;
+    struct summing *summing = context;
     const struct process *process = fact->raw.process;
     bool finished = fact->kind == FACT_FINISHED;
     if (fact->kind == FACT_ACCESSED || fact->kind == FACT_FILED)
-        add_access(parts, fact);
+        add_access(summing, fact);
     else if (finished || fact->kind == FACT_BEGAN)
-        INSERT(&parts->report->database, parts->ranks, integer_cell(process->number),
-               integer_cell(finished),
-               integer_cell(finished ? fact->call.start_ns : fact->call.end_ns),
-               integer_cell((int64_t)(mpi_field(fact, MPI_CPU_NS) & INT64_MAX)),
-               integer_cell(mpi_number(fact, MPI_PREEMPTED_NS)),
-               text_cell(blob_text(process, mpi_field(fact, MPI_CPUS))));
+        summing->listener->rank(
+            summing->listener->context,
+            &(struct rank_reading){
+                process, finished, finished ? fact->call.start_ns : fact->call.end_ns,
+                (int64_t)(mpi_field(fact, MPI_CPU_NS) & INT64_MAX),
+                mpi_number(fact, MPI_PREEMPTED_NS), blob_text(process, mpi_field(fact, MPI_CPUS))});
 }
 
-void mpi_parts_fill(struct report *report)
+void mpi_sum_traffic(const struct run *run, const struct selection *selection, int64_t interval_ns,
+                     const struct traffic_listener *listener)
 {
-    struct selection remainder = shares_remainder(report);
-    database_run(&report->database, "%s", schema);
-    shares_copy(report, "traffic_parts");
-    shares_copy(report, "rank_parts");
-    struct parts parts = {report,
-                          &remainder,
-                          database_inserter(&report->database, "traffic_parts"),
-                          database_inserter(&report->database, "rank_parts"),
-                          {0}};
-    if (parts.selection->categories & CATEGORY_MPI)
-        mpi_match(&report->run,
-                  &(struct mpi_listener){&parts, add_message, add_collective, add_wait, add_leak,
-                                         add_fact, .wants = wants});
-    store_sums(&parts);
-    sqlite3_finalize(parts.traffic);
-    sqlite3_finalize(parts.ranks);
+    struct summing summing = {selection, interval_ns, listener,
+                              .max_sums = MAX_SUMS(run->processes.count)};
+    mpi_match(run, &(struct mpi_listener){&summing, add_message, add_collective, add_wait, add_leak,
+                                          add_fact, .wants = wants});
+    emit_sums(&summing);
 }

@@ -6,7 +6,7 @@ struct block {
     int64_t since_ns;
 };
 
-/* A group that has not changed since the heap's last peak had then what it has now. */
+/* A group is updated lazily: if it has not changed since the heap's last peak, it had this then. */
 void heap_settle(const struct heap *heap, struct heap_group *group)
 {
     if (group->peaks_seen != heap->peaks)
@@ -62,9 +62,8 @@ void heap_free(struct heap *heap, uint64_t address, int64_t called_ns)
 
 void heap_forget(struct heap *heap)
 {
-    for (size_t i = 0; i < heap->blocks.capacity; i++)
-        if (heap->blocks.slots[i].value)
-            remove_block(heap, heap->blocks.slots[i].value);
+    EACH_SLOT (slot, heap->blocks)
+        remove_block(heap, slot->value);
     heap_finish(heap);
 }
 

@@ -1,31 +1,23 @@
 /* Summing calls by file. A function's parameters say which files it reads and writes. */
-#include "analysis/records/values.h"
-#include "common/hash.h"
-#include "report/os/os.h"
 
-/* The places of a site's parameters, or -1. */
+#include "analysis/os/os.h"
+
+/* The indexes of a site's parameters, or -1. */
 struct layout {
     int from, to, file, bytes;
 };
 
-struct sums {
-    int64_t tid;
-    uint32_t site;
-    uint64_t name;
-    uint64_t reads, read_bytes, writes, write_bytes, total_ns, opens, errors;
-};
-
 struct io {
-    struct report *report;
+    struct os_analysis *analysis;
     const struct process *process;
     struct layout *layouts; /* by site */
-    struct map sums;
 };
 
-static void *begin(struct report *report, const struct process *process)
+static void *begin(struct os_analysis *analysis)
 {
+    const struct process *process = analysis->process;
     struct io *io = allocate(sizeof *io);
-    *io = (struct io){report, process,
+    *io = (struct io){analysis, process,
                       .layouts = allocate(process->sites.count * sizeof *io->layouts)};
     for (size_t id = 0; id < process->sites.count; id++) {
         const struct function *function = process->sites.items[id].function;
@@ -38,27 +30,25 @@ static void *begin(struct report *report, const struct process *process)
 }
 
 /* NULL for a descriptor that was not open. */
-static struct sums *sums_of(struct io *io, const struct step *step, int place)
+static struct file_sums *sums_of(struct io *io, const struct thread_cursor *cursor, int parameter)
 {
-    if (place < 0 || !step->event.values[place])
+    if (parameter < 0 || !cursor->event.values[parameter])
         return NULL;
-    const uint64_t identity[] = {(uint64_t)step->thread << 32 | step->event.site_id,
-                                 step->event.values[place]};
-    uint64_t key = hash_bytes(identity, sizeof identity);
-    struct sums *sums = map_get(&io->sums, key);
-    if (!sums) {
-        map_set(&io->sums, key, sums = allocate(sizeof *sums));
-        *sums = (struct sums){step->tid, step->event.site_id, .name = identity[1]};
-    }
+    const uint64_t key[] = {(uint64_t)cursor->thread << 32 | cursor->event.site_id,
+                            cursor->event.values[parameter]};
+    struct file_sums *sums = dictionary_value(&io->analysis->files, KEY_OF(key), sizeof *sums);
+    sums->tid = cursor->tid;
+    sums->site = cursor->event.site_id;
+    sums->name = key[1];
     return sums;
 }
 
-static void take(void *state, const struct step *step)
+static void take(void *state, const struct thread_cursor *cursor)
 {
     struct io *io = state;
-    const struct event *event = &step->event;
+    const struct event *event = &cursor->event;
     const struct layout *layout = &io->layouts[event->site_id];
-    const struct selection *selection = &io->report->translation.selection;
+    const struct selection *selection = io->analysis->selection;
     bool opened = event->site->function->fact, failed = event->flags & RECORD_FAILED;
     if (opened ? !selection_has_time(selection, event->start_ns)
                : !selection_has_call(selection, io->process, event))
@@ -66,7 +56,8 @@ static void take(void *state, const struct step *step)
     uint64_t bytes = failed || (event->flags & RECORD_UNWOUND) ? 0
                      : layout->bytes < 0                       ? event->result
                                                                : event->values[layout->bytes] - 1;
-    struct sums *from = sums_of(io, step, layout->from), *to = sums_of(io, step, layout->to);
+    struct file_sums *from = sums_of(io, cursor, layout->from),
+                     *to = sums_of(io, cursor, layout->to);
     if (from) {
         from->reads++;
         from->read_bytes += bytes;
@@ -75,7 +66,7 @@ static void take(void *state, const struct step *step)
         to->writes++;
         to->write_bytes += bytes;
     }
-    struct sums *charged = to ? to : from ? from : sums_of(io, step, layout->file);
+    struct file_sums *charged = to ? to : from ? from : sums_of(io, cursor, layout->file);
     if (charged) {
         charged->total_ns += (uint64_t)event->duration_ns;
         charged->opens += opened;
@@ -83,34 +74,11 @@ static void take(void *state, const struct step *step)
     }
 }
 
-static struct cell sum_cell(uint64_t sum)
-{
-    return integer_cell((int64_t)sum);
-}
-
 static void end(void *state)
 {
     struct io *io = state;
-    struct database *database = &io->report->database;
-    sqlite3_stmt *parts = database_inserter(database, "io_parts");
-    for (size_t i = 0; i < io->sums.capacity; i++) {
-        const struct sums *sums = io->sums.slots[i].value;
-        if (sums)
-            INSERT(database, parts, integer_cell(io->process->number), integer_cell(sums->tid),
-                   integer_cell(sums->site), text_cell(blob_text(io->process, sums->name)),
-                   sum_cell(sums->reads), sum_cell(sums->read_bytes), sum_cell(sums->writes),
-                   sum_cell(sums->write_bytes), sum_cell(sums->total_ns), sum_cell(sums->opens),
-                   sum_cell(sums->errors));
-    }
-    sqlite3_finalize(parts);
-    map_clear(&io->sums, free);
     free(io->layouts);
     free(io);
 }
 
-const struct os_part io_part = {
-    "io",
-    "CREATE TABLE io_parts (process INTEGER, tid INTEGER, site_id INTEGER, path TEXT,"
-    " reads INTEGER, read_bytes INTEGER, writes INTEGER, write_bytes INTEGER, total_ns INTEGER,"
-    " opens INTEGER, errors INTEGER)",
-    begin, take, end};
+const struct os_reader io_reader = {"io", begin, take, end};

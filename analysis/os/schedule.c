@@ -1,5 +1,6 @@
 /* What the scheduler counted for each thread, between its first reading and its last. */
-#include "report/os/os.h"
+#include "analysis/os/os.h"
+#include "analysis/records/facts.h"
 
 enum { TID, FIRST, RUNNING, PREEMPTED, SWITCHES, MIGRATIONS, FIELDS };
 
@@ -20,16 +21,17 @@ struct life {
 };
 
 struct schedule {
-    struct report *report;
+    struct os_analysis *analysis;
     const struct process *process;
     VECTOR(struct life *) lives;
     struct map by_tid; /* the latest of each */
 };
 
-static void *begin(struct report *report, const struct process *process)
+static void *begin(struct os_analysis *analysis)
 {
+    const struct process *process = analysis->process;
     struct schedule *schedule = allocate(sizeof *schedule);
-    *schedule = (struct schedule){report, .process = process};
+    *schedule = (struct schedule){analysis, .process = process};
     return schedule;
 }
 
@@ -45,14 +47,14 @@ static struct life *add_life(struct schedule *schedule, int64_t tid)
     return life;
 }
 
-static void take(void *state, const struct step *step)
+static void take(void *state, const struct thread_cursor *cursor)
 {
     struct schedule *schedule = state;
-    struct fact_layout layout = fact_layout_of(step->event.site->function, kinds);
-    struct fact fact = {step->process, step->tid, &layout, &step->event};
+    struct fact_layout layout = fact_layout_of(cursor->event.site->function, kinds);
+    struct fact fact = {cursor->process, cursor->tid, &layout, &cursor->event};
     if (!layout.kind)
         return;
-    struct reading reading = {.time_ns = step->event.start_ns};
+    struct reading reading = {.time_ns = cursor->event.start_ns};
     for (int field = RUNNING; field < FIELDS; field++)
         reading.counts[field] = out_value(fact_field(&fact, field) + (field == RUNNING));
     int64_t tid = (int32_t)fact_field(&fact, TID);
@@ -83,21 +85,15 @@ static int64_t blocked(const struct life *life)
 static void end(void *state)
 {
     struct schedule *schedule = state;
-    const struct process *process = schedule->process;
-    struct database *database = &schedule->report->database;
-    sqlite3_stmt *rows = database_inserter(database, "schedule");
     EACH (item, schedule->lives) {
         struct life *life OWNED = *item;
-        const struct thread *thread = map_get(&process->threads_by_tid, (uint64_t)life->tid);
-        INSERT(database, rows, PROCESS_CELLS(process), integer_cell(life->tid),
-               text_cell(thread ? thread->name : NULL), integer_cell(counted(life, RUNNING)),
-               integer_cell(counted(life, PREEMPTED)), integer_cell(blocked(life)),
-               integer_cell(counted(life, SWITCHES)), integer_cell(counted(life, MIGRATIONS)));
+        *PUSH(schedule->analysis->threads) = (struct thread_schedule){
+            life->tid,     counted(life, RUNNING),  counted(life, PREEMPTED),
+            blocked(life), counted(life, SWITCHES), counted(life, MIGRATIONS)};
     }
-    sqlite3_finalize(rows);
     map_clear(&schedule->by_tid, NULL);
     free(schedule->lives.items);
     free(schedule);
 }
 
-const struct os_part schedule_part = {"schedule", "", begin, take, end};
+const struct os_reader schedule_reader = {"schedule", begin, take, end};

@@ -1,12 +1,15 @@
 #include "analysis/records/aggregate.h"
 
+#include "analysis/records/cursor.h"
 #include "analysis/records/histogram.h"
 #include "support/messages.h"
+#include "support/parallel.h"
 
 #include <pthread.h>
 
 /* Small enough that threads finish together, also when one traced thread made all the calls. */
 #define CHUNKS_IN_BATCH 16
+#define FACTS_IN_BATCH 4096
 #define MAX_CELL_COUNT (1U << 30)
 #define UNUSUAL (RECORD_FAILED | RECORD_UNWOUND | RECORD_POLLS | RECORD_INNER)
 
@@ -19,46 +22,39 @@ struct cell {
     uint64_t errors, inner_ns, merged_polls;
     int64_t interval;
     bool in_use;
-    struct fact_layout layout;
-    size_t listener; /* of a fact that has one */
+    struct fact_layout *layouts; /* for each listener; NULL unless one has the site's fact */
 };
 
 struct batch {
     const struct process *process;
-    const struct chunk *first;
-    size_t count;
+    struct chunk_range chunks;
+    size_t damaged;
 };
 
-struct shared {
-    const struct aggregation *aggregation;
-    VECTOR(struct batch) batches;
-    size_t next_batch;
-    pthread_mutex_t lock;
-    struct map unreadable; /* a count for each process */
-};
-
-/* Facts that are taken one at a time are handed over a chunk at a time, to take the lock seldom. */
+/* Facts are handed over in batches, to take the lock seldom. */
 struct kept_fact {
     struct event event;
     uint64_t values[RECORD_MAX_VALUES];
 };
 
-struct part {
-    void *memory;
-    bool in_use;
-};
-
 struct worker {
-    struct shared *shared;
     const struct aggregation *aggregation;
-    struct chunk_reader *reader;
-    struct thread_place place;
-    uint32_t traced_thread;
+    pthread_mutex_t *lock; /* for the callbacks */
+    struct scan scan;
+    const struct process *process;
+    uint32_t thread;
+    int64_t tid;
     VECTOR(struct cell) cells; /* by site */
     VECTOR(uint32_t) in_use;
-    VECTOR(struct part) parts; /* by listener */
     VECTOR(struct kept_fact) facts;
     struct text packed;
+};
+
+struct shared {
+    const struct aggregation *aggregation;
+    VECTOR(struct batch) batches;
+    VECTOR(struct worker *) workers; /* each is made by its own thread */
+    pthread_mutex_t lock;
 };
 
 static void emit_cell(struct worker *worker, uint32_t site)
@@ -70,6 +66,8 @@ static void emit_cell(struct worker *worker, uint32_t site)
         histogram_pack(cell->histogram, histogram_bucket(cell->min_ns),
                        histogram_bucket(cell->max_ns), &worker->packed);
     struct call_part part = {
+        .process = worker->process,
+        .tid = worker->tid,
         .site = site,
         .interval = cell->interval,
         .count = (int64_t)cell->count,
@@ -81,84 +79,65 @@ static void emit_cell(struct worker *worker, uint32_t site)
         .records = (int64_t)(cell->count - cell->merged_polls),
         .histogram = {(const uint8_t *)text_string(&worker->packed), worker->packed.size},
     };
-    if (cell->count > 0) {
-        pthread_mutex_lock(&worker->shared->lock);
-        worker->aggregation->calls(worker->aggregation->context, &worker->place, &part);
-        pthread_mutex_unlock(&worker->shared->lock);
+    if (cell->count > 0 && worker->aggregation->calls) {
+        pthread_mutex_lock(worker->lock);
+        worker->aggregation->calls(worker->aggregation->context, &part);
+        pthread_mutex_unlock(worker->lock);
     }
     cell->count = cell->errors = cell->total_ns = cell->inner_ns = cell->max_ns = cell->width = 0;
     cell->merged_polls = 0;
     cell->min_ns = UINT64_MAX;
 }
 
-static void emit_part(struct worker *worker, size_t listener)
-{
-    const struct listening *listening = &worker->aggregation->audience.items[listener];
-    struct part *part = &worker->parts.items[listener];
-    if (!part->in_use)
-        return;
-    pthread_mutex_lock(&worker->shared->lock);
-    listening->listener->merge(listening->state, part->memory, &worker->place);
-    pthread_mutex_unlock(&worker->shared->lock);
-    part->in_use = false;
-}
-
 static void emit_facts(struct worker *worker)
 {
-    if (worker->facts.count == 0)
-        return;
-    pthread_mutex_lock(&worker->shared->lock);
+    pthread_mutex_lock(worker->lock);
     EACH (kept, worker->facts) {
+        const struct fact_layout *layout = worker->cells.items[kept->event.site_id].layouts;
         kept->event.values = kept->values;
-        const struct cell *cell = &worker->cells.items[kept->event.site_id];
-        const struct listening *listening = &worker->aggregation->audience.items[cell->listener];
-        listening->listener->take(
-            listening->state,
-            &(struct fact){worker->place.process, worker->place.tid, &cell->layout, &kept->event});
+        EACH (listening, worker->aggregation->listeners) {
+            struct fact fact = {worker->process, worker->tid, layout++, &kept->event};
+            if (fact.layout->kind)
+                listening->listener->take(listening->state, &fact);
+        }
     }
-    pthread_mutex_unlock(&worker->shared->lock);
+    pthread_mutex_unlock(worker->lock);
     worker->facts.count = 0;
 }
 
 static void emit_all(struct worker *worker)
 {
+    emit_facts(worker);
     EACH (site, worker->in_use) {
         emit_cell(worker, *site);
         worker->cells.items[*site].in_use = false;
+        free(worker->cells.items[*site].layouts);
     }
     worker->in_use.count = 0;
-    for (size_t i = 0; i < worker->parts.count; i++)
-        emit_part(worker, i);
 }
 
-static void find_listener(const struct worker *worker, struct cell *cell,
-                          const struct function *function)
+static struct fact_layout *find_layouts(const struct aggregation *aggregation,
+                                        const struct function *function)
 {
-    EACH (listening, worker->aggregation->audience) {
-        cell->listener = (size_t)(listening - worker->aggregation->audience.items);
-        cell->layout = fact_layout_of(function, listening->listener->kinds);
-        if (cell->layout.kind)
-            return;
+    struct fact_layout *layouts = NULL;
+    for (size_t i = 0; i < aggregation->listeners.count; i++) {
+        struct fact_layout layout =
+            fact_layout_of(function, aggregation->listeners.items[i].listener->kinds);
+        if (!layout.kind)
+            continue;
+        layouts = layouts ? layouts : allocate(aggregation->listeners.count * sizeof *layouts);
+        layouts[i] = layout;
     }
+    return layouts;
 }
 
-static void add_fact(struct worker *worker, const struct cell *cell, const struct event *event)
+static void add_fact(struct worker *worker, const struct event *event)
 {
-    const struct listening *listening = &worker->aggregation->audience.items[cell->listener];
-    struct part *part = &worker->parts.items[cell->listener];
-    if (listening->listener->take) {
-        struct kept_fact *kept = PUSH(worker->facts);
-        kept->event = *event;
-        memcpy(kept->values, event->values, sizeof kept->values);
-        return;
-    }
-    if (!part->memory)
-        part->memory = allocate(listening->listener->part_size);
-    part->in_use = true;
-    if (listening->listener->fold(
-            listening->state, part->memory,
-            &(struct fact){worker->place.process, worker->place.tid, &cell->layout, event}))
-        emit_part(worker, cell->listener);
+    struct kept_fact *kept = PUSH(worker->facts);
+    kept->event = *event;
+    memcpy(kept->values, event->values, sizeof kept->values);
+    if (worker->facts.count == FACTS_IN_BATCH)
+        emit_facts(worker);
 }
 
 static inline void add_duration(struct cell *cell, uint64_t duration_ns)
@@ -189,7 +168,7 @@ static uint64_t add_polls(struct cell *cell, const struct timebase *timebase,
     return total_ns;
 }
 
-/* Makes the cell that of the call's interval, and opens the short way for the calls after it. */
+/* Makes the cell that of the call's interval, and lets the calls after it take the fast path. */
 static void move_cell(struct worker *worker, struct cell *cell, const struct event *event)
 {
     const struct aggregation *aggregation = worker->aggregation;
@@ -208,15 +187,15 @@ static void move_cell(struct worker *worker, struct cell *cell, const struct eve
 
 __attribute__((noinline)) static void add_unusual(struct worker *worker, struct event event)
 {
-    const struct process *process = worker->place.process;
+    const struct process *process = worker->process;
     struct cell *cell = &worker->cells.items[event.site_id];
     if (!cell->in_use) {
         *PUSH(worker->in_use) = event.site_id;
         *cell = (struct cell){.min_ns = UINT64_MAX, .histogram = cell->histogram, .in_use = true};
-        find_listener(worker, cell, event.site->function);
+        cell->layouts = find_layouts(worker->aggregation, event.site->function);
     }
-    if (cell->layout.kind)
-        add_fact(worker, cell, &event);
+    if (cell->layouts)
+        add_fact(worker, &event);
     if (!selection_has_call(worker->aggregation->selection, process, &event))
         return;
     if (!cell->histogram)
@@ -234,89 +213,88 @@ __attribute__((noinline)) static void add_unusual(struct worker *worker, struct 
     cell->inner_ns += event.flags & RECORD_INNER ? spent : 0;
 }
 
-static bool fold_chunk(struct worker *worker, const struct chunk *chunk)
+struct summing {
+    struct worker *worker;
+    struct cell *cells;
+};
+
+static inline __attribute__((always_inline)) bool add_record(void *context,
+                                                             const struct event *event)
 {
-    const struct process *process = worker->place.process;
-    struct record_history history;
-    struct event event = {0};
-    if (chunk_reader_load(worker->reader, process, chunk) != 0)
-        return false;
-    if (!selection_has_chunk(worker->aggregation->selection, process, &worker->reader->header))
-        return true;
-    if (chunk_reader_unpack(worker->reader) != 0)
-        return false;
-    struct decoder decoder = decoder_begin(worker->reader, &history, process);
-    struct cell *cells = worker->cells.items;
-    while (decoder_next(&decoder, &event, false)) {
-        struct cell *cell = &cells[event.site_id];
-        if (__builtin_expect((uint64_t)(event.start_ns - cell->from_ns) < cell->width &&
-                                 !(event.flags & UNUSUAL),
-                             1))
-            add_duration(cell, (uint64_t)event.duration_ns);
-        else
-            add_unusual(worker, event);
-    }
-    emit_facts(worker);
-    return decoder_succeeded(&decoder);
+    const struct summing *summing = context;
+    struct cell *cell = &summing->cells[event->site_id];
+    if (__builtin_expect((uint64_t)(event->start_ns - cell->from_ns) < cell->width &&
+                             !(event->flags & UNUSUAL),
+                         1))
+        add_duration(cell, (uint64_t)event->duration_ns);
+    else
+        add_unusual(summing->worker, *event);
+    return false;
 }
 
-static void fold_batch(struct worker *worker, const struct batch *batch)
+static struct worker *worker_new(struct shared *shared)
 {
-    struct shared *shared = worker->shared;
-    uint32_t thread = batch->first->thread;
-    uintptr_t unreadable = 0;
-    if (batch->process != worker->place.process || thread != worker->traced_thread) {
+    struct worker *worker = allocate(sizeof *worker);
+    *worker = (struct worker){shared->aggregation, &shared->lock,
+                              .scan = scan_begin(shared->aggregation->selection)};
+    return worker;
+}
+
+static void worker_finish(struct worker *worker)
+{
+    emit_all(worker);
+    EACH (cell, worker->cells)
+        free(cell->histogram);
+    free(worker->cells.items);
+    free(worker->in_use.items);
+    free(worker->facts.items);
+    text_free(&worker->packed);
+    scan_end(&worker->scan);
+    free(worker);
+}
+
+static void sum_batch(void *context, size_t worker_number, size_t index)
+{
+    struct shared *shared = context;
+    struct batch *batch = &shared->batches.items[index];
+    struct worker *worker = shared->workers.items[worker_number];
+    if (!worker)
+        worker = shared->workers.items[worker_number] = worker_new(shared);
+    struct thread_cursor cursor = cursor_begin(&worker->scan, batch->process, batch->chunks);
+    if (cursor.process != worker->process || cursor.thread != worker->thread) {
         emit_all(worker);
-        worker->place = (struct thread_place){batch->process, process_tid(batch->process, thread)};
-        worker->traced_thread = thread;
-        VECTOR_REACH(worker->cells, batch->process->sites.count);
+        worker->process = cursor.process;
+        worker->thread = cursor.thread;
+        worker->tid = cursor.tid;
+        VECTOR_REACH(worker->cells, cursor.process->sites.count);
     }
-    for (const struct chunk *chunk = batch->first; chunk < batch->first + batch->count; chunk++)
-        unreadable += !fold_chunk(worker, chunk);
+    cursor_visit(&cursor, false, add_record, &(struct summing){worker, worker->cells.items});
+    batch->damaged = cursor.damaged;
     /* A bucket has 32 bits. */
     EACH (site, worker->in_use)
         if (worker->cells.items[*site].count >= MAX_CELL_COUNT)
             emit_cell(worker, *site);
-    if (unreadable) {
-        pthread_mutex_lock(&shared->lock);
-        unreadable += (uintptr_t)map_get(&shared->unreadable, batch->process->number);
-        map_set(&shared->unreadable, batch->process->number, (void *)unreadable);
-        pthread_mutex_unlock(&shared->lock);
-    }
-}
-
-static void *work(void *argument)
-{
-    struct shared *shared = argument;
-    struct worker worker = {
-        .shared = shared, .aggregation = shared->aggregation, .reader = chunk_reader_new()};
-    VECTOR_REACH(worker.parts, shared->aggregation->audience.count);
-    for (size_t index; (index = __atomic_fetch_add(&shared->next_batch, 1, __ATOMIC_RELAXED)) <
-                       shared->batches.count;) {
-        fold_batch(&worker, &shared->batches.items[index]);
-        progress_update(index, shared->batches.count);
-    }
-    emit_all(&worker);
-    EACH (cell, worker.cells)
-        free(cell->histogram);
-    EACH (part, worker.parts)
-        free(part->memory);
-    free(worker.parts.items);
-    free(worker.cells.items);
-    free(worker.in_use.items);
-    free(worker.facts.items);
-    text_free(&worker.packed);
-    chunk_reader_free(worker.reader);
-    return NULL;
 }
 
 static void plan_batches(struct shared *shared, const struct process *process)
 {
-    struct batch *batch = NULL;
-    EACH (chunk, process->chunks) {
-        if (!batch || batch->count == CHUNKS_IN_BATCH || batch->first->thread != chunk->thread)
-            *(batch = PUSH(shared->batches)) = (struct batch){process, chunk, 0};
-        batch->count++;
+    EACH_THREAD_RANGE (chunks, process) {
+        for (const struct chunk *first = chunks.first, *end; first < chunks.end; first = end) {
+            end = chunks.end - first > CHUNKS_IN_BATCH ? first + CHUNKS_IN_BATCH : chunks.end;
+            *PUSH(shared->batches) = (struct batch){process, {first, end}, 0};
+        }
+    }
+}
+
+static void add_damage(struct run *run, const struct batch *batches, size_t count)
+{
+    size_t damaged = 0;
+    for (size_t i = 0; i < count; i++) {
+        damaged += batches[i].damaged;
+        if (damaged && (i + 1 == count || batches[i + 1].process != batches[i].process)) {
+            run_add_unreadable(run, batches[i].process, damaged);
+            damaged = 0;
+        }
     }
 }
 
@@ -326,24 +304,14 @@ void aggregate(struct run *run, const struct aggregation *aggregation)
     EACH (process, run->processes)
         if (selection_has_process(aggregation->selection, *process))
             plan_batches(&shared, *process);
-
-    VECTOR(pthread_t) helpers = {0};
-    pthread_t helper;
-    while (helpers.count + 1 < aggregation->jobs && helpers.count + 1 < shared.batches.count &&
-           pthread_create(&helper, NULL, work, &shared) == 0)
-        *PUSH(helpers) = helper;
-    log_line("folding %zu batches of chunks on %zu threads", shared.batches.count,
-             helpers.count + 1);
-    work(&shared);
-    EACH (thread, helpers)
-        pthread_join(*thread, NULL);
-
-    EACH (process, run->processes) {
-        uintptr_t unreadable = (uintptr_t)map_get(&shared.unreadable, (*process)->number);
-        if (unreadable)
-            run_add_unreadable(run, *process, unreadable);
-    }
-    map_clear(&shared.unreadable, NULL);
-    free(helpers.items);
+    VECTOR_REACH(shared.workers, parallel_workers(aggregation->jobs, shared.batches.count));
+    log_line("summing %zu batches of chunks on %zu threads", shared.batches.count,
+             shared.workers.count);
+    in_parallel(aggregation->jobs, shared.batches.count, sum_batch, &shared);
+    EACH (worker, shared.workers)
+        if (*worker)
+            worker_finish(*worker);
+    add_damage(run, shared.batches.items, shared.batches.count);
+    free(shared.workers.items);
     free(shared.batches.items);
 }

@@ -1,5 +1,5 @@
 /*
- * Folding a run's chunks into sums, on several threads. The sums come out in parts that merge, so
+ * Summing a run's calls, on several threads. The sums come out in parts that merge, so
  * memory does not grow with the run: one key may come more than once.
  */
 #ifndef CALLTAP_ANALYSIS_RECORDS_AGGREGATE_H
@@ -10,6 +10,8 @@
 
 /* Calls of one thread, from one site, that started in one interval. */
 struct call_part {
+    const struct process *process;
+    int64_t tid;
     uint32_t site;
     int64_t interval, count, errors;
     int64_t total_ns, min_ns, max_ns; /* UNKNOWN when none of the calls has a duration */
@@ -18,24 +20,13 @@ struct call_part {
     struct bytes histogram;
 };
 
-struct thread_place {
-    const struct process *process;
-    int64_t tid;
-};
-
 /*
- * Gets the facts of its kinds, in any order, from every chunk that has something of the selection.
- * It has either `take`, or `fold` and `merge`.
+ * Gets the facts of its kinds from every chunk that has something of the selection: one at a time,
+ * and in any order. A fact reaches every listener that has its kind.
  */
 struct listener {
     const struct fact_kind *kinds;
-    /* One at a time. */
     void (*take)(void *state, const struct fact *fact);
-    /* On several threads at once, each into its own zeroed `part`. True has it merged now. */
-    size_t part_size;
-    bool (*fold)(const void *state, void *part, const struct fact *fact);
-    /* One at a time. The part has facts of one traced thread, and is to be left empty. */
-    void (*merge)(void *state, void *part, const struct thread_place *place);
 };
 
 struct listening {
@@ -49,8 +40,8 @@ struct aggregation {
     int64_t interval_ns; /* 0 for the whole run */
     unsigned jobs;
     void *context;
-    void (*calls)(void *context, const struct thread_place *place, const struct call_part *part);
-    VECTOR(struct listening) audience;
+    void (*calls)(void *context, const struct call_part *part); /* optional */
+    VECTOR(struct listening) listeners;
 };
 
 static inline int64_t interval_at(int64_t interval_ns, int64_t time_ns)

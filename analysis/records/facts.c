@@ -10,7 +10,7 @@ struct fact_layout fact_layout_of(const struct function *function, const struct 
         layout.kind = kind;
         for (int field = 0; field < RECORD_MAX_VALUES; field++) {
             const char *name = kinds[kind].fields[field];
-            layout.places[field] = (int8_t)(name ? function_parameter(function, name) : -1);
+            layout.indexes[field] = (int8_t)(name ? function_parameter(function, name) : -1);
         }
     }
     return layout;

@@ -1,33 +1,36 @@
-/* A run's records, calls and facts alike, one at a time. */
+/* A process's records in the order of time: the cursors of its threads, merged. */
 #ifndef CALLTAP_ANALYSIS_RECORDS_WALK_H
 #define CALLTAP_ANALYSIS_RECORDS_WALK_H
 
-#include "analysis/records/selection.h"
+#include "analysis/records/cursor.h"
 
-enum walk_order {
-    BY_THREAD, /* each thread's as they were written, and one thread after another */
-    BY_END,    /* the same, merged by when they end; it holds a chunk of every thread at once */
-};
-
-struct step {
-    const struct process *process;
-    uint32_t thread; /* its number in the process */
-    int64_t tid;
-    struct event event;
+struct walk_thread {
+    struct thread_cursor cursor;
+    int64_t time; /* of the record at which it has stopped, in any one unit */
+    void *state;  /* the walk's user's own; NULL at first */
 };
 
 /*
- * It skips the chunks that have nothing of the selection, and those that cannot be read, of which
- * translation tells. The others come whole: choose among their records with selection_has_call.
+ * Moves a thread to the next record that has to wait for its turn, and sets its time. The records
+ * on the way may be dealt with at once. False after the thread's last record.
  */
-struct walk *walk_new(const struct selection *selection, enum walk_order order);
-void walk_free(struct walk *walk);
+typedef bool walk_step(void *context, struct walk_thread *thread);
 
-/* Before the first step. The first adds the processes that are selected. */
-void walk_add_run(struct walk *walk, const struct run *run);
-void walk_add_process(struct walk *walk, const struct process *process);
+/* It holds one chunk of every thread at once. */
+struct walk {
+    walk_step *step;
+    void *context;
+    VECTOR(struct walk_thread *) heap;
+    bool begun;
+    size_t damaged; /* chunks of the threads that have ended */
+};
 
-/* Valid until the next. NULL after the last. */
-const struct step *walk_next(struct walk *walk);
+/* Without a `step`, it stops at every record, calls and facts alike, in the order of their ends. */
+struct walk walk_begin(struct scan *scan, const struct process *process, walk_step *step,
+                       void *context);
+void walk_end(struct walk *walk);
+
+/* The thread whose turn it is, valid until the next. NULL after the last. */
+struct walk_thread *walk_next(struct walk *walk);
 
 #endif

@@ -28,6 +28,7 @@ struct event {
     uint32_t site_id, flags, depth;
     const struct site *site;
     int64_t start_ns, duration_ns; /* of a run of polls: from the first to the last */
+    uint64_t start, end;           /* the same, as raw times */
     uint64_t result;
     const uint64_t *values;
     struct poll_run polls; /* in raw times, with RECORD_POLLS */
@@ -131,6 +132,8 @@ decoder_next(struct decoder *decoder, struct event *event, bool call_values)
         decoder->body.at += sizeof event->polls;
         decoder->end = decoder->start + event->polls.span;
     }
+    event->start = decoder->start;
+    event->end = decoder->end;
     event->start_ns = timebase_ns(&decoder->timebase, decoder->start);
     int64_t end_ns = timebase_ns(&decoder->timebase, decoder->end);
     event->duration_ns = end_ns > event->start_ns ? end_ns - event->start_ns : 0;

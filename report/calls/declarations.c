@@ -1,5 +1,5 @@
 /* The tables that every run has. */
-#include "report/database/topic.h"
+#include "report/calls/calls.h"
 
 /* A bucket's middle may lie outside what was seen. Calls that were only tallied are in none. */
 #define CALL_PERCENTILE(percent) \
@@ -120,4 +120,4 @@ static const struct table tables[] = {
     {0},
 };
 
-const struct topic calls_topic = {.tables = tables};
+const struct topic calls_topic = {tables, .summary = calls_summary, .pictures = calls_pictures};

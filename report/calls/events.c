@@ -1,7 +1,7 @@
 /* The `events` table, streamed from the chunks. */
+#include "analysis/records/cursor.h"
 #include "analysis/records/values.h"
 #include "report/database/building.h"
-#include "support/messages.h"
 
 enum {
     AT_HOST = 1,
@@ -28,13 +28,13 @@ struct site_row {
 struct streamer {
     struct report *report;
     struct sink *sink;
-    struct chunk_reader *reader;
+
     const struct process *process;
     struct site_row **sites; /* each made at its first call */
     int64_t tid;
 };
 
-static struct cell judged(struct span text)
+static struct cell checked_cell(struct span text)
 {
     struct cell cell = span_cell(text);
     cell.plain = text_is_plain(text);
@@ -47,7 +47,8 @@ static void set_result(struct site_row *row, const struct process *process,
     row->result = event->result;
     row->result_text.size = 0;
     text_add_result(&row->result_text, process, event->site->function, event->result);
-    row->cells[AT_RESULT] = judged((struct span){row->result_text.data, row->result_text.size});
+    row->cells[AT_RESULT] =
+        checked_cell((struct span){row->result_text.data, row->result_text.size});
 }
 
 static void set_arguments(struct site_row *row, const struct process *process,
@@ -57,7 +58,7 @@ static void set_arguments(struct site_row *row, const struct process *process,
     row->arguments_text.size = 0;
     text_add_arguments(&row->arguments_text, process, event->site->function, event->values, true);
     row->cells[AT_ARGUMENTS] =
-        judged((struct span){row->arguments_text.data, row->arguments_text.size});
+        checked_cell((struct span){row->arguments_text.data, row->arguments_text.size});
 }
 
 static struct site_row *new_row(const struct streamer *streamer, const struct event *event)
@@ -65,10 +66,11 @@ static struct site_row *new_row(const struct streamer *streamer, const struct ev
     const struct process *process = streamer->process;
     struct site_row *row = allocate(sizeof *row);
     *row = (struct site_row){.cells = {PROCESS_CELLS(process)}};
-    row->cells[AT_HOST] = judged(span_of(process->host));
-    row->cells[AT_API] = judged(span_of(event->site->function->api));
-    row->cells[AT_FUNCTION] = judged(span_of(event->site->function->name));
-    row->cells[AT_SITE] = judged(span_of(symbols_site(streamer->report->symbols, event->site)));
+    row->cells[AT_HOST] = checked_cell(span_of(process->host));
+    row->cells[AT_API] = checked_cell(span_of(event->site->function->api));
+    row->cells[AT_FUNCTION] = checked_cell(span_of(event->site->function->name));
+    row->cells[AT_SITE] =
+        checked_cell(span_of(symbols_site(streamer->report->symbols, event->site)));
     row->cells[AT_STACK] = count_cell(event->site_id, event->site->stack);
     set_result(row, process, event);
     set_arguments(row, process, event);
@@ -115,22 +117,27 @@ static void add_row(struct streamer *streamer, const struct event *event)
     streamer->sink->row(streamer->sink, row->cells);
 }
 
-static void stream_chunk(struct streamer *streamer, const struct chunk *chunk)
+static inline bool add_if_selected(void *context, const struct event *event)
 {
-    const struct selection *selection = &streamer->report->translation.selection;
-    const struct process *process = streamer->process;
-    struct record_history history;
-    struct event event = {0};
-    /* The database's notes already tell of the chunks that cannot be read. */
-    if (chunk_reader_load(streamer->reader, process, chunk) ||
-        !selection_has_chunk(selection, process, &streamer->reader->header) ||
-        chunk_reader_unpack(streamer->reader))
-        return;
-    streamer->tid = process_tid(process, chunk->thread);
-    struct decoder decoder = decoder_begin(streamer->reader, &history, process);
-    while (!streamer->sink->full && decoder_next(&decoder, &event, true))
-        if (selection_has_call(selection, process, &event))
-            add_row(streamer, &event);
+    struct streamer *streamer = context;
+    if (selection_has_call(&streamer->report->translation.selection, streamer->process, event))
+        add_row(streamer, event);
+    return streamer->sink->full;
+}
+
+/* The database's notes already tell of the chunks that cannot be read. */
+static void stream_process(struct report *report, struct sink *sink, struct scan *scan,
+                           const struct process *process)
+{
+    struct site_row **sites OWNED = allocate(process->sites.count * sizeof *sites);
+    EACH_THREAD_RANGE (chunks, process) {
+        struct thread_cursor cursor = cursor_begin(scan, process, chunks);
+        if (!sink->full)
+            cursor_visit(&cursor, true, add_if_selected,
+                         &(struct streamer){report, sink, process, sites, cursor.tid});
+    }
+    for (size_t i = 0; i < process->sites.count; i++)
+        free_row(sites[i]);
 }
 
 int report_events(struct report *report, struct sink *sink)
@@ -139,27 +146,16 @@ int report_events(struct report *report, struct sink *sink)
         return -1;
     const struct table *table = table_named("events");
     const char *names[COLUMNS];
-    uint64_t done = 0, total = 0;
+    struct scan scan = scan_begin(&report->translation.selection);
     for (size_t i = 0; i < COLUMNS; i++)
         names[i] = table->columns[i].name;
     EACH_SELECTED (process, report)
-        total += (*process)->chunks.count;
-
-    struct chunk_reader *reader = chunk_reader_new();
+        scan.chunks += (*process)->chunks.count;
     sink->begin_table(sink, table->name, names, COLUMNS);
-    EACH_SELECTED (row, report) {
-        const struct process *process = *row;
-        struct site_row **sites OWNED = allocate(process->sites.count * sizeof *sites);
-        struct streamer streamer = {report, sink, reader, process, sites, UNKNOWN};
-        for (size_t i = 0; i < process->chunks.count && !sink->full; i++) {
-            stream_chunk(&streamer, &process->chunks.items[i]);
-            progress_update(done++, total);
-        }
-        for (size_t i = 0; i < process->sites.count; i++)
-            free_row(sites[i]);
-    }
+    EACH_SELECTED (process, report)
+        stream_process(report, sink, &scan, *process);
     sink->end_table(sink);
-    chunk_reader_free(reader);
+    scan_end(&scan);
     return 0;
 }
 

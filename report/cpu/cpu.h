@@ -31,4 +31,10 @@ void add_ratios(struct report *report);
 
 void add_sampling_notes(struct report *report);
 
+/* ---- summary.c and tracks.c ---- */
+
+extern const struct summary_part cpu_summary[];
+extern const struct picture cpu_pictures[];
+extern const struct topic_tracks cpu_tracks;
+
 #endif

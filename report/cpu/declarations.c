@@ -102,4 +102,11 @@ static void finish(void *report)
     add_sampling_notes(report);
 }
 
-const struct topic cpu_topic = {tables, .fill = fill, .finish = finish};
+const struct topic cpu_topic = {
+    tables,
+    .fill = fill,
+    .finish = finish,
+    .summary = cpu_summary,
+    .pictures = cpu_pictures,
+    .tracks = &cpu_tracks,
+};

@@ -1,5 +1,6 @@
-/* The summary's parts on samples and on counters over time. */
+/* The summary's and the page's parts on samples and on counters over time. */
 #include "report/summary/summary.h"
+#include "report/cpu/cpu.h"
 
 #define EXTRA_ROWS 2 /* samples are recorded only when asked for */
 
@@ -32,7 +33,7 @@ static void add_hottest(struct summary *summary, const char *event, int64_t samp
         summary_add(summary, "  no function has 1%% of them\n");
 }
 
-static void add_ratios(struct summary *summary)
+static void add_over_time(struct summary *summary)
 {
     int rows = 0;
     EACH_ROW (
@@ -50,7 +51,7 @@ static void add_ratios(struct summary *summary)
     }
 }
 
-void summary_cpu(struct summary *summary)
+static void summary_cpu(struct summary *summary)
 {
     int events = 0;
     EACH_ROW (row, summary->database,
@@ -60,5 +61,18 @@ void summary_cpu(struct summary *summary)
                     (summary->rows + EXTRA_ROWS) / (events++ ? 2 : 1));
         summary_suggest(summary, "functions");
     }
-    add_ratios(summary);
+    add_over_time(summary);
 }
+
+const struct summary_part cpu_summary[] = {{70, summary_cpu}, {0}};
+
+const struct picture cpu_pictures[] = {
+    {"functions", "functions",
+     "SELECT event, function, module, sum(self_samples) AS samples,"
+     " sum(sum(self_samples)) OVER () AS all_samples FROM functions WHERE event = (SELECT event"
+     " FROM functions ORDER BY event != 'cpu-clock', self_samples DESC LIMIT 1)"
+     " GROUP BY 2, 3 HAVING samples > 0 ORDER BY 4 DESC LIMIT 100"},
+    {"flame", "stacks",
+     FLAME_PICTURE("SELECT process, event, stack, samples AS weight FROM stacks")},
+    {0},
+};

@@ -1,5 +1,6 @@
 /* Filling the database: the parts that sums are made of, and then every table. */
 #include "analysis/locks/calls.h"
+#include "report/calls/apis.h"
 #include "report/calls/call_stacks.h"
 #include "report/database/building.h"
 #include "report/database/shares.h"
@@ -31,27 +32,25 @@ struct builder {
     sqlite3_stmt *sites, *call_parts;
 };
 
-static void add_calls(void *context, const struct thread_place *place, const struct call_part *part)
+static void add_calls(void *context, const struct call_part *part)
 {
     struct builder *builder = context;
     struct cell histogram = {.type = part->histogram.data ? CELL_BYTES : CELL_EMPTY,
                              .text = {(const char *)part->histogram.data, part->histogram.size}};
-    INSERT(builder->database, builder->call_parts, integer_cell(place->process->number),
-           integer_cell(place->tid), integer_cell(part->site), integer_cell(part->interval),
+    INSERT(builder->database, builder->call_parts, integer_cell(part->process->number),
+           integer_cell(part->tid), integer_cell(part->site), integer_cell(part->interval),
            integer_cell(part->count), integer_cell(part->errors), integer_cell(part->total_ns),
            integer_cell(part->min_ns), integer_cell(part->max_ns), integer_cell(part->inner_ns),
            integer_cell(part->records), histogram);
 }
 
-/* What a thread does while it is in the function. The rest of pthread counts as its own code. */
+/* What a thread does while it is in the function. NULL for own code. */
 static const char *activity_of(const struct function *function)
 {
+    enum api_time time = api_named(function->api)->time;
+    if (time != TIME_BY_FUNCTION)
+        return time == TIME_IN_API ? function->api : NULL;
     struct lock_call lock = lock_call_of(function);
-    /* Regions and the functions of --call are own code, and may hold other traced calls. */
-    if (function->category & CATEGORY_USER)
-        return NULL;
-    if (function->category != CATEGORY_THREADS)
-        return function->api;
     if ((lock.action == LOCK_TAKE && !lock.tries) || lock.action == LOCK_BARRIER)
         return "locks";
     return span_matches_any(span_of(function->name), IDLE_FUNCTIONS) &&
@@ -72,8 +71,10 @@ static void add_tallies(struct builder *builder, const struct process *process,
     EACH (tally, process->tallies) {
         bool timed = tally->shortest <= tally->longest;
         if (tally->function == site->function)
-            add_calls(builder, &(struct thread_place){process, UNKNOWN},
+            add_calls(builder,
                       &(struct call_part){
+                          .process = process,
+                          .tid = UNKNOWN,
                           .site = (uint32_t)(site - process->sites.items),
                           .interval = UNKNOWN,
                           .count = (int64_t)tally->count,
@@ -140,35 +141,29 @@ static void create_tables(struct database *database, bool sums)
             table_create(table, database);
 }
 
-static void ignore_calls(void *context, const struct thread_place *place,
-                         const struct call_part *part)
-{
-    (void)context, (void)place, (void)part;
-}
-
 /* Without `states`, no topic listens. */
-static void fold(struct builder *builder, struct selection selection, bool sums_calls,
-                 void *const *states)
+static void sum_calls(struct builder *builder, struct selection selection, bool stores_sums,
+                      void *const *states)
 {
     const struct translation *translation = &builder->report->translation;
     struct aggregation aggregation = {&selection, translation->interval_ns, translation->jobs,
-                                      builder, .calls = sums_calls ? add_calls : ignore_calls};
+                                      builder, .calls = stores_sums ? add_calls : NULL};
     for (size_t i = 0; states && topics[i]; i++)
-        *PUSH(aggregation.audience) = (struct listening){&topics[i]->listener, states[i]};
+        *PUSH(aggregation.listeners) = (struct listening){&topics[i]->listener, states[i]};
     aggregate(&builder->report->run, &aggregation);
-    free(aggregation.audience.items);
+    free(aggregation.listeners.items);
 }
 
 /* Shares have the sums of calls, but not what listeners take. None of those takes MPI's facts. */
-static void fold_with_shares(struct builder *builder, void *const *states)
+static void sum_with_shares(struct builder *builder, void *const *states)
 {
     struct report *report = builder->report;
     struct selection listened = report->translation.selection, remainder = shares_remainder(report);
     listened.categories &= ~(uint32_t)CATEGORY_MPI;
     shares_copy(report, "call_parts");
-    fold(builder, remainder, true, report->shares.count ? NULL : states);
+    sum_calls(builder, remainder, true, report->shares.count ? NULL : states);
     if (report->shares.count)
-        fold(builder, listened, false, states);
+        sum_calls(builder, listened, false, states);
 }
 
 void report_build_share(struct report *report)
@@ -177,7 +172,7 @@ void report_build_share(struct report *report)
     database_run(database, "%s", schema);
     struct builder builder = {report, database,
                               .call_parts = database_inserter(database, "call_parts")};
-    fold(&builder, report->translation.selection, true, NULL);
+    sum_calls(&builder, report->translation.selection, true, NULL);
     sqlite3_finalize(builder.call_parts);
     mpi_parts_fill(report);
 }
@@ -196,7 +191,7 @@ void report_build(struct report *report)
         states[i] = topics[i]->begin ? topics[i]->begin(report) : report;
     create_tables(database, false);
     progress_begin("translating");
-    fold_with_shares(&builder, states);
+    sum_with_shares(&builder, states);
     progress_step("resolving symbols");
     EACH_SELECTED (process, report) {
         add_sites(&builder, *process);

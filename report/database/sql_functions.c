@@ -1,8 +1,9 @@
-/* The aggregates that SQL lacks. */
+/* The functions that SQL lacks. */
 #include "analysis/records/histogram.h"
-#include "common/hash.h"
+
 #include "formats/trace/entry.h"
 #include "report/database/database.h"
+#include "support/dictionary.h"
 
 struct percentile {
     double percent;
@@ -51,15 +52,16 @@ static void heaviest_step(sqlite3_context *context, int count, sqlite3_value **v
     (void)count;
     if (sqlite3_value_double(values[1]) <= 0)
         return;
-    struct map *candidates = must(sqlite3_aggregate_context(context, sizeof *candidates));
-    uint64_t key = (uint64_t)sqlite3_value_int64(values[0]);
-    if (sqlite3_value_type(values[0]) == SQLITE_TEXT)
-        key = hash_bytes(sqlite3_value_text(values[0]), (size_t)sqlite3_value_bytes(values[0]));
-    struct candidate *candidate = map_get(candidates, key);
-    if (!candidate) {
-        map_set(candidates, key, candidate = allocate(sizeof *candidate));
-        candidate->value = must(sqlite3_value_dup(values[0]));
+    struct dictionary *candidates = must(sqlite3_aggregate_context(context, sizeof *candidates));
+    int64_t number = sqlite3_value_int64(values[0]);
+    struct span key = KEY_OF(number);
+    if (sqlite3_value_type(values[0]) == SQLITE_TEXT) {
+        key.data = (const char *)sqlite3_value_text(values[0]);
+        key.size = (size_t)sqlite3_value_bytes(values[0]);
     }
+    struct candidate *candidate = dictionary_value(candidates, key, sizeof *candidate);
+    if (!candidate->value)
+        candidate->value = must(sqlite3_value_dup(values[0]));
     candidate->weight += sqlite3_value_double(values[1]);
 }
 
@@ -71,17 +73,25 @@ static void free_candidate(void *candidate)
 
 static void heaviest_final(sqlite3_context *context)
 {
-    struct map *candidates = sqlite3_aggregate_context(context, 0);
+    struct dictionary *candidates = sqlite3_aggregate_context(context, 0);
     const struct candidate *best = NULL;
-    for (size_t i = 0; candidates && i < candidates->capacity; i++) {
-        const struct candidate *candidate = candidates->slots[i].value;
-        if (candidate && (!best || candidate->weight > best->weight))
+    for (size_t i = 0; candidates && i < candidates->count; i++) {
+        const struct candidate *candidate = candidates->items[i].value;
+        if (!best || candidate->weight > best->weight)
             best = candidate;
     }
     if (best) {
         sqlite3_result_value(context, best->value);
-        map_clear(candidates, free_candidate);
+        dictionary_clear(candidates, free_candidate);
     }
+}
+
+static void matches_any(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    const char *text = (const char *)sqlite3_value_text(values[0]);
+    const char *patterns = (const char *)sqlite3_value_text(values[1]);
+    sqlite3_result_int(context, text && patterns && span_matches_any(span_of(text), patterns));
 }
 
 void database_add_functions(struct database *database)
@@ -91,4 +101,6 @@ void database_add_functions(struct database *database)
                             percentile_step, percentile_final);
     sqlite3_create_function(database->connection, "heaviest", 2, flags, NULL, NULL, heaviest_step,
                             heaviest_final);
+    sqlite3_create_function(database->connection, "matches_any", 2, flags, NULL, matches_any, NULL,
+                            NULL);
 }

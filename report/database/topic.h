@@ -1,4 +1,7 @@
-/* A topic is a directory of tables: their declarations, how they are filled, and their advice. */
+/*
+ * A topic is a directory that has all that the user reads of one subject: its tables and how they
+ * are filled, its findings, its parts of the summary and of the page, and what it puts on tracks.
+ */
 #ifndef CALLTAP_REPORT_DATABASE_TOPIC_H
 #define CALLTAP_REPORT_DATABASE_TOPIC_H
 
@@ -6,22 +9,42 @@
 #include "report/database/tables.h"
 #include "report/database/translation.h"
 
+struct summary;
+
+/* The summary has its parts by rising position. Each reads the database alone. */
+struct summary_part {
+    int position;
+    void (*add)(struct summary *summary);
+};
+
+/* The rows behind one of the page's charts. The query runs where `table` has rows. */
+struct picture {
+    const char *name, *table, *query;
+};
+
 /* The steps come in this order. All but `tables` are optional. */
 struct topic {
     const struct table *tables; /* until one with no name */
     /* Before any table exists. It returns the state that the other steps get; else that is
      * `report`. */
     void *(*begin)(struct report *report);
-    /* While the chunks are folded. The tables that are filled row by row now exist. */
+    /* While the calls are summed. The tables that are filled row by row now exist. */
     struct listener listener;
     /* Once sites, call_parts, thread_time, `processes` and `threads` are filled. */
     void (*fill)(void *state);
     /* Once the tables of sums are too. It adds findings, and frees the state. */
     void (*finish)(void *state);
+
+    const struct summary_part *summary; /* until one with no function */
+    const struct picture *pictures;     /* until one with no name */
+    const struct topic_tracks *tracks;  /* see report/tracks/visiting.h */
 };
 
 /* Then NULL. */
 extern const struct topic *const topics[];
+
+#define EACH_TOPIC(item) \
+    for (const struct topic *const *item##_at = topics, *item; (item = *item##_at); item##_at++)
 
 /* ---- Declaring ---- */
 
@@ -58,6 +81,13 @@ extern const struct topic *const topics[];
 /* Gives a source the columns of PROCESS_COLUMNS and OF_PROCESS. */
 #define WITH_PROCESS \
     " JOIN (SELECT process, host, pid, rank, program, job FROM processes) USING (process)"
+
+/* A picture of the stacks of a query of `process, event, stack, weight`, under their programs. */
+#define FLAME_PICTURE(query) \
+    "SELECT event, coalesce(program, 'process') || ';' || stack AS stack, sum(weight) AS weight," \
+    " sum(sum(weight)) OVER (PARTITION BY event) AS whole FROM (" query ")" \
+    " JOIN (SELECT process, program FROM processes) USING (process) WHERE weight > 0" \
+    " GROUP BY 1, 2 ORDER BY sum(weight) * 1.0 / whole DESC"
 
 /* ---- Filling ---- */
 

@@ -1,4 +1,5 @@
 /* What each run spent on each name. */
+#include "report/calls/apis.h"
 #include "report/diff/diff.h"
 #include "support/dictionary.h"
 
@@ -12,8 +13,9 @@ const char *const diff_tables[] = {"calls", "kernels", "regions", "locks", "func
 /* clang-format off */
 static const char *const queries[] = {
     "SELECT function, sum(count), sum(total_ns)," MIDDLE("histogram")
-    " count(histogram) = count(*), NULL, activity = 'idle', api = 'call'"
-    " FROM call_parts JOIN sites USING (process, site_id) WHERE api != 'user' GROUP BY 1",
+    " count(histogram) = count(*), NULL, activity = 'idle', is_asked_for"
+    " FROM call_parts JOIN sites USING (process, site_id) LEFT JOIN apis USING (api)"
+    " WHERE has_regions IS NOT 1 GROUP BY 1",
 
     "SELECT kernel, count(*), sum(duration_ns)," MIDDLE("duration_ns") " 1, NULL, 0, 0"
     " FROM dispatches WHERE duration_ns IS NOT NULL GROUP BY 1",
@@ -77,11 +79,11 @@ static void add_cpu_times(struct database *database, struct dictionary *names,
     EACH_ROW (row, database,
               "SELECT name, sum([task-clock]), sum([context-switches]) FROM regions GROUP BY 1"
               " HAVING count([task-clock]) = count(*) AND count([context-switches]) = count(*)") {
-        size_t place = dictionary_find(names, span_of(row_text(row, 0)));
-        if (place == names->count)
+        size_t index = dictionary_find(names, span_of(row_text(row, 0)));
+        if (index == names->count)
             continue;
-        rows[place].measures[run].cpu_ns = row_integer(row, 1);
-        rows[place].measures[run].switches = row_integer(row, 2);
+        rows[index].measures[run].cpu_ns = row_integer(row, 1);
+        rows[index].measures[run].switches = row_integer(row, 2);
     }
 }
 
@@ -97,14 +99,14 @@ static void measure_table(struct diff *diff, size_t table)
                 row_integer(row, AT_COUNT) < 0 ||
                 (diff->include && !span_matches_any(name, diff->include)))
                 continue;
-            size_t place = first + dictionary_index(&names, name);
-            if (place == diff->rows.count)
+            size_t index = first + dictionary_index(&names, name);
+            if (index == diff->rows.count)
                 *PUSH(diff->rows) =
                     (struct difference){diff_tables[table], format("%s", name.data),
                                         allocate(runs * sizeof(struct measure)),
                                         .idle = row_integer(row, AT_IDLE) > 0 && !diff->include,
                                         .named_by_user = row_integer(row, AT_NAMED_BY_USER) > 0};
-            diff->rows.items[place].measures[run] = measure_of(row);
+            diff->rows.items[index].measures[run] = measure_of(row);
         }
         if (names.count > 0 && strcmp(diff_tables[table], "regions") == 0)
             add_cpu_times(database, &names, diff->rows.items + first, run);
@@ -114,6 +116,8 @@ static void measure_table(struct diff *diff, size_t table)
 
 int diff_measure(struct diff *diff)
 {
+    for (size_t run = 0; run < diff->runs[SIDE_BASE] + diff->runs[SIDE_NEW]; run++)
+        apis_create_table(&diff->reports[run].database);
     for (size_t table = 0; diff_tables[table]; table++)
         if (diff->tables & 1U << table)
             measure_table(diff, table);

@@ -5,7 +5,7 @@
 #include "analysis/records/values.h"
 #include "report/export/atp_names.h"
 #include "report/export/export.h"
-#include "report/export/tracks.h"
+#include "report/tracks/tracks.h"
 #include "support/messages.h"
 
 enum section { SECTION_CALLS, SECTION_TIMES, SECTION_MARKERS, SECTIONS };
@@ -27,12 +27,12 @@ struct atp {
 
 static bool is_call(const struct slice *slice)
 {
-    return slice->event && strcmp(slice->category, "opencl") == 0;
+    return slice->event && slice->api->paradigm == PARADIGM_OPENCL;
 }
 
 static bool is_region(const struct slice *slice)
 {
-    return slice->event && strcmp(slice->category, "user") == 0;
+    return slice->event && slice->api->has_regions;
 }
 
 /* The format has no quoting, so the characters that its reader looks for become `instead`. */

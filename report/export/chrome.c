@@ -2,7 +2,7 @@
 #include "formats/output/json.h"
 #include "formats/output/stream.h"
 #include "report/export/export.h"
-#include "report/export/tracks.h"
+#include "report/tracks/tracks.h"
 
 struct chrome {
     struct report *report;
@@ -101,7 +101,7 @@ static void add_flow(struct chrome *chrome, const struct track *track, const cha
 static void enter(void *context, const struct track *track, const struct slice *slice)
 {
     struct chrome *chrome = context;
-    const char *category = slice->event ? slice->category : "opencl";
+    const char *category = slice->event ? slice->category : slice->command->api;
     begin_event(chrome, "X", category, slice->name, track, slice->start_ns);
     add_time(chrome, ",\"dur\":", slice->end_ns - slice->start_ns);
     details_of_slice(&chrome->details, chrome->report, track, slice);

@@ -2,7 +2,7 @@
 #ifndef CALLTAP_REPORT_EXPORT_OTF2_H
 #define CALLTAP_REPORT_EXPORT_OTF2_H
 
-#include "report/export/tracks.h"
+#include "report/tracks/tracks.h"
 #include "support/dictionary.h"
 
 #include <otf2/otf2.h>

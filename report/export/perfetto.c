@@ -1,6 +1,6 @@
 /* Perfetto's protobuf: one sequence of TracePackets, with TrackEvents and interned strings. */
 #include "report/export/export.h"
-#include "report/export/tracks.h"
+#include "report/tracks/tracks.h"
 #include "support/dictionary.h"
 
 /* Arguments seldom repeat for long, so the interned strings start afresh after this many. */

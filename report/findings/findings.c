@@ -1,5 +1,5 @@
 /* The `findings` table, to which every topic adds. */
-#include "report/database/topic.h"
+#include "report/summary/summary.h"
 
 static const struct column findings[] = {
     PROCESS_COLUMNS,
@@ -30,9 +30,30 @@ static void put_in_order(void *report)
                  " rule != 'oversubscribed', cost_ns DESC, rowid; DROP TABLE unordered");
 }
 
+static void add_to_summary(struct summary *summary)
+{
+    int number = 0;
+    EACH_ROW (row, summary->database,
+              "SELECT rule, subject, cost_ns, message, evidence FROM findings LIMIT 3") {
+        summary_add(summary, "%s%d %s: ", number ? "" : "\nFIX FIRST\n", number + 1,
+                    row_text(row, 0));
+        summary_field(summary, row_text(row, 1), 60, false);
+        summary_add(summary, "    %s\n", duration_at(row, 2).text);
+        struct span parts = span_of(row_text(row, 3)), part;
+        while (span_next(&parts, ";", &part)) {
+            char *line OWNED = must(strndup(part.data, part.size));
+            summary_line(summary, "    ", line);
+        }
+        number++;
+        summary_suggest(summary, row_text(row, 4) ? row_text(row, 4) : "findings");
+    }
+}
+
+static const struct summary_part parts[] = {{10, add_to_summary}, {0}};
+
 static const struct table tables[] = {
     {"findings", "piece of advice, costliest first", findings, .gaps = 0},
     {0},
 };
 
-const struct topic findings_topic = {tables, .finish = put_in_order};
+const struct topic findings_topic = {tables, .finish = put_in_order, .summary = parts};

@@ -8,18 +8,18 @@
 #define WORTH_NAMING 0.02 /* of the job's time */
 #define MAX_CHAIN_BITS 24
 
-struct suspect {
+struct rank_blame {
     int64_t process, rank;
     double compute_ns, wait_ns;
-    struct suspect *origin; /* where its own longest wait leads; else itself */
-    bool is_origin;         /* a chain ends here */
+    struct rank_blame *root_cause; /* where its own longest wait leads; else itself */
+    bool is_root_cause;            /* a chain ends here */
     double blamed_ns, passed_on_ns;
 };
 
-struct inquiry {
+struct blame {
     struct report *report;
     const struct job *job;
-    VECTOR(struct suspect) suspects; /* by rank */
+    VECTOR(struct rank_blame) ranks; /* by rank */
     struct map by_process;
 };
 
@@ -31,124 +31,126 @@ static const struct advice {
     {"collective", "late_collective", "even out the work before it"},
 };
 
-static struct suspect *suspect_at(const struct inquiry *inquiry, sqlite3_stmt *row, int column)
+static struct rank_blame *rank_at(const struct blame *blame, sqlite3_stmt *row, int column)
 {
-    return map_get(&inquiry->by_process, (uint64_t)row_integer(row, column));
+    return map_get(&blame->by_process, (uint64_t)row_integer(row, column));
 }
 
-static void find_origins(struct inquiry *inquiry)
+static void find_root_causes(struct blame *blame)
 {
-    struct database *database = &inquiry->report->database;
-    long long job = inquiry->job->number;
+    struct database *database = &blame->report->database;
+    long long job = blame->job->number;
     EACH_ROW (row, database,
               "SELECT process, rank, compute_ns, wait_ns FROM ranks WHERE job = %lld", job)
-        *PUSH(inquiry->suspects) = (struct suspect){row_integer(row, 0), row_integer(row, 1),
-                                                    .compute_ns = sqlite3_column_double(row, 2),
-                                                    .wait_ns = sqlite3_column_double(row, 3)};
-    EACH (suspect, inquiry->suspects)
-        map_set(&inquiry->by_process, (uint64_t)suspect->process, suspect->origin = suspect);
+        *PUSH(blame->ranks) = (struct rank_blame){row_integer(row, 0), row_integer(row, 1),
+                                                  .compute_ns = sqlite3_column_double(row, 2),
+                                                  .wait_ns = sqlite3_column_double(row, 3)};
+    EACH (rank, blame->ranks)
+        map_set(&blame->by_process, (uint64_t)rank->process, rank->root_cause = rank);
     EACH_ROW (row, database,
               "SELECT process, cause, max(wait_ns) FROM (SELECT process, cause, total(wait_ns) AS"
               " wait_ns FROM delays WHERE job = %lld GROUP BY 1, 2) GROUP BY 1",
               job) {
-        struct suspect *waiter = suspect_at(inquiry, row, 0), *cause = suspect_at(inquiry, row, 1);
+        struct rank_blame *waiter = rank_at(blame, row, 0), *cause = rank_at(blame, row, 1);
         if (!waiter || !cause)
             continue;
-        waiter->origin = cause;
-        cause->is_origin |= cause->wait_ns * 2 < sqlite3_column_double(row, 2);
+        waiter->root_cause = cause;
+        cause->is_root_cause |= cause->wait_ns * 2 < sqlite3_column_double(row, 2);
     }
     /* Each round doubles the length of the chains that have been followed. */
     for (int round = 0; round < MAX_CHAIN_BITS; round++)
-        EACH (suspect, inquiry->suspects)
-            if (!suspect->origin->is_origin)
-                suspect->origin = suspect->origin->origin;
+        EACH (rank, blame->ranks)
+            if (!rank->root_cause->is_root_cause)
+                rank->root_cause = rank->root_cause->root_cause;
 }
 
-static void charge(struct suspect *cause, double wait_ns)
+static void charge(struct rank_blame *cause, double wait_ns)
 {
-    struct suspect *origin = cause->origin;
-    bool passed_on = origin->is_origin && cause->wait_ns * 2 >= wait_ns &&
-                     (origin->compute_ns - cause->compute_ns) * 2 >= wait_ns;
-    (passed_on ? origin : cause)->blamed_ns += wait_ns;
-    origin->passed_on_ns += passed_on ? wait_ns : 0;
+    struct rank_blame *root_cause = cause->root_cause;
+    bool passed_on = root_cause->is_root_cause && cause->wait_ns * 2 >= wait_ns &&
+                     (root_cause->compute_ns - cause->compute_ns) * 2 >= wait_ns;
+    (passed_on ? root_cause : cause)->blamed_ns += wait_ns;
+    root_cause->passed_on_ns += passed_on ? wait_ns : 0;
 }
 
-/* `place` is a condition on `delays`. Returns who is most to blame, and lists those who waited. */
-static const struct suspect *share_blame(struct inquiry *inquiry, const char *place, double cost_ns,
-                                         struct rank_list *waiters)
+/* `condition` chooses rows of `delays`. Returns who is most to blame, and lists those who waited.
+ */
+static const struct rank_blame *share_blame(struct blame *blame, const char *condition,
+                                            double cost_ns, struct rank_list *waiters)
 {
-    struct database *database = &inquiry->report->database;
-    const struct suspect *worst = inquiry->suspects.items;
-    EACH (suspect, inquiry->suspects)
-        suspect->blamed_ns = suspect->passed_on_ns = 0;
+    struct database *database = &blame->report->database;
+    const struct rank_blame *worst = blame->ranks.items;
+    EACH (rank, blame->ranks)
+        rank->blamed_ns = rank->passed_on_ns = 0;
     EACH_ROW (row, database,
-              "SELECT process, cause, total(wait_ns) FROM delays WHERE %s GROUP BY 1, 2", place)
-        if (suspect_at(inquiry, row, 1))
-            charge(suspect_at(inquiry, row, 1), sqlite3_column_double(row, 2));
-    EACH (suspect, inquiry->suspects)
-        worst = suspect->blamed_ns > worst->blamed_ns ? suspect : worst;
+              "SELECT process, cause, total(wait_ns) FROM delays WHERE %s GROUP BY 1, 2", condition)
+        if (rank_at(blame, row, 1))
+            charge(rank_at(blame, row, 1), sqlite3_column_double(row, 2));
+    EACH (rank, blame->ranks)
+        worst = rank->blamed_ns > worst->blamed_ns ? rank : worst;
     EACH_ROW (row, database,
-              "SELECT rank FROM delays WHERE %s GROUP BY 1 HAVING total(wait_ns) * 4 >= %f", place,
-              cost_ns)
+              "SELECT rank FROM delays WHERE %s GROUP BY 1 HAVING total(wait_ns) * 4 >= %f",
+              condition, cost_ns)
         rank_list_add(waiters, row_integer(row, 0), row_integer(row, 0));
     return worst;
 }
 
-static void add_finding(struct inquiry *inquiry, const struct advice *kind, const char *function,
+static void add_finding(struct blame *blame, const struct advice *kind, const char *function,
                         const char *site, double total_ns)
 {
-    const struct job *job = inquiry->job;
+    const struct job *job = blame->job;
     struct rank_list waiters = {0};
     struct text subject = {0}, message = {0};
     double cost_ns = total_ns / (double)job->ranks;
-    char *place = must(sqlite3_mprintf("job = %lld AND kind = %Q AND name = %Q AND site IS %Q",
-                                       (long long)job->number, kind->kind, function, site));
-    const struct suspect *worst = share_blame(inquiry, place, cost_ns, &waiters);
-    bool is_guilty = worst->blamed_ns > 0.6 * total_ns;
+    char *condition = must(sqlite3_mprintf("job = %lld AND kind = %Q AND name = %Q AND site IS %Q",
+                                           (long long)job->number, kind->kind, function, site));
+    const struct rank_blame *worst = share_blame(blame, condition, cost_ns, &waiters);
+    bool has_one_cause = worst->blamed_ns > 0.6 * total_ns;
     const char *verb = waiters.count == 1 ? "waits" : "wait";
     char *names OWNED = rank_list_take(&waiters, 3);
     char *late_site OWNED = database_text(
-        &inquiry->report->database,
+        &blame->report->database,
         "SELECT sites.site FROM (SELECT cause_site_id FROM delays WHERE %s AND cause = %lld"
         " GROUP BY 1 ORDER BY total(wait_ns) DESC, 1 LIMIT 1)"
         " JOIN sites ON process = %lld AND site_id = cause_site_id",
-        place, (long long)worst->process, (long long)worst->process);
+        condition, (long long)worst->process, (long long)worst->process);
     text_printf(&subject, "%s%s %s for ", names, job->label, verb);
-    text_printf(&subject, is_guilty ? "rank %lld" : "several ranks", (long long)worst->rank);
+    text_printf(&subject, has_one_cause ? "rank %lld" : "several ranks", (long long)worst->rank);
     text_printf(&message, "%s%s%s", function, site ? " in " : "", site ? site : "");
-    if (is_guilty && worst->passed_on_ns * 10 > total_ns)
+    if (has_one_cause && worst->passed_on_ns * 10 > total_ns)
         text_add(&message, ", partly through ranks that it held up");
     text_add(&message, "; ");
-    if (is_guilty && late_site && !span_is(span_of(site), late_site))
+    if (has_one_cause && late_site && !span_is(span_of(site), late_site))
         text_printf(&message, "rank %lld is late at %s: ", (long long)worst->rank, late_site);
     text_add(&message, kind->text);
-    finding_add(inquiry->report, &(struct finding){is_guilty ? worst->process : UNKNOWN, kind->rule,
-                                                   text_string(&subject), (int64_t)cost_ns,
-                                                   text_string(&message), site, "waits"});
+    finding_add(blame->report,
+                &(struct finding){has_one_cause ? worst->process : UNKNOWN, kind->rule,
+                                  text_string(&subject), (int64_t)cost_ns, text_string(&message),
+                                  site, "waits"});
     text_free(&subject);
     text_free(&message);
-    sqlite3_free(place);
+    sqlite3_free(condition);
 }
 
 void blame_add_findings(struct report *report, const struct job *job)
 {
-    struct inquiry inquiry = {.report = report, .job = job};
+    struct blame blame = {.report = report, .job = job};
     database_run(
         &report->database,
         "CREATE TEMP TABLE IF NOT EXISTS delays AS SELECT job, kind, name, site, process,"
         " rank, cause, cause_site_id, total(wait_ns) AS wait_ns FROM traffic_parts"
         " JOIN sites USING (process, site_id)" WITH_PROCESS
         " WHERE cause IS NOT NULL GROUP BY 1, 2, 3, 4, 5, 6, 7, 8;"
-        "CREATE INDEX IF NOT EXISTS temp.delays_by_place ON delays (job, kind, name, site)");
-    find_origins(&inquiry);
-    for (size_t i = 0; i < LENGTH(advice) && inquiry.suspects.count > 0; i++)
+        "CREATE INDEX IF NOT EXISTS temp.delays_by_site ON delays (job, kind, name, site)");
+    find_root_causes(&blame);
+    for (size_t i = 0; i < LENGTH(advice) && blame.ranks.count > 0; i++)
         EACH_ROW (row, &report->database,
                   "SELECT name, site, total(wait_ns) AS total FROM delays WHERE job = %lld AND"
                   " kind = %Q GROUP BY 1, 2 HAVING total >= %f ORDER BY 3 DESC, 1, 2 LIMIT %d",
                   (long long)job->number, advice[i].kind,
                   WORTH_NAMING * job->wall_ns * (double)job->ranks, SITES_NAMED)
-            add_finding(&inquiry, &advice[i], row_text(row, 0), row_text(row, 1),
+            add_finding(&blame, &advice[i], row_text(row, 0), row_text(row, 1),
                         sqlite3_column_double(row, 2));
-    free(inquiry.suspects.items);
-    map_clear(&inquiry.by_process, NULL);
+    free(blame.ranks.items);
+    map_clear(&blame.by_process, NULL);
 }

@@ -130,4 +130,11 @@ static void finish(void *report)
     mpi_findings_add(report);
 }
 
-const struct topic mpi_topic = {tables, .fill = fill, .finish = finish};
+const struct topic mpi_topic = {
+    tables,
+    .fill = fill,
+    .finish = finish,
+    .summary = mpi_summary,
+    .pictures = mpi_pictures,
+    .tracks = &mpi_tracks,
+};

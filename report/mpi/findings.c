@@ -7,12 +7,12 @@
 #define MUCH_PREEMPTED 0.2 /* of a rank's time */
 #define SITES_NAMED 5
 
-struct placed {
+struct affinity {
     int64_t rank;
     cpu_set_t cpus;
 };
 
-typedef VECTOR(struct placed) placed_vector;
+typedef VECTOR(struct affinity) affinity_list;
 
 static cpu_set_t parse_cpus(const char *text)
 {
@@ -37,7 +37,7 @@ static bool is_within(const cpu_set_t *inner, const cpu_set_t *outer)
 }
 
 /* A set of CPUs is crowded when more ranks are confined to it than it has CPUs. */
-static void keep_crowded(struct database *database, const placed_vector *ranks,
+static void keep_crowded(struct database *database, const affinity_list *ranks,
                          const cpu_set_t *cpus)
 {
     int confined = 0;
@@ -49,7 +49,7 @@ static void keep_crowded(struct database *database, const placed_vector *ranks,
                          (long long)rank->rank);
 }
 
-static void find_crowded_on_host(struct database *database, placed_vector *ranks)
+static void find_crowded_on_host(struct database *database, affinity_list *ranks)
 {
     cpu_set_t all;
     CPU_ZERO(&all);
@@ -65,12 +65,12 @@ static void find_crowded_on_host(struct database *database, placed_vector *ranks
 /* Fills the temporary table `crowded`. */
 static void find_crowded(struct database *database, const struct job *job)
 {
-    placed_vector ranks = {0};
+    affinity_list ranks = {0};
     EACH_ROW (row, database,
               "SELECT rank, cpus, host IS lead(host) OVER (ORDER BY host, cpus, rank) FROM ranks"
               " WHERE job = %lld AND cpus IS NOT NULL ORDER BY host, cpus, rank",
               (long long)job->number) {
-        *PUSH(ranks) = (struct placed){row_integer(row, 0), parse_cpus(row_text(row, 1))};
+        *PUSH(ranks) = (struct affinity){row_integer(row, 0), parse_cpus(row_text(row, 1))};
         if (!row_integer(row, 2))
             find_crowded_on_host(database, &ranks);
     }
@@ -157,9 +157,9 @@ static void find_mistakes(struct report *report, const struct job *job,
         "WITH found AS (SELECT name, site, process, rank, peer, tag, %s AS number"
         "  FROM traffic_parts JOIN sites USING (process, site_id)" WITH_PROCESS
         "  WHERE kind = %Q AND number > 0 AND job = %lld),"
-        " placed AS (SELECT *, row_number() OVER (place ORDER BY rank, peer, tag) AS place,"
-        "  sum(number) OVER place AS total FROM found WINDOW place AS (PARTITION BY name, site))"
-        " SELECT name, site, process, rank, peer, tag, total FROM placed WHERE place = 1"
+        " ranked AS (SELECT *, row_number() OVER (same ORDER BY rank, peer, tag) AS position,"
+        "  sum(number) OVER same AS total FROM found WINDOW same AS (PARTITION BY name, site))"
+        " SELECT name, site, process, rank, peer, tag, total FROM ranked WHERE position = 1"
         " ORDER BY total DESC, name, site LIMIT %d",
         mistake->measure, mistake->kind, (long long)job->number, SITES_NAMED) {
         int64_t count = row_integer(row, 6);

@@ -45,4 +45,10 @@ struct job {
 
 void blame_add_findings(struct report *report, const struct job *job);
 
+/* ---- summary.c and tracks.c ---- */
+
+extern const struct summary_part mpi_summary[];
+extern const struct picture mpi_pictures[];
+extern const struct topic_tracks mpi_tracks;
+
 #endif

@@ -1,5 +1,7 @@
-/* The summary's part on the longest MPI job: its efficiency, and a row for each rank or block. */
+/* The summary's and the page's part on the longest MPI job: its efficiency, and a row for each rank
+ * or block. */
 #include "report/summary/summary.h"
+#include "report/mpi/parts.h"
 
 #include <stdio.h>
 
@@ -82,7 +84,7 @@ static void add_rows(struct summary *summary, const struct matrix *matrix)
     }
 }
 
-void summary_messages(struct summary *summary)
+static void summary_messages(struct summary *summary)
 {
     EACH_ROW (job, summary->database,
               "SELECT job, max(max(rank), coalesce((SELECT max(receiver) FROM messages m"
@@ -97,3 +99,25 @@ void summary_messages(struct summary *summary)
         summary_suggest(summary, matrix.messages > 0 ? "messages" : "ranks");
     }
 }
+
+const struct summary_part mpi_summary[] = {{110, summary_messages}, {0}};
+
+#define MATRIX_SIDE "128" /* more ranks than this share a row and a column */
+
+const struct picture mpi_pictures[] = {
+    {"matrix", "messages",
+     "SELECT job, step, ranks, sender / step AS sender, receiver / step AS receiver,"
+     " sum(count) AS count, iif(count(bytes) = count(*), sum(bytes), NULL) AS bytes,"
+     " sum(total_ns) AS total_ns FROM messages JOIN (SELECT job, max(rank) + 1 AS ranks,"
+     " max(rank) / " MATRIX_SIDE " + 1 AS step FROM (SELECT job, rank FROM processes UNION ALL"
+     " SELECT job, receiver FROM messages) GROUP BY 1) USING (job)"
+     " WHERE sender IS NOT NULL AND receiver IS NOT NULL GROUP BY 1, 4, 5"},
+    {"balance", "ranks",
+     "SELECT process, host, job, rank, wall_ns, compute_ns, mpi_ns, wait_ns FROM ranks"
+     " ORDER BY job, rank"},
+    {"waits", "waits",
+     "SELECT kind, function, site, caused_by, count(DISTINCT process) AS ranks,"
+     " sum(count) AS count, sum(wait_ns) AS wait_ns FROM waits GROUP BY 1, 2, 3, 4"
+     " ORDER BY 7 DESC LIMIT 100"},
+    {0},
+};

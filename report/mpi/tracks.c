@@ -1,6 +1,9 @@
-/* Messages and collectives. They are matched in the order of time, and then sorted by thread. */
+/* The ends of messages, and the members of collectives, on the tracks of their threads. */
+#include "report/mpi/tracks.h"
+
 #include "analysis/mpi/traffic.h"
-#include "report/export/visiting.h"
+#include "report/mpi/parts.h"
+#include "report/tracks/visiting.h"
 
 #define FIRST_MESSAGE_ID (1LL << 32) /* above those of commands */
 
@@ -49,23 +52,9 @@ void messages_visit(struct report *report, const struct mpi_listener *listener)
 }
 
 struct gatherer {
-    struct database *database;
-    sqlite3_stmt *inserter;
+    struct endpoint_sorter *sorter;
     int64_t next_id;
 };
-
-static void add(struct gatherer *gatherer, const struct process *process, uint32_t thread,
-                const struct endpoint *endpoint)
-{
-    if (process)
-        INSERT(gatherer->database, gatherer->inserter, integer_cell(process->number),
-               integer_cell(thread), integer_cell(endpoint->kind == ENDPOINT_SEND),
-               integer_cell(endpoint->kind), integer_cell(endpoint->time_ns),
-               integer_cell(endpoint->id), integer_cell(endpoint->peer),
-               integer_cell(endpoint->tag), integer_cell(endpoint->communicator),
-               integer_cell(endpoint->bytes), integer_cell(endpoint->bytes_received),
-               text_cell(endpoint->function), integer_cell(endpoint->start_ns));
-}
 
 static void add_message(void *context, const struct mpi_message *message)
 {
@@ -78,11 +67,13 @@ static void add_message(void *context, const struct mpi_message *message)
                                 message->tag,
                                 message->communicator,
                                 .bytes = message->bytes};
-    add(gatherer, send->process, send->began.thread, &endpoint);
+    if (send->process)
+        endpoint_add(gatherer->sorter, send->process, send->began.thread, &endpoint);
     endpoint.kind = ENDPOINT_RECEIVE;
     endpoint.time_ns = receive->ended.end_ns;
     endpoint.peer = message->sender;
-    add(gatherer, receive->process, receive->ended.thread, &endpoint);
+    if (receive->process)
+        endpoint_add(gatherer->sorter, receive->process, receive->ended.thread, &endpoint);
 }
 
 /* One that does not block is in the call that completed it. */
@@ -90,40 +81,17 @@ static void add_member(void *context, const struct mpi_collective *collective)
 {
     const struct mpi_member *member = collective->members;
     const struct mpi_call *call = &member->part.ended;
-    add(context, member->part.process, call->thread,
-        &(struct endpoint){ENDPOINT_COLLECTIVE, call->end_ns, UNKNOWN, member->root, UNKNOWN,
-                           collective->communicator, member->bytes_sent, member->bytes_received,
-                           collective->function, call->start_ns});
+    endpoint_add(((struct gatherer *)context)->sorter, member->part.process, call->thread,
+                 &(struct endpoint){ENDPOINT_COLLECTIVE, call->end_ns, UNKNOWN, member->root,
+                                    UNKNOWN, collective->communicator, member->bytes_sent,
+                                    member->bytes_received, collective->function, call->start_ns});
 }
 
-void endpoints_gather(struct report *report)
+static void add_endpoints(struct report *report, struct endpoint_sorter *sorter)
 {
-    struct database *database = &report->database;
-    database_run(database, "SAVEPOINT endpoints;"
-                           "CREATE TEMP TABLE track_endpoints (process, thread, is_send,"
-                           " kind, time_ns, id, peer, tag, communicator, bytes, bytes_received,"
-                           " function, start_ns)");
-    struct gatherer gatherer = {database, database_inserter(database, "track_endpoints"),
-                                FIRST_MESSAGE_ID};
+    struct gatherer gatherer = {sorter, FIRST_MESSAGE_ID};
     messages_visit(report, &(struct mpi_listener){&gatherer, .message = add_message,
                                                   .collective = add_member});
-    sqlite3_finalize(gatherer.inserter);
-    database_run(database, "CREATE INDEX temp.endpoints_in_order ON track_endpoints"
-                           " (process, thread, time_ns, is_send); RELEASE endpoints");
 }
 
-struct endpoint endpoint_of_row(sqlite3_stmt *row)
-{
-    return (struct endpoint){
-        .kind = (enum endpoint_kind)row_integer(row, 3),
-        .time_ns = row_integer(row, 4),
-        .id = row_integer(row, 5),
-        .peer = row_integer(row, 6),
-        .tag = row_integer(row, 7),
-        .communicator = row_integer(row, 8),
-        .bytes = row_integer(row, 9),
-        .bytes_received = row_integer(row, 10),
-        .function = row_text(row, 11),
-        .start_ns = row_integer(row, 12),
-    };
-}
+const struct topic_tracks mpi_tracks = {.endpoints = add_endpoints};

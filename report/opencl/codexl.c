@@ -24,7 +24,7 @@ int64_t codexl_load(struct report *report, const struct process *process)
     for (const struct table *table = opencl_topic.tables; table->name; table++)
         if (!table->source)
             table_create(table, database);
-    study_process(opencl, process);
+    opencl_add_process(opencl, process);
     opencl_end(opencl);
     return database_integer(database, "SELECT count(*) FROM dispatches");
 }

@@ -37,7 +37,7 @@ void counters_find(struct opencl *opencl)
         return;
     EACH_SELECTED (process, report)
         EACH (function, (*process)->functions)
-            if (*function && fact_layout_of(*function, opencl_facts).kind == COUNTED)
+            if (function_has_command_counters(*function))
                 for (unsigned i = 1; i < (*function)->prototype.count; i++)
                     add_counter(opencl, (*function)->prototype.parameters[i].name);
     EACH (missing, report->run.unmeasured)

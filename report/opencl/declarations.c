@@ -161,11 +161,18 @@ static void fill(void *state)
     progress_step("following device commands");
     if (report->translation.selection.categories & (CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE)) {
         EACH_SELECTED (process, report)
-            study_process(opencl, *process);
+            opencl_add_process(opencl, *process);
     }
     if (report->translation.selection.categories & CATEGORY_GPU_TRACE)
         advise_on_idle_gpus(opencl);
     opencl_end(opencl);
 }
 
-const struct topic opencl_topic = {tables, opencl_begin, .fill = fill};
+const struct topic opencl_topic = {
+    tables,
+    opencl_begin,
+    .fill = fill,
+    .summary = opencl_summary,
+    .pictures = opencl_pictures,
+    .tracks = &opencl_tracks,
+};

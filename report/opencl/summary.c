@@ -1,5 +1,6 @@
-/* The summary's part on devices and kernels. */
+/* The summary's and the page's part on devices and kernels. */
 #include "report/summary/summary.h"
+#include "report/opencl/opencl.h"
 
 static void add_kernels(struct summary *summary)
 {
@@ -66,7 +67,7 @@ static void add_occupancy(struct summary *summary)
     }
 }
 
-void summary_devices(struct summary *summary)
+static void summary_devices(struct summary *summary)
 {
     EACH_ROW (
         row, summary->database,
@@ -87,3 +88,22 @@ void summary_devices(struct summary *summary)
             add_occupancy(summary);
     }
 }
+
+const struct summary_part opencl_summary[] = {{40, summary_devices}, {0}};
+
+const struct picture opencl_pictures[] = {
+    {"devices", "devices",
+     "SELECT device, count(*) AS processes, sum(kernel_ns) AS kernel_ns,"
+     " sum(transfer_ns) AS transfer_ns, sum(idle_ns) AS idle_ns, sum(build_ns) AS build_ns"
+     " FROM devices GROUP BY 1 ORDER BY 3 DESC"},
+    {"kernels", "kernels",
+     "SELECT kernel, device, count(*) AS count, sum(duration_ns) AS total_ns,"
+     " min(duration_ns) AS min_ns, max(duration_ns) AS max_ns,"
+     " max(min(percentile(duration_ns, 50), max(duration_ns)), min(duration_ns)) AS p50_ns"
+     " FROM dispatches GROUP BY 1, 2 ORDER BY 4 DESC"},
+    {"occupancy", "occupancy",
+     "SELECT kernel, device, local_size, registers, local_mem_bytes, occupancy_percent, limiter,"
+     " sum(count) AS count, sum(total_ns) AS total_ns FROM occupancy"
+     " GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY 9 DESC"},
+    {0},
+};

@@ -1,6 +1,4 @@
 #include "report/os/os.h"
-#include "support/messages.h"
-#include "support/parallel.h"
 
 static const struct column io[] = {
     PROCESS_COLUMNS,
@@ -69,70 +67,5 @@ static const struct table tables[] = {
     {0},
 };
 
-static const struct os_part *const parts[] = {&io_part, &memory_part, &schedule_part};
-
-/* One process. */
-struct job {
-    const struct process *process;
-    uint8_t *takers; /* by site: its part's place, plus 1 */
-    void *states[LENGTH(parts)];
-};
-
-typedef VECTOR(struct job) job_list;
-
-/* NULL for a process that has nothing for any part. */
-static uint8_t *find_takers(const struct process *process)
-{
-    uint8_t *takers = NULL;
-    EACH (site, process->sites) {
-        for (size_t i = 0; site->function && i < LENGTH(parts); i++) {
-            if (strcmp(site->function->api, parts[i]->api) != 0)
-                continue;
-            takers = takers ? takers : allocate(process->sites.count);
-            takers[site - process->sites.items] = (uint8_t)(i + 1);
-        }
-    }
-    return takers;
-}
-
-static void walk_process(void *jobs, size_t index)
-{
-    const struct job *job = &((job_list *)jobs)->items[index];
-    struct selection all_time = WHOLE_RUN;
-    all_time.categories = CATEGORY_OS;
-    struct walk *walk = walk_new(&all_time, BY_END);
-    walk_add_process(walk, job->process);
-    for (const struct step *step; (step = walk_next(walk));) {
-        unsigned taker = job->takers[step->event.site_id];
-        if (taker)
-            parts[taker - 1]->step(job->states[taker - 1], step);
-    }
-    walk_free(walk);
-}
-
-static void fill(void *state)
-{
-    struct report *report = state;
-    job_list jobs = {0};
-    for (size_t i = 0; i < LENGTH(parts); i++)
-        database_run(&report->database, "%s", parts[i]->schema);
-    if (!(report->translation.selection.categories & CATEGORY_OS))
-        return;
-    EACH_SELECTED (process, report) {
-        struct job job = {*process, .takers = find_takers(*process)};
-        for (size_t i = 0; job.takers && i < LENGTH(parts); i++)
-            job.states[i] = parts[i]->begin(report, *process);
-        if (job.takers)
-            *PUSH(jobs) = job;
-    }
-    progress_step("following files and memory");
-    in_parallel(report->translation.jobs, jobs.count, walk_process, &jobs);
-    EACH (job, jobs) {
-        for (size_t i = 0; i < LENGTH(parts); i++)
-            parts[i]->end(job->states[i]);
-        free(job->takers);
-    }
-    free(jobs.items);
-}
-
-const struct topic os_topic = {tables, .fill = fill, .finish = add_os_findings};
+const struct topic os_topic = {tables, .fill = add_os_rows, .finish = add_os_findings,
+                               .summary = os_summary, .pictures = os_pictures};

@@ -1,5 +1,6 @@
-/* The summary's parts on files, the heap and the scheduler. */
+/* The summary's and the page's parts on files, the heap and the scheduler. */
 #include "report/summary/summary.h"
+#include "report/os/os.h"
 
 #define NAME_WIDTH 40
 
@@ -75,9 +76,28 @@ static void add_schedule(struct summary *summary)
                     duration_at(row, 0).text, duration_at(row, 1).text, duration_at(row, 2).text);
 }
 
-void summary_os(struct summary *summary)
+static void summary_os(struct summary *summary)
 {
     add_files(summary);
     add_heap(summary);
     add_schedule(summary);
 }
+
+const struct summary_part os_summary[] = {{90, summary_os}, {0}};
+
+const struct picture os_pictures[] = {
+    {"files", "io",
+     "SELECT path, sum(read_bytes) AS read_bytes, sum(write_bytes) AS write_bytes,"
+     " sum(total_ns) AS total_ns FROM io JOIN focus USING (process) GROUP BY 1"
+     " ORDER BY 4 DESC LIMIT 100"},
+    {"heap", "memory",
+     "SELECT site, sum(allocations) AS count, max(peak_bytes) AS peak_bytes,"
+     " sum(leaked_bytes) AS leaked_bytes FROM memory JOIN focus USING (process) GROUP BY 1"
+     " ORDER BY 3 DESC LIMIT 100"},
+    {"heap flame", "memory_stacks",
+     FLAME_PICTURE(
+         "SELECT process, 'heap at its peak' AS event, stack, at_peak_bytes AS weight"
+         " FROM memory_stacks UNION ALL SELECT process, 'never freed', stack, leaked_bytes"
+         " FROM memory_stacks")},
+    {0},
+};

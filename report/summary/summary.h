@@ -2,13 +2,15 @@
 #ifndef CALLTAP_REPORT_SUMMARY_SUMMARY_H
 #define CALLTAP_REPORT_SUMMARY_SUMMARY_H
 
-#include "report/database/translation.h"
+#include "report/database/topic.h"
 
 #define SUMMARY_ROWS 4 /* of one part, at most */
 #define SUMMARY_WIDTH 100
 #define SUMMARY_HEIGHT 48
 
-/* It is about the processes in the temporary table `focus` (process, rank, program, wall_ns, tid).
+/*
+ * It is about the processes in the temporary table `focus` (process, rank, program, wall_ns, tid).
+ * The temporary table `apis` is there too.
  */
 struct summary {
     struct database *database;
@@ -27,7 +29,7 @@ struct sharing {
     const char *heading;
 };
 
-/* ---- summary_text.c ---- */
+/* ---- text.c ---- */
 
 void summary_add(struct summary *summary, const char *pattern, ...) PRINTF(2, 3);
 
@@ -49,16 +51,5 @@ struct sharing summary_sharing(struct summary *summary, const char *source);
 void text_add_count(struct text *text, int64_t count, const char *one, const char *many);
 struct brief duration_at(sqlite3_stmt *row, int column);
 double percent(double part, double whole);
-
-/* ---- The topics' parts ---- */
-
-void summary_devices(struct summary *summary);
-void summary_threads(struct summary *summary);
-void summary_locks(struct summary *summary);
-void summary_os(struct summary *summary);
-void summary_cpu(struct summary *summary);
-void summary_messages(struct summary *summary);
-void summary_regions(struct summary *summary);
-void summary_asked_calls(struct summary *summary);
 
 #endif

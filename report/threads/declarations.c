@@ -42,4 +42,11 @@ static const struct table tables[] = {
 };
 
 const struct topic threads_topic = {
-    tables, locks_begin, {lock_facts, .take = locks_take}, locks_fill, locks_finish};
+    tables,
+    locks_begin,
+    {lock_facts, .take = locks_take},
+    locks_fill,
+    locks_finish,
+    .summary = threads_summary,
+    .pictures = threads_pictures,
+};

@@ -35,10 +35,10 @@ void add_lock_contention(struct report *report)
     EACH_ROW (row, &report->database,
               "SELECT process, lock, kind, site, acquisitions, contended, wait_ns, max_wait_ns,"
               " hold_ns, holder_site FROM (SELECT *,"
-              "  row_number() OVER (PARTITION BY process ORDER BY wait_ns DESC) AS place"
+              "  row_number() OVER (PARTITION BY process ORDER BY wait_ns DESC) AS position"
               "  FROM locks JOIN process_time USING (process)"
               "  WHERE contended > 0 AND wait_ns >= max(wall_ns / 100, %d)"
-              "  AND module IS NOT 'libjvm.so') WHERE place <= %d",
+              "  AND module IS NOT 'libjvm.so') WHERE position <= %d",
               LEAST_WAIT_NS, COSTLIEST_LOCKS) {
         struct text message = {0};
         const char *site = row_text(row, SITE);

@@ -25,4 +25,9 @@ void add_inversion(struct report *report, const struct process *process,
 /* Says which programs have locks that pass pthread by. */
 void note_unseen_locks(struct report *report);
 
+/* ---- summary.c ---- */
+
+extern const struct summary_part threads_summary[];
+extern const struct picture threads_pictures[];
+
 #endif

@@ -82,7 +82,7 @@ static void add_use(struct locks *locks, const struct process *process, const st
            duration_cell(process, use->condition_wait, whole && held),
            count_cell(use->contended, held), duration_cell(process, use->wait, true),
            duration_cell(process, use->longest_wait, true),
-           duration_cell(process, use->hold, hold_known), integer_cell(!whole));
+           duration_cell(process, use->hold, hold_known), integer_cell(!whole), none, none, none);
     EACH (holder, use->holders)
         INSERT(&report->database, locks->parts, integer_cell(process->number), tid,
                integer_cell(use->site), module, variable, text_cell(name), text_cell(call.kind),
@@ -96,8 +96,9 @@ static void add_use(struct locks *locks, const struct process *process, const st
                duration_cell(process, use->own_wait, true));
 }
 
-static void analyse(void *state, size_t index)
+static void analyse(void *state, size_t worker, size_t index)
 {
+    (void)worker;
     struct locks *locks = state;
     if (locks->analyses.items[index].process)
         locks_analyse(&locks->analyses.items[index], &locks->report->translation.selection);

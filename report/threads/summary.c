@@ -1,7 +1,8 @@
-/* The summary's part on threads. */
+/* The summary's and the page's part on threads. */
 #include "report/summary/summary.h"
+#include "report/threads/locks.h"
 
-void summary_threads(struct summary *summary)
+static void summary_threads(struct summary *summary)
 {
     int rows = 0;
     if (summary->ranks || database_integer(summary->database, "SELECT count(*) FROM device_time") ||
@@ -28,7 +29,7 @@ void summary_threads(struct summary *summary)
     }
 }
 
-void summary_locks(struct summary *summary)
+static void summary_locks(struct summary *summary)
 {
     int64_t shown = 0;
     struct sharing sharing =
@@ -58,3 +59,13 @@ void summary_locks(struct summary *summary)
                          " (process) GROUP BY lock, kind, site HAVING sum(contended) = 0)"),
         "uncontended lock", "uncontended locks");
 }
+
+const struct summary_part threads_summary[] = {{60, summary_threads}, {80, summary_locks}, {0}};
+
+const struct picture threads_pictures[] = {
+    {"locks", "locks",
+     "SELECT lock, kind, site, holder_site, max(wait_ns) AS worst, sum(acquisitions) AS"
+     " acquisitions, sum(contended) AS contended, sum(wait_ns) AS wait_ns, sum(hold_ns) AS hold_ns"
+     " FROM locks GROUP BY coalesce(lock, site), kind ORDER BY 8 DESC, 9 DESC"},
+    {0},
+};

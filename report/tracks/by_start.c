@@ -3,7 +3,7 @@
  * the order of starts, but for the few calls that began before their chunk: those are collected
  * first.
  */
-#include "report/export/visiting.h"
+#include "report/tracks/visiting.h"
 #include "support/messages.h"
 
 struct call {
@@ -25,6 +25,7 @@ struct sorter {
     const struct process *process;
     struct calls early, current;
     size_t early_done;
+    bool wants_early;
     void (*call)(void *context, const struct event *event, bool pending);
     void *context;
 };
@@ -57,24 +58,29 @@ static inline void keep(struct calls *calls, const struct event *event, bool pen
     calls->values.count = first + values;
 }
 
-/* Keeps either the calls that began before the chunk did, or the others. */
-static void read_chunk(struct sorter *sorter, const struct chunk *chunk, bool early)
+static bool has_no_early_call(const struct chunk_header *header)
 {
-    const struct selection *selection = &sorter->visit->report->translation.selection;
-    const struct process *process = sorter->process;
-    struct chunk_reader *reader = sorter->visit->reader;
-    struct record_history history;
-    struct event event = {0};
-    /* The database's notes already tell of the chunks that cannot be read. */
-    if (chunk_reader_load(reader, process, chunk) ||
-        (early && reader->header.earliest >= reader->header.base) ||
-        !selection_has_chunk(selection, process, &reader->header) || chunk_reader_unpack(reader))
-        return;
-    struct decoder decoder = decoder_begin(reader, &history, process);
-    while (decoder_next(&decoder, &event, true))
-        if (early == (decoder.start < reader->header.base) &&
-            selection_has_call(selection, process, &event))
-            keep(early ? &sorter->early : &sorter->current, &event, false);
+    return header->earliest >= header->base;
+}
+
+static inline bool keep_selected(void *context, const struct event *event)
+{
+    struct sorter *sorter = context;
+    const struct scan *scan = &sorter->visit->scan;
+    bool is_early = event->start < scan->reader->header.base;
+    if (is_early == sorter->wants_early &&
+        selection_has_call(&scan->selection, sorter->process, event))
+        keep(is_early ? &sorter->early : &sorter->current, event, false);
+    return false;
+}
+
+/* Keeps either the calls that began before their chunks did, or the others. */
+static void read_chunks(struct sorter *sorter, struct chunk_range chunks, bool early)
+{
+    struct thread_cursor cursor = cursor_begin(&sorter->visit->scan, sorter->process, chunks);
+    sorter->visit->scan.skips = early ? has_no_early_call : NULL;
+    sorter->wants_early = early;
+    cursor_visit(&cursor, true, keep_selected, sorter);
 }
 
 static void keep_pending(struct sorter *sorter, uint32_t thread)
@@ -94,35 +100,9 @@ static void keep_pending(struct sorter *sorter, uint32_t thread)
     }
 }
 
-/* The site of a region that never ended is that of the fact of its beginning. */
-static void keep_unfinished(struct sorter *sorter, uint32_t thread)
+static void keep_unfinished(void *context, const struct event *event)
 {
-    const struct process *process = sorter->process;
-    struct report *report = sorter->visit->report;
-    EACH_ROW (row, &report->database,
-              "SELECT site_id, name_blob, depth, start_ns, duration_ns FROM unfinished_regions"
-              " WHERE process = %u AND thread = %u AND site_id BETWEEN 0 AND %lld"
-              " AND abs(start_ns) < %!.0f AND duration_ns BETWEEN 0 AND %!.0f",
-              process->number, thread, (long long)process->sites.count - 1, MAX_TIME_NS,
-              MAX_TIME_NS) {
-        const struct site *site = &process->sites.items[row_integer(row, 0)];
-        if (!site->function)
-            continue;
-        uint64_t values[RECORD_MAX_VALUES] = {(uint64_t)row_integer(row, 1),
-                                              (uint64_t)row_integer(row, 2)};
-        struct function region = *site->function;
-        struct site as_call = *site;
-        struct event event = {(uint32_t)row_integer(row, 0), .site = &as_call,
-                              .start_ns = row_integer(row, 3), .duration_ns = row_integer(row, 4),
-                              .values = values};
-        region.fact = false;
-        region.name = "region";
-        as_call.function = &region;
-        bool is_selected = selection_has_call(&report->translation.selection, process, &event);
-        event.site = site;
-        if (is_selected)
-            keep(&sorter->early, &event, true);
-    }
+    keep(&((struct sorter *)context)->early, event, true);
 }
 
 static inline void give(struct sorter *sorter, const struct calls *calls, struct call *call)
@@ -144,21 +124,23 @@ static inline void give_early(struct sorter *sorter, const struct call *next)
 }
 
 void calls_by_start(struct visit *visit, const struct process *process, uint32_t thread,
-                    const struct chunk *chunks, size_t count,
+
                     void (*call)(void *context, const struct event *event, bool pending),
                     void *context)
 {
     struct sorter sorter = {visit, process, .call = call, .context = context};
     struct calls *current = &sorter.current;
-    for (size_t i = 0; i < count; i++)
-        read_chunk(&sorter, &chunks[i], true);
+    struct chunk_range chunks = chunks_of_thread(process, thread);
+    read_chunks(&sorter, chunks, true);
     keep_pending(&sorter, thread);
-    if (count > 0)
-        keep_unfinished(&sorter, thread);
+    EACH_TOPIC (topic)
+        if (chunks.first != chunks.end && topic->tracks && topic->tracks->unfinished)
+            topic->tracks->unfinished(visit->report, process, thread, keep_unfinished, &sorter);
     SORT(sorter.early, compare_calls);
-    for (size_t i = 0; i < count && !visit_stopped(visit); i++) {
+    for (const struct chunk *chunk = chunks.first; chunk != chunks.end && !visit_stopped(visit);
+         chunk++) {
         current->count = current->values.count = current->unsorted = 0;
-        read_chunk(&sorter, &chunks[i], false);
+        read_chunks(&sorter, (struct chunk_range){chunk, chunk + 1}, false);
         if (current->unsorted)
             SORT(*current, compare_calls);
         EACH (next, *current) {

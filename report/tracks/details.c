@@ -1,6 +1,6 @@
 /* How the parts of a timeline are named and described, in every format. */
 #include "analysis/records/values.h"
-#include "report/export/tracks.h"
+#include "report/tracks/tracks.h"
 
 #define PID_LIMIT (1 << 22) /* the kernel's */
 

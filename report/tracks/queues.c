@@ -1,19 +1,21 @@
 /* The tracks of device queues. */
-#include "report/export/visiting.h"
-
-static const char schema[] =
-    "CREATE TEMP TABLE track_commands AS SELECT process, tid, queue, NULL AS bytes, device, site,"
-    " coalesce(kernel, '?') AS kernel, global_size, local_size, NULL AS function,"
-    " NULL AS direction, queued_ns, submit_ns, start_ns, duration_ns FROM dispatches"
-    " UNION ALL SELECT process, tid, queue, bytes, device, site, NULL, NULL, NULL,"
-    " coalesce(function, '?'), direction, queued_ns, submit_ns, start_ns, duration_ns"
-    " FROM transfers;"
-    "CREATE INDEX temp.commands_by_thread ON track_commands (process, tid, queued_ns)";
+#include "report/tracks/visiting.h"
 
 void commands_gather(struct database *database)
 {
-    if (!database_integer(database, "SELECT count(*) FROM pragma_table_info('track_commands')"))
-        database_run(database, "%s", schema);
+    if (database_integer(database, "SELECT count(*) FROM pragma_table_info('track_commands')"))
+        return;
+    database_run(
+        database,
+        "CREATE TEMP TABLE track_commands (process INTEGER, api, name, enqueued_by, tid INTEGER,"
+        " queue, bytes, device, site, kernel, global_size, local_size, direction,"
+        " queued_ns, submit_ns, start_ns, duration_ns)");
+    EACH_TOPIC (topic)
+        if (topic->tracks && topic->tracks->commands)
+            database_run(database, "INSERT INTO track_commands %s", topic->tracks->commands);
+    database_run(
+        database,
+        "CREATE INDEX temp.commands_by_thread ON track_commands (process, tid, queued_ns)");
 }
 
 /* The row is of `SELECT rowid, *`. */
@@ -21,20 +23,22 @@ struct device_command command_of_row(sqlite3_stmt *row)
 {
     return (struct device_command){
         .id = row_integer(row, 0),
-        .tid = row_integer(row, 2),
-        .queue = row_integer(row, 3),
-        .bytes = row_integer(row, 4),
-        .device = row_text(row, 5),
-        .site = row_text(row, 6),
-        .kernel = row_text(row, 7),
-        .global_size = row_text(row, 8),
-        .local_size = row_text(row, 9),
-        .function = row_text(row, 10),
-        .direction = row_text(row, 11),
-        .queued_ns = row_integer(row, 12),
-        .submit_ns = row_integer(row, 13),
-        .start_ns = row_integer(row, 14),
-        .duration_ns = row_integer(row, 15),
+        .api = row_text(row, 2),
+        .name = row_text(row, 3),
+        .enqueued_by = row_text(row, 4),
+        .tid = row_integer(row, 5),
+        .queue = row_integer(row, 6),
+        .bytes = row_integer(row, 7),
+        .device = row_text(row, 8),
+        .site = row_text(row, 9),
+        .kernel = row_text(row, 10),
+        .global_size = row_text(row, 11),
+        .local_size = row_text(row, 12),
+        .direction = row_text(row, 13),
+        .queued_ns = row_integer(row, 14),
+        .submit_ns = row_integer(row, 15),
+        .start_ns = row_integer(row, 16),
+        .duration_ns = row_integer(row, 17),
     };
 }
 
@@ -95,11 +99,9 @@ static void add_command(struct queue *queue, const struct device_command *comman
     }
     struct lane *lane = free_lane(queue, command->start_ns);
     lane->end_ns = command->start_ns + command->duration_ns;
-    struct slice slice = {command->kernel ? command->kernel : command->function,
-                          command->kernel ? "kernel" : "transfer", command->start_ns, lane->end_ns,
-                          .command = command};
-    if (!command->kernel && strncmp(slice.name, "clEnqueue", strlen("clEnqueue")) == 0)
-        slice.name += strlen("clEnqueue");
+    struct slice slice = {command->name,      command->kernel ? "kernel" : "transfer",
+                          command->start_ns,  lane->end_ns,
+                          .command = command, .api = api_named(command->api)};
     VISIT(queue->visit, enter, &lane->track, &slice);
     VISIT(queue->visit, leave, &lane->track, lane->end_ns);
 }

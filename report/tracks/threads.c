@@ -1,16 +1,21 @@
 /* The tracks of threads: their calls nested, with the messages and commands that belong to them. */
 #include "analysis/records/values.h"
-#include "report/export/visiting.h"
+#include "report/tracks/visiting.h"
 
 /* How far a device's clock may have drifted from the host's since they were last compared. */
 #define DRIFT_NS 1000000
 
-enum role { ROLE_UNDECIDED, ROLE_CALL, ROLE_ENQUEUE, ROLE_NAMED, ROLE_HIDDEN };
+enum role { ROLE_CALL, ROLE_ENQUEUE, ROLE_NAMED, ROLE_HIDDEN };
+
+struct site_role {
+    const struct api *api; /* NULL until the site's first call */
+    enum role role;
+};
 
 struct nester {
     struct visit *visit;
     struct track track;
-    uint8_t *roles; /* by site */
+    struct site_role *roles; /* by site */
     VECTOR(int64_t) ends;
     int64_t now_ns;
     sqlite3_stmt *commands, *endpoints; /* each at its next row, or NULL */
@@ -72,32 +77,32 @@ static bool find_command(struct nester *nester, const struct event *event,
         if (command->queued_ns >= event->start_ns)
             return !(event->flags & RECORD_FAILED) &&
                    command->queued_ns <= event->start_ns + event->duration_ns + DRIFT_NS &&
-                   (command->kernel ? span_matches_any(function, "*Kernel,*Task")
-                                    : span_is(function, command->function));
+                   command->enqueued_by && span_matches_any(function, command->enqueued_by);
     }
     return false;
 }
 
-/* Trace points go by the names that the program gave them, and values have tracks of their own. */
-static enum role role_of(const struct function *function)
+static enum role role_of(const struct api *api, const struct function *function)
 {
     struct span name = span_of(function->name);
-    if (strcmp(function->api, "user") != 0)
-        return span_matches_any(name, "clEnqueue*") ? ROLE_ENQUEUE : ROLE_CALL;
-    if (span_is(name, "value"))
+    if (api->enqueues && span_matches_any(name, api->enqueues))
+        return ROLE_ENQUEUE;
+    if (api->values && span_matches_any(name, api->values))
         return ROLE_HIDDEN;
-    return function_parameter(function, "name") == 0 ? ROLE_NAMED : ROLE_CALL;
+    return api->has_regions && function_parameter(function, "name") == 0 ? ROLE_NAMED : ROLE_CALL;
 }
 
 static void add_call(void *context, const struct event *event, bool pending)
 {
     struct nester *nester = context;
     const struct function *function = event->site->function;
-    uint8_t *role = &nester->roles[event->site_id];
+    struct site_role *site = &nester->roles[event->site_id];
     struct device_command command;
-    if (*role == ROLE_UNDECIDED)
-        *role = role_of(function);
-    if (*role == ROLE_HIDDEN)
+    if (!site->api) {
+        site->api = api_named(function->api);
+        site->role = role_of(site->api, function);
+    }
+    if (site->role == ROLE_HIDDEN)
         return;
     advance(nester, event->start_ns);
     size_t depth = nester->ends.count;
@@ -107,14 +112,15 @@ static void add_call(void *context, const struct event *event, bool pending)
                           event->start_ns + event->duration_ns,
                           (unsigned)depth,
                           pending,
-                          .event = event};
+                          .event = event,
+                          .api = site->api};
     if (depth > 0 && slice.end_ns > nester->ends.items[depth - 1])
         slice.end_ns = nester->ends.items[depth - 1];
     if (slice.end_ns < slice.start_ns)
         slice.end_ns = slice.start_ns;
-    if (*role == ROLE_NAMED && blob_text(nester->track.process, event->values[0]))
+    if (site->role == ROLE_NAMED && blob_text(nester->track.process, event->values[0]))
         slice.name = blob_text(nester->track.process, event->values[0]);
-    if (*role == ROLE_ENQUEUE && find_command(nester, event, &command))
+    if (site->role == ROLE_ENQUEUE && find_command(nester, event, &command))
         slice.command = &command;
     VISIT(nester->visit, enter, &nester->track, &slice);
     if (slice.command)
@@ -123,20 +129,6 @@ static void add_call(void *context, const struct event *event, bool pending)
         VECTOR_REACH(nester->ends, depth + 1);
     nester->ends.items[depth] = slice.end_ns;
     nester->ends.count = depth + 1;
-}
-
-/* The place of the first chunk of this thread or a later one. */
-static size_t first_chunk(const struct process *process, uint64_t thread)
-{
-    size_t low = 0, high = process->chunks.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (process->chunks.items[middle].thread < thread)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 static void open_rows(struct nester *nester, uint32_t thread)
@@ -172,20 +164,18 @@ static struct track track_of(const struct process *process, const struct thread 
     };
 }
 
-static void visit_thread(struct visit *visit, const struct process *process, uint8_t *roles,
-                         const struct thread *thread)
+static void visit_thread(struct visit *visit, const struct process *process,
+                         struct site_role *roles, const struct thread *thread)
 {
     const struct selection *selection = &visit->report->translation.selection;
     struct nester nester = {visit, track_of(process, thread), roles, .now_ns = INT64_MIN};
-    size_t first = first_chunk(process, thread->number);
-    size_t count = first_chunk(process, thread->number + 1ULL) - first;
+    struct chunk_range chunks = chunks_of_thread(process, thread->number);
     if (nester.track.start_ns >= selection->until_ns || nester.track.end_ns < selection->from_ns)
         return;
     visit_begin_track(visit, &nester.track);
-    if (count > 0)
+    if (chunks.first != chunks.end)
         open_rows(&nester, thread->number);
-    calls_by_start(visit, process, thread->number, count ? &process->chunks.items[first] : NULL,
-                   count, add_call, &nester);
+    calls_by_start(visit, process, thread->number, add_call, &nester);
     advance(&nester, INT64_MAX - 1);
     VISIT(visit, end_track, &nester.track);
     sqlite3_finalize(nester.commands);
@@ -194,7 +184,7 @@ static void visit_thread(struct visit *visit, const struct process *process, uin
 
 void visit_threads(struct visit *visit, const struct process *process)
 {
-    uint8_t *roles OWNED = allocate(process->sites.count);
+    struct site_role *roles OWNED = allocate(process->sites.count * sizeof *roles);
     const struct thread *main_thread = map_get(&process->threads_by_tid, process->pid);
     struct thread callless = {UINT32_MAX, (int64_t)process->pid, .name = process->main_thread_name};
     visit_thread(visit, process, roles, main_thread ? main_thread : &callless);
@@ -202,10 +192,8 @@ void visit_threads(struct visit *visit, const struct process *process)
         if (*thread != main_thread)
             visit_thread(visit, process, roles, *thread);
     /* Damage can take a thread's definition and leave its calls. */
-    for (size_t at = 0; at < process->chunks.count;) {
-        uint32_t number = process->chunks.items[at].thread;
-        if (!process_thread(process, number))
-            visit_thread(visit, process, roles, &(struct thread){number, .tid = UNKNOWN});
-        at = first_chunk(process, number + 1ULL);
-    }
+    EACH_THREAD_RANGE (chunks, process)
+        if (!process_thread(process, chunks.first->thread))
+            visit_thread(visit, process, roles,
+                         &(struct thread){chunks.first->thread, .tid = UNKNOWN});
 }

@@ -1,16 +1,21 @@
 #include "report/database/topic.h"
-#include "report/export/visiting.h"
+#include "report/tracks/visiting.h"
 
 #include <math.h>
 
-#define PRELUDE_NS 100000000
+#define BEFORE_EXEC_NS 100000000
 
-static const char counters[] =
-    "CREATE TEMP TABLE track_values AS SELECT process, 1 AS source, name, time_ns AS start_ns,"
-    " time_ns AS end_ns, value FROM series"
-    " UNION ALL SELECT process, 2, ratio, time_ns - duration_ns, time_ns, value FROM ratios"
-    " UNION ALL SELECT process, 3, event, time_ns - duration_ns, time_ns, value FROM readings;"
-    "CREATE INDEX temp.values_in_order ON track_values (process, source, name, start_ns)";
+static void values_gather(struct database *database)
+{
+    database_run(database, "CREATE TEMP TABLE track_values (process INTEGER, source INTEGER, name, "
+                           "start_ns, end_ns, value)");
+    EACH_TOPIC (topic)
+        if (topic->tracks && topic->tracks->values)
+            database_run(database, "INSERT INTO track_values %s", topic->tracks->values);
+    database_run(
+        database,
+        "CREATE INDEX temp.values_in_order ON track_values (process, source, name, start_ns)");
+}
 
 static void visit_counters(struct visit *visit, const struct process *process)
 {
@@ -36,29 +41,29 @@ static void visit_counters(struct visit *visit, const struct process *process)
     }
 }
 
-/* The moment between a fork and its exec, which would only take the program's pid and place. */
-static bool is_prelude(const struct process *process)
+/* The moment between a fork and its exec, which would show as a second process with that pid. */
+static bool is_before_exec(const struct process *process)
 {
     return process->status == STATUS_EXEC && process->chunks.count == 0 &&
-           process->pending.count == 0 && process->end_ns - process->start_ns < PRELUDE_NS;
+           process->pending.count == 0 && process->end_ns - process->start_ns < BEFORE_EXEC_NS;
 }
 
 int tracks_visit(struct report *report, const struct track_visitor *visitor)
 {
     if (report_open_run(report))
         return -1;
-    struct visit visit = {report, visitor, .reader = chunk_reader_new()};
+    struct visit visit = {report, visitor, .scan = scan_begin(&report->translation.selection)};
     commands_gather(&report->database);
     if (visitor->endpoint)
         endpoints_gather(report);
     if (visitor->value)
-        database_run(&report->database, "%s", counters);
+        values_gather(&report->database);
     EACH_SELECTED (process, report)
         visit.chunks += (*process)->chunks.count;
     EACH_SELECTED (process, report) {
         if (visit_stopped(&visit))
             break;
-        if (is_prelude(*process))
+        if (is_before_exec(*process))
             continue;
         VISIT(&visit, begin_process, *process);
         visit_threads(&visit, *process);
@@ -66,6 +71,6 @@ int tracks_visit(struct report *report, const struct track_visitor *visitor)
         if (visitor->value)
             visit_counters(&visit, *process);
     }
-    chunk_reader_free(visit.reader);
+    scan_end(&visit.scan);
     return report_check(report);
 }

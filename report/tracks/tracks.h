@@ -1,11 +1,12 @@
 /*
  * A run as a timeline, streamed: for each process its threads, device queues and counters, and on
  * each of those what happened, in the order of time. The exporters and the viewer are made of this.
+ * Calls come from the chunks, and all else from the database, as each topic provides it.
  */
-#ifndef CALLTAP_REPORT_EXPORT_TRACKS_H
-#define CALLTAP_REPORT_EXPORT_TRACKS_H
+#ifndef CALLTAP_REPORT_TRACKS_TRACKS_H
+#define CALLTAP_REPORT_TRACKS_TRACKS_H
 
-#include "analysis/mpi/matching.h"
+#include "report/calls/apis.h"
 #include "report/database/translation.h"
 
 enum track_kind { TRACK_THREAD, TRACK_QUEUE, TRACK_COUNTER };
@@ -23,25 +24,28 @@ struct track {
     void *state;   /* the visitor's own */
 };
 
-/* A row of `dispatches` or `transfers`. */
+/* A kernel or a transfer. */
 struct device_command {
     int64_t id; /* from 1, and unique in the run */
+    const char *api, *name;
+    const char *enqueued_by; /* patterns of the functions that may have */
     int64_t tid, queue, bytes;
     const char *device, *site;
     const char *kernel, *global_size, *local_size; /* `kernel` is NULL for a transfer */
-    const char *function, *direction;              /* and these are for a kernel */
+    const char *direction;                         /* and this for a kernel */
     int64_t queued_ns, submit_ns, start_ns, duration_ns;
 };
 
 /* A call, a region or a device command. It lies within the slice that is open around it. */
 struct slice {
     const char *name;
-    const char *category; /* an API, or `kernel` or `transfer` */
+    const char *category; /* its API's name, or `kernel` or `transfer` */
     int64_t start_ns, end_ns;
     unsigned depth;
     bool pending;                         /* it had not returned when the run ended */
     const struct event *event;            /* on a thread */
     const struct device_command *command; /* on a queue; and on a thread, what the call enqueued */
+    const struct api *api;                /* of the call, or of the one that enqueued the command */
 };
 
 enum endpoint_kind { ENDPOINT_SEND, ENDPOINT_RECEIVE, ENDPOINT_COLLECTIVE };
@@ -78,14 +82,6 @@ struct track_visitor {
 
 /* 0, or -1 after a message. */
 int tracks_visit(struct report *report, const struct track_visitor *visitor);
-
-/* ---- endpoints.c ---- */
-
-/*
- * As mpi_match, for the messages and collectives that the open run's selection has. A collective
- * comes once for each member, with only that one.
- */
-void messages_visit(struct report *report, const struct mpi_listener *listener);
 
 /* ---- details.c ---- */
 

@@ -1,4 +1,4 @@
-#include "report/user/regions.h"
+#include "report/user/user.h"
 
 static const struct column regions[] = {
     PROCESS_COLUMNS,
@@ -40,4 +40,7 @@ const struct topic user_topic = {
     .begin = regions_begin,
     .fill = regions_fill,
     .finish = regions_add_findings,
+    .summary = user_summary,
+    .pictures = user_pictures,
+    .tracks = &user_tracks,
 };

@@ -1,5 +1,5 @@
 /* Regions that do not balance. */
-#include "report/user/regions.h"
+#include "report/user/user.h"
 
 #define RULE "unbalanced_region"
 

@@ -1,5 +1,6 @@
-/* The summary's parts on regions, and on the functions of --call. */
+/* The summary's and the page's parts on regions, and on the functions of --call. */
 #include "report/summary/summary.h"
+#include "report/user/user.h"
 
 #define EXTRA_ROWS 2 /* the user has asked for these parts */
 
@@ -11,7 +12,7 @@ static void add_start(struct summary *summary, sqlite3_stmt *row)
                 duration_at(row, 2).text, duration_at(row, 3).text);
 }
 
-void summary_regions(struct summary *summary)
+static void summary_regions(struct summary *summary)
 {
     struct sharing sharing = summary_sharing(summary, "regions");
     int64_t shown = 0, all = 0;
@@ -32,7 +33,7 @@ void summary_regions(struct summary *summary)
     summary_leave_out(summary, all - shown, "shorter region", "shorter regions");
 }
 
-void summary_asked_calls(struct summary *summary)
+static void summary_asked_calls(struct summary *summary)
 {
     struct sharing sharing = summary_sharing(summary, "calls WHERE api = 'call'");
     int64_t shown = 0, all = 0;
@@ -51,3 +52,12 @@ void summary_asked_calls(struct summary *summary)
     }
     summary_leave_out(summary, all - shown, "other --call function", "other --call functions");
 }
+
+const struct summary_part user_summary[] = {{30, summary_regions}, {31, summary_asked_calls}, {0}};
+
+const struct picture user_pictures[] = {
+    {"regions", "regions",
+     "SELECT name, sum(count) AS count, sum(total_ns) AS total_ns, sum(self_ns) AS self_ns"
+     " FROM regions GROUP BY 1 ORDER BY 3 DESC LIMIT 100"},
+    {0},
+};

@@ -1,5 +1,6 @@
 /* The page: its styles, each run's datasets, and then the scripts that show them. */
 #include "formats/trace/deletion.h"
+#include "report/calls/apis.h"
 #include "report/viewer/datasets.h"
 #include "report/viewer/viewer.h"
 
@@ -100,6 +101,10 @@ static void write_about(void *context, struct text *json)
                 about->packer->has_events ? "true" : "false");
     EACH_TABLE (table)
         text_printf(json, "\"%s\",", table->name);
+    json_close(json, "],\"apis\":[");
+    for (const struct api *api = apis; api->name; api++)
+        text_printf(json, "{\"name\":\"%s\",\"tone\":\"%s\",\"isPlumbing\":%s},", api->name,
+                    api->tone, api->is_plumbing ? "true" : "false");
     json_close(json, "],\"contents\":{");
     text_add(json, text_string(&about->packer->contents));
     json_close(json, "}}");

@@ -2,6 +2,7 @@
 #include "report/viewer/timeline.h"
 
 #include "common/hash.h"
+#include "report/mpi/tracks.h"
 #include "report/viewer/datasets.h"
 #include "support/messages.h"
 
@@ -28,7 +29,7 @@ static uint64_t thread_key(const struct process *process, int64_t tid)
 static struct shown_track *show_track(struct timeline *timeline, const struct track *track)
 {
     struct shown_track *shown = *PUSH(timeline->tracks) = allocate(sizeof *shown);
-    *shown = (struct shown_track){*track, .place = timeline->tracks.count - 1};
+    *shown = (struct shown_track){*track, .index = timeline->tracks.count - 1};
     shown->track.name = format("%s", track->name);
     shown->track.device = NULL;
     if (track->kind == TRACK_THREAD)
@@ -36,7 +37,7 @@ static struct shown_track *show_track(struct timeline *timeline, const struct tr
     return shown;
 }
 
-/* A track is shown from its first event, so that empty ones do not take the place of others. */
+/* A track is shown from its first event, so that empty ones do not crowd out others. */
 static void begin_track(void *context, struct track *track)
 {
     (void)context;

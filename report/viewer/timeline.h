@@ -2,14 +2,14 @@
 #ifndef CALLTAP_REPORT_VIEWER_TIMELINE_H
 #define CALLTAP_REPORT_VIEWER_TIMELINE_H
 
-#include "report/export/tracks.h"
+#include "report/tracks/tracks.h"
 #include "report/viewer/heaviest.h"
 #include "report/viewer/lanes.h"
 #include "support/dictionary.h"
 
 struct shown_track {
     struct track track; /* whose name is its own, and which has no device */
-    size_t place;       /* among those that are shown */
+    size_t index;       /* among those that are shown */
     bool has_intervals; /* of a counter: its values do not hold until the next */
     VECTOR(struct lane *) lanes;
 };

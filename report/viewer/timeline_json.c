@@ -111,9 +111,9 @@ static void add_process(struct text *json, const struct process *process)
 
 static void add_arrow(struct text *json, const struct arrow *arrow)
 {
-    json_add_integer(json, "[", (int64_t)arrow->from->place);
+    json_add_integer(json, "[", (int64_t)arrow->from->index);
     json_add_integer(json, ",", arrow->from_ns);
-    json_add_integer(json, ",", (int64_t)arrow->to->place);
+    json_add_integer(json, ",", (int64_t)arrow->to->index);
     json_add_integer(json, ",", arrow->to_ns - arrow->from_ns);
     json_add_integer(json, ",", arrow->is_message);
     json_add_integer(json, ",", arrow->bytes);

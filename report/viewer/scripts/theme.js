@@ -52,13 +52,10 @@ export const TONES = new Map([
     ['os', 'files, memory'], ['locks', 'locks, barriers'], ['idle', 'idle'],
 ]);
 
-/** @param {string} category An API, or what a thread does in it. */
-export function toneOf(category) {
-    if (category === 'pthread' || category === 'openmp')
-        return 'locks';
-    if (category === 'io' || category === 'memory')
-        return 'os';
-    return TONES.has(category) ? category : 'call';
+/** @param {Run} run @param {string} category An API, or what a thread does in it. */
+export function toneOf(run, category) {
+    const api = run.apis.find(({name}) => name === category);
+    return api?.tone ?? (TONES.has(category) ? category : 'call');
 }
 
 /** @param {Iterable<string>} tones */

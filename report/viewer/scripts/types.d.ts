@@ -33,6 +33,7 @@ interface Run {
     summary: string;
     hasEvents: boolean;
     tables: string[];
+    apis: {name: string; tone: string; isPlumbing: boolean}[]; // from report/calls/apis.c
     contents: Record<string, Content>;
 }
 
@@ -168,7 +169,7 @@ interface Matches {
 
 interface Timeline {
     packed: PackedTimeline;
-    names: {name: string; tone: string; shade: number}[];
+    names: {name: string; tone: string; shade: number; isPlumbing: boolean}[];
     groups: Group[];
     lanes: Lane[];
     arrows: Arrow[];

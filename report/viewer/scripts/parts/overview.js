@@ -45,12 +45,13 @@ async function timeCard({run, runs}) {
     const rows = await rowsOf(run, 'time');
     const each = [...groupBy(rows, (row) => row.process).values()];
     const spent = rows.filter((row) => row.time_ns);
-    const tones = [...groupBy(spent, (row) => toneOf(row.activity)).keys()];
+    const tones = [...groupBy(spent, (row) => toneOf(run, row.activity)).keys()];
     const lineOf = (/** @type {string} */ name, /** @type {Row[][]} */ group) => {
         const all = group.flat();
         const wall = sum(group, (own) => own[0].wall_ns) / group.length;
         const parts = tones.map((tone) => [tone,
-            sum(all, (row) => toneOf(row.activity) === tone ? row.time_ns : 0) / group.length]);
+            sum(all.filter((row) => toneOf(run, row.activity) === tone), (row) => row.time_ns) /
+                group.length]);
         const own = Math.max(0, wall - sum(parts, (part) => part[1]));
         return {name, wall, parts: [['own', own], ...parts]};
     };
@@ -169,7 +170,7 @@ export const overview = {
             programsCard(showing),
             costCard(showing, 'calls', {title: 'Costliest calls', aside: tableLink('calls'),
                 label: 'function', count: 'calls', time: 'time_ns',
-                tone: (row) => toneOf(row.activity)}),
+                tone: (row) => toneOf(run, row.activity)}),
             costCard(showing, 'kernels', {title: 'Kernels', aside: link('All kernels', 'kernels'),
                 label: 'kernel', count: 'launches', time: 'total_ns', tone: () => 'kernel'}),
             costCard(showing, 'regions', {title: 'Regions', aside: tableLink('regions'),

@@ -84,7 +84,7 @@ export const timeline = {
         const {run, runs, asked} = showing;
         const focus = new Set((await rowsOf(run, 'time')).map((row) => row.process));
         const data =
-            timelines.get(run) ?? unpackTimeline(await dataset(run.index, 'timeline'), focus);
+            timelines.get(run) ?? unpackTimeline(run, await dataset(run.index, 'timeline'), focus);
         const minor = data.groups.flatMap(({tracks}) => tracks).filter(({isMinor}) => isMinor);
         const axis = sharedAxis = sharedAxis ?? new Axis(runs);
         const chart = new Chart(showing, data, axis);

@@ -57,9 +57,8 @@ function putInOrder(groups) {
  * @param {Timeline['names']} names
  */
 function arrangeTracks(group, names) {
-    const apis = ['mpi', 'opencl', 'user', 'call'];
-    const drivers = new Set(group.tracks.filter(({lanes}) =>
-        lanes.some((lane) => lane.names.some((name) => apis.includes(names[name].tone)))));
+    const drivers = new Set(group.tracks.filter(({kind, lanes}) => kind === 'thread' &&
+        lanes.some((lane) => lane.names.some((name) => !names[name].isPlumbing))));
     const orderOf = (/** @type {Track} */ track) =>
         drivers.has(track) ? 0 : 1 + ['queue', 'thread', 'counter'].indexOf(track.kind);
     for (const track of group.tracks) {
@@ -89,16 +88,18 @@ function chooseShades(names, lanes) {
 }
 
 /**
+ * @param {Run} run
  * @param {PackedTimeline} packed
  * @param {Set<number>} focus The processes that the summary is about.
  * @returns {Timeline}
  */
-export function unpackTimeline(packed, focus) {
+export function unpackTimeline(run, packed, focus) {
     const idle = new Set(packed.idle);
     const names = packed.names.map((text) => {
         const category = text.slice(0, text.indexOf(' '));
         return {name: text.slice(category.length + 1),
-            tone: idle.has(text) ? 'idle' : toneOf(category), shade: 0};
+            tone: idle.has(text) ? 'idle' : toneOf(run, category), shade: 0,
+            isPlumbing: run.apis.some((api) => api.name === category && api.isPlumbing)};
     });
     /** @type {Map<number, Group>} */
     const groups = new Map(packed.processes.map((process) =>
