@@ -4,6 +4,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 30
+FUZZ_CORPUS ?= $(BUILD)/fuzz/corpus
 JOBS := -j$(shell nproc)
 
 test: ## Install what is missing, build, and run every test
@@ -28,15 +29,25 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/objects/outside/%.o $(call outside,$(READER_
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(READER_LIBS) -lcmocka
 
-$(FUZZERS): $(BUILD)/%: $(BUILD)/objects/outside/%.o $(call outside,$(READER_SOURCES))
+# The decoders are fuzzed alone, and so are linked with nothing that builds a table.
+$(FUZZERS): $(BUILD)/%: $(BUILD)/objects/outside/%.o \
+		$(call outside,$(wildcard tests/fuzz/shared/*.c common/*.c support/*.c formats/trace/*.c))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(READER_LIBS)
 
-fuzz: all samples ## Fuzz each parser for FUZZ_SECONDS, with clang's libFuzzer
-	@.ci/packages build fuzz
+$(addprefix $(BUILD)/tests/fuzz/,translation typed tracing): $(call outside,$(READER_SOURCES))
+
+# Putting an input together is not what a fuzzer should explore.
+$(call outside,tests/fuzz/shared/input.c): override SANITIZE := $(SANITIZERS)
+
+fuzzers:
 	@$(MAKE) --no-print-directory -s $(JOBS) CC=clang BUILD=$(BUILD)/fuzz \
 		SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZERS:$(BUILD)/%=$(BUILD)/fuzz/%)
-	@tests/fuzz/run.sh "$(abspath $(BUILD))" $(FUZZ_SECONDS)
+
+fuzz: all samples ## Fuzz each parser, or those of ONLY, for FUZZ_SECONDS, with clang's libFuzzer
+	@.ci/packages build fuzz
+	@$(MAKE) --no-print-directory fuzzers
+	@$(PYTHON) tests/fuzz/fuzz.py $(BUILD) $(FUZZ_CORPUS) $(FUZZ_SECONDS) $(ONLY)
 
 $(BUILD)/tests/bench/mutex: tests/bench/mutex.c
 	@mkdir -p $(@D)

@@ -1,7 +1,7 @@
 /* The files of --call and --config. What is accepted of the first, the agent must understand. */
 #include "launcher/record/tracing/tracing.h"
-#include "fuzzing.h"
 #include "launcher/record/recording.h"
+#include "shared/fuzzing.h"
 
 /* The fuzzers are in BUILD/fuzz/tests/fuzz, and the agents that --config asks about in BUILD. */
 char *library_directory(void)

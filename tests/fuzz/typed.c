@@ -1,7 +1,8 @@
 /* The parsers of what users type: filters, units, patterns and settings; and prototypes. */
+#include "analysis/records/filter.h"
 #include "common/settings.h"
 #include "common/units.h"
-#include "fuzzing.h"
+#include "shared/fuzzing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

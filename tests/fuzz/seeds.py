@@ -1,0 +1,160 @@
+"""The first inputs of each fuzz target: real runs, taken apart as shared/fuzzing.h describes."""
+
+import os
+import re
+import shutil
+import struct
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
+MARK = b"\xfe@@"
+CHUNK_HEADER = struct.Struct("<18xH16xII52x")  # its kind, and the sizes of its payload and times
+CHUNK_EVENTS = 1
+CHUNK_KIND_OFFSET, JOURNAL_FRAME_SIZE = 18, 8
+FEW_ENTRIES, SHORT_STREAM = 5, 96
+MPI_VARIABLES = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+                 "OMPI_MCA_rmaps_base_oversubscribe": "1"}
+
+# The compiler and its words, the options of `collect`, and the command. Each run is a short one.
+RUNS = {
+    "pthread": ("cc every_pthread.c", "", "{}"),
+    "locks": ("cc contention.c", "-g", "{} kinds"),
+    "order": ("cc contention.c", "--threshold 1us", "{} order 12 21"),
+    "deadlock": ("cc work.c", "", "timeout -s KILL 1 {} deadlock"),
+    "many": ("cc work.c", "", "{} short_threads 3"),
+    "children": ("cc work.c", "", "env -i {0} burns {0} locks 3"),
+    "paused": ("cc points.c", "--start-delay 1us --duration 1h", "{} pausing"),
+    "no-files": ("cc hazards.c", "", "{} uses_every_descriptor"),
+    "regions": ("cc points.c", "", "{} nested"),
+    "files": ("cc os.c", "--trace os", "{} descriptors"),
+    "heap": ("cc os.c", "--trace os -g", "{} heap"),
+    "opencl": ("cc opencl.c -lOpenCL", "--trace opencl", "{} plain"),
+    "mpi": ("mpicc mpi.c", "--trace mpi", "mpirun -n 3 {} everything"),
+    "samples": ("cc split.c", "--sample -g --interval 10ms", "{} 20 threads"),
+    "forks": ("cc split.c", "-e cpu-clock,page-faults:20 --trace none", "env {} 10 fork"),
+}
+
+TEXTS = {
+    "typed": ['p2pfilter(sender(0) && !receiver(2:6:2)) # funcfilter(fg("MPI*") || start(1ms:))',
+              "enum cl_error clFinish(ptr queue, out size bytes)", "CALLTAP_THRESHOLD=1.5ms"],
+    "tracing": [(PROGRAMS.parents[1] / "samples/pdt_configuration.xml").read_text(),
+                'typedef struct s *h; extern "C" long double f(h, const char s[], int (*)(int))'
+                " __THROW; // a"],
+}
+
+
+def part(kind, contents):
+    return MARK + kind.encode() + contents
+
+
+def entry_parts(kind, data, frame_size=0):
+    at = frame_size
+    while at < len(data):
+        end = at + 4 + struct.unpack_from("<H", data, at + 2)[0]
+        yield part(kind, data[at:at + 2] + data[at + 4:end])
+        at = end + frame_size
+
+
+def chunk_parts(data, has_records):
+    while data:
+        kind, payload_size, times_size = CHUNK_HEADER.unpack_from(data)
+        end = CHUNK_HEADER.size + payload_size
+        unpacked = subprocess.run(["lz4", "-d"], input=data[CHUNK_HEADER.size:end], check=True,
+                                  capture_output=True).stdout
+        yield part("H", data[CHUNK_KIND_OFFSET:CHUNK_HEADER.size])
+        if has_records and kind == CHUNK_EVENTS:
+            yield part("T", unpacked[:times_size]) + part("R", unpacked[times_size:])
+        else:
+            yield from entry_parts("E", unpacked[times_size:])
+        data = data[end:]
+
+
+def sparse_parts(data):
+    """Long stretches of zeros are left out, so that mutations fall on what is used."""
+    for found in re.finditer(rb"[^\0](?:\0{0,63}[^\0])*\0{0,32}|\0\Z", data):
+        yield part("B", struct.pack("<I", found.start()) + found[0])
+
+
+def taken_apart(*paths):
+    parts = []
+    for path in paths:
+        data = path.read_bytes()
+        parts.append(part("F", path.name.encode()))
+        if path.suffix == ".journal":
+            parts += entry_parts("J", data, JOURNAL_FRAME_SIZE)
+        elif path.suffix in (".trace", ".samples"):
+            parts += chunk_parts(data, path.suffix == ".trace")
+        else:
+            parts += sparse_parts(data)
+    return b"".join(parts)
+
+
+def shortened(seed):
+    """With only the first entries of each kind, and the first records. Small inputs run faster."""
+    seen, kept = Counter(), []
+    for contents in seed.split(MARK)[1:]:
+        kind = contents[:3]
+        seen[kind] += 1
+        if kind[:1] in b"TR":
+            kept.append(MARK + contents[:SHORT_STREAM])
+        elif kind[:1] != b"E" or seen[kind] <= FEW_ENTRIES:
+            kept.append(MARK + contents)
+    return b"".join(kept)
+
+
+def record(build, name, directory):
+    """Returns the runs: one that is whole, and one whose .live files were never flushed."""
+    compiling, options, command = RUNS[name]
+    compiler, source, *flags = compiling.split()
+    program = directory / Path(source).with_suffix(".out")
+    if not program.exists():
+        subprocess.run([compiler, "-O1", "-g", "-D_GNU_SOURCE", "-pthread", PROGRAMS / source,
+                        *flags, "-o", program], check=True)
+    words = command.format(f"./{program.name}").split()
+    how = {"cwd": directory, "stdout": subprocess.DEVNULL}
+    environment = {**os.environ, **MPI_VARIABLES}
+    subprocess.run([build / "bin/calltap", "collect", "-q", "-o", name, *options.split(), *words],
+                   env=environment, **how)
+    if not options:
+        subprocess.run(words, **how, env={**environment, "CALLTAP_OUTPUT": f"{name}-live",
+                                          "LD_PRELOAD": build / "lib/calltap/libcalltap.so"})
+    return directory.glob(f"{name}*/calltap.control")
+
+
+def seeds_of(run):
+    """Pairs of a target and an input."""
+    def files(*suffixes):
+        return sorted(path for path in run.iterdir() if path.suffix in suffixes)
+
+    for path in files(".trace", ".samples"):
+        yield "chunks", path.read_bytes()
+    for path in files(".trace"):
+        yield "records", shortened(taken_apart(path))
+    for path in files(".live"):
+        yield "live", taken_apart(path)
+    if files(".samples"):
+        yield "samples", shortened(taken_apart(*files(".journal", ".samples")))
+    yield "journal", taken_apart(*files(".control", ".journal"))
+    if run.name.startswith("many"):
+        yield "journal", shortened(taken_apart(*files(".journal", ".trace", ".live")))
+    yield "translation", taken_apart(*files(".control", ".journal", ".trace", ".live", ".samples"))
+
+
+def can_record(build, name):
+    """A sample is built where the tools of its API are."""
+    return name not in ("opencl", "mpi") or (build / "samples" / name).exists()
+
+
+def write_seeds(build, corpus, directory):
+    """Records the runs in `directory`, and gives each target a directory under `corpus`."""
+    seeds = [(target, text.encode()) for target in TEXTS for text in TEXTS[target]]
+    runs = {control.parent for name in RUNS if can_record(build, name)
+            for control in record(build, name, directory)}
+    for run in sorted(runs):
+        seeds += seeds_of(run)
+        shutil.rmtree(run)
+    for number, (target, data) in enumerate(seeds):
+        (corpus / target).mkdir(parents=True, exist_ok=True)
+        (corpus / target / f"seed-{number}").write_bytes(data)
