@@ -12,9 +12,11 @@ import pytest
 from compiling import Builder
 from harness import TIMEOUT, need
 
-# A shell starts a background job with these ignored, which every test program would inherit.
+# A background job or nohup starts with some of these ignored, which every program would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+for number in signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1:
+    signal.signal(number, signal.SIG_DFL)
+signal.pthread_sigmask(signal.SIG_SETMASK, [])
 # No test asks a server for debug files, but for one that it has started itself.
 os.environ.pop("DEBUGINFOD_URLS", None)
 

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import CALLTAP, LIBRARIES, assert_one_line, calltap, collect, run, summary, table
+from timing import MEASURE, StolenTime, measured
 
 
 def values(event):
@@ -18,9 +19,15 @@ def need_perf():
 def test_threads_count_and_children_and_exec_do_not(work, event):
     if ":" in event:
         need_perf()
-    collect("--count", event, work, "burns", work, "locks", 1)
-    parent, child, successor = values(event)
-    assert 95e6 < parent < 250e6 < child < 450e6 and successor < 80e6
+    stolen = StolenTime()
+    collect("--count", event, work, "burns", *[work, "reads_clocks"] * 2, env=MEASURE)
+    slack = stolen.most_ns() if ":" in event else 0
+    parent, child, successor, _ = values(event)
+    own = measured()
+    before_exec, after_exec, after_successor = own["process"]
+    assert 0.95 * own["burnt"][0] < parent <= after_exec + slack
+    assert 0.95 * own["burnt"][1] < child <= own["child"][0] + slack
+    assert 0 < successor <= after_successor - before_exec + slack
     assert {row["running_percent"] for row in table("counters")} == {100}
 
 

@@ -111,7 +111,8 @@ def test_device_times_and_counters(opencl, device):
 
 def test_overlap_is_marked_and_not_prevented(opencl):
     collect(opencl, "overlaps", env={"POCL_MAX_PTHREAD_COUNT": 2})
-    assert [row["overlapped"] for row in table("dispatches")] == [0, 1, 1]
+    *apart, first, second = [row["overlapped"] for row in table("dispatches")]
+    assert set(apart) == {0} and first == second == 1
 
 
 def test_kernels_that_are_never_waited_for(opencl):

@@ -95,10 +95,10 @@ def test_a_program_may_switch_profiling_on_and_off_later(commands, build):
 
 def test_overlaps_count_once_in_the_devices_table(opencl):
     collect(opencl, "overlaps", env={"POCL_MAX_PTHREAD_COUNT": 2})
-    alone, *together = [(row["start_ns"], row["start_ns"] + row["duration_ns"])
-                        for row in table("dispatches")]
+    *apart, first, second = table("dispatches")
+    end_ns = max(row["start_ns"] + row["duration_ns"] for row in (first, second))
     assert table("devices")[0]["kernel_ns"] == (
-        alone[1] - alone[0] + max(end for _, end in together) - together[0][0])
+        sum(row["duration_ns"] for row in apart) + end_ns - first["start_ns"])
 
 
 def test_serialize_gives_each_dispatch_its_own_counters(commands):

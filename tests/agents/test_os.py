@@ -9,6 +9,7 @@ import pytest
 
 from harness import (LIBRARIES, PYTHON, assert_unharmed, collect, line_of, need, need_module,
                      query, read, run, summary, table)
+from timing import MEASURE, measured
 
 OS = ("--trace", "os")
 
@@ -198,15 +199,20 @@ def test_a_program_with_its_own_malloc_says_so(build):
 
 
 def test_running_preempted_and_blocked(program):
-    collect(*OS, program, "one_cpu")
-    rows = table("schedule")
+    collect(*OS, program, "one_cpu", env=MEASURE)
+    rows, own = table("schedule"), measured()
     spinners = [row for row in rows if row["name"] == "spinner"]
     sleeper, = (row for row in rows if row["name"] == "sleeper")
-    assert len(rows) == 4 and [190e6 < row["running_ns"] < 300e6 for row in spinners] == [True] * 2
+    assert len(rows) == 4
+    for running_ns, own_ns in zip(sorted(row["running_ns"] for row in spinners), sorted(own["ran"]),
+                                  strict=True):
+        assert running_ns >= own_ns >= 200e6
+    assert sum(row["running_ns"] for row in [*spinners, sleeper]) <= own["all_ran"][0]
     if sleeper["switches"] is None:
         pytest.skip("this kernel keeps no scheduler statistics")
-    assert sum(row["preempted_ns"] for row in spinners) > 100e6
-    assert sleeper["blocked_ns"] > 150e6 > sleeper["running_ns"] and sleeper["switches"] >= 20
+    assert sum(row["preempted_ns"] for row in spinners) >= sum(own["preempted"]) > 100e6
+    assert sleeper["blocked_ns"] > 0.75 * own["slept"][0] > sleeper["running_ns"]
+    assert sleeper["switches"] >= 20
     assert {row["migrations"] for row in spinners} <= {0, None}
 
 

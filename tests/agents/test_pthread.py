@@ -6,6 +6,12 @@ import pytest
 
 from harness import (ROOT, assert_calls, assert_unharmed, calltap, claimed, collect, counts,
                      csv_file, need, query, read, run, summary, table)
+from timing import MEASURE, measured
+
+
+def own_waits(output):
+    """For each of the program's waits: how long it took, and how long of that it was awake."""
+    return [tuple(map(int, pair)) for pair in re.findall(r"^waited (\d+) (\d+)$", output, re.M)]
 
 
 @pytest.mark.parametrize("clock", ["", "monotonic"])
@@ -39,11 +45,10 @@ def test_results_and_arguments_are_named(build):
 @pytest.mark.parametrize("clock", ["", "monotonic"])
 def test_durations_lie_between_the_timeout_and_the_programs_own_clock(work, clock):
     output = collect(work, "waits", 30, 120, env={"CALLTAP_CLOCK": clock}).stdout
-    outer = [int(line.split()[1]) for line in output.splitlines() if line.startswith("waited")]
     waits = [row for row in table("events") if row["function"] == "sem_clockwait"]
     process, = table("processes")
-    for wait, timeout, bound in zip(waits, (30e6, 120e6), outer, strict=True):
-        assert timeout * 0.5 < wait["duration_ns"] <= bound * 1.001
+    for wait, timeout, (took, awake) in zip(waits, (30e6, 120e6), own_waits(output), strict=True):
+        assert 0.6 * (timeout - awake) < wait["duration_ns"] <= took * 1.001
         assert process["start_ns"] < wait["start_ns"] < process["end_ns"] - wait["duration_ns"]
 
 
@@ -59,10 +64,11 @@ def test_sums_and_percentiles_agree_with_the_events(work):
 
 
 def test_threads_have_their_cpu_time(work):
-    collect(work, "burns")
+    collect(work, "burns", work, "reads_clocks", env=MEASURE)
+    own = measured()
     main, worker = [row for row in table("threads") if row["process"] == 1]
-    assert main["tid"] == main["pid"] and main["cpu_ns"] < worker["cpu_ns"]
-    assert 100e6 <= worker["cpu_ns"] < 150e6
+    assert main["tid"] == main["pid"] and own["main"][0] <= main["cpu_ns"] <= own["main"][1]
+    assert 100e6 <= own["burnt"][0] <= worker["cpu_ns"] <= own["process"][0] - own["main"][0]
     assert main["start_ns"] < worker["start_ns"] < worker["end_ns"] - 90e6 < main["end_ns"]
 
 
@@ -80,11 +86,11 @@ def test_trace_chooses_the_agents(work, agents, expected):
 
 
 def test_threshold_keeps_counts_and_totals(work):
-    output = collect("--threshold", "20ms", work, "waits", 1, 60).stdout
+    output = collect("--threshold", "20ms", work, "waits", 1, 250).stdout
     assert_calls(output)
-    waited = sum(int(line.split()[1]) for line in output.splitlines() if line.startswith("waited"))
+    waited = sum(took for took, _ in own_waits(output))
     wait, = [row for row in table("calls") if row["function"] == "sem_clockwait"]
-    longest = max(table("events"), key=lambda row: row["duration_ns"])
+    longest = [row for row in table("events") if row["function"] == "sem_clockwait"][-1]
     assert wait["count"] == 2 and longest["duration_ns"] < wait["total_ns"] <= waited * 1.001
     assert all(row["duration_ns"] > 19e6 for row in table("events"))
     assert [row["p50_ns"] for row in table("calls") if "unlock" in row["function"]] == [None]
@@ -110,9 +116,26 @@ def test_buffers_go_where_they_are_told(work, scratch):
     assert_calls(output)
 
 
+def tracing_cost(*command):
+    """The program's output, the cost in percent, and its life. Over 5% comes with a warning."""
+    result = calltap("profile", "--force", "-o", "run", *command)
+    percent = float(re.search(r"tracing cost (?:about|under) ([\d.]+)%", result.stderr)[1])
+    assert percent == 5 or ("Warning: tracing cost over 5%" in result.stderr) == (percent > 5)
+    assert percent >= 5 or "Warning" not in result.stderr
+    process, = table("processes")
+    return result.stdout, percent, process["end_ns"] - process["start_ns"]
+
+
 def test_a_costly_trace_is_warned_of(work):
-    assert "Warning: tracing cost over 5%" in calltap("profile", work, "locks", 2000000).stderr
-    assert "Warning" not in calltap("profile", work, "waits", 1500).stderr
+    _, percent, life_ns = tracing_cost(work, "locks", 2000000)
+    (cpu_ns,), = query("SELECT cpu_ns FROM threads")
+    assert percent > 5 * min(1, cpu_ns / life_ns)
+
+
+def test_a_program_that_sleeps_costs_no_more_than_its_time_awake(work):
+    output, percent, life_ns = tracing_cost(work, "waits", 1500)
+    (took, awake), = own_waits(output)
+    assert percent <= 100 * (life_ns - took + awake) / life_ns + 0.1
 
 
 def test_pigz_is_unchanged_and_gives_full_tables(scratch):

@@ -10,17 +10,19 @@ import pytest
 
 from harness import (CALLTAP, assert_one_line, calltap, collect, counts, line_of, need, parse_csv,
                      read, run, running, summary, table, until)
+from timing import NEVER, coarse_ns, findings_on, recording_window, watched_ns
 
 
 def start(*words):
     return running(CALLTAP, "collect", "-o", "run", *words)
 
 
-def rows_once(name, count):
-    def enough():
-        if read("report", "run", status=None).returncode == 0 and len(table(name)) >= count:
-            return table(name)
-    return until(enough)
+def once_readable(condition):
+    return until(lambda: read("report", "run", status=None).returncode == 0 and condition())
+
+
+def await_deadlock():
+    once_readable(lambda: "deadlock" in [row["rule"] for row in table("findings")])
 
 
 def test_a_deadlock_is_named_while_it_lasts_and_after_a_kill(work):
@@ -38,7 +40,8 @@ def test_a_deadlock_is_named_while_it_lasts_and_after_a_kill(work):
         assert audit["site"] in finding["message"] and "FIX FIRST\n1 deadlock" in summary()
 
     with start(work, "deadlock") as launcher:
-        rows_once("findings", 1)
+        await_deadlock()
+        until(lambda: len(table("pending")) == 3)
         check()
         process, = table("processes")
         assert process["status"] == "running"
@@ -52,16 +55,17 @@ def test_a_deadlock_is_named_while_it_lasts_and_after_a_kill(work):
 @pytest.mark.parametrize("scenario,threads", [("join_with_lock", 2), ("self_deadlock", 1)])
 def test_other_cycles(work, scenario, threads, options):
     with start(*options, work, scenario):
-        finding, = rows_once("findings", 1)
+        await_deadlock()
+        finding, = table("findings")
     assert finding["subject"].count("thread") == threads and "journal" in finding["message"]
 
 
 def test_a_slow_holder_is_no_deadlock(work):
     with start(work, "slow_holder"):
-        rows_once("pending", 2)
-        time.sleep(0.3)
+        once_readable(lambda: len(table("pending")) == 2)
+        time.sleep(0.3)  # a cycle is not reported until it has lasted a while
         assert table("findings") == []
-        assert re.search(r"\n  idle .* (\d\d|100)%", summary())
+        until(lambda: re.search(r"\n  idle .* (\d\d|100)%", summary()))
         assert re.search(r"NOT RETURNED\n.*pthread_mutex_lock.*journal, held by", summary())
 
 
@@ -72,11 +76,11 @@ def test_ranks_that_wait_for_each_other(mpi, how, functions):
     mpirun, program = mpi
     with start(mpirun, "-n", 2, program, "hangs", how) as launcher:
         try:
-            rows_once("findings", 1)
+            await_deadlock()
         finally:
             launcher.terminate()
             launcher.wait()
-    finding, = table("findings")
+    finding, = findings_on("mpi.c")
     assert sorted(finding["subject"].split(", ")) == ["rank 0", "rank 1"]
     named = re.findall(r"is in (\w+) at hangs \(mpi.c:\d+\)", finding["message"])
     assert sorted(named) == functions
@@ -85,9 +89,9 @@ def test_ranks_that_wait_for_each_other(mpi, how, functions):
 def test_a_deadlock_is_named_when_the_launcher_was_killed_too(mpi):
     mpirun, program = mpi
     with start(mpirun, "-n", 2, program, "hangs", "wait") as launcher:
-        rows_once("findings", 1)
-        processes = table("processes")
-        time.sleep(0.3)
+        await_deadlock()
+        processes, found_ns = table("processes"), time.time_ns()
+        until(lambda: watched_ns() > found_ns)
         launcher.kill()
         launcher.wait()
         for process in processes:
@@ -95,7 +99,7 @@ def test_a_deadlock_is_named_when_the_launcher_was_killed_too(mpi):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(process["pid"], signal.SIGKILL)
     until(lambda: all(row["status"] != "running" for row in table("processes")))
-    assert [row["rule"] for row in table("findings")] == ["deadlock"]
+    assert [row["rule"] for row in findings_on("mpi.c")] == ["deadlock"]
 
 
 def serve(server, count):
@@ -106,6 +110,20 @@ def serve(server, count):
 
 def locks():
     return counts().get("pthread_mutex_lock", 0)
+
+
+def serve_past(server, edge_ns):
+    """Has locks taken until after that time. Returns the counts that the run may rightly have."""
+    start_ns, end_ns = recording_window()
+    least = most = before = 0
+    while before < edge_ns:
+        before = coarse_ns()
+        serve(server, 1)
+        after = coarse_ns()
+        least += start_ns <= before and after < end_ns
+        most += start_ns <= after and before < end_ns
+        time.sleep(0.02)
+    return range(least, most + 1)
 
 
 def test_a_running_program_can_be_read_again_and_again(work):
@@ -132,12 +150,14 @@ def test_pause_and_resume(work):
         serve(server, 20)
         calltap("pause", "run")
         serve(server, 300)
-        calltap("resume", "run", "--duration", "2s")
-        serve(server, 4000)
-        time.sleep(2.1)
+        asked_ns = time.time_ns()
+        calltap("resume", "run", "--duration", "500ms")
+        end_ns = recording_window()[1]
+        assert asked_ns <= end_ns - 500_000_000 <= time.time_ns()
+        possible = serve_past(server, end_ns)
         serve(server, 50000)
         server.communicate()
-    assert locks() == 4020 and "recording was off" in summary()
+    assert locks() - 20 in possible and "recording was off" in summary()
     assert_one_line(calltap("resume", "run", status=1), "no program")
 
 
@@ -150,25 +170,33 @@ def test_recording_was_off_only_if_the_run_outlasts_the_duration(work, duration,
 def test_a_duration_that_had_ended_before_resume_is_reported(work):
     with start("--duration", "1ms", work, "serve") as server:
         server.stdout.readline()
-        time.sleep(0.05)
+        until(lambda: coarse_ns() >= recording_window()[1])
         calltap("resume", "run")
         server.communicate()
     assert "recording was off" in summary()
 
 
 def test_start_delay(work):
-    collect("--start-delay", "1s", work, "waits", 1, 1500)
-    assert locks() == 10
+    asked_ns = time.time_ns()
+    with start("--start-delay", "700ms", work, "serve") as server:
+        server.stdout.readline()
+        start_ns, end_ns = recording_window()
+        assert asked_ns <= start_ns - 700_000_000 <= time.time_ns() and end_ns == NEVER
+        possible = serve_past(server, start_ns)
+        server.communicate()
+    assert locks() in possible and locks() > 0
 
 
 def test_profile_reports_when_the_duration_ends_and_the_program_runs_on(work):
-    with running(CALLTAP, "profile", "-o", "run", "--duration", "2s", work, "serve") as server:
+    asked_ns = time.time_ns()
+    with running(CALLTAP, "profile", "-o", "run", "--duration", "1s", work, "serve") as server:
         server.stdout.readline()
-        serve(server, 5)
+        end_ns = recording_window()[1]
+        assert asked_ns <= end_ns - 10**9 <= time.time_ns()
+        possible = serve_past(server, end_ns)
         assert server.wait() == 0
-        time.sleep(0.05)
         serve(server, 60)
-        assert locks() == 5 and table("processes")[0]["status"] == "running"
+        assert locks() in possible and table("processes")[0]["status"] == "running"
         assert "running" in server.communicate()[1]
 
 

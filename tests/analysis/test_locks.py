@@ -81,7 +81,9 @@ def test_a_condition_wait_is_neither_holding_nor_a_finding(contention):
     collect(contention, "idle")
     row, = table("locks")
     assert (row["acquisitions"], row["contended"], row["wait_ns"]) == (3, 0, 0)
-    assert row["condition_ns"] > 6 * HOLD_NS and row["hold_ns"] < row["condition_ns"] / 2
+    (locked_ns,), = query("SELECT sum(iif(function = 'pthread_mutex_lock', -start_ns, start_ns +"
+                          " duration_ns)) FROM events WHERE function GLOB 'pthread_mutex_*lock'")
+    assert row["condition_ns"] > 6 * HOLD_NS and row["hold_ns"] <= locked_ns - row["condition_ns"]
     assert table("findings") == []
 
 

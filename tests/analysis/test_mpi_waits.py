@@ -8,14 +8,27 @@ import pytest
 from harness import (CALLTAP, claimed, collect, counts, line_of, query, read, run, summary, table)
 from mpi_jobs import assert_all_matched, each_mpi, job, matrix, record
 
-
-def lateness(output, scene, late):
-    """As the program's own clock saw it: on a busy machine that is not the delay it asked for."""
-    came = dict(re.findall(rf"^came {scene} (\d) (\d+)$", output, re.MULTILINE))
-    return int(came[str(late)]) - int(came[str(1 - late)])
+MAX_SLEW = 1e-3  # between CLOCK_MONOTONIC and the clock of the trace
 
 
-def place(marker):
+def own_time(output, verb, scene, rank):
+    return int(re.search(rf"^{verb} {scene} {rank} (\d+)$", output, re.MULTILINE)[1])
+
+
+def assert_on_the_programs_clock(output, calls):
+    """`calls` has an event for each scene and rank, which must lie between the rank's own readings.
+
+    A rank may lose its CPU between a reading and its call, so no one difference is exact. But one
+    offset between the two clocks must fit them all.
+    """
+    least = max(own_time(output, "came", *key) - call["start_ns"] for key, call in calls.items())
+    most = min(own_time(output, "left", *key) - call["start_ns"] - call["duration_ns"]
+               for key, call in calls.items())
+    span_ns = max(call["start_ns"] for call in calls.values())
+    assert least <= most + MAX_SLEW * span_ns
+
+
+def site_of(marker):
     return f"delays (mpi_waits.c:{line_of('mpi_waits.c', marker)})"
 
 
@@ -23,13 +36,18 @@ def place(marker):
 def test_a_planted_delay_is_found_and_blamed_on_its_rank(build, library):
     output = record(build, library, "mpi_waits.c", 2, "delays")
     waits = {(row["rank"], row["site"]): row for row in table("waits", "--group-by", "cause_site")}
+    events = {(row["rank"], row["site"]): row for row in table("events", "--category", "mpi")}
+    calls = {}
     for scene, late, kind, function in [
             ("receive", 1, "late_sender", "MPI_Recv"), ("send", 0, "late_receiver", "MPI_Ssend"),
             ("sum", 1, "collective", "MPI_Allreduce"), ("wait", 0, "late_sender", "MPI_Wait")]:
-        row = waits.pop((1 - late, place(f"in {scene}")))
+        row = waits.pop((1 - late, site_of(f"in {scene}")))
         assert (row["kind"], row["function"], row["caused_by"], row["cause_site"]) == (
-            kind, function, late, place(f"late for {scene}"))
-        assert row["wait_ns"] == pytest.approx(lateness(output, scene, late), rel=0.1)
+            kind, function, late, site_of(f"late for {scene}"))
+        early = calls[scene, 1 - late] = events[1 - late, row["site"]]
+        cause = calls[scene, late] = events[late, row["cause_site"]]
+        assert row["wait_ns"] == pytest.approx(cause["start_ns"] - early["start_ns"], abs=10)
+    assert_on_the_programs_clock(output, calls)
     assert {row["function"] for row in waits.values()} <= {"MPI_Barrier"}
     assert query("SELECT wait_ns FROM collectives WHERE function = 'MPI_Allreduce' AND rank = 0"
                  ) == query("SELECT wait_ns FROM waits WHERE function = 'MPI_Allreduce'")
@@ -42,7 +60,8 @@ def test_polls_are_counted_exactly_and_are_a_wait(build, library):
     output = record(build, library, "mpi_waits.c", 2, "polls")
     assert counts("--category", "mpi") == {**claimed(output), "MPI_Barrier": 2}
     (wait_ns,), = query("SELECT wait_ns FROM waits WHERE function = 'MPI_Test' AND caused_by = 1")
-    assert 0 < wait_ns <= 1.1 * lateness(output, "polls", 1)
+    until_sent_ns = own_time(output, "left", "polls", 1) - own_time(output, "came", "polls", 0)
+    assert 0 < wait_ns <= (1 + MAX_SLEW) * until_sent_ns
     (rows,), = query("SELECT count(*) FROM events WHERE function IN ('MPI_Test', 'MPI_Iprobe')")
     assert rows < 50
 
@@ -109,5 +128,8 @@ def test_messages_after_a_pause_still_meet_their_own_receives(build):
     output = record(build, "mpich", "mpi_waits.c", 2, "pauses")
     assert matrix() == {(0, 1): (2, 8)}
     (wait_ns,), = query("SELECT wait_ns FROM waits WHERE kind = 'late_sender'")
-    assert wait_ns >= 0.9 * lateness(output, "pauses", 0)
+    send, receive = ([row for row in table("events") if row["function"] == function][-1]
+                     for function in ("MPI_Send", "MPI_Recv"))
+    assert_on_the_programs_clock(output, {("pauses", 0): send, ("pauses", 1): receive})
+    assert wait_ns + 10 >= send["start_ns"] - receive["start_ns"] > 0
     assert_all_matched()

@@ -105,4 +105,4 @@ def test_a_cpu_beside_an_idle_gpu(advice):
     assert (finding["rule"], finding["subject"]) == (
         "idle_gpu", "kernels ran on the CPU, beside Oclgrind Simulator")
     assert finding["cost_ns"] == table("kernels")[0]["total_ns"]
-    assert_at(finding, "/* step")
+    assert_at(finding, "/* long step")

@@ -48,10 +48,10 @@ def test_reading_goes_on_from_the_next_good_chunk(trace, harm):
     assert_warned(trace.name)
 
 
-@pytest.mark.parametrize("place", [30, 150])
-def test_definitions_have_a_spare(trace, place):
+@pytest.mark.parametrize("offset", [30, 150])
+def test_definitions_have_a_spare(trace, offset):
     data = bytearray(trace.read_bytes())
-    data[place] ^= 1
+    data[offset] ^= 1
     trace.write_bytes(data)
     assert sum(counts().values()) == CALLS
     assert_warned(trace.name)
@@ -118,9 +118,9 @@ def test_random_harm_never_crashes_a_reader(build, scratch, seed):
         shutil.copytree("whole", "run")
         path = chance.choice(sorted(scratch.glob("run/*")))
         data = bytearray(path.read_bytes())
-        used = [place for place, byte in enumerate(data) if byte]
-        for place in chance.sample(used, min(len(used), chance.choice([1, 5, 100]))):
-            data[place + chance.choice([0, 0, 3]) if place + 3 < len(data) else place] ^= \
+        used = [offset for offset, byte in enumerate(data) if byte]
+        for offset in chance.sample(used, min(len(used), chance.choice([1, 5, 100]))):
+            data[offset + chance.choice([0, 0, 3]) if offset + 3 < len(data) else offset] ^= \
                 1 << chance.randrange(8)
         path.write_bytes(data[:chance.choice([len(data), chance.randrange(len(data))])])
         result = read("report", "run", "-o", "all.xlsx", status=None)

@@ -39,7 +39,7 @@ KexAlgorithms curve25519-sha256
 BOOT = """\
 set -e
 hostname {name}
-for place in /run /dev/shm {base}/local {hidden}; do mount -t tmpfs none $place; done
+for directory in /run /dev/shm {base}/local {hidden}; do mount -t tmpfs none $directory; done
 for file in hosts passwd; do mount --bind {base}/$file /etc/$file; done
 mkdir /run/sshd {base}/local/tmp
 echo {epoch} {ahead} {ppm} >/run/skew

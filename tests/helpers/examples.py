@@ -27,9 +27,9 @@ def command(kind, fixture):
 def example(request, kind, into="run"):
     """`kind` is mpi, opencl, points, locks or names."""
     if kind not in recorded:
-        place = request.getfixturevalue("tmp_path_factory").mktemp(kind) / "run"
-        collect(*command(kind, request.getfixturevalue), into=place)
-        read("report", place)
-        recorded[kind] = place
+        directory = request.getfixturevalue("tmp_path_factory").mktemp(kind) / "run"
+        collect(*command(kind, request.getfixturevalue), into=directory)
+        read("report", directory)
+        recorded[kind] = directory
     shutil.copytree(recorded[kind], into)
     return into

@@ -78,7 +78,7 @@ def assert_whole_job(result, rounds, source="run"):
 
 
 def assert_causes_come_first(rounds, source):
-    sent, received, meeting = {}, {}, []
+    sent, received, collective = {}, {}, []
     for row in table("events", "--category", "mpi", source=source):
         start, end = row["start_ns"], row["start_ns"] + row["duration_ns"]
         if row["function"] == "MPI_Send":
@@ -86,9 +86,9 @@ def assert_causes_come_first(rounds, source):
         elif row["function"] == "MPI_Recv":
             received[row["rank"], re.search(r"tag=(\d+)", row["arguments"])[1]] = end
         elif row["function"] == "MPI_Allreduce":
-            meeting.append((start, end))
+            collective.append((start, end))
     assert len(sent) == 4 * rounds and all(sent[key] <= received[key] for key in sent)
-    assert 0 < max(start for start, _ in meeting) <= min(end for _, end in meeting)
+    assert 0 < max(start for start, _ in collective) <= min(end for _, end in collective)
 
 
 # ---- MPI jobs ----
@@ -149,11 +149,11 @@ def test_profile_of_srun_fetches_from_the_allocation(cluster, build, library):
 
 
 @pytest.mark.usefixtures("slurm")
-@pytest.mark.parametrize("library,place", [("openmpi", "shared"), ("mpich", "local")])
-def test_launchers_under_srun_make_one_run(cluster, build, library, place):
+@pytest.mark.parametrize("library,disk", [("openmpi", "shared"), ("mpich", "local")])
+def test_launchers_under_srun_make_one_run(cluster, build, library, disk):
     result = cluster.run(*srun(cluster, library), cluster.calltap, "profile", "-o", "run",
-                         exchange(build, library), 5, 0, cwd=getattr(cluster, place))
-    cluster.bring(getattr(cluster, place) / "run", on="east")
+                         exchange(build, library), 5, 0, cwd=getattr(cluster, disk))
+    cluster.bring(getattr(cluster, disk) / "run", on="east")
     assert_whole_job(result, 5)
 
 

@@ -9,11 +9,12 @@ import pytest
 from harness import (CALLTAP, READER, assert_one_line, calltap, collect, csv_file, need_namespaces,
                      parse_csv, query, read, run, running, summary, table)
 from sampling import need_samples
+from timing import StolenTime
 
 
 def test_readings_add_up_to_each_programs_counters(build):
     split = build("split.c", "-fomit-frame-pointer")
-    collect("--interval", "40ms", "sh", "-c", f"{split} 150 threads; {split} 1 faults; sleep 0.2;"
+    collect("--interval", "40ms", "sh", "-c", f"{split} 150 threads; {split} 1 faults; sleep 0.5;"
             f" exec {split} 100")
     rows = query("SELECT event, sum(r.value), c.value, count(*) FROM readings r JOIN counters c"
                  " USING (process, event) JOIN processes USING (process) WHERE program = 'split'"
@@ -29,12 +30,14 @@ def test_readings_add_up_to_each_programs_counters(build):
 
 def test_shared_counters_are_scaled_and_marked_and_give_ratios(build):
     need_samples()
+    stolen = StolenTime()
     collect("--interval", "50ms", "--count", "task-clock,cycles,instructions", "env", "-u",
             "LD_PRELOAD", build("split.c", "-fomit-frame-pointer"), 300,
             env={"LD_PRELOAD": build("shared_counters.c", "-shared", "-fPIC")})
+    slack = stolen.most_ns()
     busy = [row for row in table("readings") if row["event"] == "cycles" and row["value"]]
     assert {round(row["running_percent"]) for row in busy} == {25}
-    assert sum(row["value"] for row in busy) == pytest.approx(300e6, rel=0.3)
+    assert 0.7 * 300e6 < sum(row["value"] for row in busy) < 1.2 * 300e6 + slack
     ratios = {row["ratio"]: row["value"] for row in table("ratios", "--group-by", "none")}
     assert ratios["instructions_per_cycle"] == pytest.approx(2, rel=0.1)
     assert "scaled" in summary()

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness import (CALLTAP, LIBRARIES, PYTHON, assert_calls, assert_unharmed, calltap, collect,
-                     counts, need, needs_root, query, run, summary, table)
+                     counts, need, needs_root, query, run, running, summary, table, until)
 
 WAYS = ["fork", "_Fork", "clone", "vfork", "execve", "execv", "execvp", "execvpe", "execl",
         "execlp", "execle", "fexecve", "execveat", "posix_spawn", "posix_spawnp", "system", "popen"]
@@ -73,16 +73,17 @@ def test_java_with_a_cleared_environment(work, scratch):
 
 
 def test_a_child_that_outlives_its_parent_is_waited_for(work):
-    result = calltap("collect", "-o", "run", "sh", "-c",
-                     f"(sleep 1.5; exec {work} locks 6) & exit 4", status=4)
-    assert "waiting for sh (pid " in result.stderr
-    assert_calls(result.stdout)
+    with running(CALLTAP, "collect", "-o", "run", "sh", "-c",
+                 f"exec 3<&0; (read go <&3; exec {work} locks 6) & exit 4") as launcher:
+        assert "waiting for sh (pid " in launcher.stderr.readline()
+        assert_calls(launcher.communicate("\n")[0])
+        assert launcher.returncode == 4
 
 
 def test_no_wait_leaves_it_running(scratch):
-    collect("--no-wait", "sh", "-c", "mkfifo gate; cat gate >/dev/null 2>&1 & sleep 0.3")
+    collect("--no-wait", "sh", "-c", "mkfifo gate; cat gate >/dev/null 2>&1 &")
     try:
-        assert ("cat", "running") in query("SELECT program, status FROM processes")
+        until(lambda: ("cat", "running") in query("SELECT program, status FROM processes"))
     finally:
         (scratch / "gate").write_text("")
 

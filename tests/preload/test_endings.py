@@ -80,27 +80,27 @@ def test_the_program_outlives_its_launcher(work):
         assert_calls(launcher.communicate("50000\n")[0])
 
 
-def unfolded(work, scratch):
+def unflushed(work, scratch):
     run(work, "locks", 40000,
         env={"LD_PRELOAD": LIBRARIES / "libcalltap.so", "CALLTAP_OUTPUT": "run"})
     return next(scratch.glob("run/*.trace"))
 
 
 def test_a_torn_append_is_no_damage(work, scratch):
-    trace = unfolded(work, scratch)
+    trace = unflushed(work, scratch)
     trace.write_bytes(trace.read_bytes() + trace.read_bytes()[:500])
     assert read("report", "run", "--strict").stderr == ""
     assert counts()["pthread_mutex_lock"] == 40000
 
 
 def test_a_chunk_that_is_there_twice_counts_once(work, scratch):
-    trace = unfolded(work, scratch)
+    trace = unflushed(work, scratch)
     trace.write_bytes(trace.read_bytes() * 2)
     assert counts("--strict")["pthread_mutex_lock"] == 40000
 
 
 def test_reading_changes_no_raw_file(work, scratch):
-    unfolded(work, scratch)
+    unflushed(work, scratch)
     before = {path: path.read_bytes() for path in scratch.glob("run/*")}
     table("events")
     assert {path: path.read_bytes() for path in before} == before

@@ -47,7 +47,7 @@ def test_no_free_descriptor_from_the_start(hazards):
     assert table("processes")[0]["lost"] == 200000
 
 
-def test_more_processes_without_files_than_the_control_file_has_places(hazards):
+def test_more_processes_without_files_than_the_control_file_has_slots(hazards):
     collect("sh", "-c", f"for n in $(seq 165); do {hazards} uses_every_descriptor; done")
     assert [row["lost"] for row in table("processes") if row["lost"]] == [200000] * 160
     assert "33,000,000 calls could not be recorded" in summary()
@@ -61,9 +61,10 @@ def test_no_free_descriptor_later(hazards):
 
 @pytest.mark.parametrize("then", ["", "; /bin/true"], ids=["alone", "with a later child"])
 def test_a_deleted_run_directory(work, then):
-    result = calltap("profile", "-o", "run", "sh", "-c",
-                     f"(echo 5; sleep 0.3; rm -r run; echo 500000) | {work} serve{then}; exit 3",
-                     status=3)
+    os.mkfifo("answers")
+    result = calltap("profile", "-o", "run", "sh", "-c", f"""exec 4>&1
+        (exec <answers; read ready; echo 5; read answer; rm -r run; echo 500000; read answer
+         echo "$answer" >&4) | {work} serve >answers{then}; exit 3""", status=3)
     assert "500000" in result.stdout and "directory was removed" in result.stderr
     assert "nothing lost" not in summary()
 
@@ -130,7 +131,7 @@ def test_planted_links_are_not_followed(work, scratch):
 
 
 @needs_root
-def test_another_users_link_is_no_place_for_a_run(scratch):
+def test_another_users_link_is_refused_as_the_runs_directory(scratch):
     (scratch / "target").mkdir()
     (scratch / "calltap-runs").symlink_to("target")
     os.lchown(scratch / "calltap-runs", 65534, 65534)

@@ -13,9 +13,9 @@ void *ucp_disconnect_nb(void *endpoint)
     return NULL;
 }
 
-static long number(char **arguments, int count, int place)
+static long number(char **arguments, int count, int position)
 {
-    return place < count ? strtol(arguments[place], NULL, 10) : -1;
+    return position < count ? strtol(arguments[place], NULL, 10) : -1;
 }
 
 int main(int argc, char **argv)

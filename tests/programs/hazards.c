@@ -1,9 +1,7 @@
 /* The ways in which a preloaded library can change a program, one scenario each. */
-#include "check.h"
+#include "timing.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
 #include <link.h>
@@ -174,7 +172,7 @@ SCENARIO_WITHOUT_ARGUMENTS(reopens_one_number)
 
 static void *outlive_main(void *unused)
 {
-    usleep(20000);
+    await_other_threads();
     lock_and_say(5);
     return unused;
 }
@@ -251,12 +249,30 @@ static void jump_out(int signal)
     siglongjmp(escape, signal);
 }
 
+static long count_sleeps(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+static volatile long sleeps_before;
+
+/* On a busy machine, the alarm may come before the wait has begun. */
+static void jump_out_once_asleep(int signal)
+{
+    if (count_sleeps() > sleeps_before)
+        jump_out(signal);
+    ualarm(20000, 0);
+}
+
 SCENARIO_WITHOUT_ARGUMENTS(jumps_out_of_a_wait)
 {
     sem_init(&posted, 0, 0);
-    signal(SIGALRM, jump_out);
+    signal(SIGALRM, jump_out_once_asleep);
     for (volatile int round = 0; round < 12; round++) {
         if (!sigsetjmp(escape, 1)) {
+            sleeps_before = count_sleeps();
             ualarm(20000, 0);
             sem_wait(&posted);
         }
@@ -272,7 +288,7 @@ static void post(int signal)
     handled++;
 }
 
-/* The count is chance, and so goes to stderr. With an argument, on another stack. */
+/* The counts are chance. The handler's goes to stderr. With an argument, on another stack. */
 static void handlers_call(char **arguments)
 {
     static char other_stack[65536];
@@ -282,9 +298,11 @@ static void handlers_call(char **arguments)
               &(struct sigaction){.sa_handler = post, .sa_flags = arguments[0] ? SA_ONSTACK : 0},
               NULL);
     ualarm(100, 100);
-    lock_times(30L * ENOUGH_TO_FLUSH);
+    long rounds = 0;
+    for (; rounds < 30 || handled <= 100; rounds++)
+        lock_times(ENOUGH_TO_FLUSH);
     ualarm(0, 0);
-    did("pthread_mutex_lock", 30L * ENOUGH_TO_FLUSH);
+    did("pthread_mutex_lock", rounds * ENOUGH_TO_FLUSH);
     fprintf(stderr, "calls sem_post %ld\n", handled);
 }
 

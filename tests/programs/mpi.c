@@ -64,12 +64,12 @@ static void communicators(void)
 
 static void collectives(void)
 {
-    int counts[] = {1, 2, 3}, places[] = {0, 1, 3};
+    int counts[] = {1, 2, 3}, offsets[] = {0, 1, 3};
     MPI_Request request;
     DO(MPI_Bcast, out, 5, MPI_INT, 1, WORLD);
     DO(MPI_Allreduce, MPI_IN_PLACE, out, 2, MPI_INT, MPI_SUM, WORLD);
-    DO(MPI_Allgatherv, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, counts, places, MPI_INT, WORLD);
-    DO(MPI_Gatherv, out, counts[rank % 3], MPI_INT, in, rank ? NULL : counts, rank ? NULL : places,
+    DO(MPI_Allgatherv, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, counts, offsets, MPI_INT, WORLD);
+    DO(MPI_Gatherv, out, counts[rank % 3], MPI_INT, in, rank ? NULL : counts, rank ? NULL : offsets,
        rank ? MPI_DATATYPE_NULL : MPI_INT, 0, WORLD);
     DO(MPI_Ialltoall, out, 2, MPI_INT, in, 2, MPI_INT, WORLD, &request);
     DO(MPI_Wait, &request, MPI_STATUS_IGNORE);

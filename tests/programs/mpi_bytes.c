@@ -15,7 +15,7 @@
      DO(MPI_Wait, &request, MPI_STATUS_IGNORE))
 
 static int out[64], in[64];
-static const int counts[] = {1, 2, 3}, places[] = {0, 8, 16};
+static const int counts[] = {1, 2, 3}, offsets[] = {0, 8, 16};
 static MPI_Request request;
 
 /* What is significant only at the root is invalid elsewhere. */
@@ -28,11 +28,11 @@ static void rooted(void)
     BOTH(root * 5, !root * 5, MPI_Bcast, MPI_Ibcast, out, 5, MPI_INT, 1, WORLD);
     BOTH(4, root * 4, MPI_Reduce, MPI_Ireduce, out, in, 4, MPI_INT, MPI_SUM, 1, WORLD);
     BOTH(2, root * 6, MPI_Gather, MPI_Igather, given, 2, at_leaf, in, 2, at_root, 1, WORLD);
-    BOTH(own, root * 6, MPI_Gatherv, MPI_Igatherv, given, own, at_leaf, in, all, places, at_root, 1,
-         WORLD);
-    BOTH(root * 6, 2, MPI_Scatter, MPI_Iscatter, out, 2, at_root, taken, 2, at_leaf, 1, WORLD);
-    BOTH(root * 6, own, MPI_Scatterv, MPI_Iscatterv, out, all, places, at_root, taken, own, at_leaf,
+    BOTH(own, root * 6, MPI_Gatherv, MPI_Igatherv, given, own, at_leaf, in, all, offsets, at_root,
          1, WORLD);
+    BOTH(root * 6, 2, MPI_Scatter, MPI_Iscatter, out, 2, at_root, taken, 2, at_leaf, 1, WORLD);
+    BOTH(root * 6, own, MPI_Scatterv, MPI_Iscatterv, out, all, offsets, at_root, taken, own,
+         at_leaf, 1, WORLD);
 }
 
 static void among_all(void)
@@ -46,11 +46,11 @@ static void among_all(void)
     BOTH(2, 2, MPI_Scan, MPI_Iscan, out, in, 2, MPI_INT, MPI_SUM, WORLD);
     BOTH(2, rank ? 2 : 0, MPI_Exscan, MPI_Iexscan, out, in, 2, MPI_INT, MPI_SUM, WORLD);
     BOTH(2, 6, MPI_Allgather, MPI_Iallgather, MPI_IN_PLACE, 9, NO_TYPE, in, 2, MPI_INT, WORLD);
-    BOTH(own, 6, MPI_Allgatherv, MPI_Iallgatherv, out, own, MPI_INT, in, counts, places, MPI_INT,
+    BOTH(own, 6, MPI_Allgatherv, MPI_Iallgatherv, out, own, MPI_INT, in, counts, offsets, MPI_INT,
          WORLD);
     BOTH(6, 6, MPI_Alltoall, MPI_Ialltoall, MPI_IN_PLACE, 9, NO_TYPE, in, 2, MPI_INT, WORLD);
-    BOTH(3 * own, 6, MPI_Alltoallv, MPI_Ialltoallv, out, owns, places, MPI_INT, in, counts, places,
-         MPI_INT, WORLD);
+    BOTH(3 * own, 6, MPI_Alltoallv, MPI_Ialltoallv, out, owns, offsets, MPI_INT, in, counts,
+         offsets, MPI_INT, WORLD);
     BOTH(6, own, MPI_Reduce_scatter, MPI_Ireduce_scatter, out, in, counts, MPI_INT, MPI_SUM, WORLD);
     BOTH(6, 2, MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, out, in, 2, MPI_INT, MPI_SUM,
          WORLD);
@@ -76,7 +76,7 @@ static void neighbors(void)
     DO(MPI_Dist_graph_create_adjacent, WORLD, 1, &previous, counts, 1, &next, counts, MPI_INFO_NULL,
        0, &ring);
     BOTH(counts[rank], counts[previous], MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, out,
-         &counts[rank], places, MPI_INT, in, &counts[previous], places, MPI_INT, ring);
+         &counts[rank], offsets, MPI_INT, in, &counts[previous], offsets, MPI_INT, ring);
 }
 
 /* Ranks 0 and 1 face rank 2. Rank 0 is the root, and rank 1 has no part. */

@@ -16,21 +16,21 @@ static int complete_some(enum form form, int count, int done, MPI_Request *reque
                          MPI_Status *statuses)
 {
     MPI_Status *status = statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : statuses;
-    int found = 1, places[2 * MANY];
+    int found = 1, indices[2 * MANY];
     if (form == WAIT)
         DO(MPI_Wait, &requests[done], status);
     else if (form == WAIT_ANY)
-        DO(MPI_Waitany, count, requests, places, status);
+        DO(MPI_Waitany, count, requests, indices, status);
     else if (form == WAIT_SOME)
-        DO(MPI_Waitsome, count, requests, &found, places, statuses);
+        DO(MPI_Waitsome, count, requests, &found, indices, statuses);
     else if (form == WAIT_ALL)
         DO(MPI_Waitall, count, requests, statuses);
     else if (form == TEST)
         DO(MPI_Test, &requests[done], &found, status);
     else if (form == TEST_ANY)
-        DO(MPI_Testany, count, requests, places, &found, status);
+        DO(MPI_Testany, count, requests, indices, &found, status);
     else if (form == TEST_SOME)
-        DO(MPI_Testsome, count, requests, &found, places, statuses);
+        DO(MPI_Testsome, count, requests, &found, indices, statuses);
     else
         DO(MPI_Testall, count, requests, &found, statuses);
     if (!found)
@@ -205,14 +205,14 @@ static void huge(char **arguments)
 static void *test_some(void *argument)
 {
     char mine[MANY];
-    int tag = (int)(long)argument, found, places[2];
+    int tag = (int)(long)argument, found, indices[2];
     long polls = 0;
     for (int round = 0; round < ROUNDS; round++) {
         MPI_Request requests[2];
         MPI_Irecv(mine, MANY, MPI_CHAR, MPI_ANY_SOURCE, tag, WORLD, &requests[0]);
         MPI_Isend(out, tag + 1, MPI_CHAR, next, tag, WORLD, &requests[1]);
         for (int done = 0; done < 2; done += found, polls++) {
-            MPI_Testsome(2, requests, &found, places, MPI_STATUSES_IGNORE);
+            MPI_Testsome(2, requests, &found, indices, MPI_STATUSES_IGNORE);
             if (!found)
                 usleep(50);
         }

@@ -1,23 +1,38 @@
-/* Planted delays. Each rank prints "came SCENE RANK NS" just before the call that counts. */
+/*
+ * Planted delays. Each rank prints "came SCENE RANK NS" just before the call that counts, and
+ * "left SCENE RANK NS" after the last call of the scene.
+ */
 #include "../../include/calltap.h"
 #include "mpi_check.h"
-
-#include <time.h>
+#include "timing.h"
 
 #define DELAY_US 200000
 
 static int value;
-static char log_text[512]; /* printed at the end, since a write may cost the rank its core */
+static char log_text[1024]; /* printed at the end, since a write may cost the rank its core */
+static const char *scene_now;
+
+static void note_time(const char *verb)
+{
+    if (scene_now)
+        sprintf(strchr(log_text, '\0'), "%s %s %d %ld\n", verb, scene_now, rank,
+                now_ns(CLOCK_MONOTONIC));
+}
+
+static void leave(void)
+{
+    note_time("left");
+    scene_now = NULL;
+}
 
 static void come(const char *scene, int late)
 {
-    struct timespec now;
+    leave();
     MPI_Barrier(WORLD);
     if (rank == late)
         usleep(DELAY_US);
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    sprintf(strchr(log_text, '\0'), "came %s %d %lld\n", scene, rank,
-            now.tv_sec * 1000000000LL + now.tv_nsec);
+    scene_now = scene;
+    note_time("came");
 }
 
 /* On two ranks. */
@@ -67,6 +82,7 @@ static void polls(char **arguments)
     come("polls", 1);
     if (rank == 1) {
         DO(MPI_Send, &value, 1, MPI_INT, 0, 0, WORLD);
+        leave();
         return;
     }
     DO(MPI_Irecv, &value, 1, MPI_INT, 1, 0, WORLD, &request);
@@ -116,5 +132,6 @@ int main(int argc, char **argv)
                  (struct scenario[]){
                      SCENARIO(delays), SCENARIO(polls), SCENARIO(chain), SCENARIO(pauses), {0}},
                  argv);
+    leave();
     return fputs(log_text, stdout) < 0;
 }

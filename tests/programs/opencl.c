@@ -1,5 +1,6 @@
 /* OpenCL scenarios. Built as a library, `work` runs the first of them. */
 #include "opencl.h"
+#include "timing.h"
 
 #include <signal.h>
 
@@ -38,7 +39,7 @@ static void show_queue(cl_command_queue shown)
         MAKE(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL);
     printf("profiling %d, untouched %d\n", error, time == 7);
     cl_uint references;
-    usleep(50000);
+    await_other_threads();
     DO(clGetEventInfo, event, CL_EVENT_REFERENCE_COUNT, sizeof references, &references, NULL);
     printf("references %u\n", references);
 }
@@ -57,36 +58,40 @@ static void looks(char **arguments)
 static void timed(char **arguments)
 {
     (void)arguments;
-    cl_command_queue own =
-        MAKE(clCreateCommandQueue, context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+    cl_command_queue own = profiling_queue();
     cl_event events[6];
     launch(own, spinner(1), 8, NULL, &events[0]);
     DO(clFinish, own);
     for (int i = 1; i < 6; i++)
         launch(own, spinner(i % 2 ? 8000000 : 800000), 8, NULL, &events[i]);
     DO(clFinish, own);
-    for (int i = 0; i < 6; i++) {
-        cl_ulong start, end;
-        DO(clGetEventProfilingInfo, events[i], CL_PROFILING_COMMAND_START, sizeof start, &start,
-           NULL);
-        DO(clGetEventProfilingInfo, events[i], CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
-        printf("device %lu %lu\n", (unsigned long)start, (unsigned long)end);
-    }
+    for (int i = 0; i < 6; i++)
+        printf("device %ld %ld\n", started_ns(events[i]), ended_ns(events[i]));
 }
 
+/* Whether they ran at once is up to the scheduler. */
+static int launch_together(cl_kernel kernel, const cl_command_queue queues[2])
+{
+    cl_event gate = MAKE(clCreateUserEvent, context, NULL), events[2];
+    for (int i = 0; i < 2; i++)
+        launch(queues[i], kernel, 1, &gate, &events[i]);
+    DO(clSetUserEventStatus, gate, CL_COMPLETE);
+    for (int i = 0; i < 2; i++)
+        DO(clFinish, queues[i]);
+    return started_ns(events[0]) < ended_ns(events[1]) &&
+           started_ns(events[1]) < ended_ns(events[0]);
+}
+
+/* One kernel runs alone, and then pairs are launched until the two have run at once. */
 static void overlaps(char **arguments)
 {
     (void)arguments;
-    cl_command_queue second = MAKE(clCreateCommandQueue, context, device, 0, NULL);
+    const cl_command_queue queues[] = {profiling_queue(), profiling_queue()};
     cl_kernel kernel = spinner(100000000);
     launch(queue, kernel, 1, NULL, NULL);
     DO(clFinish, queue);
-    cl_event gate = MAKE(clCreateUserEvent, context, NULL);
-    launch(queue, kernel, 1, &gate, NULL);
-    launch(second, kernel, 1, &gate, NULL);
-    DO(clSetUserEventStatus, gate, CL_COMPLETE);
-    DO(clFinish, queue);
-    DO(clFinish, second);
+    for (int pairs = 1; !launch_together(kernel, queues); pairs++)
+        CHECK(pairs < 50);
 }
 
 /* One kernel ends unwatched, after the enqueue of one that never starts. The process is killed. */
@@ -102,7 +107,7 @@ static void abandons(char **arguments)
     launch(queue, add, 1, &gate, NULL);
     DO(clSetUserEventStatus, late, CL_COMPLETE);
     DO(clFlush, queue);
-    usleep(500000);
+    await_other_threads();
     raise(SIGKILL);
 }
 

@@ -66,4 +66,26 @@ static inline void launch(cl_command_queue where, cl_kernel kernel, size_t items
        event);
 }
 
+static inline cl_command_queue profiling_queue(void)
+{
+    return MAKE(clCreateCommandQueue, context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+}
+
+static inline long device_time_ns(cl_event event, cl_profiling_info which)
+{
+    cl_ulong time;
+    DO(clGetEventProfilingInfo, event, which, sizeof time, &time, NULL);
+    return (long)time;
+}
+
+static inline long started_ns(cl_event event)
+{
+    return device_time_ns(event, CL_PROFILING_COMMAND_START);
+}
+
+static inline long ended_ns(cl_event event)
+{
+    return device_time_ns(event, CL_PROFILING_COMMAND_END);
+}
+
 #endif

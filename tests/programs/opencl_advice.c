@@ -1,4 +1,4 @@
-/* A well-written OpenCL program, and one bad habit in each of the other scenarios. */
+/* A well-written OpenCL program, and one mistake in each of the other scenarios. */
 #include "opencl.h"
 
 #define ROUNDS 200
@@ -137,11 +137,20 @@ static void starves(char **arguments)
     }
 }
 
+/* For 150 ms of the device's own time, however fast that is. */
 static void computes(char **arguments)
 {
     (void)arguments;
-    DO(clSetKernelArg, kernel, 1, sizeof(int), &(int){500000000});
-    step();
+    cl_command_queue own = profiling_queue();
+    DO(clSetKernelArg, kernel, 1, sizeof(int), &(int){200000000});
+    for (long total_ns = 0; total_ns < 150000000;) {
+        cl_event done;
+        DO(clEnqueueTask, own, kernel, 0, NULL, &done); /* long step */
+        DO(clWaitForEvents, 1, &done);
+        total_ns += ended_ns(done) - started_ns(done);
+        DO(clReleaseEvent, done);
+    }
+    DO(clReleaseCommandQueue, own);
 }
 
 static void one_group(char **arguments)

@@ -1,8 +1,7 @@
 /* Known amounts of reading, writing, allocating and running. */
 #include "../../include/calltap.h"
-#include "check.h"
+#include "timing.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/sendfile.h>
@@ -172,18 +171,29 @@ SCENARIO_WITHOUT_ARGUMENTS(killed)
 
 static void *spin(void *unused)
 {
-    struct timespec used = {0};
+    static int started;
+    long start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID), preempted_before = preempted_ns();
     pthread_setname_np(pthread_self(), "spinner");
-    while (used.tv_nsec < 200000000 && used.tv_sec == 0)
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    /* Neither begins alone, so the one that ends last has waited while the other ran. */
+    __atomic_fetch_add(&started, 1, __ATOMIC_RELAXED);
+    while (__atomic_load_n(&started, __ATOMIC_RELAXED) < 2)
+        sched_yield();
+    for (long end = now_ns(CLOCK_THREAD_CPUTIME_ID) + 200000000;
+         now_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+        continue;
+    measured("ran", now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+    measured("preempted", preempted_ns() - preempted_before);
     return unused;
 }
 
 static void *doze(void *unused)
 {
     pthread_setname_np(pthread_self(), "sleeper");
+    long awake_before = awake_ns(), start_ns = now_ns(CLOCK_MONOTONIC);
     for (int i = 0; i < 20; i++)
         usleep(10000);
+    long took_ns = now_ns(CLOCK_MONOTONIC) - start_ns;
+    measured("slept", took_ns - (awake_ns() - awake_before));
     return unused;
 }
 
@@ -197,6 +207,8 @@ SCENARIO_WITHOUT_ARGUMENTS(one_cpu)
                            start_thread(doze, NULL)};
     for (int i = 0; i < 3; i++)
         pthread_join(threads[i], NULL);
+    long main_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    measured("all_ran", now_ns(CLOCK_PROCESS_CPUTIME_ID) - main_ns);
 }
 
 int main(int argc, char **argv)

@@ -1,14 +1,12 @@
 /* Plain workloads: locks, threads, known waits, ways to end, and ways to hang. */
-#include "check.h"
+#include "timing.h"
 
-#include <fcntl.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #define MAX_THREADS 2000
 
@@ -77,23 +75,21 @@ static void many_children(char **arguments)
     did("pthread_mutex_lock", number(arguments[0]));
 }
 
-static long now_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-/* waits MILLISECONDS...: each is followed by ten locks. Prints how long each took, at most. */
+/*
+ * waits MILLISECONDS...: each is followed by ten locks. Prints how long each took, and how much of
+ * that it was not asleep, both at most.
+ */
 static void waits(char **arguments)
 {
     sem_t never;
     sem_init(&never, 0, 0);
     for (; *arguments; arguments++) {
+        long awake_before = awake_ns();
         long start = now_ns(CLOCK_MONOTONIC), end = start + number(*arguments) * 1000000;
         sem_clockwait(&never, CLOCK_MONOTONIC,
                       &(struct timespec){end / 1000000000, end % 1000000000});
-        printf("waited %ld\n", now_ns(CLOCK_MONOTONIC) - start);
+        long took = now_ns(CLOCK_MONOTONIC) - start;
+        printf("waited %ld %ld\n", took, awake_ns() - awake_before);
         lock_and_say(10);
     }
 }
@@ -102,18 +98,35 @@ static void *burn(void *milliseconds)
 {
     while (now_ns(CLOCK_THREAD_CPUTIME_ID) < (long)milliseconds * 1000000)
         continue;
+    measured("burnt", now_ns(CLOCK_THREAD_CPUTIME_ID));
     return NULL;
 }
 
-/* A thread burns 100 ms, and a child 300 ms. */
+/* reads_clocks [COMMAND...]: measures the CPU time since the pid started, and runs the command. */
+static void reads_clocks(char **arguments)
+{
+    long main_ns = now_ns(CLOCK_THREAD_CPUTIME_ID), process_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID);
+    measured("main", main_ns);
+    measured("process", process_ns);
+    if (arguments[0])
+        execv(arguments[0], arguments);
+}
+
+static long timeval_ns(struct timeval time)
+{
+    return time.tv_sec * 1000000000 + time.tv_usec * 1000;
+}
+
+/* burns [COMMAND...]: a thread burns 100 ms, and a child 300 ms. Then as reads_clocks. */
 static void burns(char **arguments)
 {
+    struct rusage child;
     pthread_join(start_thread(burn, (void *)100), NULL);
     if (fork() == 0)
         _exit(burn((void *)300) != NULL);
-    wait(NULL);
-    if (arguments[0])
-        execv(arguments[0], arguments);
+    CHECK(wait3(NULL, 0, &child) > 0);
+    measured("child", timeval_ns(child.ru_utime) + timeval_ns(child.ru_stime));
+    reads_clocks(arguments);
 }
 
 static void *take_name(void *name)
@@ -138,10 +151,10 @@ static void serve(char **arguments)
         lock_and_say(number(line));
 }
 
-static void *count_forever(void *place)
+static void *count_forever(void *counter)
 {
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    for (volatile long *count = place; *count >= 0; ++*count) {
+    for (volatile long *count = counter; *count >= 0; ++*count) {
         if (*count % 2)
             pthread_mutex_unlock(&mutex);
         else
@@ -240,6 +253,7 @@ int main(int argc, char **argv)
                                             SCENARIO(many_children),
                                             SCENARIO(waits),
                                             SCENARIO(burns),
+                                            SCENARIO(reads_clocks),
                                             SCENARIO(names),
                                             SCENARIO(serve),
                                             SCENARIO(endless),

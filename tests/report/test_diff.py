@@ -28,7 +28,8 @@ def changed_run(request, name, sql):
     """A real run, whose database then has times that no real one could be made to have."""
     read("report", example(request, "points", into=name))
     with closing(sqlite3.connect(f"{name}/calltap.db")) as database:
-        database.executescript(sql)
+        # The smallest change that counts follows from the run's length.
+        database.executescript(f"UPDATE meta SET value = {20 * MS} WHERE key = 'wall_ns'; {sql}")
     return name
 
 

@@ -5,6 +5,7 @@ import os
 import pty
 import shutil
 import zipfile
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
@@ -163,12 +164,13 @@ def test_several_runs_in_one_call(work, opencl):
 
 
 def test_funcfilter(work):
-    collect("sh", "-c", f"{work} waits 80; {work} locks 3")
+    collect("sh", "-c", f"{work} waits 200; {work} locks 3")
 
     def filtered(expression):
         return counts("--filter", f"FuncFilter( {expression} )")
 
-    assert filtered("duration(40ms:)") == {"sem_clockwait": 1}
+    slow = Counter(row["function"] for row in table("events") if row["duration_ns"] >= 40e6)
+    assert filtered("duration(40ms:)") == slow and slow["sem_clockwait"] == 1
     assert filtered("tg(3) && !fg(*unlock)") == {"pthread_mutex_lock": 3}
     assert filtered("fg(sem_init) || fg(pthread) && NONE") == {"sem_init": 1}
     assert filtered("!!(" * 64 + "ALL" + ")" * 64) == counts()

@@ -16,10 +16,17 @@ from harness import (CALLTAP, LIBRARIES, PYTHON, READER, assert_one_line, callta
                      read, run, running, summary, table, until)
 
 
-@pytest.fixture
-def database(work, scratch):
+@pytest.fixture(scope="module")
+def two_bursts(work, tmp_path_factory):
     """Ten locks after 0.3 seconds, and ten more after a further 0.9."""
-    collect(work, "waits", 300, 900)
+    directory = tmp_path_factory.mktemp("bursts") / "run"
+    collect(work, "waits", 300, 900, into=directory)
+    return directory
+
+
+@pytest.fixture
+def database(two_bursts, scratch):
+    shutil.copytree(two_bursts, "run")
     return scratch / "run/calltap.db"
 
 
@@ -29,7 +36,7 @@ def locks(*words):
 
 def halfway():
     first, *_, last = [row["start_ns"] for row in table("events") if "mutex" in row["function"]]
-    return f"{(first + last) / 2e9:.6f}"
+    return f"{(first + last) / 2e9:.3f}".rstrip("0").rstrip(".")
 
 
 def test_the_database_is_plain_sqlite(database):
@@ -62,9 +69,10 @@ def test_a_second_translate_does_nothing_until_something_changes(database, work)
 
 
 def test_other_options_get_a_message_and_report_is_never_short(database):
-    read("translate", "run", "--time-filter", f":{halfway()}", "--retranslate")
+    window = f":{halfway()}"
+    read("translate", "run", "--time-filter", window, "--retranslate")
     narrow = database.read_bytes()
-    assert_one_line(read("translate", "run", status=1), "--time-filter :0.", "--retranslate")
+    assert_one_line(read("translate", "run", status=1), f"--time-filter {window}", "--retranslate")
     assert locks() == 20 and locks("--time-filter", f"{halfway()}:") == 10
     assert database.read_bytes() == narrow
     with sqlite3.connect(database) as connection:
@@ -76,7 +84,7 @@ def test_time_filter_in_its_three_spellings(database):
     assert locks("--time-filter", f"0:{middle}") == 10
     assert locks("-s", middle) == locks(f"-e{middle}") == 10
     assert len(table("events", "--starttime", middle)) == 20
-    assert f"Only: --time-filter {float(middle)}:" in read("report", "run", "-s", middle).stdout
+    assert f"Only: --time-filter {middle}:" in read("report", "run", "-s", middle).stdout
 
 
 @pytest.mark.parametrize("milliseconds", [100, 1000, 0, -1])
@@ -115,11 +123,11 @@ def test_hosts(work):
 
 
 def test_the_log(database, scratch):
-    def log_of(*words, **places):
+    def log_of(*words, **variables):
         for name in "given", "own", "amd", "tmp":
             shutil.rmtree(name, ignore_errors=True)
         read("translate", "run", "--retranslate", *words,
-             env={"USER": "someone", "TMPDIR": scratch / "tmp", **places})
+             env={"USER": "someone", "TMPDIR": scratch / "tmp", **variables})
         return {path.parent.name: path.read_text()
                 for path in scratch.glob("*/someone-calltap.log")}
 
@@ -180,7 +188,7 @@ def large_run(work, tmp_path_factory):
 def test_an_interrupted_translate_leaves_the_old_database_or_none(large_run):
     for _ in range(2):
         with running(CALLTAP, "translate", "--retranslate", "-j1", large_run) as translation:
-            while not (large_run / "calltap.db.tmp").exists() and translation.poll() is None:
+            while not list(large_run.glob("*.tmp")) and translation.poll() is None:
                 pass
             translation.kill()
         output = calltap("report", large_run, "--sql", "SELECT sum(count) FROM calls").stdout
@@ -215,9 +223,10 @@ def test_long_work_shows_progress_on_a_terminal(large_run):
 
 def test_translate_shows_progress_and_clears_it(large_run):
     master, slave = pty.openpty()
-    (large_run / "calltap.db.tmp").unlink(missing_ok=True)
+    for left_over in large_run.glob("*.tmp"):
+        left_over.unlink()
     with running(READER, "translate", "--retranslate", "-j1", large_run, stderr=slave) as work:
-        until((large_run / "calltap.db.tmp").exists)
+        until(lambda: list(large_run.glob("*.tmp")))
         time.sleep(0.05)
         work.send_signal(signal.SIGSTOP)
         time.sleep(1.1)

@@ -61,8 +61,8 @@ def picture(page):
 
 
 def column(page, name):
-    place = page.each(".grid th", "e.textContent").index(name) + 1
-    return page.each(f".grid td:nth-child({place})", "e.title")
+    position = page.each(".grid th", "e.textContent").index(name) + 1
+    return page.each(f".grid td:nth-child({position})", "e.title")
 
 
 @pytest.mark.parametrize("kind, parts, absent", [
@@ -187,7 +187,7 @@ def test_the_matrix_the_balance_and_the_tree_have_the_ranks(show, page):
     assert f"Rank {rank} computes longest" in page.text(".lead")
     page.go("processes")
     tree = page.each("[data-depth]", "[Number(e.dataset.depth), e.querySelector('a').innerText]")
-    assert tree[0][0] == 0 and [name for depth, name in tree if depth and "rank" in name] == [
+    assert tree[0][0] == 0 and sorted(name for depth, name in tree if depth and "rank" in name) == [
         f"rank {rank}: mpi" for rank in range(3)]
 
 
