@@ -18,7 +18,8 @@ for number in signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1:
     signal.signal(number, signal.SIG_DFL)
 signal.pthread_sigmask(signal.SIG_SETMASK, [])
 # No test asks a server for debug files, but for one that it has started itself.
-os.environ.pop("DEBUGINFOD_URLS", None)
+for variable in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
+    del os.environ[variable]
 
 
 @pytest.fixture(autouse=True)

@@ -9,6 +9,7 @@ JOBS := -j$(shell nproc)
 
 test: ## Install what is missing, build, and run every test
 	@.ci/packages build demo test
+	@.ci/libc++ $(BUILD)/libc++
 	@$(MAKE) --no-print-directory -s $(JOBS) all samples sanitized
 	@$(MAKE) --no-print-directory check
 
@@ -77,7 +78,7 @@ $(BUILD)/tidy/%.ok: % $(BUILD)/generated/opencl_constants.def $(wildcard .clang-
 lint: $$(TIDY_STAMPS) ## Run clang-format, clang-tidy, flake8 and shellcheck
 	clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8 tests
-	shellcheck .ci/run .ci/packages $(shell find packaging samples tests -name '*.sh' -o -name '*.bash')
+	shellcheck .ci/* $(shell find packaging samples tests -name '*.sh' -o -name '*.bash')
 
 docs: all ## Write the reference pages that follow from the declarations
 	$(BUILD)/bin/calltap info --tables >docs/tables.md
