@@ -13,7 +13,8 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. -I$(BUILD)/g
 
 HASH := \#
 has_header = $(shell echo '$(HASH)include <$(1)>' | $(CC) $(CPPFLAGS) -E -x c - >/dev/null 2>&1 && echo yes)
-REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h ffi.h libunwind.h expat.h
+REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h ffi.h libunwind.h expat.h \
+	$(if $(call has_header,demangle.h),,libiberty/demangle.h)
 MISSING_HEADERS := $(strip $(foreach header,$(REQUIRED_HEADERS),$(if $(call has_header,$(header)),,$(header))))
 HAVE_OPENCL := $(call has_header,CL/cl.h)
 HAVE_LIBPFM := $(call has_header,perfmon/pfmlib.h)
@@ -36,7 +37,7 @@ agent_objects = $(call inside,$(wildcard agents/$(1)/*.c))
 SHARED_ARCHIVE := $(BUILD)/objects/inside/shared.a
 AGENT_LIBRARIES := $(patsubst %,$(LIBRARIES)/libcalltap-%.so,$(AGENTS) $(OPTIONAL_AGENTS))
 ALL_LIBRARIES := $(LIBRARIES)/libcalltap.so $(LIBRARIES)/libcalltap-core.so $(AGENT_LIBRARIES)
-READER_LIBS := -lsqlite3 -ldw -lelf -llz4 -lxlsxwriter -l:libstdc++.so.6 -pthread
+READER_LIBS := -lsqlite3 -ldw -lelf -llz4 -lxlsxwriter -liberty -pthread
 
 INSIDE_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables \
 	-ffunction-sections -fdata-sections -U_FORTIFY_SOURCE

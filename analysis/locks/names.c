@@ -5,9 +5,10 @@
 bool text_add_lock_name(struct text *text, struct symbols *symbols, const struct process *process,
                         uint64_t address)
 {
-    const char *name = address == UNNAMED_CRITICAL_SECTION
-                           ? CRITICAL_PREFIX
-                           : symbols_variable(symbols, process, address);
+    const char *name =
+        address == UNNAMED_CRITICAL_SECTION
+            ? CRITICAL_PREFIX
+            : symbols_variable(symbols, process_module_at(process, address, 0), address);
     if (!name || strncmp(name, CRITICAL_PREFIX, strlen(CRITICAL_PREFIX)) != 0) {
         text_add(text, name);
         return name != NULL;

@@ -1,17 +1,17 @@
 #include "analysis/symbols/binary.h"
 
+#include "analysis/symbols/elf_file.h"
 #include "analysis/symbols/unwind_table.h"
 #include "common/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 
-char *cxa_demangle(const char *name, char *buffer, size_t *length,
-                   int *status) __asm__("__cxa_demangle");
-
 struct binary {
-    char *path;
-    const Dwfl_Callbacks *callbacks;
+    struct binary_files files;
+    bool is_go;
+    elf_segments segments;
     Dwfl *session;
     Dwfl_Module *module; /* NULL for a binary that knows nothing */
     bool has_symbols, has_extents;
@@ -27,29 +27,52 @@ struct binary {
 
 static unsigned busy_readers;
 
-/* NULL where the file is no ELF file. The session is to be ended even so. */
-static Dwfl_Module *open_module(const Dwfl_Callbacks *callbacks, const char *path, Dwfl **session)
+/*
+ * Gives libdw the debug files that were found beforehand. Its own search would ask debuginfod from
+ * any thread, and wait for a dead server again for each file.
+ */
+static int open_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
+                           const char *binary, const char *link, GElf_Word checksum, char **opened)
 {
-    Dwfl_Module *module = NULL;
-    struct stat status;
+    (void)module, (void)name, (void)base, (void)binary, (void)checksum;
+    const struct binary_files *files = *user_data;
+    bool is_shared = link && files->shared_link && strcmp(link, files->shared_link) == 0;
+    const char *path = is_shared ? files->shared : files->debug;
     int fd = path ? file_open(path, O_RDONLY) : -1;
-    if (fd >= 0 && file_status(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        *session = must(dwfl_begin(callbacks));
-        module = dwfl_report_elf(*session, path, path, fd, 0, true);
-        dwfl_report_end(*session, NULL, NULL);
-    }
-    if (!module)
+    if (fd >= 0)
+        *opened = format("%s", path);
+    errno = 0;
+    return fd >= 0 ? fd : -1;
+}
+
+/* Takes `fd` over. NULL where the file is no ELF file; the session is to be ended even so. */
+static Dwfl_Module *open_module(struct binary_files *files, int fd, Dwfl **session)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = open_debug_file};
+    void **user_data;
+    *session = must(dwfl_begin(&callbacks));
+    Dwfl_Module *module =
+        fd < 0 ? NULL : dwfl_report_elf(*session, files->binary, files->binary, fd, 0, true);
+    dwfl_report_end(*session, NULL, NULL);
+    if (dwfl_module_info(module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL))
+        *user_data = files;
+    else
         file_close(fd);
     return module;
 }
 
-struct binary *binary_open(const Dwfl_Callbacks *callbacks, const char *path)
+struct binary *binary_open(struct binary_files files)
 {
     struct binary *binary = allocate(sizeof *binary);
-    binary->callbacks = callbacks;
-    binary->source.module = binary->module = open_module(callbacks, path, &binary->session);
-    if (binary->module)
-        binary->path = format("%s", path);
+    struct elf_file file;
+    binary->files = files;
+    if (elf_file_open(&file, files.binary) == 0) {
+        binary->is_go = elf_file_is_go(&file);
+        binary->segments = elf_file_segments(&file);
+        binary->source.module = binary->module =
+            open_module(&binary->files, elf_file_release(&file), &binary->session);
+    }
+    elf_file_close(&file);
     return binary;
 }
 
@@ -60,13 +83,29 @@ void binary_close(struct binary *binary)
     unwind_table_free(&binary->extents);
     dwfl_end(binary->reader_session);
     dwfl_end(binary->session);
-    free(binary->path);
+    free(binary->segments.items);
+    free(binary->files.binary);
+    free(binary->files.debug);
+    free(binary->files.shared);
+    free(binary->files.shared_link);
     free(binary);
 }
 
 const char *binary_path(const struct binary *binary)
 {
-    return binary->path;
+    return binary->module ? binary->files.binary : NULL;
+}
+
+struct bytes binary_build_id(const struct binary *binary)
+{
+    const unsigned char *id = NULL;
+    int size = dwfl_module_build_id(binary->module, &id, &(GElf_Addr){0});
+    return (struct bytes){id, size > 0 ? (size_t)size : 0};
+}
+
+bool binary_is_go(const struct binary *binary)
+{
+    return binary->is_go;
 }
 
 static void *read_source(void *source)
@@ -81,7 +120,8 @@ void binary_read_ahead(struct binary *binary, unsigned threads)
     if (binary->source_begun || __atomic_load_n(&busy_readers, __ATOMIC_RELAXED) >= threads)
         return;
     binary->source_begun = true;
-    Dwfl_Module *module = open_module(binary->callbacks, binary->path, &binary->reader_session);
+    Dwfl_Module *module = open_module(&binary->files, file_open(binary->files.binary, O_RDONLY),
+                                      &binary->reader_session);
     if (!module)
         return;
     binary->source.module = module;
@@ -167,12 +207,8 @@ bool binary_function(struct binary *binary, uint64_t address, struct symbol *fun
 
 uint64_t binary_address(struct binary *binary, uint64_t offset)
 {
-    Elf *elf = dwfl_module_getelf(binary->module, &(GElf_Addr){0});
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && offset - segment.p_offset < segment.p_filesz)
-            return offset - segment.p_offset + segment.p_vaddr;
-    return 0;
+    uint64_t address;
+    return elf_segments_address(&binary->segments, offset, &address) ? address : 0;
 }
 
 bool binary_is_plt(struct binary *binary, uint64_t address)
@@ -184,20 +220,4 @@ bool binary_is_plt(struct binary *binary, uint64_t address)
     Elf_Scn *section = section_at(binary, address);
     return section && gelf_getshdr(section, &header) && elf_getshdrstrndx(elf, &names) == 0 &&
            span_matches_any(span_of(elf_strptr(elf, names, header.sh_name)), ".plt*");
-}
-
-void text_add_demangled(struct text *text, const char *symbol)
-{
-    struct text plain = {0};
-    char *name OWNED = must(strndup(symbol, strcspn(symbol, "@")));
-    char *demangled OWNED =
-        strncmp(name, "_Z", 2) == 0 ? cxa_demangle(name, NULL, NULL, NULL) : NULL;
-    const char *fortran = strncmp(name, "__", 2) == 0 ? strstr(name + 2, "_MOD_") : NULL;
-    if (fortran)
-        text_printf(&plain, "%.*s::%s", (int)(fortran - name - 2), name + 2,
-                    fortran + strlen("_MOD_"));
-    else
-        text_add(&plain, demangled ? demangled : name);
-    text_add_valid(text, (struct span){plain.data, plain.size});
-    text_free(&plain);
 }

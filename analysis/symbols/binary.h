@@ -1,18 +1,30 @@
-/* One ELF file, with its separate debug file. Each of its tables is read when it is first needed.
- */
+/* One ELF file, with its debug files. Each of its tables is read when it is first needed. */
 #ifndef CALLTAP_ANALYSIS_SYMBOLS_BINARY_H
 #define CALLTAP_ANALYSIS_SYMBOLS_BINARY_H
 
 #include "analysis/symbols/source.h"
+#include "formats/trace/entry.h"
 
 struct binary;
 
-/* For a `path` that is NULL or no ELF file, it is one that knows nothing. */
-struct binary *binary_open(const Dwfl_Callbacks *callbacks, const char *path);
+/* Paths, any of which may be NULL. */
+struct binary_files {
+    char *binary;
+    char *debug;
+    char *shared, *shared_link; /* what dwz took out of its DWARF; and the name that it left */
+};
+
+/* Takes the paths over. Without a `binary` that is an ELF file, it is one that knows nothing. */
+struct binary *binary_open(struct binary_files files);
 void binary_close(struct binary *binary);
 
 /* NULL for one that knows nothing. */
 const char *binary_path(const struct binary *binary);
+
+/* Empty where it has none. */
+struct bytes binary_build_id(const struct binary *binary);
+
+bool binary_is_go(const struct binary *binary);
 
 const struct symbol_table *binary_symbols(struct binary *binary);
 struct source *binary_source(struct binary *binary);
@@ -31,8 +43,5 @@ uint64_t binary_address(struct binary *binary, uint64_t offset);
 
 /* Whether `address` is in a stub that jumps to another library. */
 bool binary_is_plt(struct binary *binary, uint64_t address);
-
-/* Adds a C++ or Fortran symbol as its source has it, and any other as it is. */
-void text_add_demangled(struct text *text, const char *symbol);
 
 #endif

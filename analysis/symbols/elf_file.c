@@ -46,6 +46,12 @@ struct bytes elf_file_build_id(const struct elf_file *file)
     return (struct bytes){id, size > 0 ? (size_t)size : 0};
 }
 
+bool elf_file_has_build_id(const struct elf_file *file, struct bytes build_id)
+{
+    struct bytes own = elf_file_build_id(file);
+    return own.size == build_id.size && (!own.size || !memcmp(own.data, build_id.data, own.size));
+}
+
 char *build_id_text(struct bytes build_id)
 {
     struct text text = {0};
@@ -71,6 +77,11 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *patterns)
             span_matches_any(span_of(elf_strptr(file->elf, names, header.sh_name)), patterns))
             return section;
     return NULL;
+}
+
+bool elf_file_is_go(const struct elf_file *file)
+{
+    return elf_file_section(file, ".go.buildinfo,.gopclntab");
 }
 
 struct bytes elf_section_contents(Elf_Scn *section)

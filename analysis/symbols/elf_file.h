@@ -32,6 +32,8 @@ int elf_file_release(struct elf_file *file);
 /* Empty where it has none. */
 struct bytes elf_file_build_id(const struct elf_file *file);
 
+bool elf_file_has_build_id(const struct elf_file *file, struct bytes build_id);
+
 /* In hexadecimal. The caller frees it. */
 char *build_id_text(struct bytes build_id);
 
@@ -40,6 +42,9 @@ unsigned elf_file_machine(const struct elf_file *file);
 
 /* The first section whose name matches one of the comma-separated patterns, or NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *patterns);
+
+/* Whether Go's linker made it. */
+bool elf_file_is_go(const struct elf_file *file);
 
 /* As the file stores them. Empty for NULL. */
 struct bytes elf_section_contents(Elf_Scn *section);

@@ -1,13 +1,17 @@
 #include "analysis/symbols/frames.h"
 
+#include "analysis/symbols/demangle.h"
 #include "analysis/symbols/modules.h"
 
 #define UNKNOWN_FUNCTION "[unknown]"
 #define POCL_PREFIX "_pocl_kernel_"
 #define POCL_SUFFIX "_workgroup"
+
+/* clang reaches GCC's headers by a path through lib/gcc, wherever GCC is installed. */
 #define SYSTEM_HEADERS \
-    "/usr/include/*,/usr/local/include/*,/usr/lib/gcc/*,/usr/lib/llvm*,*/include/c++/*,/rustc/*," \
-    "*/calltap.h"
+    "/usr/include/*,/usr/local/include/*,*/sysroot/usr/include/*,*/lib/gcc/*,*/lib64/gcc/*," \
+    "/usr/lib/llvm*,*/lib/clang/*,*/include/c++/*,*/include/*/c++/*,/rustc/*,/rust/deps/*," \
+    "*/lib/rustlib/src/*,*/calltap.h"
 
 static struct code_function *function_named(struct symbols *symbols, struct span name,
                                             const char *module)
@@ -21,6 +25,17 @@ static struct code_function *function_named(struct symbols *symbols, struct span
     return function;
 }
 
+static void tell_of_long_symbol(struct code_module *module, const char *symbol)
+{
+    if (module->told_of_long_symbol || !symbol_is_too_long(symbol))
+        return;
+    module->told_of_long_symbol = true;
+    run_add_note(module->symbols->run,
+                 "symbols of %s that are longer than %d bytes stay mangled (`c++filt "
+                 "--no-recurse-limit` reads them)",
+                 module->path, LONGEST_DEMANGLED_SYMBOL);
+}
+
 /* `symbol` must last as long as the module. */
 static struct code_function *function_of_symbol(struct code_module *module, const char *symbol)
 {
@@ -32,8 +47,11 @@ static struct code_function *function_of_symbol(struct code_module *module, cons
     if (span_matches_any(span_of(symbol), POCL_PREFIX "?*" POCL_SUFFIX))
         text_add_span(&name, (struct span){symbol + strlen(POCL_PREFIX),
                                            strlen(symbol) - strlen(POCL_PREFIX POCL_SUFFIX)});
-    else
+    else if (module->binary && binary_is_go(module->binary)) /* `main.cold` is a whole name */
         text_add_demangled(&name, symbol);
+    else
+        text_add_source_name(&name, symbol);
+    tell_of_long_symbol(module, symbol);
     function = function_named(module->symbols, span_of(text_string(&name)), module->name);
     map_set(&module->functions, (uintptr_t)symbol, function);
     text_free(&name);
@@ -52,7 +70,10 @@ static void name_in_binary(struct frame *frame)
     frame->size = found.size;
     if (found.name) {
         frame->symbol = symbols_intern(module->symbols, span_of(found.name));
-        frame->function = function_of_symbol(module, found.name);
+        /* Only the debug information has the scope of a nested function. */
+        size_t count = symbol_is_numbered(found.name) ? frame_locations(frame)->count : 0;
+        frame->function = count ? frame->locations.items[count - 1].function
+                                : function_of_symbol(module, found.name);
         return;
     }
     char *name OWNED = binary_is_plt(module->binary, frame->address)
@@ -78,10 +99,12 @@ static void name_in_table(struct frame *frame)
     const struct symbol *symbol = symbol_table_find(&module->table, sampled + module->table_shift);
     if (!symbol)
         return;
-    const char *name = module->is_generated ? without_java_result(symbol->name) : symbol->name;
     frame->path = NULL;
     frame->address = sampled;
-    frame->function = function_named(module->symbols, span_of(name), module->name);
+    frame->function = module->is_generated
+                          ? function_named(module->symbols,
+                                           span_of(without_java_result(symbol->name)), module->name)
+                          : function_of_symbol(module, symbol->name);
 }
 
 static struct frame *frame_new(struct symbols *symbols)
@@ -175,13 +198,27 @@ void frame_find_line(struct frame *frame)
     frame->has_line = true;
 }
 
+static void tell_of_split(struct code_module *module)
+{
+    const char *missing = binary_source(module->binary)->missing_split;
+    if (!missing || module->told_of_split)
+        return;
+    module->told_of_split = true;
+    run_add_note(module->symbols->run,
+                 "%s of %s cannot be read, so inlined functions are not told from their callers "
+                 "(keep the .dwo files where they were built; a .dwp file needs elfutils 0.191)",
+                 missing, module->path);
+}
+
 const source_locations *frame_locations(struct frame *frame)
 {
     struct code_module *module = frame->module;
     source_frames chain = {0};
-    if (frame->path && !frame->has_locations)
-        source_find(binary_source(module->binary), frame->address, frame->symbol, &chain);
+    if (!frame->path || frame->has_locations)
+        return &frame->locations;
     frame->has_locations = true;
+    source_find(binary_source(module->binary), frame->address, frame->symbol, &chain);
+    tell_of_split(module);
     EACH (found, chain) {
         const char *file = file_of(module, found);
         *PUSH(frame->locations) = (struct source_location){
@@ -234,6 +271,12 @@ const char *frame_label(struct frame *frame)
     if (label.size == 0)
         add_return_address(&label, frame);
     return frame->label = text_take(&label);
+}
+
+char *frame_fetch_source(const struct frame *frame)
+{
+    const struct code_module *module = frame->module;
+    return fetch_source(module->symbols->debuginfod, binary_build_id(module->binary), frame->file);
 }
 
 void frame_read_ahead(const struct frame *frame, unsigned threads)

@@ -76,6 +76,9 @@ struct code_function *frame_shown_function(struct frame *frame);
  */
 const char *frame_label(struct frame *frame);
 
+/* Asks debuginfod for the frame's `file`, which must be known. A path to be freed, or NULL. */
+char *frame_fetch_source(const struct frame *frame);
+
 /* Lets other threads, `threads` at most, unpack the debug information that the frame will need. */
 void frame_read_ahead(const struct frame *frame, unsigned threads);
 

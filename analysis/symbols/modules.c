@@ -3,6 +3,9 @@
 #include "analysis/symbols/elf_file.h"
 #include "analysis/symbols/search.h"
 
+/* The kernel maps this into each process, from no file. */
+#define VDSO_NAMES "linux-vdso.so.1,[vdso]"
+
 static struct code_module *module_new(struct symbols *symbols, const char *path)
 {
     struct code_module *module = allocate(sizeof *module);
@@ -23,23 +26,31 @@ void module_free(struct code_module *module)
     free(module);
 }
 
+/* Takes `path` over, which may be NULL. */
+static struct binary *open_binary(struct symbols *symbols, char *path, const char *mapped_path)
+{
+    struct binary_files files = {.binary = path};
+    search_debug_files(symbols, &files, mapped_path);
+    return binary_open(files);
+}
+
+/* Builds with no build id are told apart by the copies that the run has of them. */
 static struct code_module *open_file(struct symbols *symbols, const struct module *record)
 {
     const char *problem;
     char *id OWNED = build_id_text(record->build_id);
-    char *key OWNED = format("%s %s", id, record->path);
+    char *key OWNED = format("%s\n%s", *id || !record->copy ? id : record->copy, record->path);
     struct code_module *module = dictionary_get(&symbols->modules_by_file, span_of(key));
     if (module)
         return module;
     module = module_new(symbols, record->path);
     dictionary_add(&symbols->modules_by_file, span_of(key))->value = module;
-    char *path OWNED = binary_find(record, &symbols->options, symbols->run, &problem);
-    if (!path)
-        run_add_note(symbols->run,
-                     "%s %s, so its sites have no names (give the original's directory with "
-                     "--bin-path)",
-                     record->path, problem);
-    module->binary = binary_open(&symbols->callbacks, path);
+    char *path = search_binary(symbols, record, &problem);
+    if (!path && !span_matches_any(span_of(module->name), VDSO_NAMES))
+        run_add_note(symbols->run, "%s %s, so its sites have no names (%s)", record->path, problem,
+                     *id || !record->copy ? "give the original's directory with --bin-path"
+                                          : "link it with --build-id");
+    module->binary = open_binary(symbols, path, record->path);
     return module;
 }
 
@@ -67,7 +78,8 @@ static void open_kernel(struct symbols *symbols, struct code_module *kernel)
     if (symbols->kallsyms_path)
         symbol_table_read_kallsyms(&given, symbols->kallsyms_path);
     if (symbols->vmlinux_path)
-        kernel->binary = binary_open(&symbols->callbacks, symbols->vmlinux_path);
+        kernel->binary =
+            open_binary(symbols, format("%s", symbols->vmlinux_path), symbols->vmlinux_path);
     if (kernel->binary)
         kernel->binary_shift = kernel_shift(binary_symbols(kernel->binary),
                                             kernel->table.symbols.count ? &kernel->table : &given);
@@ -96,20 +108,18 @@ static struct code_module *open_sampled(struct symbols *symbols,
 {
     const char *path = record->module.path;
     /* A build id may find now what the sampler could not open. */
-    if ((record->kind == MODULE_FILE && !record->copy) ||
+    if (record->kind == MODULE_FILE ||
         (record->kind == MODULE_UNREADABLE && record->module.build_id.size > 0))
         return open_file(symbols, &record->module);
     struct code_module *module = module_new(symbols, path);
     module->is_generated = record->kind == MODULE_JIT;
-    if (record->kind == MODULE_FILE)
-        module->binary = binary_open(&symbols->callbacks, record->copy);
-    else if (record->kind == MODULE_UNREADABLE && path[0] == '/')
+    if (record->kind == MODULE_UNREADABLE && path[0] == '/')
         run_add_note(symbols->run,
                      "%s could not be read while it ran, so its samples have no names (link it "
                      "with --build-id, and give its directory with --bin-path)",
                      path);
-    else if (record->copy)
-        symbol_table_read_map(&module->table, record->copy);
+    else if (record->module.copy)
+        symbol_table_read_map(&module->table, record->module.copy);
     if (record->kind == MODULE_KERNEL)
         open_kernel(symbols, module);
     return module;

@@ -3,6 +3,7 @@
 #define CALLTAP_ANALYSIS_SYMBOLS_MODULES_H
 
 #include "analysis/symbols/binary.h"
+#include "analysis/symbols/debuginfod.h"
 #include "analysis/symbols/symbols.h"
 #include "formats/trace/samples.h"
 #include "support/dictionary.h"
@@ -17,6 +18,7 @@ struct code_module {
     struct symbol_table table;
     uint64_t table_shift; /* and to the table's */
     bool is_generated;
+    bool told_of_split, told_of_long_symbol;
 
     struct map frames;           /* by address */
     struct map functions, files; /* by the pointers to the binary's own text */
@@ -28,8 +30,7 @@ struct symbols {
     struct symbol_options options;
     const char *kallsyms_path, *vmlinux_path;
     bool told_of_kernel;
-    char *debug_path;
-    Dwfl_Callbacks callbacks;
+    struct debuginfod *debuginfod; /* or NULL */
 
     VECTOR(struct code_module *) modules;
     struct map modules_by_record; /* by the pointer to the run's record of one */

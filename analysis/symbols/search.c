@@ -14,14 +14,14 @@ struct search {
 
 static bool is_same_build(const struct search *search, const struct elf_file *file)
 {
-    struct bytes wanted = search->module->build_id, id = elf_file_build_id(file);
     const struct timespec *changed = &file->status.st_mtim;
-    if (id.size > 0 || wanted.size > 0)
-        return id.size == wanted.size && memcmp(id.data, wanted.data, id.size) == 0;
-    return (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec <= search->newest_ns;
+    return elf_file_has_build_id(file, search->module->build_id) &&
+           (search->module->build_id.size > 0 ||
+            (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec <=
+                search->newest_ns);
 }
 
-/* Takes `path` over. */
+/* Takes `path` over, which may be NULL. */
 static void consider(struct search *search, char *path)
 {
     struct elf_file file;
@@ -38,46 +38,66 @@ static void consider(struct search *search, char *path)
         free(path);
 }
 
+char *build_id_path(struct span directory, struct bytes build_id)
+{
+    char *id OWNED = build_id_text(build_id);
+    return format("%.*s/.build-id/%.2s/%s.debug", (int)directory.size, directory.data, id,
+                  id + strnlen(id, 2));
+}
+
 static void consider_directories(struct search *search, const char *directories)
 {
     const char *path = search->module->path, *name = span_base_name(span_of(path)).data;
-    struct bytes id = search->module->build_id;
-    struct text by_id = {0};
-    for (size_t i = 0; i < id.size; i++)
-        text_printf(&by_id, i == 1 ? "/%02x" : "%02x", id.data[i]);
     struct span list = span_of(directories), directory;
     while (span_next(&list, ",", &directory)) {
         int length = (int)directory.size;
         consider(search, format("%.*s/%s", length, directory.data, name));
         consider(search, format("%.*s/%s", length, directory.data, path));
         consider(search, format("%.*s/%s.debug", length, directory.data, name));
-        consider(search,
-                 format("%.*s/.build-id/%s.debug", length, directory.data, text_string(&by_id)));
+        consider(search, build_id_path(directory, search->module->build_id));
     }
-    text_free(&by_id);
 }
 
-/* Where the launcher puts a binary that only another host has. */
-static char *fetched_path(const struct module *module, const struct run *run)
+/* The runtime's and those from other hosts; then the sampler's, which may have only exports. */
+static void consider_copies(struct search *search, const struct run *run)
 {
-    struct text path = {0};
-    text_printf(&path, "%s/binaries/", run->directory);
-    for (size_t i = 0; i < module->build_id.size; i++)
-        text_printf(&path, "%02x", module->build_id.data[i]);
-    return text_take(&path);
+    struct bytes id = search->module->build_id;
+    char *id_text OWNED = build_id_text(id);
+    if (search->found || id.size == 0)
+        return;
+    consider(search, format("%s/" BINARIES_DIRECTORY "/%s", run->directory, id_text));
+    EACH (file, run->sample_files) {
+        EACH_SLOT (slot, (*file)->modules) {
+            const struct module *other = &((const struct sampled_module *)slot->value)->module;
+            if (other->copy && other->build_id.size == id.size &&
+                memcmp(other->build_id.data, id.data, id.size) == 0)
+                consider(search, format("%s", other->copy));
+        }
+    }
 }
 
-char *binary_find(const struct module *module, const struct symbol_options *options,
-                  const struct run *run, const char **problem)
+char *search_binary(struct symbols *symbols, const struct module *module, const char **problem)
 {
+    const struct run *run = symbols->run;
     struct search search = {.module = module,
                             .newest_ns = run->start_realtime_ns + (uint64_t)run->end_ns};
+    /* Its path had several builds during the run, or may have had, and nothing tells them apart. */
+    if (module->copy && module->build_id.size == 0) {
+        search.newest_ns = UINT64_MAX;
+        consider(&search, format("%s", module->copy));
+        *problem = "was replaced during the run, which has no copy of it";
+        return search.found;
+    }
     /* What the user names comes first: it may be the same build before it was stripped. */
-    consider_directories(&search, options->binary_paths);
+    consider_directories(&search, symbols->options.binary_paths);
     consider(&search, format("%s", module->path));
-    consider(&search, fetched_path(module, run));
-    consider_directories(&search, options->symbol_paths);
-    consider_directories(&search, "/usr/lib/debug");
+    consider_copies(&search, run);
+    consider_directories(&search, symbols->options.symbol_paths);
+    consider_directories(&search, SYSTEM_DEBUG_DIRECTORY);
+    if (!search.found)
+        consider(&search, fetch_executable(symbols->debuginfod, module->build_id));
+    if (!search.found)
+        consider(&search, fetch_debug_file(symbols->debuginfod, module->build_id));
     *problem = search.saw_other_build ? "was rebuilt since the run" : "is gone";
     return search.found;
 }

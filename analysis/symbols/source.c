@@ -1,10 +1,8 @@
 #include "analysis/symbols/source.h"
 
+#include "analysis/symbols/demangle.h"
+
 #include <dwarf.h>
-
-#define MAX_NESTING 64
-
-typedef VECTOR(Dwarf_Die) die_list;
 
 static void add_ranges(struct source *source, struct symbol_table *table, Dwarf_Die *die)
 {
@@ -45,20 +43,60 @@ static bool find_unit(struct source *source, uint64_t address, Dwarf_Die *found)
 }
 
 /* Lambdas and Fortran's contained procedures are described inside code that they are not in. */
-static void add_functions(struct source *source, struct symbol_table *table, Dwarf_Die *parent,
-                          int depth)
+static bool may_hold_functions(Dwarf_Die *die)
 {
-    Dwarf_Die child;
-    for (int end = depth > MAX_NESTING || dwarf_child(parent, &child); !end;
-         end = dwarf_siblingof(&child, &child)) {
-        int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_subprogram)
-            add_ranges(source, table, &child);
-        if ((tag == DW_TAG_subprogram && !dwarf_hasattr(&child, DW_AT_declaration)) ||
-            tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-            tag == DW_TAG_class_type || tag == DW_TAG_structure_type)
-            add_functions(source, table, &child, depth + 1);
+    switch (dwarf_tag(die)) {
+    case DW_TAG_subprogram:
+        return !dwarf_hasattr(die, DW_AT_declaration);
+    case DW_TAG_lexical_block:
+    case DW_TAG_namespace:
+    case DW_TAG_module:
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+        return true;
+    default:
+        return false;
     }
+}
+
+static void add_functions(struct source *source, struct symbol_table *table, Dwarf_Die *unit)
+{
+    die_list pending = {0}; /* the next DIE to visit at each level */
+    Dwarf_Die next;
+    if (dwarf_child(unit, &next) == 0)
+        *PUSH(pending) = next;
+    while (pending.count > 0) {
+        Dwarf_Die die = pending.items[--pending.count];
+        if (dwarf_tag(&die) == DW_TAG_subprogram)
+            add_ranges(source, table, &die);
+        if (dwarf_siblingof(&die, &next) == 0)
+            *PUSH(pending) = next;
+        if (may_hold_functions(&die) && dwarf_child(&die, &next) == 0)
+            *PUSH(pending) = next;
+    }
+    free(pending.items);
+}
+
+/*
+ * With -gsplit-dwarf, the binary has the lines, and a .dwo or .dwp file has the functions. Where
+ * that is missing, clang's -fsplit-dwarf-inlining has left them in the skeleton.
+ */
+static Dwarf_Die unit_with_functions(struct source *source, Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die split;
+    uint8_t type;
+    if (dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) ||
+        type != DW_UT_skeleton)
+        return *unit;
+    if (split.addr)
+        return split;
+    if (!source->missing_split && !dwarf_haschildren(unit) &&
+        (dwarf_attr(unit, DW_AT_dwo_name, &attribute) ||
+         dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute)))
+        source->missing_split = dwarf_formstring(&attribute);
+    return *unit;
 }
 
 static bool find_function(struct source *source, Dwarf_Die *unit, Dwarf_Addr address,
@@ -67,7 +105,8 @@ static bool find_function(struct source *source, Dwarf_Die *unit, Dwarf_Addr add
     struct symbol_table *table = map_get(&source->functions, dwarf_dieoffset(unit));
     if (!table) {
         map_set(&source->functions, dwarf_dieoffset(unit), table = allocate(sizeof *table));
-        add_functions(source, table, unit, 0);
+        Dwarf_Die top = unit_with_functions(source, unit);
+        add_functions(source, table, &top);
         symbol_table_sort(table);
     }
     return find_die(source, table, address, function);
@@ -93,23 +132,22 @@ static die_list find_functions(struct source *source, Dwarf_Die *unit, Dwarf_Add
 {
     die_list functions = {0};
     Dwarf_Die scope;
-    bool found = find_function(source, unit, address, &scope);
-    for (int depth = 0; found && depth < MAX_NESTING; depth++, found = descend(&scope, address))
+    for (bool found = find_function(source, unit, address, &scope); found;
+         found = descend(&scope, address))
         if (dwarf_tag(&scope) != DW_TAG_lexical_block)
             *PUSH(functions) = scope;
     return functions;
 }
 
-static const char *name_of(Dwarf_Die *function, const char *symbol)
+static const char *name_of(struct source *source, Dwarf_Die *function, const char *symbol)
 {
-    Dwarf_Attribute attribute;
-    const char *name =
-        dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
-    /* Only the symbol has the scope of a static C++ function, or a Fortran module. */
-    if (!name && symbol && span_matches_any(span_of(symbol), "_Z*,__*_MOD_*"))
+    const char *name = die_linkage_name(function);
+    /* Only the symbol has the parameters of a static C++ function. */
+    if (!name && symbol &&
+        (symbol_is_mangled(symbol) || span_is(span_of(dwarf_diename(function)), symbol)))
         name = symbol;
     if (!name)
-        name = dwarf_diename(function);
+        name = scoped_name(&source->scopes, function);
     return name ? name : symbol;
 }
 
@@ -157,7 +195,7 @@ void source_find(struct source *source, uint64_t address, const char *symbol, so
     if (functions.count == 0)
         *PUSH(*frames) = frame;
     for (size_t i = functions.count; i-- > 0;) {
-        frame.function = name_of(&functions.items[i], i == 0 ? symbol : NULL);
+        frame.function = name_of(source, &functions.items[i], i == 0 ? symbol : NULL);
         *PUSH(*frames) = frame;
         move_to_call(&unit, &functions.items[i], &frame);
     }
@@ -175,4 +213,5 @@ void source_free(struct source *source)
     symbol_table_free(&source->units);
     map_clear(&source->functions, table_free);
     free(source->dies.items);
+    scopes_free(&source->scopes);
 }

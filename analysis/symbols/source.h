@@ -2,6 +2,7 @@
 #ifndef CALLTAP_ANALYSIS_SYMBOLS_SOURCE_H
 #define CALLTAP_ANALYSIS_SYMBOLS_SOURCE_H
 
+#include "analysis/symbols/scopes.h"
 #include "analysis/symbols/symbol_table.h"
 
 #include <elfutils/libdwfl.h>
@@ -22,8 +23,10 @@ struct source {
     bool has_units;
     struct symbol_table units; /* by address; each symbol's rank is an index in `dies` */
     struct map functions;      /* a table like that for each unit */
-    VECTOR(Dwarf_Die) dies;
+    die_list dies;
     Dwarf_Addr bias;
+    struct scopes scopes;
+    const char *missing_split; /* the name of a .dwo file that source_find could not read */
 };
 
 /* Does now the slow part of the first source_find. */

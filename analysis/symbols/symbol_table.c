@@ -5,7 +5,6 @@
 #include <ctype.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define MAX_OVERLAPPING 4096 /* symbols that are looked through for one address */
 #define LONGEST_KERNEL_FUNCTION (1 << 20)
 
 static int compare_starts(const void *left, const void *right)
@@ -14,19 +13,26 @@ static int compare_starts(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->rank, b->rank);
 }
 
-static void find_reaches(struct symbol_table *table)
+static uint64_t end_of(const struct symbol *symbol)
 {
-    uint64_t reach = 0;
-    EACH (symbol, table->symbols) {
-        reach = symbol->start + symbol->size > reach ? symbol->start + symbol->size : reach;
-        symbol->reach = reach;
+    return symbol->start + symbol->size;
+}
+
+static void link_wider(struct symbol_table *table)
+{
+    struct symbol *symbols = table->symbols.items;
+    for (size_t i = 0; i < table->symbols.count; i++) {
+        size_t wider = i;
+        while (wider > 0 && end_of(&symbols[wider - 1]) <= end_of(&symbols[i]))
+            wider = symbols[wider - 1].wider;
+        symbols[i].wider = wider;
     }
 }
 
 void symbol_table_sort(struct symbol_table *table)
 {
     SORT(table->symbols, compare_starts);
-    find_reaches(table);
+    link_wider(table);
 }
 
 uint64_t symbol_rank(const char *name, uint64_t size, bool global)
@@ -107,7 +113,7 @@ int symbol_table_read_kallsyms(struct symbol_table *table, const char *path)
         symbol->size = end - symbol->start < LONGEST_KERNEL_FUNCTION ? end - symbol->start
                                                                      : LONGEST_KERNEL_FUNCTION;
     }
-    find_reaches(table);
+    link_wider(table);
     return error;
 }
 
@@ -127,11 +133,14 @@ size_t symbol_table_after(const struct symbol_table *table, uint64_t address)
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
-    const struct symbol *symbols = table->symbols.items, *best = NULL;
-    size_t low = symbol_table_after(table, address);
-    for (size_t i = low; i-- > 0 && symbols[i].reach > address && low - i <= MAX_OVERLAPPING;)
-        if (address - symbols[i].start < symbols[i].size && (!best || symbols[i].rank > best->rank))
-            best = &symbols[i];
+    const struct symbol *best = NULL;
+    for (size_t next = symbol_table_after(table, address); next > 0;) {
+        const struct symbol *symbol = &table->symbols.items[next - 1];
+        bool holds = address < end_of(symbol);
+        if (holds && (!best || symbol->rank > best->rank))
+            best = symbol;
+        next = holds ? next - 1 : symbol->wider;
+    }
     return best;
 }
 

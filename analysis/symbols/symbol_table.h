@@ -10,8 +10,8 @@
 struct symbol {
     uint64_t start, size;
     const char *name;
-    uint64_t rank;  /* of those that hold an address, the highest names it */
-    uint64_t reach; /* the furthest end of this one and all before it */
+    uint64_t rank; /* of those that hold an address, the highest names it */
+    size_t wider;  /* 1 + the index of the nearest one before it that ends after it, or 0 */
 };
 
 /* Zeroed, it is empty. */

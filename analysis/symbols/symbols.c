@@ -1,26 +1,14 @@
 #include "analysis/symbols/symbols.h"
 
+#include "analysis/symbols/demangle.h"
 #include "analysis/symbols/frames.h"
 #include "analysis/symbols/modules.h"
 
 struct symbols *symbols_new(struct run *run, const struct symbol_options *options)
 {
     struct symbols *symbols = allocate(sizeof *symbols);
-    struct text path = {0};
-    struct span list = span_of(options->symbol_paths), directory;
-    text_add(&path, ":.debug:/usr/lib/debug");
-    while (span_next(&list, ",", &directory))
-        text_printf(&path, ":%.*s", (int)directory.size, directory.data);
-    *symbols = (struct symbols){
-        .run = run,
-        .options = *options,
-        .debug_path = text_take(&path),
-        .callbacks = {.find_elf = dwfl_build_id_find_elf,
-                      .find_debuginfo = dwfl_standard_find_debuginfo,
-                      .debuginfo_path = &symbols->debug_path},
-    };
-    /* libdw would ask these servers about every binary, and wait for them. */
-    unsetenv("DEBUGINFOD_URLS");
+    *symbols =
+        (struct symbols){.run = run, .options = *options, .debuginfod = debuginfod_open(run)};
     return symbols;
 }
 
@@ -48,7 +36,7 @@ void symbols_free(struct symbols *symbols)
     dictionary_clear(&symbols->functions, free);
     dictionary_clear(&symbols->texts, NULL);
     pool_free(&symbols->pool);
-    free(symbols->debug_path);
+    debuginfod_close(symbols->debuginfod);
     free(symbols);
 }
 
@@ -68,23 +56,20 @@ const char *symbols_site(struct symbols *symbols, const struct site *site)
     return frame ? frame_label(frame) : NULL;
 }
 
-const char *symbols_variable(struct symbols *symbols, const struct process *process,
-                             uint64_t address)
+const char *symbols_variable(struct symbols *symbols, const struct module *module, uint64_t address)
 {
-    EACH (entry, process->modules) {
-        const struct module *module = *entry;
-        if (!module || address < module->start || address >= module->end)
-            continue;
-        const struct symbol *symbol = symbol_table_find(
-            binary_symbols(module_of_site(symbols, module)->binary), address - module->bias);
-        if (!symbol)
-            continue;
-        struct text name = {0};
-        uint64_t offset = address - module->bias - symbol->start;
-        text_add_demangled(&name, symbol->name);
-        if (offset)
-            text_printf(&name, "+0x%llx", (unsigned long long)offset);
-        return pool_adopt(&symbols->run->pool, text_take(&name));
-    }
-    return NULL;
+    if (!module || address < module->start || address >= module->end)
+        return NULL;
+    address -= module->bias;
+    const struct symbol *symbol =
+        symbol_table_find(binary_symbols(module_of_site(symbols, module)->binary), address);
+    if (!symbol)
+        return NULL;
+    struct text name = {0};
+    text_add_source_name(&name, symbol->name);
+    if (address > symbol->start)
+        text_printf(&name, "+0x%llx", (unsigned long long)(address - symbol->start));
+    const char *kept = symbols_intern(symbols, (struct span){name.data, name.size});
+    text_free(&name);
+    return kept;
 }

@@ -19,8 +19,8 @@ struct sampled_counter {
 
 struct sampled_module {
     enum module_kind kind;
-    struct module module; /* its path and build id */
-    const char *copy;     /* the path of its binary or its map in the run, or NULL */
+    /* Its path, its build id, and the copy of its binary or its map: "" for one that was lost. */
+    struct module module;
 };
 
 /* One program of one process. */

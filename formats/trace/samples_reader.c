@@ -129,8 +129,10 @@ static void read_copy(struct run *run, struct sample_file *file, struct cursor *
 {
     struct sampled_module *module = map_get(&file->modules, varint_get(fields));
     const char *name = run_get_path(run, fields);
-    if (module && name && !strchr(name, '/'))
-        module->copy = pool_adopt(&run->pool, format("%s/%s", run->directory, name));
+    if (module && (!name || !*name))
+        module->module.copy = "";
+    else if (module && !strchr(name, '/'))
+        module->module.copy = pool_adopt(&run->pool, format("%s/%s", run->directory, name));
 }
 
 static void read_loss(struct sample_file *file, struct cursor *fields)

@@ -131,7 +131,7 @@ static void offer_modules(struct channel *channel, const struct run *run)
     EACH (file, run->sample_files) {
         EACH_SLOT (slot, (*file)->modules) {
             const struct sampled_module *sampled = slot->value;
-            if (sampled->kind == MODULE_FILE && !sampled->copy)
+            if (sampled->kind == MODULE_FILE && !sampled->module.copy)
                 offer_module(&offers, &sampled->module);
         }
     }

@@ -81,7 +81,7 @@ static const char *read_sections(struct program *program, const struct elf_file 
 {
     if (elf_file_section(file, ".note.bolt_info,.bolt.org.text"))
         return "BOLT has rewritten it already (name the original)";
-    if (elf_file_section(file, ".go.buildinfo"))
+    if (elf_file_is_go(file))
         return "BOLT cannot move Go's code (use `go build -pgo`)";
     program->has_relocations = elf_file_section(file, ".rela.text");
     program->has_debug_information = elf_file_section(file, ".debug_info");

@@ -27,9 +27,7 @@ static enum language language_of(const char *path)
     if (span_is(span_base_name(span_of(path)), "libjvm.so"))
         return JAVA;
     elf_file_open(&file, path);
-    enum language language = elf_file_section(&file, ".go.buildinfo,.gopclntab") ? GO
-                             : has_rust_mark(&file)                              ? RUST
-                                                                                 : OTHER;
+    enum language language = elf_file_is_go(&file) ? GO : has_rust_mark(&file) ? RUST : OTHER;
     elf_file_close(&file);
     return language;
 }
@@ -52,7 +50,8 @@ void note_unseen_locks(struct report *report)
         EACH (site, (*process)->sites)
             if (site->module && site->function &&
                 strcmp(site->function->name, "pthread_create") == 0)
-                found[examine(&examined, site->module->path)] = true;
+                found[examine(&examined,
+                              site->module->copy ? site->module->copy : site->module->path)] = true;
     }
     dictionary_clear(&examined, NULL);
     for (int language = JAVA; language < LANGUAGES; language++)

@@ -64,7 +64,7 @@ static void add_source_line(struct disassembly *disassembly, uint64_t address)
         text_add_char(text, '\n');
     }
     listing_add_margin(disassembly->listing, disassembly->hot, 0);
-    listing_add_line(disassembly->listing, frame->file, frame->line, frame->path);
+    listing_add_line(disassembly->listing, frame, frame->line);
     disassembly->file = frame->file;
     disassembly->line = frame->line;
 }

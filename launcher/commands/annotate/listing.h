@@ -27,8 +27,8 @@ struct listing {
 /* The margin of a row: its samples and their share of the function's, or blanks for none. */
 void listing_add_margin(struct listing *listing, const struct hot_function *hot, int64_t samples);
 
-/* A numbered line of a source file, and the row's end. `binary` is what it was compiled into. */
-void listing_add_line(struct listing *listing, const char *file, int line, const char *binary);
+/* A numbered line of the frame's source file, and the row's end. */
+void listing_add_line(struct listing *listing, const struct frame *frame, int line);
 
 void list_source(struct listing *listing, struct hot_function *hot);
 

@@ -43,20 +43,23 @@ static void split_lines(struct source_file *source)
     }
 }
 
-static const struct source_file *source_of(struct listing *listing, const char *file,
-                                           const char *binary)
+static const struct source_file *source_of(struct listing *listing, const struct frame *frame)
 {
+    const char *file = frame->file, *binary = frame->path;
     struct source_file *source = dictionary_get(&listing->files, span_of(file));
     struct stat status, built;
     if (source)
         return source;
     source = dictionary_value(&listing->files, span_of(file), sizeof *source);
     char *path OWNED = find_source(listing, file, &status);
+    bool is_local = path;
+    if (!is_local)
+        path = frame_fetch_source(frame);
     if (!path || text_add_file(&source->contents, path))
         say("cannot read %s, so its lines have numbers only (give its directory with "
             "--source-path)",
             file);
-    else if (stat(binary, &built) == 0 && status.st_mtime > built.st_mtime)
+    else if (is_local && stat(binary, &built) == 0 && status.st_mtime > built.st_mtime)
         say("%s is newer than %s, so its lines may have moved", path, binary);
     split_lines(source);
     return source;
@@ -84,9 +87,9 @@ static void add_without_tabs(struct text *text, struct span line)
     text_add_printable(text, line);
 }
 
-void listing_add_line(struct listing *listing, const char *file, int line, const char *binary)
+void listing_add_line(struct listing *listing, const struct frame *frame, int line)
 {
-    const struct source_file *source = source_of(listing, file, binary);
+    const struct source_file *source = source_of(listing, frame);
     text_printf(listing->text, "%5d", line);
     if ((size_t)line - 1 < source->lines.count && source->lines.items[line - 1].size > 0) {
         text_add(listing->text, "  ");
@@ -109,8 +112,9 @@ static int compare_lines(const void *left, const void *right)
 static const struct spot *list_file(struct listing *listing, const struct hot_function *hot,
                                     const struct spot *spot, const struct spot *end)
 {
-    const char *file = spot->frame->file, *binary = spot->frame->path;
-    int64_t length = (int64_t)source_of(listing, file, binary)->lines.count;
+    const struct frame *first = spot->frame;
+    const char *file = first->file;
+    int64_t length = (int64_t)source_of(listing, first)->lines.count;
     int64_t next = 0, last_hot = -CONTEXT_LINES - 1;
     text_add(listing->text, "  ");
     text_add_printable(listing->text, span_of(file));
@@ -130,7 +134,7 @@ static const struct spot *list_file(struct listing *listing, const struct hot_fu
             samples += spot->samples;
         last_hot = samples ? next : last_hot;
         listing_add_margin(listing, hot, samples);
-        listing_add_line(listing, file, (int)next, binary);
+        listing_add_line(listing, first, (int)next);
     }
 }
 
