@@ -2,7 +2,7 @@
 #ifndef CALLTAP_REPORT_CPU_CPU_H
 #define CALLTAP_REPORT_CPU_CPU_H
 
-#include "analysis/symbols/stacks.h"
+#include "analysis/cpu/samples.h"
 #include "report/database/topic.h"
 
 /* ---- samples.c ---- */
@@ -12,9 +12,8 @@ void add_sample_parts(struct report *report);
 
 /* ---- selected.c ---- */
 
-/* Visits what is selected of the open run's samples. Returns how many chunks were unreadable. */
-size_t report_samples(struct report *report,
-                      void (*visit)(void *context, const struct sample *sample), void *context);
+/* The open run's symbols, with the kernel's from where the report's options say. */
+struct symbols *report_sample_symbols(struct report *report);
 
 /* The event that --event names, or else the first. The caller frees it. NULL after a message. */
 char *report_sampled_event(struct report *report);

@@ -2,32 +2,11 @@
 #include "report/cpu/cpu.h"
 #include "support/messages.h"
 
-struct sieve {
-    const struct selection *selection;
-    void (*visit)(void *context, const struct sample *sample);
-    void *context;
-};
-
-static void pass_selected(void *context, const struct sample *sample)
+struct symbols *report_sample_symbols(struct report *report)
 {
-    const struct sieve *sieve = context;
-    if (selection_has_process(sieve->selection, sample->process) &&
-        selection_has_time(sieve->selection, sample->time_ns))
-        sieve->visit(sieve->context, sample);
-}
-
-size_t report_samples(struct report *report, void (*visit)(void *, const struct sample *),
-                      void *context)
-{
-    struct sieve sieve = {&report->translation.selection, visit, context};
-    size_t unreadable = 0;
     symbols_use_kernel(report->symbols, report->translation.kallsyms_path,
                        report->translation.vmlinux_path);
-    if (sieve.selection->categories & CATEGORY_CPU)
-        EACH (file, report->run.sample_files)
-            unreadable +=
-                samples_walk(*file, &(struct sample_visitor){pass_selected, .context = &sieve});
-    return unreadable;
+    return report->symbols;
 }
 
 char *report_sampled_event(struct report *report)

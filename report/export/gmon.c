@@ -175,8 +175,8 @@ int export_gmon(struct report *report, struct output *output)
         report->translation.sampled_module, event);
     if (!module)
         return report_check(report);
-    struct gmon gmon = {report->symbols, event, .module = module};
-    report_samples(report, add_sample, &gmon);
+    struct gmon gmon = {report_sample_symbols(report), event, .module = module};
+    samples_visit(&report->run, &report->translation.selection, add_sample, &gmon);
     write_gmon(&gmon, output);
     if (gmon.taken == 0)
         fail("%s has no samples in the file of %s, which gprof needs (choose another with "

@@ -125,9 +125,9 @@ static int annotate(struct report *report, const struct arguments *arguments, co
     if (!event || !report_has_sampled_module(report, event) || report_open_run(report) ||
         output_open(&output, arguments->values[OPTION_ANNOTATE_OUTPUT]))
         return -1;
-    struct annotation annotation = {report->symbols, event, report->translation.sampled_module,
-                                    .wanted = wanted};
-    report_samples(report, add_sample, &annotation);
+    struct annotation annotation = {report_sample_symbols(report), event,
+                                    report->translation.sampled_module, .wanted = wanted};
+    samples_visit(&report->run, &report->translation.selection, add_sample, &annotation);
     EACH (note, report->run.notes)
         say("%s", *note);
     int result = find_functions(&annotation, report->directory) ||
