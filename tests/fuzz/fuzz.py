@@ -58,11 +58,8 @@ def main():
     if set(arguments.targets) - set(TARGETS):
         parser.error(f"the targets are {', '.join(TARGETS)}")
     build, corpus = arguments.build.resolve(), arguments.corpus.resolve()
-    # The build ids that a fuzzer makes up are for no server.
-    os.environ.pop("DEBUGINFOD_URLS", None)
     if not list(corpus.glob("*/seed-*")):
-        with tempfile.TemporaryDirectory() as directory:
-            write_seeds(build, corpus, Path(directory))
+        write_seeds(build, corpus)
     return not all([fuzz(target, build, corpus, arguments.seconds)
                     for target in arguments.targets or TARGETS])
 

@@ -13,6 +13,7 @@ MARK = b"\xfe@@"
 CHUNK_HEADER = struct.Struct("<18xH16xII52x")  # its kind, and the sizes of its payload and times
 CHUNK_EVENTS = 1
 CHUNK_KIND_OFFSET, JOURNAL_FRAME_SIZE = 18, 8
+MODULE_ENTRIES = b"E\x03\0", b"E\x85\0"  # DEFINE_MODULE and SAMPLED_MODULE
 FEW_ENTRIES, SHORT_STREAM = 5, 96
 MPI_VARIABLES = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
                  "OMPI_MCA_rmaps_base_oversubscribe": "1"}
@@ -104,6 +105,12 @@ def shortened(seed):
     return b"".join(kept)
 
 
+def without_libraries(seed):
+    """Reading their debug information for each input would take most of the time."""
+    return MARK.join(contents for contents in seed.split(MARK)
+                     if contents[:3] not in MODULE_ENTRIES or b".out" in contents)
+
+
 def record(build, name, directory):
     """Returns the runs: one that is whole, and one whose .live files were never flushed."""
     compiling, options, command = RUNS[name]
@@ -139,7 +146,8 @@ def seeds_of(run):
     yield "journal", taken_apart(*files(".control", ".journal"))
     if run.name.startswith("many"):
         yield "journal", shortened(taken_apart(*files(".journal", ".trace", ".live")))
-    yield "translation", taken_apart(*files(".control", ".journal", ".trace", ".live", ".samples"))
+    yield "translation", without_libraries(
+        taken_apart(*files(".control", ".journal", ".trace", ".live", ".samples")))
 
 
 def can_record(build, name):
@@ -147,8 +155,11 @@ def can_record(build, name):
     return name not in ("opencl", "mpi") or (build / "samples" / name).exists()
 
 
-def write_seeds(build, corpus, directory):
-    """Records the runs in `directory`, and gives each target a directory under `corpus`."""
+def write_seeds(build, corpus):
+    """Gives each target a directory under `corpus`. The programs stay there, for their symbols."""
+    directory = corpus / "programs"
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(parents=True)
     seeds = [(target, text.encode()) for target in TEXTS for text in TEXTS[target]]
     runs = {control.parent for name in RUNS if can_record(build, name)
             for control in record(build, name, directory)}

@@ -13,6 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             .translation = {.selection = WHOLE_RUN, .jobs = 1}};
     struct text summary = {0};
     setlocale(LC_CTYPE, "C.UTF-8");
+    unsetenv("DEBUGINFOD_URLS"); /* the build ids that a fuzzer makes up are for no server */
     if (report_open_run(&report) == 0) {
         int null = open("/dev/null", O_WRONLY);
         struct sink *sink = csv_sink(null, &(struct csv_style){.separator = ','});
