@@ -24,9 +24,9 @@ function timeOfInterest(chart) {
  */
 function moveDown(chart, step) {
     const {timeline: {lines}, selected, scroll} = chart.scene;
-    const index = selected ? lines.indexOf(selected.line) + step
+    const row = selected ? lines.indexOf(selected.line) + step
         : lines.findIndex((line) => line.lane && line.top >= scroll);
-    const line = lines[clamp(index, 0, lines.length - 1)];
+    const line = lines[clamp(row, 0, lines.length - 1)];
     const index = line.lane ? pieceNear(line.lane, timeOfInterest(chart), Infinity) : -1;
     const isOnScreen = line.lane && line.lane.ends[index] >= chart.axis.from &&
         line.lane.starts[index] <= chart.axis.until;
