@@ -151,8 +151,9 @@ void device_read(struct device_analysis *analysis, const struct run *run)
 {
     const struct process *process = analysis->process;
     analysis->state = allocate(sizeof *analysis->state);
-    analysis->has_all_commands = run->damage.count == 0 && !process->omitted[OMITTED_FACT];
-    analysis->has_all_calls = run->damage.count == 0 && !process->omitted[OMITTED_UNCOUNTED];
+    bool whole = run->damage.count == 0 && process_saw_every_call(process, CATEGORY_GPU_TRACE);
+    analysis->has_all_commands = whole && !process->omitted[OMITTED_FACT];
+    analysis->has_all_calls = whole && !process->omitted[OMITTED_UNCOUNTED];
     EACH (tally, process->tallies)
         analysis->has_all_calls &= !function_is_opencl(tally->function);
     read_records(analysis);

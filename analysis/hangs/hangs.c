@@ -70,7 +70,8 @@ static void explain_lock(struct search *search, struct waiter *waiter)
     struct lock_call call = lock_call_of(function_of(blocked));
     uint64_t lock = lock_address(&call, blocked->call->values);
     struct text text = {0};
-    text_add_lock(&text, search->symbols, process, lock);
+    text_add_lock(&text, search->symbols, process_module_at(process, lock, blocked->call->start),
+                  lock);
     size_t holders = 0;
     EACH (held, process->held) {
         struct waiter *holder = map_get(&search->by_thread, pair(process->number, held->thread));
@@ -79,7 +80,8 @@ static void explain_lock(struct search *search, struct waiter *waiter)
             continue;
         text_printf(&text, holders == 1 ? ", held by thread %lld" : " and %lld",
                     (long long)process_tid(process, held->thread));
-        if (holder && !call.gives_up)
+        /* An unlock that no agent saw leaves its thread as a holder. */
+        if (holder && !call.gives_up && process_saw_every_call(process, CATEGORY_THREADS))
             waiter->blocker = holder;
     }
     blocked->waits_for = keep(search, text_take(&text));

@@ -6,6 +6,7 @@
 
 #include "analysis/locks/calls.h"
 #include "analysis/records/walk.h"
+#include "support/dictionary.h"
 
 #include <errno.h>
 
@@ -13,11 +14,14 @@
 #define MAX_VARIABLE_USES 100000
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* A site, with its latest use cached: that is for one thread, and `width` addresses from `from`. */
+/*
+ * A site, with its latest use cached. That is for one thread, `width` addresses from `from`, and
+ * the selected time in which no module came or went at those addresses.
+ */
 struct lock_site {
     struct lock_call call;
     const struct lock_thread *thread;
-    uint64_t from, width;
+    uint64_t from, width, since, duration;
     struct lock_use *use;
 };
 
@@ -35,7 +39,7 @@ struct lock_event {
 
 struct lock_thread {
     uint32_t number;
-    struct map uses;
+    struct dictionary uses;
     size_t held_count;
     struct taken_lock held[MAX_HELD];
     struct hold holds[MAX_HELD];
@@ -66,41 +70,87 @@ static uint64_t timebase_raw(const struct timebase *timebase, int64_t time_ns)
 
 /* ---- Uses ---- */
 
-/* Sets the addresses that share a use with this one: itself, or all between two modules. */
-static uint64_t find_variable(const struct pass *pass, struct lock_site *cached, uint64_t address)
+/* Narrows the cached time to what lies between two changes of the module, around `now`. */
+static void narrow_time(struct lock_site *cached, const struct module *module, uint64_t now)
 {
-    uint64_t from = UNNAMED_CRITICAL_SECTION + 1, until = UINT64_MAX;
-    cached->from = address;
-    cached->width = 1;
-    if (address == UNNAMED_CRITICAL_SECTION || module_holding(pass->process, address))
-        return pass->analysis->uses.count < MAX_VARIABLE_USES ? address : 0;
-    EACH (module, pass->process->modules) {
-        if (*module && (*module)->end <= address && (*module)->end > from)
-            from = (*module)->end;
-        if (*module && (*module)->start > address && (*module)->start < until)
-            until = (*module)->start;
+    const uint64_t *changes = module->changes.items;
+    size_t low = 0, high = module->changes.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (changes[middle] <= now)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    cached->from = from;
-    cached->width = until - from;
-    return 0;
+    if (low > 0 && changes[low - 1] - cached->since < cached->duration) {
+        cached->duration -= changes[low - 1] - cached->since;
+        cached->since = changes[low - 1];
+    }
+    if (low < module->changes.count && changes[low] - cached->since < cached->duration)
+        cached->duration = changes[low] - cached->since;
 }
 
-__attribute__((noinline)) static struct lock_use *
-find_use(struct pass *pass, struct lock_thread *thread, uint32_t site, uint64_t address)
+/* Sets the addresses and the time that share a use: one in a module, or all between two modules. */
+static void find_extent(const struct pass *pass, struct lock_site *cached, uint64_t address,
+                        uint64_t now)
+{
+    uint64_t from = UNNAMED_CRITICAL_SECTION + 1, until = UINT64_MAX;
+    bool alone = address == UNNAMED_CRITICAL_SECTION;
+    cached->since = pass->from;
+    cached->duration = pass->width;
+    EACH (entry, pass->process->modules) {
+        const struct module *module = *entry;
+        if (!module)
+            continue;
+        if (module->end <= address) {
+            from = module->end > from ? module->end : from;
+        } else if (module->start > address) {
+            until = module->start < until ? module->start : until;
+        } else {
+            alone = true;
+            narrow_time(cached, module, now);
+        }
+    }
+    cached->from = alone ? address : from;
+    cached->width = alone ? 1 : until - from;
+}
+
+ALWAYS_INLINE bool is_cached(const struct lock_site *cached, uint64_t address, uint64_t now)
+{
+    return address - cached->from < cached->width && now - cached->since < cached->duration;
+}
+
+__attribute__((noinline)) static struct lock_use *find_use(struct pass *pass,
+                                                           struct lock_thread *thread,
+                                                           uint32_t site, uint64_t address,
+                                                           uint64_t now)
 {
     struct lock_site *cached = &pass->sites[site];
-    uint64_t variable = cached->use && address - cached->from < cached->width
-                            ? cached->use->variable
-                            : find_variable(pass, cached, address);
-    uint64_t key = variable << 16 ^ site;
-    cached->thread = thread;
-    cached->use = map_get(&thread->uses, key);
-    if (!cached->use) {
-        cached->use = *PUSH(pass->analysis->uses) = allocate(sizeof *cached->use);
-        *cached->use = (struct lock_use){thread->number, site, .variable = variable};
-        map_set(&thread->uses, key, cached->use);
+    struct lock_use wanted = {.thread = thread->number, .site = site};
+    if (now - pass->from >= pass->width)
+        return NULL;
+    if (is_cached(cached, address, now)) {
+        wanted.variable = cached->use->variable;
+        wanted.module = cached->use->module;
+    } else {
+        find_extent(pass, cached, address, now);
+        wanted.module = cached->width == 1 ? process_module_at(pass->process, address, now) : NULL;
+        wanted.variable = wanted.module || address == UNNAMED_CRITICAL_SECTION ? address : 0;
     }
-    return cached->use;
+    if (wanted.variable && pass->analysis->uses.count >= MAX_VARIABLE_USES) {
+        const uint64_t known[] = {site, wanted.variable, (uintptr_t)wanted.module};
+        if (!dictionary_get(&thread->uses, KEY_OF(known))) {
+            wanted = (struct lock_use){.thread = thread->number, .site = site};
+            pass->analysis->too_many_variables = true;
+        }
+    }
+    const uint64_t key[] = {site, wanted.variable, (uintptr_t)wanted.module};
+    struct dictionary_entry *entry = dictionary_add(&thread->uses, KEY_OF(key));
+    if (!entry->value)
+        entry->value = *PUSH(pass->analysis->uses) =
+            memcpy(allocate(sizeof wanted), &wanted, sizeof wanted);
+    cached->thread = thread;
+    return cached->use = entry->value;
 }
 
 /* NULL for a call outside the selected time. */
@@ -108,12 +158,10 @@ ALWAYS_INLINE struct lock_use *use_of(struct pass *pass, struct lock_thread *thr
                                       const struct lock_event *event)
 {
     const struct lock_site *cached = &pass->sites[event->site];
-    if (event->start - pass->from >= pass->width)
-        return NULL;
     return __builtin_expect(
-               cached->thread == thread && event->address - cached->from < cached->width, 1)
+               cached->thread == thread && is_cached(cached, event->address, event->start), 1)
                ? cached->use
-               : find_use(pass, thread, event->site, event->address);
+               : find_use(pass, thread, event->site, event->address, event->start);
 }
 
 static void add_wait(struct lock_use *use, const struct lock_event *event, bool inner)
@@ -179,9 +227,11 @@ static void take(struct pass *pass, struct lock_thread *thread, struct taken_loc
                  struct lock_use *use, uint64_t now, bool waits)
 {
     if (pass->order && use && waits && thread->held_count > 0)
-        lock_order_take(pass->order, thread->number, thread->held, thread->held_count, lock);
-    if (thread->held_count == MAX_HELD)
+        lock_order_take(pass->order, thread->number, thread->held, thread->held_count, lock, now);
+    if (thread->held_count == MAX_HELD) {
         forget_hold(thread, 0);
+        pass->analysis->too_many_held = true;
+    }
     begin_hold(thread, lock, use, now);
 }
 
@@ -195,7 +245,8 @@ static void add_contention(struct pass *pass, struct lock_thread *thread,
         return;
     use->contended++;
     add_wait(use, event, event->site == thread->inner_site && event->start == thread->inner_start);
-    if (process_has_every_call(pass->process))
+    if (process_has_every_call(pass->process) &&
+        process_saw_every_call(pass->process, CATEGORY_THREADS))
         holders_add_wait(&pass->waits,
                          (struct lock_span){event->address, event->start, event->end,
                                             pass->sites[event->site].call.shared},
@@ -340,7 +391,7 @@ static bool step(void *context, struct walk_thread *walked)
         walked->time = (int64_t)thread->next.start;
         return true;
     }
-    map_clear(&thread->uses, NULL);
+    dictionary_clear(&thread->uses, NULL);
     *PUSH(pass->ended) = thread;
     return false;
 }
@@ -414,7 +465,8 @@ void locks_analyse(struct lock_analysis *analysis, const struct selection *selec
     pass.from = timebase_raw(&process->timebase, selection->from_ns);
     pass.width = timebase_raw(&process->timebase, selection->until_ns) - pass.from;
 
-    if (releases && process->thread_list.count > 1 && process_has_every_call(process))
+    if (releases && process->thread_list.count > 1 && process_has_every_call(process) &&
+        process_saw_every_call(process, CATEGORY_THREADS))
         pass.order = lock_order_new(process);
     read_threads(&pass);
     if (pass.order)

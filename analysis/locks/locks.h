@@ -9,7 +9,8 @@
 /* What one thread did from one site, to one variable or to all other locks. Times are raw. */
 struct lock_use {
     uint32_t thread, site;
-    uint64_t variable; /* an address in a module, or 0 */
+    uint64_t variable;           /* an address in a module, or 0 */
+    const struct module *module; /* that was there at the time, or NULL */
     uint64_t acquisitions, holds, hold;
     uint64_t contended, wait, longest_wait;
     uint64_t own_wait; /* outside the traced calls of libraries */
@@ -22,7 +23,8 @@ struct lock_analysis {
     struct address_set contended; /* the locks that some thread waited for */
     VECTOR(struct lock_use *) uses;
     inversion_list inversions;
-    bool too_many_pairs;
+    /* Which of its limits it reached. */
+    bool too_many_pairs, too_many_variables, too_many_held;
 };
 
 /* Fills the rest from the first two fields. Several processes may be analysed at once. */

@@ -2,13 +2,12 @@
 
 #define CRITICAL_PREFIX ".gomp_critical_user_"
 
-bool text_add_lock_name(struct text *text, struct symbols *symbols, const struct process *process,
+bool text_add_lock_name(struct text *text, struct symbols *symbols, const struct module *module,
                         uint64_t address)
 {
-    const char *name =
-        address == UNNAMED_CRITICAL_SECTION
-            ? CRITICAL_PREFIX
-            : symbols_variable(symbols, process_module_at(process, address, 0), address);
+    const char *name = address == UNNAMED_CRITICAL_SECTION ? CRITICAL_PREFIX
+                       : module ? symbols_variable(symbols, module, address)
+                                : NULL;
     if (!name || strncmp(name, CRITICAL_PREFIX, strlen(CRITICAL_PREFIX)) != 0) {
         text_add(text, name);
         return name != NULL;
@@ -22,9 +21,9 @@ bool text_add_lock_name(struct text *text, struct symbols *symbols, const struct
     return true;
 }
 
-void text_add_lock(struct text *text, struct symbols *symbols, const struct process *process,
+void text_add_lock(struct text *text, struct symbols *symbols, const struct module *module,
                    uint64_t address)
 {
-    if (!text_add_lock_name(text, symbols, process, address))
+    if (!text_add_lock_name(text, symbols, module, address))
         text_printf(text, "lock 0x%llx", (unsigned long long)address);
 }

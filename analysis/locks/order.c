@@ -26,6 +26,7 @@ struct pair {
 struct lock {
     uint64_t address;
     struct pair *pairs;
+    const struct module *module; /* that it was in when it first nested; or NULL */
     bool created, destroyed;
     bool is_inner; /* of some pair, now or earlier */
 };
@@ -45,14 +46,6 @@ struct search {
     const struct lock *locks[MAX_CYCLE]; /* the outer one of each */
     unsigned steps;
 };
-
-const struct module *module_holding(const struct process *process, uint64_t address)
-{
-    EACH (module, process->modules)
-        if (*module && address >= (*module)->start && address < (*module)->end)
-            return *module;
-    return NULL;
-}
 
 struct lock_order *lock_order_new(const struct process *process)
 {
@@ -178,14 +171,17 @@ static void add_inversion(struct search *search, size_t count)
         const struct lock *lock = search->locks[i];
         const struct nesting *step = &search->path[i]->nesting;
         inversion.steps[(i + count - 1) % count] = *step;
-        inversion.doubtful |= !lock->created && lock->address != UNNAMED_CRITICAL_SECTION &&
-                              !module_holding(order->process, lock->address);
+        inversion.modules[(i + count - 1) % count] = lock->module;
+        inversion.doubtful |=
+            !lock->created && lock->address != UNNAMED_CRITICAL_SECTION && !lock->module;
         sites[i] = (uint64_t)step->outer.site << 32 | step->inner.site;
     }
     qsort(sites, count, sizeof *sites, compare_numbers);
     if (dictionary_get(&order->reported, KEY_OF(sites)) ||
-        order->inversions.count == MAX_INVERSIONS ||
         (inversion.doubtful && !threads_overlap(order->process, &inversion)))
+        return;
+    order->full |= order->inversions.count == MAX_INVERSIONS;
+    if (order->inversions.count == MAX_INVERSIONS)
         return;
     dictionary_add(&order->reported, KEY_OF(sites))->value = order;
     *PUSH(order->inversions) = inversion;
@@ -253,18 +249,37 @@ static bool is_new(const struct pair *pair, const struct witness *witness)
     return true;
 }
 
-/* NULL when there is no room for another. */
-static struct pair *pair_of(struct lock_order *order, const struct nesting *nesting)
+/* A variable ends with its module, and another module may put a lock at the same address. */
+static struct lock *living_lock(struct lock_order *order, uint64_t address, uint64_t now)
 {
-    struct lock *outer = map_get(&order->locks, nesting->outer.address);
-    struct lock *inner = map_get(&order->locks, nesting->inner.address);
+    struct lock *lock = map_get(&order->locks, address);
+    if (!lock || !lock->module || lock->module->changes.count < 2 ||
+        process_module_at(order->process, address, now) == lock->module)
+        return lock;
+    lock_order_destroy(order, address);
+    return NULL;
+}
+
+static struct lock *nested_lock(struct lock_order *order, uint64_t address, uint64_t now)
+{
+    struct lock *lock = lock_at(order, address);
+    if (!lock->pairs && !lock->is_inner)
+        lock->module = process_module_at(order->process, address, now);
+    return lock;
+}
+
+/* NULL when there is no room for another. */
+static struct pair *pair_of(struct lock_order *order, const struct nesting *nesting, uint64_t now)
+{
+    struct lock *outer = living_lock(order, nesting->outer.address, now);
+    struct lock *inner = living_lock(order, nesting->inner.address, now);
     struct pair *pair = find_pair(order, outer, inner);
     if (pair || order->pairs.count >= MAX_PAIRS) {
         order->full |= !pair;
         return pair;
     }
-    outer = lock_at(order, nesting->outer.address);
-    inner = lock_at(order, nesting->inner.address);
+    outer = nested_lock(order, nesting->outer.address, now);
+    inner = nested_lock(order, nesting->inner.address, now);
     pair = allocate(sizeof *pair);
     *pair = (struct pair){outer, inner, .next = outer->pairs};
     outer->pairs = pair;
@@ -275,7 +290,7 @@ static struct pair *pair_of(struct lock_order *order, const struct nesting *nest
 }
 
 void lock_order_take(struct lock_order *order, uint32_t thread, const struct taken_lock *held,
-                     size_t held_count, struct taken_lock taken)
+                     size_t held_count, struct taken_lock taken, uint64_t now)
 {
     struct witness witness = {.nesting = {.thread = thread, .inner = taken}};
     for (size_t i = 0; i < held_count; i++) {
@@ -286,7 +301,7 @@ void lock_order_take(struct lock_order *order, uint32_t thread, const struct tak
     }
     for (size_t i = 0; i < held_count; i++) {
         witness.nesting.outer = held[i];
-        struct pair *pair = pair_of(order, &witness.nesting);
+        struct pair *pair = pair_of(order, &witness.nesting, now);
         if (!pair || !is_new(pair, &witness))
             continue;
         if (pair->witnesses.count < MAX_WITNESSES)

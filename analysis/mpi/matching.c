@@ -208,7 +208,8 @@ static void add_ranks(struct matcher *matcher, const struct run *run,
                               mpi_source_new(*process, &matcher->scan),
                               .host = dictionary_index(&hosts, span_of((*process)->host)),
                               .wanted = is_wanted(listener, *process),
-                              .uncertain = run->damage.count > 0};
+                              .uncertain = run->damage.count > 0 ||
+                                           !process_saw_every_call(*process, CATEGORY_MPI)};
     EACH (rank, matcher->ranks) {
         join_communicators(matcher, &groups, rank);
         matcher->scan.chunks += rank->process->chunks.count;

@@ -117,8 +117,8 @@ struct finding {
 void finding_add(struct report *report, const struct finding *finding);
 
 /*
- * Says what the tables lack. `kind` is `lost`, `partial`, `note` or `unmeasured`, and `gaps` says
- * which tables it is about.
+ * Says what the tables lack. `kind` is `lost`, `unseen`, `partial`, `note` or `unmeasured`, and
+ * `gaps` says which tables it is about.
  */
 void note_add(struct report *report, const char *kind, unsigned gaps, const char *pattern, ...)
     PRINTF(4, 5);

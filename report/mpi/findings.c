@@ -179,6 +179,15 @@ static void find_mistakes(struct report *report, const struct job *job,
     }
 }
 
+/* An unseen message would pair all later ones wrongly, and its time would pass for computing. */
+static bool saw_every_call(const struct run *run, const struct job *job)
+{
+    EACH (process, run->processes)
+        if ((*process)->job == job->number && !process_saw_every_call(*process, CATEGORY_MPI))
+            return false;
+    return true;
+}
+
 void mpi_findings_add(struct report *report)
 {
     struct database *database = &report->database;
@@ -194,8 +203,9 @@ void mpi_findings_add(struct report *report)
     EACH (job, jobs) {
         if (jobs.count > 1)
             job->label = pool_adopt(&report->pool, format(" of job %lld", (long long)job->number));
-        if (job->ranks > 1 && !hung) {
+        if (job->ranks > 1 && !hung)
             find_shared_cores(report, job);
+        if (job->ranks > 1 && !hung && saw_every_call(&report->run, job)) {
             find_imbalance(report, job);
             blame_add_findings(report, job);
         }

@@ -41,6 +41,7 @@ static void add_rank(struct report *report, sqlite3_stmt *ranks, sqlite3_stmt *r
     int64_t mpi_ns = at_most(row_integer(row, 3), wall_ns);
     /* Time in calls that were left out would pass for computing. */
     bool whole = !report->run.was_paused && !process->omitted[OMITTED_UNCOUNTED] &&
+                 process_saw_every_call(process, CATEGORY_MPI) &&
                  !filter_restricts(selection->filter, FILTER_CALLS);
     bool all_time = selection_has_all_time(selection);
     INSERT(&report->database, ranks, PROCESS_CELLS(process), integer_cell(process->job),

@@ -36,7 +36,8 @@ static void add_files(struct database *database, const struct os_analysis *analy
 static void add_allocations(struct database *database, const struct os_analysis *analysis)
 {
     const struct process *process = analysis->process;
-    bool whole = process_has_every_call(process) && !process->omitted[OMITTED_FACT];
+    bool whole = process_has_every_call(process) && !process->omitted[OMITTED_FACT] &&
+                 process_saw_every_call(process, CATEGORY_OS);
     bool leaks_known = whole && !analysis->lapsed;
     sqlite3_stmt *parts = database_inserter(database, "memory_parts");
     EACH (entry, analysis->allocations) {

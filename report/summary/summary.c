@@ -47,6 +47,15 @@ static double tracing_percent(struct summary *summary, int64_t wall_ns)
     return share < 100 ? share : 100;
 }
 
+static const char *completeness(struct database *database)
+{
+    if (database_integer(database, "SELECT count(*) FROM notes WHERE kind IN ('lost', 'damage')"))
+        return "SOME RECORDS ARE MISSING";
+    return database_integer(database, "SELECT count(*) FROM notes WHERE kind = 'unseen'")
+               ? "some calls may be unseen"
+               : "nothing lost";
+}
+
 static void add_heading(struct summary *summary)
 {
     struct database *database = summary->database;
@@ -83,13 +92,11 @@ static void add_heading(struct summary *summary)
         text_add_count(summary->text, devices, "device", "devices");
     }
     double cost = tracing_percent(summary, wall_ns);
-    bool whole =
-        !database_integer(database, "SELECT count(*) FROM notes WHERE kind IN ('lost', 'damage')");
     if (!selection)
         summary_add(summary,
                     cost < 0.05 ? "; tracing cost under 0.1%%" : "; tracing cost about %.1f%%",
                     cost);
-    summary_add(summary, "; %s\n", whole ? "nothing lost" : "SOME RECORDS ARE MISSING");
+    summary_add(summary, "; %s\n", completeness(database));
     if (selection)
         summary_line(summary, "Only: ", selection);
     else if (cost > COSTLY_TRACING_PERCENT)
@@ -133,10 +140,12 @@ static void add_footer(struct summary *summary, const char *directory)
     EACH_ROW (row, summary->database,
               "SELECT coalesce(program, 'a program') || ': ' || note FROM processes"
               " WHERE note IS NOT NULL AND (lost IS NULL OR lost = 0 OR note LIKE 'could not%%')"
-              " GROUP BY 1 LIMIT 2")
+              " AND NOT EXISTS (SELECT * FROM notes WHERE kind = 'unseen'"
+              "  AND instr(note, substr(text, instr(text, ': ') + 2))) GROUP BY 1 LIMIT 2")
         summary_line(summary, "Note: ", row_text(row, 0));
     add_notes_of(summary, "lost", "Lost: ");
     add_notes_of(summary, "damage", "Damaged: ");
+    add_notes_of(summary, "unseen", "Unseen: ");
     add_notes_of(summary, "partial", "Partial: ");
     add_notes_of(summary, "note", "Note: ");
     add_notes_of(summary, "unmeasured", "Not measured: ");

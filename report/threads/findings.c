@@ -68,11 +68,12 @@ void add_inversion(struct report *report, const struct process *process,
         const struct nesting *step = &inversion->steps[i];
         site = site_of(report, process, step->inner.site);
         text_separate(&subject, i + 1 < inversion->count ? ", " : " and ");
-        text_add_lock(&subject, report->symbols, process, step->outer.address);
+        text_add_lock(&subject, report->symbols, inversion->modules[i], step->outer.address);
         text_printf(&message, "thread %lld took ", (long long)process_tid(process, step->thread));
-        text_add_lock(&message, report->symbols, process, step->outer.address);
+        text_add_lock(&message, report->symbols, inversion->modules[i], step->outer.address);
         text_printf(&message, " at %s, then ", site_of(report, process, step->outer.site));
-        text_add_lock(&message, report->symbols, process, step->inner.address);
+        text_add_lock(&message, report->symbols, inversion->modules[(i + 1) % inversion->count],
+                      step->inner.address);
         text_printf(&message, " at %s; ", site);
     }
     text_printf(&message, "%sthis can deadlock: take them in one order",

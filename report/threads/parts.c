@@ -1,6 +1,7 @@
 #include "analysis/locks/calls.h"
 #include "analysis/locks/names.h"
 #include "report/threads/locks.h"
+#include "support/dictionary.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 
@@ -26,6 +27,7 @@ struct locks {
     struct report *report;
     VECTOR(struct lock_analysis) analyses; /* by the process's number */
     sqlite3_stmt *parts, *thread_time;
+    struct dictionary variables; /* numbers them, by module and address */
 };
 
 void *locks_begin(struct report *report)
@@ -68,14 +70,16 @@ static void add_use(struct locks *locks, const struct process *process, const st
     const struct site *site = &process->sites.items[use->site];
     struct lock_call call = lock_call_of(site->function);
     struct text label = {0};
-    char *name OWNED = text_add_lock_name(&label, report->symbols, process, use->variable)
+    char *name OWNED = text_add_lock_name(&label, report->symbols, use->module, use->variable)
                            ? text_take(&label)
                            : NULL;
     bool whole = process_has_every_call(process), held = call.action != LOCK_BARRIER;
     bool hold_known = whole && held && (use->holds > 0 || use->acquisitions == 0);
     struct cell tid = integer_cell(process_tid(process, use->thread)), none = {0};
     struct cell module = module_cell(report, site->module), zero = integer_cell(0);
-    struct cell variable = name ? integer_cell((int64_t)use->variable) : none;
+    const uint64_t identity[] = {(uintptr_t)use->module, use->variable};
+    struct cell variable =
+        name ? integer_cell((int64_t)dictionary_index(&locks->variables, KEY_OF(identity))) : none;
     INSERT(&report->database, locks->parts, integer_cell(process->number), tid,
            integer_cell(use->site), module, variable, text_cell(name), text_cell(call.kind),
            count_cell(use->acquisitions, whole), count_cell(use->failed_tries, whole && held),
@@ -104,6 +108,24 @@ static void analyse(void *state, size_t worker, size_t index)
         locks_analyse(&locks->analyses.items[index], &locks->report->translation.selection);
 }
 
+static void note_limits(struct report *report, const struct lock_analysis *analysis)
+{
+    if (analysis->too_many_pairs)
+        note_add(report, "note", 0,
+                 "process %u nests too many different locks for all their orders to be checked",
+                 analysis->process->number);
+    if (analysis->too_many_variables)
+        note_add(report, "note", 0,
+                 "process %u uses too many global locks for all to be named; the rest are summed "
+                 "by site",
+                 analysis->process->number);
+    if (analysis->too_many_held)
+        note_add(report, "note", 0,
+                 "a thread of process %u held too many locks at once, so the outermost lack their "
+                 "hold times",
+                 analysis->process->number);
+}
+
 void locks_fill(void *state)
 {
     struct locks *locks = state;
@@ -117,10 +139,8 @@ void locks_fill(void *state)
             add_use(locks, analysis->process, *use);
         EACH (inversion, analysis->inversions)
             add_inversion(report, analysis->process, inversion);
-        if (analysis->too_many_pairs)
-            note_add(report, "note", 0,
-                     "process %u nests too many different locks for all their orders to be checked",
-                     analysis->process->number);
+        note_limits(report, analysis);
+        dictionary_clear(&locks->variables, NULL);
         locks_free(analysis);
     }
     sqlite3_finalize(locks->parts);

@@ -5,8 +5,10 @@
 
 static void add(struct report *report, sqlite3_stmt *row, const char *subject, const char *message)
 {
-    finding_add(report, &(struct finding){row_integer(row, 0), RULE, subject, UNKNOWN, message,
-                                          row_text(row, 1), "regions"});
+    const struct process *process = report->run.processes.items[row_integer(row, 0) - 1];
+    if (process_saw_every_call(process, CATEGORY_USER))
+        finding_add(report, &(struct finding){row_integer(row, 0), RULE, subject, UNKNOWN, message,
+                                              row_text(row, 1), "regions"});
 }
 
 static char *times(int64_t count)

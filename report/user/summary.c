@@ -35,11 +35,13 @@ static void summary_regions(struct summary *summary)
 
 static void summary_asked_calls(struct summary *summary)
 {
-    struct sharing sharing = summary_sharing(summary, "calls WHERE api = 'call'");
+    struct sharing sharing =
+        summary_sharing(summary, "calls JOIN apis USING (api) WHERE is_asked_for");
     int64_t shown = 0, all = 0;
     EACH_ROW (row, summary->database,
               "SELECT function, sum(count), sum(total_ns) / %lld, sum(total_ns) / sum(count),"
-              " max(max_ns), count(*) OVER () FROM calls WHERE api = 'call' GROUP BY 1"
+              " max(max_ns), count(*) OVER () FROM calls JOIN apis USING (api)"
+              " WHERE is_asked_for GROUP BY 1"
               " ORDER BY 3 DESC LIMIT %d",
               sharing.among, summary->rows + EXTRA_ROWS) {
         if (shown++ == 0)

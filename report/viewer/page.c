@@ -119,7 +119,7 @@ static int pack_run(struct packer *packer)
     report_summary(packer->report, &about.summary);
     pack_query(packer, "notes", packer->room / 16,
                database_prepare(database, "SELECT kind, text FROM notes ORDER BY kind NOT IN "
-                                          "('damage', 'lost'), rowid"));
+                                          "('damage', 'lost', 'unseen'), rowid"));
     int result = pack_pictures(packer) || pack_tables(packer) ? -1 : 0;
     if (!result)
         dataset_add(packer, "about", SIZE_MAX, &(struct dataset_maker){&about, write_about, NULL});

@@ -12,7 +12,7 @@ import {bytes, counted, duration, number, percent} from 'scripts/units.js';
 const ROWS = 6;
 const NOTES = 8;
 const NOTE_KINDS = new Map([['lost', 'Lost'], ['damage', 'Damaged'], ['partial', 'Partial'],
-    ['unmeasured', 'Not measured']]);
+    ['unseen', 'Unseen'], ['unmeasured', 'Not measured']]);
 
 /** @param {Run} run */
 function heading(run) {
@@ -161,7 +161,8 @@ export const overview = {
     async show(showing) {
         const {run} = showing;
         const notes = await rowsOf(run, 'notes');
-        const isGrave = (/** @type {Row} */ note) => note.kind === 'lost' || note.kind === 'damage';
+        const isGrave = (/** @type {Row} */ note) =>
+            ['lost', 'damage', 'unseen'].includes(note.kind);
         const cards = await Promise.all([
             findingsCard(run),
             pendingCard(run),
