@@ -4,7 +4,7 @@
 
 #define MAX_PAIRS 65536
 #define MAX_WITNESSES 4
-#define MAX_GATES 6
+#define MAX_GATES 12
 #define MAX_SEARCH_STEPS 256
 #define MAX_INVERSIONS 64
 
@@ -224,6 +224,7 @@ static bool extend(struct search *search, size_t length, const struct lock *lock
                 return true;
         }
     }
+    search->order->full |= search->steps > MAX_SEARCH_STEPS;
     return false;
 }
 
@@ -296,8 +297,14 @@ void lock_order_take(struct lock_order *order, uint32_t thread, const struct tak
     for (size_t i = 0; i < held_count; i++) {
         if (held[i].address == taken.address)
             return;
-        if (!held[i].shared && witness.gate_count < MAX_GATES)
-            witness.gates[witness.gate_count++] = held[i].address;
+        if (held[i].shared)
+            continue;
+        /* Without all its gates, it could seem to be in a cycle that cannot happen. */
+        if (witness.gate_count == MAX_GATES) {
+            order->full = true;
+            return;
+        }
+        witness.gates[witness.gate_count++] = held[i].address;
     }
     for (size_t i = 0; i < held_count; i++) {
         witness.nesting.outer = held[i];

@@ -125,8 +125,7 @@ static void pair(struct end *send, struct end *receive)
 static bool may_be_overtaken(const struct channel *channel, const struct end *receive)
 {
     const struct end *wildcard;
-    if (channel->receives_ended > MAX_STALLED)
-        return false;
+
     TAILQ_FOREACH(wildcard, &channel->to->wildcards, link)
     {
         if (wildcard->serial > receive->serial)
@@ -147,6 +146,10 @@ static struct end *next_receive(struct channel *channel)
         return NULL;
     if (!may_be_overtaken(channel, receive))
         return receive;
+    if (channel->receives_ended > MAX_STALLED) {
+        tell_guess(receive->rank, &receive->part.began);
+        return receive;
+    }
     if (!channel->stalled)
         *PUSH(channel->to->stalled) = channel;
     channel->stalled = true;

@@ -139,8 +139,7 @@ static void close_to_members(struct collective *collective)
 /* Without a group, it has one member. */
 static struct collective *collective_for(struct group *group, uint64_t sequence)
 {
-    while (group && group->entered > MAX_ENTERED(group->present))
-        close_to_members(TAILQ_FIRST(&group->open));
+
     struct collective *collective = group ? map_get(&group->collectives, sequence) : NULL;
     if (collective)
         return collective;
@@ -160,6 +159,10 @@ struct participation collective_enter(struct rank *rank, const struct mpi_fact *
 {
     uint64_t sequence = mpi_field(fact, MPI_SEQUENCE);
     struct member *member = member_of(rank, fact);
+    while (member && sequence && member->group->entered > MAX_ENTERED(member->group->present)) {
+        tell_guess(rank, &fact->call);
+        close_to_members(TAILQ_FIRST(&member->group->open));
+    }
     struct collective *collective =
         collective_for(member && sequence ? member->group : NULL, sequence);
     bool is_open = rank->wanted && mpi_field(fact, MPI_REQUEST) != 0;

@@ -89,6 +89,12 @@ void collectives_leave(struct member *member);
 /* Once every rank is gone. */
 void collectives_close(struct group *group);
 
+static inline void tell_guess(const struct rank *rank, const struct mpi_call *call)
+{
+    if (rank->listener->guess)
+        rank->listener->guess(rank->listener->context, rank->process, call);
+}
+
 static inline struct member *member_of(const struct rank *rank, const struct mpi_fact *fact)
 {
     return map_get(&rank->members, mpi_field(fact, MPI_COMMUNICATOR));

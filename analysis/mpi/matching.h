@@ -69,6 +69,8 @@ struct mpi_listener {
     void (*fact)(void *context, const struct mpi_fact *fact); /* each, before it is matched */
     /* What concerns no process that is wanted may be left out. Without it, all are wanted. */
     bool (*wants)(void *context, const struct process *process);
+    /* A call that was matched by a guess, since too much was open to wait until it is certain. */
+    void (*guess)(void *context, const struct process *process, const struct mpi_call *call);
     bool across_hosts; /* messages within a host may be left out */
 };
 

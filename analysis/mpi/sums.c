@@ -111,12 +111,22 @@ static void add_wait(void *context, const struct mpi_wait *wait)
     add(summing, &sum);
 }
 
-static void add_leak(void *context, const struct process *process, const struct mpi_call *call)
+static void count_call(struct summing *summing, enum traffic_kind kind,
+                       const struct process *process, const struct mpi_call *call)
 {
-    struct summing *summing = context;
-    struct traffic_sum sum = sum_of(summing, TRAFFIC_LEAK, process, call);
+    struct traffic_sum sum = sum_of(summing, kind, process, call);
     if (selection_has_mpi_call(summing->selection, process, call))
         add(summing, &sum);
+}
+
+static void add_leak(void *summing, const struct process *process, const struct mpi_call *call)
+{
+    count_call(summing, TRAFFIC_LEAK, process, call);
+}
+
+static void add_guess(void *summing, const struct process *process, const struct mpi_call *call)
+{
+    count_call(summing, TRAFFIC_GUESS, process, call);
 }
 
 static void add_access(struct summing *summing, const struct mpi_fact *fact)
@@ -154,6 +164,6 @@ void mpi_sum_traffic(const struct run *run, const struct selection *selection, i
     struct summing summing = {selection, interval_ns, listener,
                               .max_sums = MAX_SUMS(run->processes.count)};
     mpi_match(run, &(struct mpi_listener){&summing, add_message, add_collective, add_wait, add_leak,
-                                          add_fact, .wants = wants});
+                                          add_fact, .wants = wants, .guess = add_guess});
     emit_sums(&summing);
 }

@@ -14,6 +14,7 @@ enum traffic_kind {
     TRAFFIC_LEAK,
     TRAFFIC_ONE_SIDED,
     TRAFFIC_FILE,
+    TRAFFIC_GUESS, /* see mpi_listener */
 };
 
 /* It has no padding, since it is compared whole. */

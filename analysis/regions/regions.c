@@ -67,16 +67,19 @@ static bool has_counter(const counter_list *counters, struct span name)
     return false;
 }
 
-void region_counters_add(counter_list *counters, const struct process *process)
+bool region_counters_add(counter_list *counters, const struct process *process)
 {
+    bool all = true;
     EACH (function, process->functions) {
         for (unsigned i = FIRST_COUNTER;
              point_of(*function) == REGION && i < (*function)->prototype.count; i++) {
             struct span name = (*function)->prototype.parameters[i].name;
             if (!has_counter(counters, name) && counters->count < MAX_REGION_COUNTERS)
                 *PUSH(*counters) = name;
+            all &= has_counter(counters, name);
         }
     }
+    return all;
 }
 
 /* ---- Sums ---- */

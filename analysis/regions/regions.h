@@ -9,8 +9,9 @@
 /* The names of counters. Processes may each have others. */
 typedef VECTOR(struct span) counter_list;
 
-/* Adds those that the process's regions have, and the list lacks. */
-void region_counters_add(counter_list *counters, const struct process *process);
+/* Adds those that the process's regions have, and the list lacks. False if it is too full for some.
+ */
+bool region_counters_add(counter_list *counters, const struct process *process);
 
 /* The regions of one thread, name, parent, site and interval. One key may come more than once. */
 struct region_part {

@@ -25,7 +25,7 @@ struct picture {
 /* The steps come in this order. All but `tables` are optional. */
 struct topic {
     const struct table *tables; /* until one with no name */
-    /* Before any table exists. It returns the state that the other steps get; else that is
+    /* Before any declared table exists. It returns the state that the other steps get; else that is
      * `report`. */
     void *(*begin)(struct report *report);
     /* While the calls are summed. The tables that are filled row by row now exist. */

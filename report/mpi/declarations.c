@@ -125,8 +125,14 @@ static void fill(void *state)
     ranks_note_missing(report);
 }
 
-static void finish(void *report)
+static void finish(void *state)
 {
+    struct report *report = state;
+    if (database_integer(&report->database,
+                         "SELECT EXISTS (SELECT * FROM traffic_parts WHERE kind = 'guess')") == 1)
+        note_add(report, "note", 0,
+                 "some waits may have the wrong cause, since a wildcard receive or a collective "
+                 "stayed open for too many others");
     mpi_findings_add(report);
 }
 

@@ -23,6 +23,7 @@ static const char *const kinds[] = {
     [TRAFFIC_LEAK] = "leak",
     [TRAFFIC_ONE_SIDED] = "access",
     [TRAFFIC_FILE] = "file",
+    [TRAFFIC_GUESS] = "guess",
 };
 
 struct rows {

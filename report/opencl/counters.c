@@ -22,9 +22,12 @@ static bool is_column_name(struct span name)
 
 static void add_counter(struct opencl *opencl, struct span name)
 {
-    if (counter_column(opencl, name) < opencl->counters.count || is_column_name(name) ||
-        opencl->counters.count == MAX_COUNTER_COLUMNS)
+    if (counter_column(opencl, name) < opencl->counters.count || is_column_name(name))
         return;
+    if (opencl->counters.count == MAX_COUNTER_COLUMNS) {
+        opencl->lacks_counters = true;
+        return;
+    }
     char *kept = *PUSH(opencl->counters) = must(strndup(name.data, name.size));
     database_run(opencl->database, "INSERT INTO dispatch_counters VALUES (%Q)", kept);
 }

@@ -165,6 +165,9 @@ static void fill(void *state)
     }
     if (report->translation.selection.categories & CATEGORY_GPU_TRACE)
         advise_on_idle_gpus(opencl);
+    if (opencl->lacks_counters)
+        note_add(opencl->report, "note", 0, "kernels have columns for only the first %d counters",
+                 MAX_COUNTER_COLUMNS);
     opencl_end(opencl);
 }
 

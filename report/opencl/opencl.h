@@ -12,6 +12,7 @@ struct opencl {
     struct report *report;
     struct database *database;
     VECTOR(char *) counters;
+    bool lacks_counters; /* there were too many */
     int64_t shape_count;
 };
 

@@ -12,11 +12,11 @@ struct rows {
     size_t counters;
 };
 
-static counter_list counter_columns(struct report *report)
+static counter_list counter_columns(struct report *report, bool *all)
 {
     counter_list columns = {0};
     EACH_SELECTED (process, report)
-        region_counters_add(&columns, *process);
+        *all &= region_counters_add(&columns, *process);
     return columns;
 }
 
@@ -24,7 +24,11 @@ static counter_list counter_columns(struct report *report)
 void *regions_begin(struct report *report)
 {
     struct database *database = &report->database;
-    counter_list columns = counter_columns(report);
+    bool all = true;
+    counter_list columns = counter_columns(report, &all);
+    if (!all)
+        note_add(report, "note", 0, "regions have columns for only the first %d counters",
+                 MAX_REGION_COUNTERS);
     database_run(database,
                  "CREATE TABLE region_counters (name TEXT);"
                  "CREATE TABLE region_unmatched (process INTEGER, site_id INTEGER, count INTEGER,"
@@ -101,7 +105,7 @@ void regions_fill(void *state)
     struct database *database = &report->database;
     if (!(report->translation.selection.categories & CATEGORY_USER))
         return;
-    counter_list counters = counter_columns(report);
+    counter_list counters = counter_columns(report, &(bool){true});
     struct rows rows = {database,
                         database_inserter(database, "region_parts"),
                         database_inserter(database, "series"),
