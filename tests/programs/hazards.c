@@ -269,7 +269,9 @@ static void jump_out_once_asleep(int signal)
 SCENARIO_WITHOUT_ARGUMENTS(jumps_out_of_a_wait)
 {
     sem_init(&posted, 0, 0);
-    signal(SIGALRM, jump_out_once_asleep);
+    sigaction(SIGALRM,
+              &(struct sigaction){.sa_handler = jump_out_once_asleep, .sa_flags = SA_RESTART},
+              NULL);
     for (volatile int round = 0; round < 12; round++) {
         if (!sigsetjmp(escape, 1)) {
             sleeps_before = count_sleeps();
