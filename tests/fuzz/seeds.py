@@ -111,6 +111,30 @@ def without_libraries(seed):
                      if contents[:3] not in MODULE_ENTRIES or b".out" in contents)
 
 
+def made_up_seeds():
+    """What runs on one machine lack: several hosts, and the rare kinds of entry."""
+    def entry(letter, kind, *fields):
+        """A field is text, or a number under 128."""
+        return part(letter, struct.pack("<H", kind) + b"".join(
+            bytes([len(field)]) + field if isinstance(field, bytes) else bytes([field])
+            for field in fields))
+
+    def journal(host, *entries):
+        return part("F", host + b".journal") + b"".join(
+            entry("J", kind, 7, 1, time, time, time, *fields)
+            for time, (kind, *fields) in enumerate(entries, 10))
+
+    start, exit_, clock = 66, 69, 96
+    yield "journal", (
+        journal(b"head", (start, 1, b"srun", b"srun"), (clock, b"east", 9), (clock, b"east", 8),
+                (exit_, 0)) +
+        journal(b"east", (start, 1, b"task", b"task"), (clock, b"west", 5), (exit_, 0)) +
+        journal(b"north", (start, 1, b"task", b"task"), (exit_, 0)))
+    yield "journal", journal(b"head", *((kind, 1, b"a", b"b") for kind in range(64, 112)))
+    yield "records", b"".join(entry("E", kind, 1, 1, 1, b"a", b"int f(int a)")
+                              for kind in range(1, 64))
+
+
 def record(build, name, directory):
     """Returns the runs: one that is whole, and one whose .live files were never flushed."""
     compiling, options, command = RUNS[name]
@@ -161,6 +185,7 @@ def write_seeds(build, corpus):
     shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True)
     seeds = [(target, text.encode()) for target in TEXTS for text in TEXTS[target]]
+    seeds += made_up_seeds()
     runs = {control.parent for name in RUNS if can_record(build, name)
             for control in record(build, name, directory)}
     for run in sorted(runs):
