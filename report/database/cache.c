@@ -84,7 +84,7 @@ static int refuse_to_store(const struct report *report, int error)
 /* SQLite does not say whether it was the database or a temporary file that it could not write. */
 static int explain_failed_build(const struct report *report)
 {
-    if (!report->database.storage_error)
+    if (!report->database.cannot_write)
         return fail("cannot translate %s: %s", report->directory, report->database.error);
     return fail("cannot write %s, or its temporary files in %s: %s (make room there, or copy the "
                 "run elsewhere and name another directory in TMPDIR)",

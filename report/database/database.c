@@ -2,6 +2,7 @@
 
 #include "support/directories.h"
 #include "support/messages.h"
+#include "support/temporary.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -21,16 +22,23 @@ void database_fail(struct database *database, const char *pattern, ...)
     database->error = text_take(&text);
 }
 
-/* SQLite's own words, such as "disk I/O error", leave out the system's reason. */
-static int storage_error_of(sqlite3 *connection, int result, int last_errno)
+/* SQLite retries a failed open as read-only, which hides the reason. Making another file shows it.
+ */
+static int error_of_new_file(void)
 {
-    int detail = sqlite3_extended_errcode(connection), reason = sqlite3_system_errno(connection);
-    if (result == SQLITE_FULL)
-        return ENOSPC;
-    if ((result != SQLITE_IOERR && result != SQLITE_CANTOPEN) || detail == SQLITE_IOERR_READ ||
-        detail == SQLITE_IOERR_SHORT_READ)
-        return 0;
-    return reason ? reason : last_errno ? last_errno : EIO;
+    struct temporary *probe = temporary_new(database_temporary_directory(), 0600);
+    int error = probe ? 0 : errno;
+    temporary_free(probe);
+    return error;
+}
+
+/* The errno that SQLite's "disk I/O error" leaves out, or 0 if it is lost. */
+static int system_error(sqlite3 *connection, int result, int last_errno)
+{
+    int error = sqlite3_system_errno(connection) ? sqlite3_system_errno(connection) : last_errno;
+    if (result == SQLITE_CANTOPEN && error == ENOENT)
+        return error_of_new_file();
+    return result == SQLITE_FULL ? ENOSPC : error;
 }
 
 static bool check(struct database *database, int result)
@@ -38,11 +46,16 @@ static bool check(struct database *database, int result)
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || database->error)
         return !database->error;
     sqlite3 *connection = database->connection;
-    database->storage_error = connection ? storage_error_of(connection, result, errno) : 0;
+    int last_errno = errno, detail = sqlite3_extended_errcode(connection);
+    bool is_system = connection &&
+                     (result == SQLITE_FULL || result == SQLITE_IOERR || result == SQLITE_CANTOPEN);
+    int error = is_system ? system_error(connection, result, last_errno) : 0;
+    database->cannot_write =
+        is_system && detail != SQLITE_IOERR_READ && detail != SQLITE_IOERR_SHORT_READ;
     database_fail(database, "%s",
-                  database->storage_error ? strerror(database->storage_error)
-                  : connection            ? sqlite3_errmsg(connection)
-                                          : sqlite3_errstr(result));
+                  error        ? strerror(error)
+                  : connection ? sqlite3_errmsg(connection)
+                               : sqlite3_errstr(result));
     return false;
 }
 
@@ -58,7 +71,7 @@ const char *database_temporary_directory(void)
 
 int database_complain(const struct database *database, const char *doing, const char *remedy)
 {
-    if (database->storage_error)
+    if (database->cannot_write)
         return fail("cannot write temporary files in %s: %s (" ANOTHER_TMPDIR ")",
                     database_temporary_directory(), database->error);
     return remedy ? fail("%s: %s (%s)", doing, database->error, remedy)
@@ -81,6 +94,10 @@ void database_open(struct database *database, const char *path, bool writable)
                sqlite3_open_v2(path, &database->connection,
                                mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW, "unix-none")))
         return;
+    if (writable && sqlite3_db_readonly(database->connection, "main") == 1) {
+        database_fail(database, "%s", strerror(errno));
+        database->cannot_write = true;
+    }
     /* A misspelt name in double quotes would otherwise be taken for a string. */
     sqlite3_db_config(database->connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     database_add_functions(database);
@@ -215,14 +232,20 @@ sqlite3_stmt *database_inserter(struct database *database, const char *table)
     return statement;
 }
 
+static bool fits(struct database *database, sqlite3_stmt *inserter, size_t count)
+{
+    if (!database->error && count != (size_t)sqlite3_bind_parameter_count(inserter))
+        database_fail(database, "%zu cells were given to `%s`", count, sqlite3_sql(inserter));
+    return !database->error;
+}
+
 void database_insert(struct database *database, sqlite3_stmt *inserter, const struct cell *cells,
                      size_t count)
 {
-    if (database->error)
+    if (!fits(database, inserter, count))
         return;
-    for (int parameter = 1; parameter <= sqlite3_bind_parameter_count(inserter); parameter++) {
-        const struct cell *cell =
-            (size_t)parameter <= count ? &cells[parameter - 1] : &(struct cell){0};
+    for (int parameter = 1; (size_t)parameter <= count; parameter++) {
+        const struct cell *cell = &cells[parameter - 1];
         if (cell->type == CELL_INTEGER)
             sqlite3_bind_int64(inserter, parameter, cell->integer);
         else if (cell->type == CELL_REAL)
@@ -242,7 +265,7 @@ void database_insert(struct database *database, sqlite3_stmt *inserter, const st
 
 void database_insert_row(struct database *database, sqlite3_stmt *inserter, sqlite3_stmt *row)
 {
-    if (database->error)
+    if (!fits(database, inserter, (size_t)sqlite3_column_count(row)))
         return;
     for (int column = 0; column < sqlite3_column_count(row); column++)
         sqlite3_bind_value(inserter, column + 1, sqlite3_column_value(row, column));

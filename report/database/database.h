@@ -10,7 +10,7 @@
 struct database {
     sqlite3 *connection;
     char *error;       /* NULL until something fails */
-    int storage_error; /* an errno, if that was a failure to write its file or a temporary one */
+    bool cannot_write; /* what failed was writing its file, or a temporary one */
 };
 
 /* An empty path is a temporary database. */
@@ -71,7 +71,10 @@ void text_add_name(struct text *sql, const char *name);
 
 /* ---- sql_functions.c ---- */
 
-/* percentile(histogram or duration, percent) and heaviest(value, weight), by sums of weights. */
+/*
+ * percentile(histogram or duration, percent); heaviest(value, weight), the value whose weights add
+ * up to the most; and matches_any(text, patterns).
+ */
 void database_add_functions(struct database *database);
 
 #endif

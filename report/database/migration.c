@@ -144,7 +144,7 @@ void database_migrate(struct database *database, struct database *model)
         return;
     log_line("migrating a copy from schema %lld", (long long)schema_of(database));
     migrate_into(&copy, "", database, model);
-    if (copy.storage_error) {
+    if (copy.cannot_write) {
         database_close(&copy);
         migrate_into(&copy, ":memory:", database, model);
     }
