@@ -11,10 +11,8 @@
 #include "launcher/sampler/attach.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 struct collector {
@@ -123,7 +121,7 @@ static int find_process(struct collector *collector, struct arguments *arguments
     return collector->path ? 0 : EXIT_OWN_FAILURE;
 }
 
-/* What was recorded went with the directory. A new one can at least say so. */
+/* If the program removed the run's directory, this makes a new one that notes the loss. */
 static void notice_removal(struct collector *collector, int control_fd, int program_status)
 {
     struct stat status;
@@ -149,6 +147,7 @@ int collect(struct arguments *arguments, struct collected *collected)
     char path[PATH_MAX];
     struct collector collector = {.path = path, .arguments = arguments->operands};
     struct recording recording;
+    struct run_hold hold;
     if (recording_prepare(&recording, arguments) ||
         sampler_prepare(&collector.plan, arguments, &recording.settings))
         return EXIT_OWN_FAILURE;
@@ -160,12 +159,9 @@ int collect(struct arguments *arguments, struct collected *collected)
     const struct settings *settings = &recording.settings;
     if ((settings->buffer_directory &&
          make_directory(settings->buffer_directory, "choose another --buffer-dir")) ||
-        !(collector.run = run_create(arguments, settings, &collector.control)))
+        !(collector.run = run_create(arguments, settings, &hold)))
         return EXIT_OWN_FAILURE;
-    char *control_path OWNED = format("%s/" CONTROL_FILE, collector.run);
-    /* NFS grants a lock for writing only on a descriptor that can write. */
-    int control_fd = file_open(control_path, O_RDWR);
-    flock(control_fd, LOCK_SH);
+    collector.control = hold.control;
 
     struct supervision supervision = {
         .path = path,
@@ -193,7 +189,7 @@ int collect(struct arguments *arguments, struct collected *collected)
             supervision.exec_error == ENOENT ? "the loader that it names does not exist"
                                              : strerror(supervision.exec_error),
             supervision.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
-    notice_removal(&collector, control_fd, supervision.status);
+    notice_removal(&collector, hold.fd, supervision.status);
     entry_number(begin(&collector, JOURNAL_FINISH, (pid_t)collector.launch.pid),
                  (uint32_t)supervision.status + 1U);
     write_entry(&collector);
@@ -202,7 +198,7 @@ int collect(struct arguments *arguments, struct collected *collected)
         say("recording has ended; the program runs on as pid %llu",
             (unsigned long long)collector.launch.pid);
     *collected = (struct collected){collector.run, supervision.status,
-                                    job_leave(arguments, collector.run, control_fd)};
+                                    job_leave(arguments, collector.run, hold.fd)};
     return 0;
 }
 

@@ -10,9 +10,6 @@
 #include "launcher/sampler/plan.h"
 #include "support/directories.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 /* Daemons of a job end a moment after its launcher. */
@@ -23,6 +20,7 @@ struct server {
     struct channel channel;
     struct arguments arguments;
     const char *sent; /* the run whose files have all been sent, and may be removed */
+    uint64_t sent_fingerprint;
 };
 
 static const char *keep(struct server *server, char *text)
@@ -65,7 +63,7 @@ static uint64_t origin_id(void)
 }
 
 /* Where this host keeps its part of a run that it cannot see. NULL after a message. */
-static const char *own_place(struct server *server)
+static const char *own_directory(struct server *server)
 {
     char *parent OWNED = private_directory("-runs", 0700);
     return parent ? keep(server, format("%s/%llu", parent, (unsigned long long)origin_id())) : NULL;
@@ -108,7 +106,7 @@ static int start(struct server *server)
         plan_read(&(struct plan){0}, &server->arguments))
         return -1;
     if (!was_created_at(run, origin_id()) || !is_own_to_write(run))
-        run = own_place(server);
+        run = own_directory(server);
     if (!run || make_directory(run, "name another TMPDIR in " START_LIST))
         return -1;
     if (is_shared(run, channel_number(request, 1)))
@@ -145,7 +143,7 @@ static bool is_stray_part(const char *directory, uint64_t since_ns)
 /* This host's part of a run that was not followed to it, or NULL. Other runs are left alone. */
 static const char *find_part(struct server *server, uint64_t job, uint64_t since_ns)
 {
-    const char *own = own_place(server), *path = getenv(ORIGIN_PATH);
+    const char *own = own_directory(server), *path = getenv(ORIGIN_PATH);
     if (own && run_exists(own))
         return own;
     if (!path)
@@ -153,20 +151,6 @@ static const char *find_part(struct server *server, uint64_t job, uint64_t since
     if (was_created_at(path, origin_id()) || is_stray_part(path, since_ns))
         return path;
     return job ? run_of_job_near(&server->arguments, path, job) : NULL;
-}
-
-static bool is_in_use(const char *directory)
-{
-    char *path OWNED = format("%s/" CONTROL_FILE, directory);
-    struct run run = {.directory = directory};
-    int fd = file_open(path, O_RDWR);
-    bool used = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    file_close(fd);
-    journals_load(&run);
-    EACH (process, run.processes)
-        used |= (*process)->status == STATUS_UNKNOWN && process_is_alive(*process);
-    run_close(&run);
-    return used;
 }
 
 static void send_end(struct server *server, const struct run *run, bool running)
@@ -184,15 +168,16 @@ static int send_run(struct server *server, const char *directory)
 {
     struct run run;
     uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STRAGGLERS_NS;
-    while (is_in_use(directory) && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+    while (run_is_in_use(directory) && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         usleep(STRAGGLERS_POLL_US);
     hosts_fetch_followed(directory);
     /* This keeps out, to the end, new launchers and the hosts that share the directory. */
     lock_directory(directory);
-    bool running = is_in_use(directory);
+    bool running = run_is_in_use(directory);
     if (!run_exists(directory))
         return reply(server, "none", "");
     run_fold(directory);
+    server->sent_fingerprint = run_fingerprint(directory);
     int result = run_open(&run, directory) || transfer_send_run(&server->channel, &run) ? -1 : 0;
     running |= run.running;
     if (!result)
@@ -225,6 +210,10 @@ static int send_binary(struct server *server)
 
 static int remove_files(struct server *server)
 {
+    /* The directory's lock keeps launchers out, but not a process that only has the variables. */
+    if (server->sent &&
+        (run_is_in_use(server->sent) || run_fingerprint(server->sent) != server->sent_fingerprint))
+        return fail("more has been recorded in %s meanwhile", server->sent);
     if (server->sent && run_clear(server->sent))
         return -1;
     if (server->sent)

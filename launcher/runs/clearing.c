@@ -2,20 +2,24 @@
 
 #include "common/files.h"
 #include "formats/trace/deletion.h"
+#include "formats/trace/loading.h"
 #include "launcher/runs/runs.h"
 #include "report/database/tables.h"
 #include "report/database/translation.h"
+#include "support/temporary.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define SHORTEST_BUILD_ID 16
 
-static void remove_tables(int run)
+static void remove_tables(const char *run)
 {
-    int directory = openat(run, CSV_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    char *path OWNED = format("%s/" CSV_DIRECTORY, run);
+    int directory = file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     if (directory < 0)
         return;
     EACH_TABLE (table) {
@@ -23,7 +27,17 @@ static void remove_tables(int run)
         unlinkat(directory, name, 0);
     }
     file_close(directory);
-    unlinkat(run, CSV_DIRECTORY, AT_REMOVEDIR);
+    temporaries_remove_stale(path);
+    rmdir(path);
+}
+
+/* A binary is named by hexadecimal digits and dashes. One that is still being copied has a suffix.
+ */
+static bool is_binary(const char *name)
+{
+    size_t length = strspn(name, "0123456789abcdef-");
+    return length >= SHORTEST_BUILD_ID &&
+           (!name[length] || span_matches_any(span_of(name + length), ".*part"));
 }
 
 static void remove_binaries(const char *run)
@@ -32,11 +46,11 @@ static void remove_binaries(const char *run)
     int fd = file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     for (struct dirent *file; listing && (file = readdir(listing));)
-        if (strlen(file->d_name) >= SHORTEST_BUILD_ID &&
-            !file->d_name[strspn(file->d_name, "0123456789abcdef")])
+        if (is_binary(file->d_name))
             unlinkat(fd, file->d_name, 0);
     if (listing) {
         closedir(listing);
+        temporaries_remove_stale(path);
         rmdir(path);
     }
 }
@@ -46,6 +60,41 @@ static bool is_removable(const char *run, const char *name)
 {
     return span_matches_any(span_of(name), DATABASE_FILE ".part-*") ||
            (run_is_raw_file(run, name) && strcmp(name, CONTROL_FILE) != 0);
+}
+
+/* The writer holds a lock on it. That shows from other namespaces and hosts too. */
+static bool is_locked(const char *path)
+{
+    /* NFS grants an exclusive lock only on a file that is open for writing. */
+    int fd = file_open_private(path, O_RDWR);
+    bool locked = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    file_close(fd);
+    return locked;
+}
+
+bool run_is_in_use(const char *directory)
+{
+    struct run run = {.directory = directory};
+    bool used = false;
+    DIR *listing = opendir(directory);
+    for (struct dirent *file; listing && !used && (file = readdir(listing));) {
+        char *path OWNED = format("%s/%s", directory, file->d_name);
+        used = span_matches_any(span_of(file->d_name), CONTROL_FILE ",*" LIVE_SUFFIX) &&
+               is_locked(path);
+    }
+    if (listing)
+        closedir(listing);
+    /* A process that has made no call yet has no .live file, and is only in the journal. */
+    if (!used)
+        journals_load(&run);
+    EACH (row, run.processes) {
+        const struct process *process = *row;
+        used = used || (process->live_path && is_locked(process->live_path)) ||
+               (process->status == STATUS_UNKNOWN && !process->cancelled &&
+                process->pid != (uint64_t)getpid() && process_is_alive(process));
+    }
+    run_close(&run);
+    return used;
 }
 
 int run_remove_raw_data(const char *run)
@@ -58,6 +107,7 @@ int run_remove_raw_data(const char *run)
     if (listing)
         closedir(listing);
     remove_binaries(run);
+    temporaries_remove_stale(run);
     return -error;
 }
 
@@ -69,7 +119,7 @@ int run_clear(const char *run)
     for (size_t i = 0; !error && i < LENGTH(others); i++)
         if (unlinkat(directory, others[i], 0) != 0 && errno != ENOENT)
             error = -errno;
-    remove_tables(directory);
+    remove_tables(run);
     file_close(directory);
     return error ? fail("cannot clear %s: %s (" CHOOSE_ANOTHER ")", run, strerror(-error)) : 0;
 }

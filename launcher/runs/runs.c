@@ -70,7 +70,7 @@ struct search {
     uint64_t created_ns;
 };
 
-/* Hydra's name for a job can come again, but a proxy is older than all the launchers it starts. */
+/* Hydra reuses the names of jobs. A run that began before this job's proxy is an earlier job's. */
 static bool began_before_job(const char *directory)
 {
     struct run run = {.directory = directory};
@@ -271,6 +271,17 @@ int lock_directory(const char *path)
     return fd;
 }
 
+static int replace_earlier(const struct arguments *arguments, const char *run)
+{
+    if (run_is_in_use(run))
+        return fail("%s is still being recorded (" CHOOSE_ANOTHER ", or add to it with --join)",
+                    run);
+    if (!arguments->values[OPTION_FORCE])
+        return fail("%s holds an earlier run (replace it with --force, or " CHOOSE_ANOTHER ")",
+                    run);
+    return run_clear(run);
+}
+
 static int claim(const struct arguments *arguments, const char *run,
                  const struct settings *settings, uint64_t job, struct control **control)
 {
@@ -278,13 +289,8 @@ static int claim(const struct arguments *arguments, const char *run,
     bool joins = run_read_control(run, &earlier) &&
                  (is_of_job(run, &earlier, job) ||
                   (arguments->values[OPTION_JOIN] && !run_was_deleted(run)));
-    if (!joins && run_exists(run)) {
-        if (!arguments->values[OPTION_FORCE])
-            return fail("%s holds an earlier run (replace it with --force, or " CHOOSE_ANOTHER ")",
-                        run);
-        if (run_clear(run))
-            return -1;
-    }
+    if (!joins && run_exists(run) && replace_earlier(arguments, run))
+        return -1;
     char *path OWNED = format("%s/" CONTROL_FILE, run);
     int result = control_map(path, settings, job, control);
     /* Over NFS, the other hosts of a job would not see it until the kernel wrote it back. */
@@ -306,22 +312,30 @@ static void note_first_rank(const char *run)
 }
 
 static int create(const struct arguments *arguments, const char *run,
-                  const struct settings *settings, uint64_t job, struct control **control)
+                  const struct settings *settings, uint64_t job, struct run_hold *hold)
 {
+    char *control_path OWNED = format("%s/" CONTROL_FILE, run);
     if (make_directory(run, CHOOSE_ANOTHER))
         return -1;
     int lock = lock_directory(run);
     /* Whoever held the lock may have taken the run to another host. */
     int result =
-        make_directory(run, CHOOSE_ANOTHER) || claim(arguments, run, settings, job, control);
+        make_directory(run, CHOOSE_ANOTHER) || claim(arguments, run, settings, job, &hold->control);
+    /* NFS grants a lock for writing only on a descriptor that can write. */
+    if (!result && (hold->fd = file_open(control_path, O_RDWR)) < 0)
+        result = -fail("cannot open %s: %s", control_path, strerror(-hold->fd));
+    /* A launcher that is reporting has it exclusively, and needs the directory's lock to finish. */
+    bool held = result || flock(hold->fd, LOCK_SH | LOCK_NB) == 0;
     file_close(lock);
+    if (!held)
+        flock(hold->fd, LOCK_SH);
     if (!result && job && job_place(environ).rank == 0)
         note_first_rank(run);
     return -result;
 }
 
 const char *run_create(struct arguments *arguments, const struct settings *settings,
-                       struct control **control)
+                       struct run_hold *hold)
 {
     char name[JOB_NAME_SIZE];
     struct search shared = {.job = job_name(environ, name) ? hash_text(name) | 1 : 0,
@@ -338,7 +352,7 @@ const char *run_create(struct arguments *arguments, const struct settings *setti
             search_roots(arguments, &shared);
     }
     const char *run = shared.run ? shared.run : run_name(arguments);
-    int result = run ? create(arguments, run, settings, shared.job, control) : -1;
+    int result = run ? create(arguments, run, settings, shared.job, hold) : -1;
     file_close(root_lock);
     return result ? NULL : run;
 }

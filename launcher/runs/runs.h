@@ -24,9 +24,15 @@ int run_find_one(struct arguments *arguments, const char **run);
 /* The directory for a new run, as the user would write it. NULL after a message. */
 const char *run_name(struct arguments *arguments);
 
+/* A launcher's use of a run. The shared lock on `fd`, the control file, shows that it is in use. */
+struct run_hold {
+    struct control *control;
+    int fd;
+};
+
 /* Creates the run, or joins that of the same MPI job. Returns its name, or NULL after a message. */
 const char *run_create(struct arguments *arguments, const struct settings *settings,
-                       struct control **control);
+                       struct run_hold *hold);
 
 /* The run of that job, where this host would have put what another calls `run`, or NULL. */
 const char *run_of_job_near(struct arguments *arguments, const char *run, uint64_t job);
