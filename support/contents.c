@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define LARGEST_FILE (1 << 30)
@@ -23,4 +24,24 @@ int text_add_file(struct text *text, const char *path)
     }
     file_close(fd);
     return error;
+}
+
+int contents_map(int fd, struct span *contents)
+{
+    struct stat status;
+    int error = file_status(fd, &status);
+    *contents = (struct span){"", 0};
+    if (error || status.st_size == 0)
+        return error;
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+    if (data == MAP_FAILED)
+        return -errno;
+    *contents = (struct span){data, (size_t)status.st_size};
+    return 0;
+}
+
+void contents_unmap(struct span contents)
+{
+    if (contents.size > 0)
+        munmap((void *)contents.data, contents.size);
 }

@@ -7,4 +7,8 @@
 /* Adds a regular file, or one of /proc or /sys. 0 or a negative errno; -EFBIG past 1 GiB. */
 int text_add_file(struct text *text, const char *path);
 
+/* Maps all of an open file, for reading. 0 or a negative errno. */
+int contents_map(int fd, struct span *contents);
+void contents_unmap(struct span contents);
+
 #endif

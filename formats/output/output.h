@@ -7,6 +7,9 @@
 
 #define SPREADSHEET_ROWS 1048575 /* beside the header */
 
+/* In place of a negative errno, for a failure that a message has explained. */
+#define ALREADY_SAID (-4096)
+
 struct csv_style {
     char separator;
     bool decimal_comma, byte_order_mark;
@@ -17,7 +20,7 @@ struct sink *csv_sink(int fd, const struct csv_style *style);
 struct sink *json_sink(int fd);
 struct sink *text_sink(int fd);
 
-/* A sheet for each table. The file appears when the sink is finished. */
-struct sink *xlsx_sink(const char *path);
+/* A sheet for each table. Nothing is written until the sink is finished. NULL after a message. */
+struct sink *xlsx_sink(int fd);
 
 #endif

@@ -1,6 +1,7 @@
 #include "formats/output/stream.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 void *stream_new(size_t size, int fd, struct sink methods)
@@ -14,9 +15,13 @@ int write_all(int fd, struct span bytes)
 {
     while (bytes.size > 0) {
         ssize_t written = write(fd, bytes.data, bytes.size);
-        if (written < 0)
+        if (written < 0 && errno != EAGAIN && errno != EINTR)
             return -errno;
-        bytes = (struct span){bytes.data + written, bytes.size - (size_t)written};
+        /* Another process may have made a shared pipe or terminal non-blocking. */
+        if (written < 0)
+            poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
+        else
+            bytes = (struct span){bytes.data + written, bytes.size - (size_t)written};
     }
     return 0;
 }

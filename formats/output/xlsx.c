@@ -1,8 +1,19 @@
-/* A workbook, through libxlsxwriter. A table that outgrows a sheet goes on in another. */
-#include "formats/output/output.h"
+/*
+ * A workbook, through libxlsxwriter. It is made in TMPDIR, read back, and only then copied out. A
+ * table that outgrows a sheet goes on in another.
+ */
+#include "common/files.h"
+#include "formats/output/stream.h"
+#include "formats/output/xlsx_check.h"
+#include "support/contents.h"
 #include "support/directories.h"
+#include "support/messages.h"
+#include "support/temporary.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <math.h>
 #include <xlsxwriter.h>
 
 #define MAX_STRING_BYTES 32767
@@ -11,6 +22,9 @@
 
 struct xlsx {
     struct sink sink;
+    int fd;
+    struct temporary *directory;
+    char *path; /* of the workbook, in that directory */
     lxw_workbook *workbook;
     lxw_worksheet *sheet;
     lxw_format *heading, *whole_number, *prose;
@@ -19,10 +33,36 @@ struct xlsx {
     lxw_row_t row;
     unsigned sheets;
     bool failed;
+    int error; /* the errno of that, where the library left one */
+    struct xlsx_totals totals;
     struct text string;
 };
 
-/* Text is never a formula here. "_x0041_" would be read as an escape, so its underscore is one. */
+static void note_failure(struct xlsx *xlsx)
+{
+    if (!xlsx->failed)
+        xlsx->error = errno;
+    xlsx->sink.full = xlsx->failed = true;
+}
+
+/* The first character's code, if it must be written as _xHHHH_, and else 0. */
+static unsigned code_to_escape(struct span text)
+{
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    /* XML forbids most controls, and turns a carriage return into a line feed. */
+    if (bytes[0] < ' ' && bytes[0] != '\t' && bytes[0] != '\n')
+        return bytes[0];
+    /* It forbids U+FFFE and U+FFFF too. */
+    if (text.size >= 3 && bytes[0] == 0xEF && bytes[1] == 0xBF && bytes[2] >= 0xBE)
+        return 0xFFFEU | (bytes[2] & 1U);
+    /* Text that only looks like an escape would be read as one. */
+    size_t digits = 0;
+    while (bytes[0] == '_' && digits < 4 && 2 + digits < text.size && isxdigit(bytes[2 + digits]))
+        digits++;
+    return digits == 4 && bytes[1] == 'x' ? '_' : 0;
+}
+
+/* Text is never a formula here. */
 static void write_text(struct xlsx *xlsx, lxw_col_t column, struct span text, lxw_format *style)
 {
     struct text *string = &xlsx->string;
@@ -31,16 +71,29 @@ static void write_text(struct xlsx *xlsx, lxw_col_t column, struct span text, lx
         bool starts_character = (text.data[i] & 0xC0) != 0x80;
         if (starts_character && string->size > MAX_STRING_BYTES - 16)
             break;
-        if (text.data[i] == '_' && i + 6 < text.size && text.data[i + 1] == 'x' &&
-            text.data[i + 6] == '_')
-            text_add(string, "_x005F");
-        text_add_char(string, text.data[i]);
+        unsigned code = code_to_escape((struct span){text.data + i, text.size - i});
+        if (code)
+            text_printf(string, "_x%04X_", code);
+        else
+            text_add_char(string, text.data[i]);
+        i += code > 0xFF ? 2 : 0;
     }
     /* The library takes text of this shape for its own markup. A final blank keeps it text. */
     if (span_matches_any((struct span){string->data, string->size}, "<r>*</r>"))
         text_add_char(string, ' ');
-    xlsx->failed |= worksheet_write_string(xlsx->sheet, xlsx->row, column, text_string(string),
-                                           style) != LXW_NO_ERROR;
+    if (string->size == 0)
+        return;
+    xlsx->totals.cells++;
+    xlsx->totals.text_bytes += string->size;
+    if (worksheet_write_string(xlsx->sheet, xlsx->row, column, text_string(string), style))
+        note_failure(xlsx);
+}
+
+static void write_number(struct xlsx *xlsx, lxw_col_t column, double number, lxw_format *style)
+{
+    xlsx->totals.cells++;
+    if (worksheet_write_number(xlsx->sheet, xlsx->row, column, number, style))
+        note_failure(xlsx);
 }
 
 /* A table of one column is lines of text, such as the summary. */
@@ -55,7 +108,8 @@ static void add_sheet(struct xlsx *xlsx)
         ++xlsx->sheets > 1 ? format("%s %u", xlsx->table, xlsx->sheets) : format("%s", xlsx->table);
     xlsx->sheet = workbook_add_worksheet(xlsx->workbook, name);
     xlsx->row = 0;
-    xlsx->sink.full = xlsx->failed |= !xlsx->sheet;
+    if (!xlsx->sheet)
+        note_failure(xlsx);
     if (xlsx->failed)
         return;
     if (is_prose(xlsx)) {
@@ -93,11 +147,12 @@ static void row(struct sink *sink, const struct cell *cells)
         if (cell->type == CELL_TEXT)
             write_text(xlsx, column, cell->text, is_prose(xlsx) ? xlsx->prose : NULL);
         else if (cell->type == CELL_INTEGER)
-            worksheet_write_number(xlsx->sheet, xlsx->row, column, (double)cell->integer,
-                                   xlsx->whole_number);
-        else if (cell->type == CELL_REAL)
-            worksheet_write_number(xlsx->sheet, xlsx->row, column, cell->real, NULL);
+            write_number(xlsx, column, (double)cell->integer, xlsx->whole_number);
+        else if (cell->type == CELL_REAL && isfinite(cell->real))
+            write_number(xlsx, column, cell->real, NULL);
     }
+    if (!xlsx->failed && ferror(xlsx->sheet->optimize_tmpfile))
+        note_failure(xlsx);
     xlsx->row++;
 }
 
@@ -106,23 +161,63 @@ static void end_table(struct sink *sink)
     text_free(&((struct xlsx *)sink)->string);
 }
 
+/* The library loses the errno of most failures, so `error` may be 0. */
+static int refuse_directory(int error)
+{
+    return fail("cannot write temporary files in %s: %s (" ANOTHER_TMPDIR ")",
+                temporary_directory(),
+                error ? strerror(error) : "one was cut short, as on a full or failing disk");
+}
+
+/* 0, ALREADY_SAID or the negative errno of writing the output. */
+static int copy_out(struct xlsx *xlsx)
+{
+    int fd = file_open(xlsx->path, O_RDONLY), error = fd;
+    struct span file = {0};
+    if (fd >= 0)
+        error = contents_map(fd, &file);
+    file_close(fd);
+    if (error || !xlsx_is_whole(file, xlsx->totals)) {
+        refuse_directory(-error);
+        error = ALREADY_SAID;
+    } else {
+        error = write_all(xlsx->fd, file);
+    }
+    contents_unmap(file);
+    return error;
+}
+
 static int finish(struct sink *sink)
 {
     struct xlsx *xlsx = (struct xlsx *)sink;
     errno = 0;
-    bool failed = workbook_close(xlsx->workbook) != LXW_NO_ERROR || xlsx->failed;
-    int error = errno ? errno : EIO;
+    if (xlsx->failed)
+        lxw_workbook_free(xlsx->workbook);
+    else if (workbook_close(xlsx->workbook) != LXW_NO_ERROR)
+        note_failure(xlsx);
+    if (xlsx->failed)
+        refuse_directory(xlsx->error);
+    int error = xlsx->failed ? ALREADY_SAID : copy_out(xlsx);
+    temporary_free(xlsx->directory);
+    free(xlsx->path);
     free(xlsx);
-    return failed ? -error : 0;
+    return error;
 }
 
-struct sink *xlsx_sink(const char *path)
+struct sink *xlsx_sink(int fd)
 {
+    struct temporary *directory = temporary_new(temporary_directory(), S_IFDIR | 0700);
+    if (!directory) {
+        refuse_directory(errno);
+        return NULL;
+    }
     struct xlsx *xlsx = allocate(sizeof *xlsx);
-    lxw_workbook_options options = {.constant_memory = LXW_TRUE,
-                                    .tmpdir = (char *)temporary_directory()};
-    xlsx->sink = (struct sink){begin_table, row, end_table, finish, false};
-    xlsx->workbook = must(workbook_new_opt(path, &options));
+    *xlsx = (struct xlsx){{begin_table, row, end_table, finish, false},
+                          fd,
+                          directory,
+                          .path = format("%s/workbook", directory->path)};
+    lxw_workbook_options options = {.constant_memory = LXW_TRUE, .tmpdir = directory->path};
+    xlsx->workbook = must(workbook_new_opt(xlsx->path, &options));
     xlsx->heading = must(workbook_add_format(xlsx->workbook));
     xlsx->whole_number = must(workbook_add_format(xlsx->workbook));
     xlsx->prose = must(workbook_add_format(xlsx->workbook));

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define DATABASE_FILE "calltap.db"
+
 /* It holds the fingerprint that the raw files had, in hexadecimal, so the database stays fresh. */
 #define DELETED_FILE "calltap.deleted"
 

@@ -4,6 +4,7 @@
  */
 #include "common/files.h"
 #include "formats/trace/loading.h"
+#include "support/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,15 +56,18 @@ static bool append_snapshot(const char *trace_path, const struct text *snapshot)
     int fd = file_open_private(trace_path, O_RDWR | O_APPEND);
     bool done = fd >= 0 && file_status(fd, &status) == 0;
     if (done) {
+        errno = 0;
         chunks_scan(&present, fd, NULL, (uint64_t)status.st_size);
         struct text missing = missing_chunks(&present, fd, snapshot);
-        done = !present.newer_version && ftruncate(fd, (off_t)present.whole_size) == 0;
+        /* What could not be read looks like a torn end, and must not be cut off as one. */
+        done = !errno && !present.newer_version && ftruncate(fd, (off_t)present.whole_size) == 0;
         if (done && file_append(fd, present.whole_size, missing.data, missing.size) != 0) {
             /* On a full disk, the buffers stay where they are, and readers find them there. */
             int ignored = ftruncate(fd, (off_t)present.whole_size);
             (void)ignored;
             done = false;
         }
+        done = done && check_writes(fd) == 0;
         text_free(&missing);
     }
     free(present.chunks.items);

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -31,7 +32,8 @@ static int dispatch(const struct command *command, char **words)
     return status;
 }
 
-/* A file of ours must not take the number of a closed stream. The program still finds it closed. */
+/* Keeps calltap's files off the numbers of closed streams. These close again at the program's exec.
+ */
 static void fill_closed_streams(void)
 {
     int fd;
@@ -40,15 +42,33 @@ static void fill_closed_streams(void)
     close(fd);
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* A write past `ulimit -f` then fails like any other. Unlike SIG_IGN, a handler is not inherited.
+ */
+static void survive_size_limit(void)
+{
+    struct sigaction earlier;
+    if (sigaction(SIGXFSZ, NULL, &earlier) == 0 && earlier.sa_handler == SIG_DFL)
+        sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART},
+                  NULL);
+}
+
 int main(int count, char **words)
 {
     fill_closed_streams();
+    survive_size_limit();
     /* All text is UTF-8, and no number depends on the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     struct span word = span_of(count > 1 ? words[1] : NULL);
-    if (span_is(word, "--version"))
-        return printf("calltap %s\n", calltap_launcher) < 0;
     struct text text = {0};
+    if (span_is(word, "--version")) {
+        text_printf(&text, "calltap %s\n", calltap_launcher);
+        return print_text(&text);
+    }
     if (span_is(word, "--complete")) {
         completion_list(words + 2, &text);
         return print_text(&text);

@@ -30,6 +30,12 @@ struct request {
     uint64_t pid, since_ns; /* of the one process, or 0 */
 };
 
+static int refuse_directory(const struct request *request, int error)
+{
+    return fail("cannot create files in %s: %s (write them elsewhere: calltap codexl %s -o DIR)",
+                request->directory, strerror(error), request->run);
+}
+
 /* Creates all the wanted files of that name, or none. Returns 0, or the errno of the failure. */
 static int claim(const struct request *request, const char *stem, size_t kind)
 {
@@ -60,38 +66,63 @@ static char *claim_stem(const struct request *request, const struct process *pro
             return stem;
         free(stem);
         if (error != EEXIST) {
-            fail("cannot create files in %s: %s (write them elsewhere: calltap codexl %s -o DIR)",
-                 request->directory, strerror(error), request->run);
+            refuse_directory(request, error);
             return NULL;
         }
     }
+}
+
+/* Gives the files the first free name: all of them or, on failure, none. */
+static int name_files(const struct request *request, const struct process *process,
+                      const struct output *files)
+{
+    char *paths[LENGTH(kinds)] = {0};
+    int error = 0;
+    sigset_t mask = signals_hold();
+    char *stem OWNED = claim_stem(request, process);
+    for (size_t i = 0; stem && i < LENGTH(kinds); i++) {
+        paths[i] = request->wanted[i] ? format("%s.%s", stem, kinds[i].suffix) : NULL;
+        if (paths[i] && !error)
+            error = temporary_rename(files[i].temporary, paths[i]);
+    }
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        if (paths[i] && error)
+            unlink(paths[i]);
+        else if (paths[i] && !request->pid)
+            say("wrote %s", paths[i]);
+        free(paths[i]);
+    }
+    signals_release(&mask);
+    return error ? refuse_directory(request, -error) : stem ? 0 : -1;
+}
+
+static int write_file(const struct request *request, struct report *report,
+                      const struct process *process, size_t kind, struct output *file)
+{
+    file->temporary = temporary_new(request->directory, 0666);
+    if (!file->temporary)
+        return refuse_directory(request, errno);
+    file->fd = file->temporary->fd;
+    kinds[kind].write(report, process, file);
+    output_flush(file);
+    return file->error ? refuse_directory(request, -file->error) : report_check(report);
 }
 
 /* Returns how many processes' files it wrote, or -1. */
 static int write_process(const struct request *request, struct report *report,
                          const struct process *process)
 {
+    struct output files[LENGTH(kinds)] = {0};
+    int result = 0;
     if (process->chunks.count == 0 || codexl_load(report, process) <= 0)
         return report_check(report);
-    char *stem OWNED = claim_stem(request, process);
-    for (size_t i = 0; stem && i < LENGTH(kinds); i++) {
-        char *path OWNED = format("%s.%s", stem, kinds[i].suffix);
-        struct output output;
-        if (!request->wanted[i])
-            continue;
-        int result = output_open(&output, path);
-        if (!result) {
-            kinds[i].write(report, process, &output);
-            result = output_close(&output, !report->database.error) || report_check(report);
-        }
-        if (result) {
-            unlink(path);
-            return -1;
-        }
-        if (!request->pid)
-            say("wrote %s", path);
-    }
-    return stem ? 1 : -1;
+    for (size_t i = 0; !result && i < LENGTH(kinds); i++)
+        result = request->wanted[i] ? write_file(request, report, process, i, &files[i]) : 0;
+    if (!result)
+        result = name_files(request, process, files);
+    for (size_t i = 0; i < LENGTH(kinds); i++)
+        output_close(&files[i], false);
+    return result ? -1 : 1;
 }
 
 /* Pids repeat, and exec keeps them. */
@@ -133,9 +164,9 @@ static void wait_for_end(pid_t pid)
         continue;
 }
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
-    (void)status, (void)type, (void)place;
+    (void)status, (void)type, (void)walk;
     return remove(path);
 }
 

@@ -108,9 +108,9 @@ static int check_run(struct report *report, const char *base_status, bool guards
 {
     struct database *database = &report->database;
     char *damage OWNED = database_text(database, "SELECT text FROM notes WHERE kind = 'damage'");
-    char *loss OWNED =
-        database_text(database, "SELECT text FROM notes WHERE kind = 'lost' AND gaps & %d",
-                      GAP_CALLS | GAP_FACTS);
+    char *loss OWNED = database_text(
+        database, "SELECT text FROM notes WHERE kind IN ('lost', 'unseen') AND gaps & %d",
+        GAP_CALLS | GAP_FACTS);
     char *status OWNED = database_text(database, "SELECT value FROM meta WHERE key = 'status'");
     if (damage || (guards && loss))
         return fail("%s is %s, so it cannot be compared: %s (record it again)", report->directory,

@@ -15,13 +15,6 @@ static const struct section {
     {"REGIONS", "regions", NULL, "total_ns"},
 };
 
-static void flush_text(struct output *output)
-{
-    int error = write_all(output->fd, (struct span){output->buffer.data, output->buffer.size});
-    output->error = output->error ? output->error : error;
-    output->buffer.size = 0;
-}
-
 static void add_heading(struct report *report, struct text *text)
 {
     EACH_ROW (
@@ -29,7 +22,8 @@ static void add_heading(struct report *report, struct text *text)
         "SELECT key, value FROM meta WHERE key IN ('command', 'status', 'wall_ns', 'selection')"
         " AND value != '' UNION ALL SELECT 'hosts', group_concat(host, ' ')"
         " FROM (SELECT DISTINCT host FROM processes ORDER BY 1)"
-        " UNION ALL SELECT kind, text FROM notes WHERE kind IN ('lost', 'damage', 'partial')") {
+        " UNION ALL SELECT kind, text FROM notes WHERE kind IN ('lost', 'unseen', 'damage', "
+        "'partial')") {
         text_printf(text, "%-10s ", row_text(row, 0));
         text_add_printable(text, span_of(row_text(row, 1)));
         text_add(text, "\n");
@@ -51,7 +45,7 @@ static bool write_section(struct report *report, const struct section *section,
                                 .group_by = section->group_by,
                                 .sort = section->sort};
     text_printf(&output->buffer, "\n%s\n%s", section->title, query.table ? "" : "none\n");
-    flush_text(output);
+    output_flush(output);
     if (!query.table)
         return true;
     struct sink *sink = text_sink(output->fd);
@@ -70,7 +64,7 @@ int pep_write(struct report *report)
     /* Others may have made the run, so nothing is written through a link in it. */
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return fail("cannot write %s: it is not a plain file (remove it)", path);
-    if (output_open(&output, path))
+    if (output_create(&output, path, 0666))
         return -1;
     add_heading(report, &output.buffer);
     for (size_t i = 0; i < LENGTH(sections) && complete; i++)

@@ -1,61 +1,55 @@
 /* calltap profile */
-#include "common/files.h"
+#include "formats/output/file.h"
 #include "formats/output/stream.h"
 #include "launcher/commands/collect.h"
+#include "launcher/commands/query.h"
 #include "launcher/record/supervisor.h"
 #include "launcher/runs/reading.h"
 #include "launcher/runs/runs.h"
 #include "report/database/tables.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A table appears whole or not at all. 0 or a negative errno. */
-static int write_table(struct report *report, const struct table *table, int directory,
+/* 0, or -1 after a message. */
+static int write_table(struct report *report, const struct table *table, const char *directory,
                        const struct csv_style *style)
 {
-    char *name OWNED = format("%s.csv", table->name);
-    char *temporary OWNED = format("%s.csv.%d.tmp", table->name, getpid());
-    int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return -errno;
-    struct sink *sink = csv_sink(fd, style);
-    if (table->streamed)
-        report_events(report, sink);
-    else
-        database_pour(&report->database,
-                      database_prepare(&report->database, "SELECT * FROM %s", table->name),
-                      table->name, sink);
-    int error = sink->finish(sink);
-    if ((close(fd) != 0 || (!error && renameat(directory, temporary, directory, name) != 0)) &&
-        !error)
-        error = -errno;
-    if (error)
-        unlinkat(directory, temporary, 0);
-    return error;
+    char *path OWNED = format("%s/%s.csv", directory, table->name);
+    struct output output;
+    if (output_create(&output, path, 0600))
+        return -1;
+    struct sink *sink = csv_sink(output.fd, style);
+    bool complete = query_pour(&(struct query){.table = table}, report, 1, sink) == QUERY_DONE;
+    output.error = sink->finish(sink);
+    return output_close(&output, complete) || !complete ? -1 : 0;
 }
 
-/* Returns how many rows `events` has, where that is too many to write, and else 0. */
+/* The program may have put a link there. 0 or an errno. */
+static int make_table_directory(const char *path)
+{
+    struct stat status;
+    if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
+        return errno;
+    return S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+}
+
+/* Returns how many rows `events` has, where that is too many to write; else 0, or -1 on failure. */
 static int64_t write_tables(struct report *report, const struct csv_style *style)
 {
     char *path OWNED = format("%s/" CSV_DIRECTORY, report->directory);
     int64_t events = report_count_events(report);
-    int directory = mkdir(path, 0700) != 0 && errno != EEXIST
-                        ? -errno
-                        : file_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    int error = directory < 0 ? directory : 0;
+    int error = make_table_directory(path);
+    int result = error ? fail("cannot create %s: %s", path, strerror(error)) : 0;
     EACH_TABLE (table)
-        if (!error && (table->streamed ? events > 0 && events <= SPREADSHEET_ROWS
-                                       : table_has_rows(table, &report->database)))
-            error = write_table(report, table, directory, style);
-    file_close(directory);
-    if (error)
-        say("cannot write the tables in %s: %s (`calltap report` can write them elsewhere)", path,
-            strerror(-error));
-    return error ? error : events > SPREADSHEET_ROWS ? events : 0;
+        if (!result && (table->streamed ? events > 0 && events <= SPREADSHEET_ROWS
+                                        : table_has_rows(table, &report->database)))
+            result = write_table(report, table, path, style);
+    if (result)
+        return fail("cannot write the tables in %s (`calltap report` can write them elsewhere)",
+                    path);
+    return events > SPREADSHEET_ROWS ? events : 0;
 }
 
 static void present(struct report *report, const struct csv_style *style, bool quiet)

@@ -156,10 +156,32 @@ static struct sink *open_sink(const struct request *request)
     case AS_JSON:
         return json_sink(request->output.fd);
     case AS_XLSX:
-        return xlsx_sink(request->output.temporary ? request->output.temporary : request->path);
+        return xlsx_sink(request->output.fd);
     default:
         return text_sink(request->output.fd);
     }
+}
+
+/* With a `summary`, that and every table that has rows. Returns an exit status. */
+static int write_tables(struct request *request, struct text *summary)
+{
+    struct sink *sink = open_sink(request);
+    int status = EXIT_SUCCESS;
+    if (!sink)
+        return EXIT_FAILURE;
+    if (summary) {
+        pour_lines(summary, sink);
+        choose_tables_with_rows(request);
+    }
+    if (request->path || !isatty(STDOUT_FILENO))
+        progress_begin("writing");
+    if (request->query.sql)
+        status = pour(request, NULL, sink);
+    for (size_t i = 0; i < request->tables.count && !status; i++)
+        status = pour(request, request->tables.items[i], sink);
+    request->output.error = sink->finish(sink);
+    progress_end();
+    return status;
 }
 
 static int write_report(struct request *request)
@@ -168,27 +190,12 @@ static int write_report(struct request *request)
     bool whole = request->tables.count == 0 && !request->query.sql;
     if (output_open(&request->output, request->path))
         return EXIT_FAILURE;
-    int status = whole ? add_summaries(request, &summary) : EXIT_SUCCESS, error = 0;
-    if (whole && request->format == AS_TEXT) {
-        error =
-            status ? 0 : write_all(request->output.fd, (struct span){summary.data, summary.size});
-    } else {
-        struct sink *sink = open_sink(request);
-        if (whole) {
-            pour_lines(&summary, sink);
-            choose_tables_with_rows(request);
-        }
-        if (request->path || !isatty(STDOUT_FILENO))
-            progress_begin("writing");
-        if (request->query.sql)
-            status = pour(request, NULL, sink);
-        for (size_t i = 0; i < request->tables.count && !status; i++)
-            status = pour(request, request->tables.items[i], sink);
-        error = sink->finish(sink);
-        progress_end();
-    }
+    int status = whole ? add_summaries(request, &summary) : EXIT_SUCCESS;
+    if (!status && whole && request->format == AS_TEXT)
+        text_add_span(&request->output.buffer, (struct span){summary.data, summary.size});
+    else if (!status)
+        status = write_tables(request, whole ? &summary : NULL);
     text_free(&summary);
-    request->output.error = error;
     return output_close(&request->output, !status) ? EXIT_FAILURE : status;
 }
 

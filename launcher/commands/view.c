@@ -55,7 +55,7 @@ static int write_page(const struct arguments *arguments, struct reports *reports
     char *path OWNED =
         given ? format("%s", given) : format("%s/" PAGE_FILE, reports->items[0].directory);
     struct output output;
-    if (output_open(&output, path))
+    if (given ? output_open(&output, path) : output_create(&output, path, 0666))
         return EXIT_FAILURE;
     bool is_file = output.temporary;
     progress_begin("making the page");

@@ -7,6 +7,7 @@
 #include "launcher/hosts/slurm.h"
 #include "launcher/hosts/ssh.h"
 #include "launcher/hosts/transfer.h"
+#include "support/temporary.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -15,14 +16,17 @@
 #define CLOCK_SLACK_NS 1000000000
 #define SRUN_TASKS "of srun"
 
-static void add_lost_counts(const struct link *link)
+struct lost_counts {
+    uint64_t calls, entries;
+};
+
+static void add_lost_counts(const char *run, struct lost_counts lost)
 {
-    char *path OWNED = format("%s/" CONTROL_FILE, link->run);
-    uint64_t calls = channel_number(&link->channel, 1), entries = channel_number(&link->channel, 2);
+    char *path OWNED = format("%s/" CONTROL_FILE, run);
     struct control *control;
-    if ((calls || entries) && control_map(path, NULL, 0, &control) >= 0) {
-        __atomic_fetch_add(&control->unwritten_calls, calls, __ATOMIC_RELAXED);
-        __atomic_fetch_add(&control->unwritten_entries, entries, __ATOMIC_RELAXED);
+    if ((lost.calls || lost.entries) && control_map(path, NULL, 0, &control) >= 0) {
+        __atomic_fetch_add(&control->unwritten_calls, lost.calls, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&control->unwritten_entries, lost.entries, __ATOMIC_RELAXED);
     }
 }
 
@@ -46,12 +50,17 @@ static char *receive_run(struct link *link, const struct control *control)
             break;
     }
     bool ended = channel_says(channel, "end"), running = channel_says(channel, "running");
-    if (ended)
-        add_lost_counts(link);
+    struct lost_counts lost = {channel_number(channel, 1), channel_number(channel, 2)};
     transfer_receive_binaries(link, &binaries);
+    /* The files are on disk, but their names may not be yet. */
+    int error = ended ? sync_path(link->run) : 0;
+    if (error)
+        link_fail(link, "cannot write to %s: %s", link->run, strerror(-error));
     if (ended) {
         line = line_of("remove");
-        link_ask(link, &line);
+        /* Until they are removed there, another fetch would bring the counts again. */
+        if (link_ask(link, &line))
+            add_lost_counts(link->run, lost);
     }
     if (link->problem)
         return format(

@@ -2,43 +2,27 @@
 #include "formats/output/stream.h"
 #include "formats/trace/loading.h"
 #include "launcher/hosts/transfer.h"
+#include "support/contents.h"
+#include "support/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* A journal's first entry has a checksum, a pid and the time, and so names its writer. */
 #define JOURNAL_MARK_SIZE 32
 
-/* Receives the bytes that a `file` line has announced. A descriptor, or -1 when the link failed. */
-static int receive_as(struct link *link, const char *temporary)
+/* Receives the bytes that a `file` line has announced. False when the link has failed. */
+static bool receive_into(struct link *link, int fd)
 {
-    int fd = file_open_private(temporary, O_RDWR | O_CREAT | O_EXCL);
     int error =
         fd < 0 ? fd : channel_receive_bytes(&link->channel, fd, channel_number(&link->channel, 2));
     /* The only other copy is about to be removed. */
-    if (!error && fdatasync(fd) != 0)
-        error = -errno;
     if (!error)
-        return fd;
-    link_fail(link, "cannot receive %s: %s", channel_word(&link->channel, 1), strerror(-error));
-    file_close(fd);
-    unlink(temporary);
-    return -1;
-}
-
-static struct span map_whole(int fd)
-{
-    off_t size = lseek(fd, 0, SEEK_END);
-    void *data = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
-    return data == MAP_FAILED ? (struct span){"", 0} : (struct span){data, (size_t)size};
-}
-
-static void unmap_whole(struct span bytes)
-{
-    if (bytes.size > 0)
-        munmap((void *)bytes.data, bytes.size);
+        error = sync_descriptor(fd);
+    if (error)
+        link_fail(link, "cannot receive %s: %s", channel_word(&link->channel, 1), strerror(-error));
+    return !error;
 }
 
 /* How much of a journal is here from an earlier fetch. */
@@ -60,13 +44,16 @@ static int merge_journal(int arrived_fd, const char *path)
     int fd = file_open_private(path, O_RDWR | O_APPEND | O_CREAT);
     if (fd < 0)
         return fd;
-    struct span here = map_whole(fd), arrived = map_whole(arrived_fd);
-    size_t skipped = already_here(here, arrived);
-    int error = write_all(fd, (struct span){arrived.data + skipped, arrived.size - skipped});
-    if (!error && fdatasync(fd) != 0)
-        error = -errno;
-    unmap_whole(here);
-    unmap_whole(arrived);
+    struct span here, arrived = {0};
+    int error = contents_map(fd, &here);
+    if (!error && !(error = contents_map(arrived_fd, &arrived))) {
+        size_t skipped = already_here(here, arrived);
+        error = write_all(fd, (struct span){arrived.data + skipped, arrived.size - skipped});
+    }
+    if (!error)
+        error = sync_descriptor(fd);
+    contents_unmap(here);
+    contents_unmap(arrived);
     close(fd);
     return error;
 }
@@ -85,7 +72,7 @@ static bool may_replace(const char *temporary, const char *path)
     return same;
 }
 
-static void put_in_place(struct link *link, int fd, const char *temporary, const char *name)
+static void add_to_run(struct link *link, int fd, const char *temporary, const char *name)
 {
     char *path OWNED = format("%s/%s", link->run, name);
     int error = 0;
@@ -99,22 +86,32 @@ static void put_in_place(struct link *link, int fd, const char *temporary, const
         link_fail(link, "cannot write %s: %s", path, strerror(-error));
 }
 
+static void refuse_file(struct link *link, const char *name)
+{
+    link_fail(link, "it sent '%s', which is no file of a run", name);
+}
+
+/* It arrives under its own name, by which it is judged, and so in a directory apart. */
 void transfer_receive_file(struct link *link)
 {
     const char *name = channel_word(&link->channel, 1);
-    char *porch OWNED = format("%s/arriving.%d.tmp", link->run, getpid());
-    char *temporary OWNED = format("%s/%s", porch, name);
-    bool is_plain = !strchr(name, '/') && strcmp(name, CONTROL_FILE) != 0;
-    mkdir(porch, 0700);
-    int fd = is_plain ? receive_as(link, temporary) : -1;
-    if (fd >= 0 && run_is_raw_file(porch, name))
-        put_in_place(link, fd, temporary, name);
-    else
-        link_fail(link, "it sent '%s', which is no file of a run", name);
-    if (fd >= 0)
-        unlink(temporary);
+    if (strchr(name, '/') || strcmp(name, CONTROL_FILE) == 0) {
+        refuse_file(link, name);
+        return;
+    }
+    struct temporary *directory = temporary_new(link->run, S_IFDIR | 0700);
+    int fd = directory ? 0 : -errno;
+    char *path OWNED = directory ? format("%s/%s", directory->path, name) : NULL;
+    if (directory)
+        fd = file_open_private(path, O_RDWR | O_CREAT | O_EXCL);
+    if (receive_into(link, fd) && directory) {
+        if (run_is_raw_file(directory->path, name))
+            add_to_run(link, fd, path, name);
+        else
+            refuse_file(link, name);
+    }
     file_close(fd);
-    rmdir(porch);
+    temporary_free(directory);
 }
 
 void transfer_consider_module(struct link *link, binary_list *wanted)
@@ -126,32 +123,41 @@ void transfer_consider_module(struct link *link, binary_list *wanted)
         *PUSH(*wanted) = (struct binary){format("%s", build_id), format("%s", path)};
 }
 
+/* It may be the run's copy of a library that was deleted, and so the only one. */
 static void receive_binary(struct link *link, const char *directory, const struct binary *binary)
 {
     char *path OWNED = format("%s/%s", directory, binary->build_id);
-    char *temporary OWNED = format("%s/arriving.%d.tmp", directory, getpid());
     if (access(path, F_OK) == 0)
         return;
     struct text line = line_of("binary");
     line_add(&line, binary->path);
-    int fd = link_ask(link, &line) ? receive_as(link, temporary) : -1;
-    if (fd >= 0 && rename(temporary, path) != 0)
-        unlink(temporary);
-    file_close(fd);
+    if (!link_ask(link, &line))
+        return;
+    struct temporary *temporary = temporary_new(directory, 0600);
+    int error = receive_into(link, temporary ? temporary->fd : -errno)
+                    ? temporary_rename(temporary, path)
+                    : 0;
+    if (error)
+        link_fail(link, "cannot write %s: %s", path, strerror(-error));
+    temporary_free(temporary);
 }
 
 void transfer_receive_binaries(struct link *link, binary_list *wanted)
 {
     char *directory OWNED = format("%s/" BINARIES_DIRECTORY, link->run);
-    bool has_place = wanted->count > 0 && directory_make_private(directory) == 0;
+    int error = wanted->count > 0 ? directory_make_private(directory) : 0;
     /* Hosts mostly have the same binaries, so they take turns, and each is copied once. */
-    int lock = has_place ? lock_directory(directory) : -1;
+    int lock = wanted->count > 0 && !error ? lock_directory(directory) : -1;
     EACH (binary, *wanted) {
-        if (has_place)
+        if (!error)
             receive_binary(link, directory, binary);
         free(binary->build_id);
         free(binary->path);
     }
+    if (lock >= 0)
+        error = sync_descriptor(lock);
+    if (error)
+        link_fail(link, "cannot write %s: %s", directory, strerror(-error));
     file_close(lock);
     free(wanted->items);
 }

@@ -17,6 +17,7 @@ int export_otf2(struct report *report, const char *path)
 
 #include <dirent.h>
 #include <errno.h>
+#include <fts.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,7 +29,8 @@ int export_otf2(struct report *report, const char *path)
 struct otf2 {
     OTF2_Archive *archive;
     struct definitions definitions;
-    int error; /* the library's first */
+    int error;        /* the library's first */
+    int system_error; /* its errno, if it has one */
 };
 
 /* A track's state. */
@@ -45,8 +47,10 @@ static OTF2_ErrorCode keep_error(void *context, const char *file, uint64_t line,
 {
     struct otf2 *otf2 = context;
     (void)file, (void)line, (void)function, (void)pattern, (void)arguments;
-    if (!otf2->error && code > OTF2_SUCCESS)
+    if (!otf2->error && code > OTF2_SUCCESS) {
         otf2->error = code;
+        otf2->system_error = code <= OTF2_ERROR_EXDEV ? errno : 0;
+    }
     return code;
 }
 
@@ -172,7 +176,7 @@ static void add_value(void *context, const struct track *track, const struct rea
     if (!otf2->error)
         OTF2_EvtWriter_Metric(
             lane->writer, NULL, lane->now,
-            number_place(&definitions->metrics, define_string(definitions, track->name)), 1,
+            number_index(&definitions->metrics, define_string(definitions, track->name)), 1,
             &(OTF2_Type){OTF2_TYPE_DOUBLE}, &(OTF2_MetricValue){.floating_point = reading->value});
 }
 
@@ -235,57 +239,103 @@ static int write_archive(struct report *report, const char *directory, const cha
     OTF2_Archive_Close(otf2.archive);
     OTF2_Error_RegisterCallback(NULL, NULL);
     definitions_free(&otf2.definitions);
-    return !result && otf2.error ? fail("cannot write %s: %s (choose another place)", path,
-                                        OTF2_Error_GetDescription(otf2.error))
+    return !result && otf2.error ? fail("cannot write %s: %s (choose another directory)", path,
+                                        otf2.system_error ? strerror(otf2.system_error)
+                                                          : OTF2_Error_GetDescription(otf2.error))
                                  : result;
 }
 
 /* The anchor is last, so that it appears after all the rest. */
 static const char *const parts[] = {ARCHIVE, ARCHIVE ".def", ARCHIVE ".otf2"};
 
-/* It touches no file that is not an archive's. */
-static void remove_archive(const char *directory)
+/* An earlier archive is replaced, but no file that is not an archive's. */
+static int check_replaceable(const char *directory)
 {
     char *locations OWNED = format("%s/" ARCHIVE, directory);
+    char *anchor OWNED = format("%s/" ARCHIVE ".otf2", directory);
     DIR *listing = opendir(locations);
-    for (struct dirent *file; listing && (file = readdir(listing));)
-        if (span_matches_any(span_of(file->d_name + strspn(file->d_name, "0123456789")),
-                             ".evt,.def"))
-            unlinkat(dirfd(listing), file->d_name, 0);
+    int error = listing || errno == ENOENT ? 0 : errno;
+    bool has_anchor = access(anchor, F_OK) == 0;
+    for (struct dirent *file; listing && (file = readdir(listing));) {
+        struct span suffix = span_of(file->d_name + strspn(file->d_name, "0123456789"));
+        if (!span_matches_any(span_of(file->d_name), ".,..") &&
+            !(has_anchor && span_matches_any(suffix, ".evt,.def")))
+            error = ENOTEMPTY;
+    }
     if (listing)
         closedir(listing);
-    for (size_t i = 0; i < LENGTH(parts); i++) {
-        char *part OWNED = format("%s/%s", directory, parts[i]);
-        remove(part);
-    }
+    return error
+               ? fail("cannot write %s: %s (choose another directory)", locations, strerror(error))
+               : 0;
 }
 
-static int move_archive(const char *from, const char *to)
+/* 0 or a negative errno. */
+static int sync_archive(const char *directory)
 {
-    char *anchor OWNED = format("%s/" ARCHIVE ".otf2", to);
-    if (access(anchor, F_OK) == 0)
-        remove_archive(to);
-    for (size_t i = 0; i < LENGTH(parts); i++) {
-        char *old OWNED = format("%s/%s", from, parts[i]),
-                  *new OWNED = format("%s/%s", to, parts[i]);
-        if (rename(old, new) != 0)
-            return fail("cannot write %s: %s (choose another place)", new, strerror(errno));
+    FTS *tree =
+        must(fts_open((char *[]){(char *)directory, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL));
+    int error = 0;
+    for (const FTSENT *file; !error && (file = fts_read(tree));)
+        error = file->fts_info == FTS_F ? sync_path(file->fts_path) : 0;
+    fts_close(tree);
+    return error;
+}
+
+struct move {
+    char *from, *to;
+};
+
+/*
+ * Moves the earlier archive's parts aside, its anchor first, and then the new parts in. A failure
+ * undoes the moves.
+ */
+static int replace_archive(struct temporary *temporary, const char *directory)
+{
+    struct move moves[2 * LENGTH(parts)];
+    size_t count = 0, done = 0;
+    for (size_t i = LENGTH(parts); i-- > 0;) {
+        char *earlier OWNED = format("%s/%s", directory, parts[i]);
+        if (access(earlier, F_OK) == 0)
+            moves[count++] = (struct move){format("%s", earlier),
+                                           format("%s/earlier-%s", temporary->path, parts[i])};
     }
-    return 0;
+    int error = count > 0 ? sync_archive(temporary->path) : 0;
+    for (size_t i = 0; i < LENGTH(parts); i++)
+        moves[count++] = (struct move){format("%s/%s", temporary->path, parts[i]),
+                                       format("%s/%s", directory, parts[i])};
+    sigset_t mask = signals_hold();
+    while (!error && done < count)
+        if (rename(moves[done].from, moves[done].to) == 0)
+            done++;
+        else
+            error = -errno;
+    while (error && done > 0 && rename(moves[done - 1].to, moves[done - 1].from) == 0)
+        done--;
+    temporary->kept = error && done > 0;
+    signals_release(&mask);
+    for (size_t i = 0; i < count; i++) {
+        free(moves[i].from);
+        free(moves[i].to);
+    }
+    if (temporary->kept)
+        say("parts of the archives are left in %s, until calltap next writes to %s",
+            temporary->path, directory);
+    return error ? fail("cannot write %s: %s", directory, strerror(-error)) : 0;
 }
 
 int export_otf2(struct report *report, const char *path)
 {
-    char *temporary OWNED = format("%s/" ARCHIVE ".%d.tmp", path, getpid());
-    if (report_open_run(report))
+    if (report_open_run(report) || check_replaceable(path))
         return -1;
     bool created = mkdir(path, 0777) == 0;
-    if ((!created && errno != EEXIST) || mkdir(temporary, 0777) != 0)
-        return fail("cannot write in %s: %s (name a directory for the archive)", path,
-                    strerror(errno));
-    int result = write_archive(report, temporary, path) ? -1 : move_archive(temporary, path);
-    remove_archive(temporary);
-    rmdir(temporary);
+    struct temporary *temporary =
+        created || errno == EEXIST ? temporary_new(path, S_IFDIR | 0777) : NULL;
+    int result = temporary ? write_archive(report, temporary->path, path)
+                           : fail("cannot write in %s: %s (name a directory for the archive)", path,
+                                  strerror(errno));
+    if (!result)
+        result = replace_archive(temporary, path);
+    temporary_free(temporary);
     if (result && created)
         rmdir(path);
     return result;

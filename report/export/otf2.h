@@ -21,7 +21,7 @@ struct region {
 };
 
 /* Numbers, each with its place in the order of their coming. Zeroed, it is empty. */
-struct places {
+struct numbering {
     uint64_t *items;
     size_t count, capacity;
     struct map by_number;
@@ -33,8 +33,8 @@ struct rank {
 };
 
 struct group {
-    int64_t number;        /* the communicator's, in the run */
-    struct places members; /* of places among the ranks */
+    int64_t number;           /* the communicator's, in the run */
+    struct numbering members; /* of places among the ranks */
 };
 
 /* A place in a vector is OTF2's reference. */
@@ -44,12 +44,12 @@ struct definitions {
     VECTOR(struct region) regions;
     VECTOR(struct rank) ranks;
     VECTOR(struct group) communicators;
-    struct places metrics; /* of their names */
-    struct places region_keys, rank_keys, communicator_keys;
+    struct numbering metrics; /* of their names */
+    struct numbering region_keys, rank_keys, communicator_keys;
     uint64_t end_ns;
 };
 
-uint32_t number_place(struct places *places, uint64_t number);
+uint32_t number_index(struct numbering *places, uint64_t number);
 OTF2_StringRef define_string(struct definitions *definitions, const char *text);
 OTF2_RegionRef define_region(struct definitions *definitions, const struct slice *slice);
 struct rank *define_rank(struct definitions *definitions, int64_t job, int64_t rank);

@@ -60,7 +60,7 @@ bool collective_operation(const char *function, OTF2_CollectiveOp *operation)
     return place < LENGTH(collectives);
 }
 
-uint32_t number_place(struct places *places, uint64_t number)
+uint32_t number_index(struct numbering *places, uint64_t number)
 {
     if (!map_get(&places->by_number, number)) {
         *PUSH(*places) = number;
@@ -69,7 +69,7 @@ uint32_t number_place(struct places *places, uint64_t number)
     return (uint32_t)(uintptr_t)map_get(&places->by_number, number) - 1;
 }
 
-static void places_free(struct places *places)
+static void places_free(struct numbering *places)
 {
     free(places->items);
     map_clear(&places->by_number, NULL);
@@ -89,7 +89,7 @@ OTF2_RegionRef define_region(struct definitions *definitions, const struct slice
 {
     struct region region = {define_string(definitions, slice->name), OTF2_PARADIGM_NONE,
                             OTF2_REGION_ROLE_FUNCTION};
-    OTF2_RegionRef place = number_place(
+    OTF2_RegionRef place = number_index(
         &definitions->region_keys, pair(define_string(definitions, slice->category), region.name));
     if (place < definitions->regions.count)
         return place;
@@ -108,7 +108,7 @@ OTF2_RegionRef define_region(struct definitions *definitions, const struct slice
 
 struct rank *define_rank(struct definitions *definitions, int64_t job, int64_t rank)
 {
-    uint32_t place = number_place(&definitions->rank_keys, pair(job, rank));
+    uint32_t place = number_index(&definitions->rank_keys, pair(job, rank));
     if (place == definitions->ranks.count)
         *PUSH(definitions->ranks) = (struct rank){rank, OTF2_UNDEFINED_LOCATION};
     return &definitions->ranks.items[place];
@@ -117,7 +117,7 @@ struct rank *define_rank(struct definitions *definitions, int64_t job, int64_t r
 OTF2_CommRef define_communicator(struct definitions *definitions, int64_t job, int64_t number)
 {
     number = number == UNKNOWN ? 0 : number;
-    OTF2_CommRef place = number_place(&definitions->communicator_keys, pair(job, number));
+    OTF2_CommRef place = number_index(&definitions->communicator_keys, pair(job, number));
     if (place == definitions->communicators.count)
         PUSH(definitions->communicators)->number = number;
     return place;
@@ -127,7 +127,7 @@ uint32_t define_member(struct definitions *definitions, OTF2_CommRef communicato
                        int64_t rank)
 {
     const struct rank *member = define_rank(definitions, job, rank);
-    return number_place(&definitions->communicators.items[communicator].members,
+    return number_index(&definitions->communicators.items[communicator].members,
                         (uint64_t)(member - definitions->ranks.items));
 }
 
@@ -184,11 +184,11 @@ static OTF2_StringRef string(struct writing *writing, const char *text)
     return place;
 }
 
-static OTF2_SystemTreeNodeRef write_host(struct writing *writing, struct places *hosts,
+static OTF2_SystemTreeNodeRef write_host(struct writing *writing, struct numbering *hosts,
                                          const char *host)
 {
     size_t known = hosts->count;
-    OTF2_SystemTreeNodeRef node = 1 + number_place(hosts, string(writing, host));
+    OTF2_SystemTreeNodeRef node = 1 + number_index(hosts, string(writing, host));
     if (hosts->count > known)
         OTF2_GlobalDefWriter_WriteSystemTreeNode(writing->writer, node, string(writing, host),
                                                  string(writing, "node"), 0);
@@ -199,7 +199,7 @@ static OTF2_SystemTreeNodeRef write_host(struct writing *writing, struct places 
 static void write_locations(struct writing *writing)
 {
     const struct location *first = writing->definitions->locations.items;
-    struct places hosts = {0};
+    struct numbering hosts = {0};
     OTF2_LocationGroupRef groups = 0;
     OTF2_GlobalDefWriter_WriteSystemTreeNode(writing->writer, 0, string(writing, "run"),
                                              string(writing, "machine"),

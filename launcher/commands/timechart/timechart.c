@@ -185,7 +185,7 @@ static int read_options(struct chart *chart, const struct arguments *arguments)
 }
 
 /* --runid stands for a file in that run's directory. 0, or -1 after a message. */
-static int place_in_run(struct arguments *arguments)
+static int choose_file_in_run(struct arguments *arguments)
 {
     const char **values = arguments->values;
     if (!values[OPTION_CHART_ID] || values[OPTION_CHART_OUTPUT])
@@ -204,8 +204,8 @@ static void begin_csv(struct chart *chart, int fd, const struct csv_style *style
     sink->begin_table(sink, "timechart", chart->columns.items, chart->columns.count);
 }
 
-/* Frees the chart. 0, or -1 after a message. */
-static int finish(struct chart *chart)
+/* Frees the chart, and closes its file if it has one. 0, or -1 after a message. */
+static int finish(struct chart *chart, int fd)
 {
     int error = chart->error == -EPIPE ? 0 : chart->error;
     EACH (sink, chart->sinks) {
@@ -213,6 +213,8 @@ static int finish(struct chart *chart)
         int own = (*sink)->finish(*sink);
         error = own && own != -EPIPE ? own : error;
     }
+    if (fd >= 0 && close(fd) != 0 && !error)
+        error = -errno;
     free(chart->sinks.items);
     free(chart->columns.items);
     gauges_free(&chart->gauges);
@@ -228,7 +230,7 @@ static int run_timechart(struct arguments *arguments)
     struct csv_style style;
     char path[PATH_MAX];
     int live = read_options(&chart, arguments);
-    if (live < 0 || csv_style_read(arguments, &style) || place_in_run(arguments))
+    if (live < 0 || csv_style_read(arguments, &style) || choose_file_in_run(arguments))
         return has_program ? EXIT_OWN_FAILURE : EXIT_USAGE;
     int status =
         has_program ? program_find(arguments->operands[0], path, &(enum target_kind){0}) : 0;
@@ -254,7 +256,7 @@ static int run_timechart(struct arguments *arguments)
     if (file)
         begin_csv(&chart, fd, &style);
     status = has_program ? draw_beside(&chart, arguments->operands, path) : draw_alone(&chart);
-    return finish(&chart) && !has_program ? EXIT_FAILURE : end_like(status);
+    return finish(&chart, fd) && !has_program ? EXIT_FAILURE : end_like(status);
 }
 
 const struct command timechart_command = {
