@@ -6,6 +6,8 @@
 #define UNKNOWN_FUNCTION "[unknown]"
 #define POCL_PREFIX "_pocl_kernel_"
 #define POCL_SUFFIX "_workgroup"
+#define C_LIBRARY "libc.so*,libpthread.so*,ld-*"
+#define CXX_LIBRARIES "libstdc++.so*,libc++.so*,libc++abi.so*"
 
 /* clang reaches GCC's headers by a path through lib/gcc, wherever GCC is installed. */
 #define SYSTEM_HEADERS \
@@ -141,6 +143,17 @@ struct frame *frame_of_site(struct symbols *symbols, const struct site *site)
                     site->address - 1 - (site->module ? site->module->bias : 0));
 }
 
+struct frame *frame_of_call(struct symbols *symbols, const struct site *site)
+{
+    struct frame *own = frame_of_site(symbols, site), *frame = own;
+    for (size_t i = 0; frame && site->stack && frame_is_standard_library(frame); i++)
+        frame = i < site->stack->count ? frame_of_site(symbols, &site->stack->callers[i]) : NULL;
+    /* libc is where a thread starts, and no cause of its calls. */
+    return frame && (frame == own || !span_matches_any(span_of(frame->module->name), C_LIBRARY))
+               ? frame
+               : own;
+}
+
 struct frame *frame_of_sample(struct symbols *symbols, const struct sampled_frame *sampled)
 {
     if (!sampled->module)
@@ -219,6 +232,7 @@ const source_locations *frame_locations(struct frame *frame)
     frame->has_locations = true;
     source_find(binary_source(module->binary), frame->address, frame->symbol, &chain);
     tell_of_split(module);
+    frame->knows_inlining = chain.count > 0 && chain.items->is_described;
     EACH (found, chain) {
         const char *file = file_of(module, found);
         *PUSH(frame->locations) = (struct source_location){
@@ -235,6 +249,27 @@ struct code_function *frame_shown_function(struct frame *frame)
                    frame_locations(frame)->count > 1
                ? frame->locations.items->function
                : frame->function;
+}
+
+static bool is_standard_library(struct frame *frame)
+{
+    if (span_matches_any(span_of(frame->module->name), CXX_LIBRARIES))
+        return true;
+    const source_locations *locations = frame_locations(frame);
+    EACH (location, *locations)
+        if (!location->in_system_header)
+            return false;
+    /* A static libc++ has no debug information, and its members are known by their scope. */
+    return frame->knows_inlining ||
+           (frame->symbol && span_matches_any(span_of(frame->symbol), "_ZNSt3__1*"));
+}
+
+bool frame_is_standard_library(struct frame *frame)
+{
+    if (frame->owner == OWNER_UNKNOWN)
+        frame->owner =
+            frame->module && is_standard_library(frame) ? OWNER_STANDARD_LIBRARY : OWNER_OTHER;
+    return frame->owner == OWNER_STANDARD_LIBRARY;
 }
 
 static void add_lines(struct text *label, struct frame *frame)

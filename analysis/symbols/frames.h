@@ -42,13 +42,20 @@ struct frame {
     /* Debug information is slow to read, so the functions below fill these when first asked. */
     const char *file;
     int line;
-    bool has_line, has_locations;
+    bool has_line, has_locations, knows_inlining;
+    enum { OWNER_UNKNOWN, OWNER_STANDARD_LIBRARY, OWNER_OTHER } owner;
     source_locations locations;
     char *label;
 };
 
 /* The frame of a traced call or of one of its callers. NULL for a site with no address. */
 struct frame *frame_of_site(struct symbols *symbols, const struct site *site);
+
+/*
+ * The frame that a traced call is shown as made from. With -g, the standard library's frames are
+ * passed over: libc++'s std::mutex::lock is not inline, and without optimization nothing is.
+ */
+struct frame *frame_of_call(struct symbols *symbols, const struct site *site);
 
 struct frame *frame_of_sample(struct symbols *symbols, const struct sampled_frame *sampled);
 
@@ -69,6 +76,9 @@ const source_locations *frame_locations(struct frame *frame);
 
 /* The innermost function inlined there with --inline, and else the frame's own. */
 struct code_function *frame_shown_function(struct frame *frame);
+
+/* Whether all its locations are in system headers, or it is compiled code of C++'s library. */
+bool frame_is_standard_library(struct frame *frame);
 
 /*
  * A caller's name: "function (file:line)" for its innermost location outside system headers, else

@@ -195,6 +195,7 @@ void source_find(struct source *source, uint64_t address, const char *symbol, so
     if (functions.count == 0)
         *PUSH(*frames) = frame;
     for (size_t i = functions.count; i-- > 0;) {
+        frame.is_described = true;
         frame.function = name_of(source, &functions.items[i], i == 0 ? symbol : NULL);
         *PUSH(*frames) = frame;
         move_to_call(&unit, &functions.items[i], &frame);

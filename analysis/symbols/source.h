@@ -13,6 +13,7 @@ struct source_frame {
     const char *file;      /* or NULL */
     const char *directory; /* where it was compiled, which a relative `file` counts from */
     int line;              /* or 0 */
+    bool is_described;     /* else `function` is the symbol, and the line may be of inlined code */
 };
 
 typedef VECTOR(struct source_frame) source_frames;

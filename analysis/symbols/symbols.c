@@ -52,8 +52,14 @@ const char *symbols_intern(struct symbols *symbols, struct span bytes)
 
 const char *symbols_site(struct symbols *symbols, const struct site *site)
 {
-    struct frame *frame = frame_of_site(symbols, site);
+    struct frame *frame = frame_of_call(symbols, site);
     return frame ? frame_label(frame) : NULL;
+}
+
+const char *symbols_site_module(struct symbols *symbols, const struct site *site)
+{
+    const struct frame *frame = frame_of_call(symbols, site);
+    return frame ? frame->module->name : NULL;
 }
 
 const char *symbols_variable(struct symbols *symbols, const struct module *module, uint64_t address)

@@ -25,6 +25,9 @@ void symbols_use_kernel(struct symbols *symbols, const char *kallsyms_path,
 /* "function (file:line)", else "symbol+offset (module)". NULL for a site with no address. */
 const char *symbols_site(struct symbols *symbols, const struct site *site);
 
+/* The base name of the module that that name is in, or NULL. */
+const char *symbols_site_module(struct symbols *symbols, const struct site *site);
+
 /* The name of the variable at an address of a module (see process_module_at), or NULL. */
 const char *symbols_variable(struct symbols *symbols, const struct module *module,
                              uint64_t address);
