@@ -10,6 +10,8 @@ cd "$tree"
 mkdir -p DEBIAN debian usr/share/zsh/vendor-completions
 mv usr/share/zsh/site-functions/* usr/share/zsh/vendor-completions
 mv usr/share/doc/calltap/LICENSE usr/share/doc/calltap/copyright
+# libiberty is linked in statically.
+cp /usr/share/doc/libiberty-dev/copyright usr/share/doc/calltap/copyright.libiberty
 if [ -d usr/etc ]; then
     mv usr/etc etc
     find etc -type f -printf '/%p\n' >DEBIAN/conffiles
