@@ -11,6 +11,9 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+/* The paths of binaries that come with the system, as patterns. */
+#define SYSTEM_FILES "/usr/*,/lib/*,/lib64/*,/bin/*,/sbin/*"
+
 /* One that could not be opened has no sections, segments or symbols. */
 struct elf_file {
     int fd;
@@ -28,6 +31,12 @@ void elf_file_close(struct elf_file *file);
 
 /* Closes all but the descriptor, which is then the caller's. */
 int elf_file_release(struct elf_file *file);
+
+/* When a file was last written, on the wall clock. */
+static inline uint64_t modification_ns(const struct stat *status)
+{
+    return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+}
 
 /* Empty where it has none. */
 struct bytes elf_file_build_id(const struct elf_file *file);

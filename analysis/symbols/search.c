@@ -14,11 +14,9 @@ struct search {
 
 static bool is_same_build(const struct search *search, const struct elf_file *file)
 {
-    const struct timespec *changed = &file->status.st_mtim;
     return elf_file_has_build_id(file, search->module->build_id) &&
            (search->module->build_id.size > 0 ||
-            (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec <=
-                search->newest_ns);
+            modification_ns(&file->status) <= search->newest_ns);
 }
 
 /* Takes `path` over, which may be NULL. */

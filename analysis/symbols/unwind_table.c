@@ -39,6 +39,48 @@ static Elf_Data *find_section(Elf *elf, const char *wanted, uint64_t *address)
     return NULL;
 }
 
+/*
+ * A file with no sections still has the linker's index, which starts with the way to .eh_frame.
+ * That ends with an empty entry, or else with its segment.
+ */
+static Elf_Data *find_by_segments(Elf *elf, uint64_t *address)
+{
+    static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4};
+    GElf_Phdr segment;
+    int32_t distance;
+    *address = 0;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        const Elf_Data *index =
+            segment.p_type == PT_GNU_EH_FRAME
+                ? elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, 8, ELF_T_BYTE)
+                : NULL;
+        if (!index || memcmp(index->d_buf, usual, sizeof usual) != 0)
+            continue;
+        memcpy(&distance, (const uint8_t *)index->d_buf + 4, sizeof distance);
+        *address = segment.p_vaddr + 4 + (uint64_t)distance;
+    }
+    for (int i = 0; *address && gelf_getphdr(elf, i, &segment); i++) {
+        uint64_t skipped = *address - segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && skipped < segment.p_filesz &&
+            segment.p_filesz - skipped <= LARGEST_SECTION)
+            return elf_getdata_rawchunk(elf, (int64_t)(segment.p_offset + skipped),
+                                        segment.p_filesz - skipped, ELF_T_BYTE);
+    }
+    return NULL;
+}
+
+/* How much of `data` comes before the empty entry. */
+static size_t size_to_terminator(const Elf_Data *data)
+{
+    size_t size = 0;
+    for (uint32_t length; size + sizeof length <= data->d_size; size += sizeof length + length) {
+        memcpy(&length, (const uint8_t *)data->d_buf + size, sizeof length);
+        if (length == 0 || length > data->d_size - size - sizeof length)
+            break;
+    }
+    return size;
+}
+
 /* Adds instructions to the entry that starts at `start`, and gives it its length. */
 static void end_entry(struct text *frames, size_t start, const uint8_t *instructions,
                       const uint8_t *end)
@@ -119,6 +161,8 @@ void unwind_table_read(struct unwind_table *table, Elf *elf)
     struct description entry;
     if (data)
         text_add_span(&frames, (struct span){data->d_buf, data->d_size});
+    else if (!elf_nextscn(elf, NULL) && (data = find_by_segments(elf, &table->address)))
+        text_add_span(&frames, (struct span){data->d_buf, size_to_terminator(data)});
     add_debug_frames(&frames, table->address, elf);
     /* libunwind reads whole words. */
     memset(text_room(&frames, sizeof(uint64_t)), 0, sizeof(uint64_t));

@@ -122,12 +122,28 @@ static void offer_module(struct offers *offers, const struct module *module)
     }
 }
 
+/* The system's libraries are many and large, so those come only where a site is in them. */
+static void offer_process(struct offers *offers, const struct process *process)
+{
+    struct map used = {0};
+    EACH (site, process->sites) {
+        map_set(&used, (uintptr_t)site->module, offers);
+        for (size_t i = 0; site->stack && i < site->stack->count; i++)
+            map_set(&used, (uintptr_t)site->stack->callers[i].module, offers);
+    }
+    EACH (module, process->modules)
+        if (*module &&
+            (map_get(&used, (uintptr_t)*module) ||
+             !span_matches_any(span_of((*module)->path), SYSTEM_FILES ",*/libcalltap*.so")))
+            offer_module(offers, *module);
+    map_clear(&used, NULL);
+}
+
 static void offer_modules(struct channel *channel, const struct run *run)
 {
     struct offers offers = {.channel = channel, .run = run->directory};
     EACH (process, run->processes)
-        EACH (module, (*process)->modules)
-            offer_module(&offers, *module);
+        offer_process(&offers, *process);
     EACH (file, run->sample_files) {
         EACH_SLOT (slot, (*file)->modules) {
             const struct sampled_module *sampled = slot->value;

@@ -48,24 +48,24 @@ static int read_options(struct optimizer *optimizer, const struct arguments *arg
     static const char *const methods[] = {"instrument", "sample", NULL};
     const char *method = arguments->values[OPTION_METHOD];
     int64_t pairs = 0;
-    int place = method ? keyword_index("--method", span_of(method), methods) : METHOD_EITHER;
-    if (place < 0 || option_number(arguments, OPTION_RUNS, FEWEST_PAIRS, &pairs) ||
+    int index = method ? keyword_index("--method", span_of(method), methods) : METHOD_EITHER;
+    if (index < 0 || option_number(arguments, OPTION_RUNS, FEWEST_PAIRS, &pairs) ||
         split_extra(optimizer, arguments->values[OPTION_OPTIMIZATION_OPTIONS]))
         return -1;
-    optimizer->method = (enum method)place;
+    optimizer->method = (enum method)index;
     optimizer->timings.pairs = (unsigned)pairs;
     optimizer->id = arguments->values[OPTION_WORK_ID];
     optimizer->compares_output = !arguments->values[OPTION_IGNORE_OUTPUT];
     if (pairs > MOST_PAIRS)
         return fail("--runs takes at most %d (give the program more work instead)", MOST_PAIRS);
     if (optimizer->id && strchr(optimizer->id, '/'))
-        return fail("--runid takes a name, with no slash (--output gives the place)");
+        return fail("--runid takes a name, with no slash (--output gives the path)");
     return arguments->operand_count > 0
                ? 0
                : fail("no program is named (write `calltap optimize PROGRAM [ARGS]`)");
 }
 
-/* A link is followed, since the program finds its libraries and data from its real place. */
+/* A link is followed, since the program finds its libraries and data from its real path. */
 static int choose_output(struct optimizer *optimizer, const char *given)
 {
     const char *path = optimizer->work.program.path;
@@ -177,7 +177,7 @@ static int report(struct optimizer *optimizer, struct text *text)
     text_add(text, ".\n\n");
     add_advice(optimizer, timings_describe(&optimizer->timings, text), text);
     if (rename(work->trial, optimizer->output) != 0)
-        return fail("cannot write %s: %s (choose another place with --output)", optimizer->output,
+        return fail("cannot write %s: %s (choose another path with --output)", optimizer->output,
                     strerror(errno));
     work_log(work, "\n%s", text_string(text));
     return 0;

@@ -47,16 +47,16 @@ int work_begin(struct work *work, const char *output, const char *id)
     if (id ? mkdir(directory, 0700) != 0 : !mkdtemp(directory))
         return fail("cannot create %s: %s (%s)", directory, strerror(errno),
                     errno == EEXIST ? "remove it, or give another --runid"
-                                    : "choose another place with --output");
+                                    : "choose another path with --output");
     work->directory = directory;
     work->trial = pool_adopt(work->pool, format("%s.trial", directory));
     work->log = -1;
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
 {
-    (void)status, (void)type, (void)place;
+    (void)status, (void)type, (void)position;
     return remove(path);
 }
 

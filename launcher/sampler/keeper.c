@@ -1,9 +1,11 @@
 /*
  * An open file makes the program's umount fail, and on NFS its `rm -r`. So only files of the root
- * mount stay open. Others are copied at once: to the run, or to memory in case they go.
+ * mount stay open. Others are copied at once: to the run, or to memory in case they go. So are
+ * the user's own, since an open file is of no use once it has been written over.
  */
 #include "launcher/sampler/keeper.h"
 
+#include "analysis/symbols/elf_file.h"
 #include "common/files.h"
 
 #include <fcntl.h>
@@ -21,14 +23,16 @@ static bool is_pocl_kernel(const char *path)
     return span_matches_any(span_of(path), pattern);
 }
 
-/* A file that is written over keeps its inode, and then only a snapshot has what was sampled. */
-static bool is_in_its_place(const struct kept_file *file)
+static bool is_unchanged(const struct stat *now, const struct stat *then)
+{
+    return now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
+           modification_ns(now) == modification_ns(then);
+}
+
+static bool is_at_its_path(const struct kept_file *file)
 {
     struct stat now;
-    const struct stat *then = &file->status;
-    return stat(file->path, &now) == 0 && now.st_dev == then->st_dev &&
-           now.st_ino == then->st_ino &&
-           (!file->is_snapshot || memcmp(&now.st_mtim, &then->st_mtim, sizeof now.st_mtim) == 0);
+    return stat(file->path, &now) == 0 && is_unchanged(&now, &file->status);
 }
 
 /* Before Linux 5.8, mounts are told apart by their devices alone. */
@@ -59,23 +63,38 @@ void keeper_add(struct keeper *keeper, struct writer *writer, uint32_t module, c
                 int fd)
 {
     struct kept_file file = {module, path, .fd = -1};
-    if (file_status(fd, &file.status) || !is_in_its_place(&file) || is_pocl_kernel(path)) {
+    if (file_status(fd, &file.status) || !is_at_its_path(&file) || is_pocl_kernel(path)) {
         writer_copy(writer, module, BINARY_COPY_SUFFIX, fd);
-    } else {
-        file.is_snapshot = mount_of(fd, "") != mount_of(AT_FDCWD, "/");
-        file.fd = file.is_snapshot ? snapshot(keeper, fd, (uint64_t)file.status.st_size) : fd;
-    }
-    if (file.fd >= 0)
-        *PUSH(keeper->files) = file;
-    if (file.fd != fd)
         file_close(fd);
+        return;
+    }
+    bool may_stay_open = mount_of(fd, "") == mount_of(AT_FDCWD, "/");
+    if (!may_stay_open || !span_matches_any(span_of(path), SYSTEM_FILES))
+        file.fd = snapshot(keeper, fd, (uint64_t)file.status.st_size);
+    file.is_snapshot = file.fd >= 0;
+    if (!file.is_snapshot && may_stay_open)
+        file.fd = fd;
+    else
+        file_close(fd);
+    *PUSH(keeper->files) = file;
+}
+
+static bool has_contents(const struct kept_file *file)
+{
+    struct stat now;
+    return file->is_snapshot ||
+           (file->fd >= 0 && file_status(file->fd, &now) == 0 && is_unchanged(&now, &file->status));
 }
 
 void keeper_finish(struct keeper *keeper, struct writer *writer)
 {
     EACH (file, keeper->files) {
-        if (!is_in_its_place(file))
-            writer_copy(writer, file->module, BINARY_COPY_SUFFIX, file->fd);
+        if (!is_at_its_path(file)) {
+            if (has_contents(file))
+                writer_copy(writer, file->module, BINARY_COPY_SUFFIX, file->fd);
+            else
+                writer_no_copy(writer, file->module);
+        }
         file_close(file->fd);
     }
     free(keeper->files.items);

@@ -6,12 +6,12 @@
 
 #include <sys/stat.h>
 
-/* One that is in its place, but may yet be deleted or rebuilt. */
+/* One that is at its path, but may yet be deleted or rebuilt. */
 struct kept_file {
     uint32_t module;
     const char *path;
     struct stat status;
-    int fd;
+    int fd;           /* or -1 */
     bool is_snapshot; /* `fd` is a copy in memory, and not the file */
 };
 
@@ -25,7 +25,7 @@ struct keeper {
 void keeper_add(struct keeper *keeper, struct writer *writer, uint32_t module, const char *path,
                 int fd);
 
-/* Copies those that have left their places, and frees all. */
+/* Copies those that have left their paths, and frees all. */
 void keeper_finish(struct keeper *keeper, struct writer *writer);
 
 #endif

@@ -14,7 +14,7 @@ struct mapped_file {
     char *path;
     uint8_t build_id[MAX_BUILD_ID];
     size_t build_id_size;
-    uint64_t inode; /* identifies it where the kernel gave no build id */
+    uint64_t inode, modified_ns; /* identify it where the kernel gave no build id; or 0 */
 
     uint32_t id;            /* in the .samples file; 0 until it has been read */
     uint32_t unreadable_id; /* the same, for the samples from before that */
@@ -35,9 +35,16 @@ struct modules {
     struct keeper keeper;
 };
 
+/* What the kernel tells of a mapping's file: a build id or else an inode. */
+struct file_description {
+    const char *path;
+    struct bytes build_id;
+    uint64_t inode;
+    uint64_t mapped_ns; /* on the wall clock */
+};
+
 /* NULL for memory that is no file's. */
-struct mapped_file *modules_file(struct modules *modules, const char *path, struct bytes build_id,
-                                 uint64_t inode);
+struct mapped_file *modules_file(struct modules *modules, const struct file_description *described);
 
 /*
  * Looks for the mapping's file. `family` is its process and then that one's ancestors, which may

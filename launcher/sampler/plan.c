@@ -31,11 +31,11 @@ static size_t name_length(const char *text)
 
 static bool parse_fields(const char *text, uint64_t fields[FIELD_TOTAL])
 {
-    for (int place = 0; *text; place++) {
+    for (int field = 0; *text; field++) {
         char *end;
-        if (place == FIELD_TOTAL || *text != ':' || !isdigit((unsigned char)text[1]))
+        if (field == FIELD_TOTAL || *text != ':' || !isdigit((unsigned char)text[1]))
             return false;
-        fields[place] = strtoull(text + 1, &end, strncasecmp(text + 1, "0x", 2) == 0 ? 16 : 10);
+        fields[field] = strtoull(text + 1, &end, strncasecmp(text + 1, "0x", 2) == 0 ? 16 : 10);
         text = end;
     }
     return fields[FIELD_COUNT] <= INT64_MAX && fields[FIELD_UMASK] <= 0xFF &&

@@ -25,12 +25,12 @@ const char *procfs_field(struct text *status, const char *key)
     return found ? found + strlen(start) : "";
 }
 
-uint64_t procfs_stat_field(struct text *stat, int place)
+uint64_t procfs_stat_field(struct text *stat, int position)
 {
     /* The second field is the name, which may hold anything. */
     struct span fields = span_of(strrchr(text_string(stat), ')')), field;
     for (int at = 2; span_next(&fields, " ", &field); at++)
-        if (at == place)
+        if (at == position)
             return strtoull(field.data, NULL, 10);
     return 0;
 }
@@ -76,6 +76,39 @@ id_list procfs_tree(pid_t root)
     return tree;
 }
 
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+static bool read_region(struct span line, struct region *region, struct pool *pool)
+{
+    struct span fields[5];
+    char *end;
+    for (size_t i = 0; i < LENGTH(fields); i++)
+        if (!span_next(&line, " ", &fields[i]))
+            return false;
+    const char *rest = pool_adopt(pool, strndup(line.size ? line.data : "", line.size));
+    *region = (struct region){.start = strtoull(fields[0].data, &end, 16),
+                              .offset = strtoull(fields[2].data, NULL, 16),
+                              .inode = strtoull(fields[4].data, NULL, 10),
+                              .is_readable = fields[1].data[0] == 'r',
+                              .is_executable = memchr(fields[1].data, 'x', fields[1].size),
+                              .path = rest + strspn(rest, " ")};
+    region->end = strtoull(end + 1, NULL, 16);
+    return true;
+}
+
+region_list procfs_regions(pid_t pid, struct pool *pool)
+{
+    region_list regions = {0};
+    struct text maps = procfs_read(pid, "maps");
+    struct span lines = span_of(text_string(&maps)), line;
+    for (struct region region; span_next(&lines, "\n", &line);)
+        if (read_region(line, &region, pool))
+            *PUSH(regions) = region;
+    text_free(&maps);
+    if (regions.items)
+        pool_adopt(pool, regions.items);
+    return regions;
+}
+
 static pid_t inner_pid_in(struct text *status)
 {
     const char *pids = procfs_field(status, "NSpid");
@@ -105,9 +138,11 @@ uint32_t procfs_define(struct writer *writer, struct process_description descrip
     if (readlink(link, program, sizeof program - 1) > 0 &&
         (!description.program || strcmp(description.program, program) == 0)) {
         description.program = program;
-        description.arguments =
-            (struct bytes){(const uint8_t *)arguments.data,
-                           arguments.size < LONGEST_COMMAND ? arguments.size : LONGEST_COMMAND};
+        if (arguments.size > LONGEST_COMMAND) {
+            arguments.size = LONGEST_COMMAND;
+            text_add(&arguments, "...");
+        }
+        description.arguments = (struct bytes){(const uint8_t *)arguments.data, arguments.size};
     }
     uint32_t id = writer_process(writer, &description);
     text_free(&status);

@@ -14,12 +14,27 @@ struct text procfs_read(pid_t pid, const char *name);
 /* What follows "KEY:" in a status file, or "". */
 const char *procfs_field(struct text *status, const char *key);
 
-/* A number of /proc/PID/stat, by its place in proc(5); 0 when there is none. */
-uint64_t procfs_stat_field(struct text *stat, int place);
+/* A number of /proc/PID/stat, by its position in proc(5); 0 when there is none. */
+uint64_t procfs_stat_field(struct text *stat, int position);
 
 /* The caller frees the items of these. */
 id_list procfs_threads(pid_t pid);
 id_list procfs_tree(pid_t root); /* the root first, then all its descendants */
+
+/* What /proc adds to the path of a file that has been deleted. */
+#define DELETED_MARK " (deleted)"
+
+/* A line of /proc/PID/maps. */
+struct region {
+    uint64_t start, end, offset, inode;
+    bool is_readable, is_executable;
+    const char *path;
+};
+
+typedef VECTOR(struct region) region_list;
+
+/* By address. `pool` keeps them. */
+region_list procfs_regions(pid_t pid, struct pool *pool);
 
 /* Defines the process in the file, with what /proc adds to the description. Returns its id. */
 uint32_t procfs_define(struct writer *writer, struct process_description description);

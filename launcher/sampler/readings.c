@@ -54,14 +54,14 @@ static void add_counter(struct readings *readings, struct span name)
     entry_number(entry, event_source(&counter.code) != SOURCE_PERF);
 }
 
-static void open_counter(struct readings *readings, struct watched *process, size_t place,
+static void open_counter(struct readings *readings, struct watched *process, size_t index,
                          const id_list *threads)
 {
-    struct counter *counter = &readings->counters.items[place];
+    struct counter *counter = &readings->counters.items[index];
     EACH (tid, *threads) {
         int fd = event_open_for(&counter->code, *tid);
         if (fd >= 0) {
-            *PUSH(process->fds[place]) = fd;
+            *PUSH(process->fds[index]) = fd;
         } else if (fd != -ESRCH && !counter->refused) {
             counter->refused = true;
             writer_unmeasured(readings->writer, counter->name, readings->requested,
@@ -146,24 +146,24 @@ static bool read_cpu_clock(pid_t pid, uint64_t *value)
     return clock_getcpuclockid(pid, &clock) == 0 && (*value = clock_ns(clock)) > 0;
 }
 
-static bool read_events(const struct watched *process, size_t place, struct counter_state *state)
+static bool read_events(const struct watched *process, size_t index, struct counter_state *state)
 {
     struct counter_state part;
-    EACH (fd, process->fds[place])
+    EACH (fd, process->fds[index])
         if (read(*fd, &part, sizeof part) == sizeof part)
             *state = (struct counter_state){state->value + part.value,
                                             state->enabled_ns + part.enabled_ns,
                                             state->running_ns + part.running_ns};
-    return process->fds[place].count > 0;
+    return process->fds[index].count > 0;
 }
 
 /* `stat` is NULL for a process that has gone, which leaves only its perf events to be read. */
-static bool read_counter(const struct readings *readings, struct watched *process, size_t place,
+static bool read_counter(const struct readings *readings, struct watched *process, size_t index,
                          struct text *stat, struct counter_state *state)
 {
-    enum event_source source = event_source(&readings->counters.items[place].code);
+    enum event_source source = event_source(&readings->counters.items[index].code);
     if (source == SOURCE_PERF)
-        return read_events(process, place, state);
+        return read_events(process, index, state);
     if (!stat)
         return false;
     if (source == SOURCE_CPU_CLOCK)

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define NEWS_BYTES (256 << 10)
+#define SIDE_BAND_BYTES (256 << 10)
 #define SAMPLE_BYTES (256 << 10)
 #define STACK_SAMPLE_BYTES (8 << 20)
 #define ALL_RINGS_BYTES (256 << 20)
@@ -40,12 +40,12 @@ struct rings {
 
 static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t event)
 {
-    static const struct event_code news = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
-                                           .exclusions = EXCLUDE_KERNEL};
+    static const struct event_code side_band = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
+                                                .exclusions = EXCLUDE_KERNEL};
     const struct plan *plan = rings->plan;
     const struct planned_event *planned = &plan->events[event ? event - 1 : 0];
     struct perf_event_attr attributes;
-    event_describe(event ? &planned->code : &news, &attributes);
+    event_describe(event ? &planned->code : &side_band, &attributes);
     bool enabled = rings->enabled || !event;
     attributes.read_format = FORMAT_LOST;
     attributes.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -194,7 +194,7 @@ static bool map_rings(struct rings *rings, uint64_t limit)
 {
     size_t page = (size_t)getpagesize();
     EACH (ring, rings->list) {
-        uint64_t wanted = !ring->event              ? NEWS_BYTES
+        uint64_t wanted = !ring->event              ? SIDE_BAND_BYTES
                           : rings->plan->stack_size ? STACK_SAMPLE_BYTES
                                                     : SAMPLE_BYTES;
         uint64_t allowed = !ring->event && rings->plan->stack_size ? limit / 4 : limit;
@@ -253,7 +253,7 @@ static uint64_t time_namespace_offset(void)
     return (uint64_t)seconds * 1000000000 + strtoull(end, NULL, 10);
 }
 
-/* Each event that opened is of no use without the news, and without buffers. */
+/* Each event that opened is of no use without the side-band records, and without buffers. */
 static bool complete(struct rings *rings, const id_list *threads)
 {
     struct perf_event_attr attributes = attributes_of(rings, 0);
@@ -280,7 +280,7 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
         rings_close(rings);
         return NULL;
     }
-    /* The news, which is last in the list, starts before the samples that need it. */
+    /* The side-band event, which is last in the list, starts before the samples that need it. */
     for (size_t i = rings->list.count; i-- > 0;)
         connect_ring(rings, &rings->list.items[i], wake_fd);
     return rings;
@@ -313,9 +313,9 @@ static void peek(const struct rings *rings, struct ring *ring)
     ring->next_time_ns = NO_RECORD;
     if (ring->tail == ring->head)
         return;
-    uint64_t place =
+    uint64_t offset =
         header->type == PERF_RECORD_SAMPLE ? 3 * sizeof(uint64_t) : header->size - sizeof(uint64_t);
-    ring->next_time_ns = *word_at(ring, ring->tail + place) + rings->clock_offset_ns;
+    ring->next_time_ns = *word_at(ring, ring->tail + offset) + rings->clock_offset_ns;
 }
 
 static const struct perf_event_header *whole_record(struct rings *rings, const struct ring *ring)

@@ -9,7 +9,7 @@
 
 struct perf_record {
     const struct perf_event_header *header;
-    uint32_t event;   /* its place in the plan, from 1; 0 for news of processes and mappings */
+    uint32_t event;   /* its index in the plan, from 1; 0 for side-band: processes and mappings */
     uint64_t time_ns; /* on the launcher's CLOCK_MONOTONIC_RAW */
 };
 
@@ -23,7 +23,7 @@ struct rings;
 struct rings *rings_open(const struct plan *plan, const id_list *threads, bool enabled, int wake_fd,
                          struct writer *writer);
 
-/* Stops or resumes the samples. News of processes and mappings goes on. */
+/* Stops or resumes the samples. The side-band records go on. */
 void rings_enable(struct rings *rings, bool enabled);
 
 /* Hands over, in order, every record up to the present. Losses go to the writer. */

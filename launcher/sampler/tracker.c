@@ -6,8 +6,6 @@
 #include "launcher/sampler/kernel.h"
 #include "launcher/sampler/unwind.h"
 
-#define MAX_ANCESTORS 16
-
 /* The kernel's records, as perf_event_open(2) describes them for what rings.c asks. */
 struct task_record {
     struct perf_event_header header;
@@ -78,8 +76,8 @@ struct tracker *tracker_new(struct writer *writer, bool with_stacks)
     return tracker;
 }
 
-/* The place of the first mapping that ends after `address`. */
-static size_t mapping_place(const struct tracked *process, uint64_t address)
+/* The index of the first mapping that ends after `address`. */
+static size_t mapping_index(const struct tracked *process, uint64_t address)
 {
     size_t low = 0, high = process->mappings.count;
     while (low < high) {
@@ -94,17 +92,17 @@ static size_t mapping_place(const struct tracked *process, uint64_t address)
 
 static struct mapping *mapping_at(const struct tracked *process, uint64_t address)
 {
-    size_t place = mapping_place(process, address);
-    return place < process->mappings.count && process->mappings.items[place].start <= address
-               ? &process->mappings.items[place]
+    size_t index = mapping_index(process, address);
+    return index < process->mappings.count && process->mappings.items[index].start <= address
+               ? &process->mappings.items[index]
                : NULL;
 }
 
-/* The kernel tells of no munmap, so a mapping lasts until another takes its place. */
+/* The kernel tells of no munmap, so a mapping lasts until another replaces it. */
 static void add_mapping(struct tracked *process, struct mapping added)
 {
     const struct mapping *old = process->mappings.items;
-    size_t count = process->mappings.count, first = mapping_place(process, added.start);
+    size_t count = process->mappings.count, first = mapping_index(process, added.start);
     size_t after = first, made = 0;
     struct mapping pieces[3];
     while (after < count && old[after].start < added.end)
@@ -161,10 +159,8 @@ static void write_thread(struct tracker *tracker, struct tracked *process, uint6
 
 static void finish_process(struct tracker *tracker, struct tracked *process, bool running)
 {
-    for (size_t i = 0; i < process->threads.capacity; i++)
-        if (process->threads.slots[i].value)
-            write_thread(tracker, process, process->threads.slots[i].key,
-                         process->threads.slots[i].value, 0);
+    EACH_SLOT (slot, process->threads)
+        write_thread(tracker, process, slot->key, slot->value, 0);
     jit_finish(&process->jit, tracker->writer, running);
     map_clear(&process->threads, free);
     free(process->mappings.items);
@@ -192,33 +188,20 @@ static struct tracked *begin_process(struct tracker *tracker, enum sampled_origi
     return process;
 }
 
-/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-static void read_maps_line(struct tracker *tracker, struct tracked *process, struct span line)
-{
-    struct span fields[5];
-    char *end;
-    for (size_t i = 0; i < LENGTH(fields); i++)
-        if (!span_next(&line, " ", &fields[i]))
-            return;
-    if (!memchr(fields[1].data, 'x', fields[1].size))
-        return;
-    char *rest OWNED = must(strndup(line.size ? line.data : "", line.size));
-    struct mapping mapping = {.start = strtoull(fields[0].data, &end, 16),
-                              .offset = strtoull(fields[2].data, NULL, 16)};
-    mapping.end = strtoull(end + 1, NULL, 16);
-    mapping.file = modules_file(&tracker->modules, rest + strspn(rest, " "), (struct bytes){0},
-                                strtoull(fields[4].data, NULL, 10));
-    add_mapping(process, mapping);
-}
-
 static struct tracked *find_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
 {
     struct tracked *process = begin_process(tracker, ORIGIN_FOUND, pid, time_ns);
-    struct text maps = procfs_read((pid_t)pid, "maps");
-    struct span lines = span_of(text_string(&maps)), line;
-    while (span_next(&lines, "\n", &line))
-        read_maps_line(tracker, process, line);
-    text_free(&maps);
+    struct pool pool = {0};
+    region_list regions = procfs_regions((pid_t)pid, &pool);
+    EACH (region, regions) {
+        struct file_description described = {region->path, .inode = region->inode,
+                                             .mapped_ns = clock_ns(CLOCK_REALTIME)};
+        if (region->is_executable)
+            add_mapping(process,
+                        (struct mapping){region->start, region->end, region->offset,
+                                         .file = modules_file(&tracker->modules, &described)});
+    }
+    pool_free(&pool);
     id_list threads = procfs_threads((pid_t)pid);
     EACH (tid, threads) {
         char *path OWNED = format("/proc/%u/task/%d/comm", pid, *tid), name[32];
@@ -288,16 +271,18 @@ static void name_program(struct tracker *tracker, struct tracked *process, const
     entry_text(entry, path);
 }
 
-static void on_mapping(struct tracker *tracker, const struct mapping_record *record)
+static void on_mapping(struct tracker *tracker, const struct mapping_record *record,
+                       uint64_t time_ns)
 {
     struct tracked *process = map_get(&tracker->processes, record->pid);
     if (!process)
         return;
-    bool has_id = record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
-    struct mapped_file *file =
-        modules_file(&tracker->modules, record->path,
-                     (struct bytes){record->build_id, has_id ? record->build_id_size : 0},
-                     has_id ? 0 : record->inode);
+    struct file_description described = {record->path, .mapped_ns = anchor_at(time_ns).realtime_ns};
+    if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+        described.build_id = (struct bytes){record->build_id, record->build_id_size};
+    else
+        described.inode = record->inode;
+    struct mapped_file *file = modules_file(&tracker->modules, &described);
     /* exec maps the program before its loader. */
     if (file && process->description.origin == ORIGIN_EXEC && !process->description.program)
         name_program(tracker, process, file->path);
@@ -309,7 +294,7 @@ static void search_file(struct tracker *tracker, const struct tracked *process,
                         struct mapping *mapping)
 {
     id_list family = {0};
-    for (; process && family.count < MAX_ANCESTORS;
+    for (; process && family.count < tracker->processes.count;
          process = map_get(&tracker->processes, process->description.ppid))
         *PUSH(family) = (pid_t)process->description.pid;
     modules_search(&tracker->modules, mapping, &family);
@@ -410,7 +395,7 @@ void tracker_visit(void *tracker, const struct perf_record *record)
     if (header->type == PERF_RECORD_SAMPLE)
         on_sample(tracker, record);
     else if (header->type == PERF_RECORD_MMAP2)
-        on_mapping(tracker, (const struct mapping_record *)header);
+        on_mapping(tracker, (const struct mapping_record *)header, record->time_ns);
     else if (header->type == PERF_RECORD_FORK)
         on_fork(tracker, task, record->time_ns);
     else if (header->type == PERF_RECORD_EXIT)
@@ -421,11 +406,8 @@ void tracker_visit(void *tracker, const struct perf_record *record)
 
 void tracker_finish(struct tracker *tracker)
 {
-    for (size_t i = 0; i < tracker->processes.capacity; i++) {
-        struct tracked *process = tracker->processes.slots[i].value;
-        if (process)
-            finish_process(tracker, process, true);
-    }
+    EACH_SLOT (slot, tracker->processes)
+        finish_process(tracker, slot->value, true);
     map_clear(&tracker->processes, NULL);
     modules_finish(&tracker->modules);
     kernel_finish(&tracker->kernel, tracker->writer);

@@ -1,4 +1,4 @@
-/* Following processes and their mappings through the kernel's records, to place each sample. */
+/* Following processes and their mappings through the kernel's records, to locate each sample. */
 #ifndef CALLTAP_SAMPLER_TRACKER_H
 #define CALLTAP_SAMPLER_TRACKER_H
 

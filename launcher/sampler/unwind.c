@@ -1,5 +1,5 @@
 /*
- * libunwind is shown one address space in which each file has a fixed place of its own, beside the
+ * libunwind is shown one address space in which each file has a fixed range of its own, beside the
  * stack's copy. What it learns of a function then holds for every process, and past any dlclose.
  */
 #include "launcher/sampler/unwind.h"
@@ -9,7 +9,7 @@
 
 #define FILES_START (1ULL << 62)
 #define FILE_SHIFT 40
-#define ENTRIES_OFFSET (1ULL << 39) /* in a file's place, of its table's entries */
+#define ENTRIES_OFFSET (1ULL << 39) /* in a file's range, of its table's entries */
 #define CACHED_ADDRESSES 16384
 
 /* The kernel's number of each register, by libunwind's. */

@@ -2,7 +2,6 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "common/hash.h"
 #include "formats/trace/chunk.h"
 #include "support/messages.h"
 
@@ -31,7 +30,9 @@ struct writer {
     int fd, error;
     uint64_t size, max_size;
     uint32_t modules, processes, frames; /* the last ids */
-    struct map frame_ids;
+    struct map location_ids;             /* a map by address for each module; the values are ids */
+    uint32_t locations;
+    struct map frame_ids;  /* by the caller's id and the location's */
     uint64_t last_time_ns; /* in the chunk being filled */
     uint64_t unflushed, unwritten;
     uint64_t losses[LOSS_COUNT];
@@ -65,6 +66,11 @@ struct writer *writer_open(const char *run, uint64_t max_size)
     writer->max_size = max_size;
     writer->definitions.id = STREAM_DEFINITIONS;
     return writer;
+}
+
+const char *writer_run(const struct writer *writer)
+{
+    return writer->run;
 }
 
 static void complete_entry(struct entry_stream *stream)
@@ -161,10 +167,33 @@ void writer_unmeasured(struct writer *writer, const char *event, bool requested,
     entry_text(entry, reason);
 }
 
+static uint32_t location_id(struct writer *writer, const struct raw_frame *frame)
+{
+    struct map *ids = map_get(&writer->location_ids, frame->module);
+    if (!ids)
+        map_set(&writer->location_ids, frame->module, ids = allocate(sizeof *ids));
+    uintptr_t id = (uintptr_t)map_get(ids, frame->address);
+    if (!id)
+        map_set(ids, frame->address, (void *)(id = ++writer->locations));
+    return (uint32_t)id;
+}
+
+static void free_ids(void *ids)
+{
+    map_clear(ids, NULL);
+    free(ids);
+}
+
+static void forget_frames(struct writer *writer)
+{
+    map_clear(&writer->frame_ids, NULL);
+    map_clear(&writer->location_ids, free_ids);
+    writer->locations = 0;
+}
+
 static uint32_t frame_id(struct writer *writer, uint32_t caller, const struct raw_frame *frame)
 {
-    uint64_t identity[] = {(uint64_t)caller << 32 | frame->module, frame->address};
-    uint64_t key = hash_bytes(identity, sizeof identity);
+    uint64_t key = (uint64_t)caller << 32 | location_id(writer, frame);
     uint32_t id = (uint32_t)(uintptr_t)map_get(&writer->frame_ids, key);
     if (id)
         return id;
@@ -198,7 +227,7 @@ void writer_sample(struct writer *writer, uint32_t process, uint32_t tid, uint32
     if (is_full(writer))
         return;
     if (writer->frame_ids.count > MAX_REMEMBERED_FRAMES)
-        map_clear(&writer->frame_ids, NULL);
+        forget_frames(writer);
     while (count > 0)
         frame = frame_id(writer, frame, &frames[--count]);
     ADD_NUMBERS(begin_timed(writer, SAMPLED_SAMPLE, time_ns), process, tid, event, frame);
@@ -225,6 +254,18 @@ int copy_contents(int target, int source)
     return sent < 0 ? errno : 0;
 }
 
+static void define_copy(struct writer *writer, uint32_t module, const char *name)
+{
+    struct entry *entry = writer_define(writer, SAMPLED_COPY);
+    entry_number(entry, module);
+    entry_text(entry, name);
+}
+
+void writer_no_copy(struct writer *writer, uint32_t module)
+{
+    define_copy(writer, module, "");
+}
+
 void writer_copy(struct writer *writer, uint32_t module, const char *suffix, int source)
 {
     char *name OWNED = format("%s-%u%s", writer->name, module, suffix);
@@ -236,11 +277,8 @@ void writer_copy(struct writer *writer, uint32_t module, const char *suffix, int
         say("cannot write %s: %s, so some samples will have no names", path, strerror(error));
         if (fd >= 0)
             unlink(path);
-        return;
     }
-    struct entry *entry = writer_define(writer, SAMPLED_COPY);
-    entry_number(entry, module);
-    entry_text(entry, name);
+    define_copy(writer, module, error ? "" : name);
 }
 
 void writer_flush(struct writer *writer)
@@ -262,7 +300,7 @@ void writer_close(struct writer *writer, const struct anchor *end)
         say("cannot write %s/%s: %s, so its last %s samples and readings are lost", writer->run,
             writer->name, strerror(writer->error), brief_count((int64_t)writer->unwritten).text);
     close(writer->fd);
-    map_clear(&writer->frame_ids, NULL);
+    forget_frames(writer);
     free(writer->run);
     free(writer->name);
     free(writer);

@@ -16,6 +16,9 @@ struct writer;
 /* NULL after a message. */
 struct writer *writer_open(const char *run, uint64_t max_size);
 
+/* The run's directory. */
+const char *writer_run(const struct writer *writer);
+
 /* Begins a definition, whose fields the caller adds. It is complete at the writer's next use. */
 struct entry *writer_define(struct writer *writer, enum sampled_kind kind);
 
@@ -55,6 +58,9 @@ void writer_lose(struct writer *writer, enum sample_loss why, uint64_t count);
 
 /* Copies a file into the run, for a module's symbols. */
 void writer_copy(struct writer *writer, uint32_t module, const char *suffix, int source);
+
+/* Records that the module's path has another file now, and that the run has no copy. */
+void writer_no_copy(struct writer *writer, uint32_t module);
 
 void writer_flush(struct writer *writer);
 

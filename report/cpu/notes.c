@@ -8,7 +8,7 @@ static const char *const causes[LOSS_COUNT] = {
                       "--frequency or --stack-size, or raise the event's count)"),
     [LOSS_UNWRITTEN] = "samples and readings past --max-size were counted but not stored",
     [LOSS_THROTTLED] = "bursts of samples were held back by the kernel (lower --frequency)",
-    [LOSS_MAPPINGS] = "records of processes and libraries were lost, so samples may be misplaced",
+    [LOSS_MAPPINGS] = "records of processes and libraries were lost, so samples may be misnamed",
 };
 
 static void add_losses(struct report *report)
@@ -39,11 +39,9 @@ static void add_multiplexing(struct report *report)
 static bool lacks_kernel(const struct run *run)
 {
     EACH (file, run->sample_files) {
-        for (size_t i = 0; i < (*file)->events.capacity; i++) {
-            const struct sampled_event *event = (*file)->events.slots[i].value;
-            if (event && event->lacks_kernel)
+        EACH_SLOT (slot, (*file)->events)
+            if (((const struct sampled_event *)slot->value)->lacks_kernel)
                 return true;
-        }
     }
     return false;
 }
@@ -70,9 +68,10 @@ void add_sampling_notes(struct report *report)
         percent_of_samples(report, "total_samples", "function = '" TRUNCATED_FUNCTION "'");
     if (truncated >= NOTABLE_PERCENT)
         note_add(report, "note", 0,
-                 "%lld%% of the stacks are " TRUNCATED_FUNCTION ": deeper than --stack-size, or in "
+                 "%lld%% of the stacks are " TRUNCATED_FUNCTION
+                 ": deeper than --stack-size or %d frames, or in "
                  "code with no unwind tables",
-                 (long long)truncated);
+                 (long long)truncated, MAX_STACK_DEPTH);
     int64_t own = percent_of_samples(report, "self_samples", "module GLOB 'libcalltap*.so'");
     if (own >= NOTABLE_PERCENT)
         note_add(
