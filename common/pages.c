@@ -39,14 +39,14 @@ int module_protection(const struct dl_phdr_info *module, uintptr_t address)
     return protection;
 }
 
-bool module_store(const struct dl_phdr_info *module, uintptr_t *place, uintptr_t value)
+bool module_store(const struct dl_phdr_info *module, uintptr_t *word, uintptr_t value)
 {
-    int protection = module_protection(module, (uintptr_t)place);
-    uintptr_t size = (uintptr_t)getpagesize(), page = (uintptr_t)place & -size;
+    int protection = module_protection(module, (uintptr_t)word);
+    uintptr_t size = (uintptr_t)getpagesize(), page = (uintptr_t)word & -size;
     bool guarded = !(protection & PROT_WRITE);
     if (guarded && syscall(SYS_mprotect, page, size, protection | PROT_WRITE) != 0)
         return false;
-    __atomic_store_n(place, value, __ATOMIC_RELEASE);
+    __atomic_store_n(word, value, __ATOMIC_RELEASE);
     if (guarded)
         syscall(SYS_mprotect, page, size, protection);
     return true;

@@ -16,6 +16,6 @@ bool page_is_readable(uintptr_t address);
 int module_protection(const struct dl_phdr_info *module, uintptr_t address);
 
 /* Stores a word, also where the loader has made it read-only. False where that is forbidden. */
-bool module_store(const struct dl_phdr_info *module, uintptr_t *place, uintptr_t value);
+bool module_store(const struct dl_phdr_info *module, uintptr_t *word, uintptr_t value);
 
 #endif

@@ -40,6 +40,8 @@ struct agent {
     void (*thread_started)(void);                   /* on each new thread; it may record */
     void (*before_end)(void);                       /* at exit and exec; it may record */
     bool (*answer_dlsym)(void *handle, const char *name, void **result); /* true if it did */
+    /* For an opaque agent whose library runs code that it was never given as a callback. */
+    bool (*is_library_code)(uintptr_t address);
     struct agent *next;
 };
 
@@ -56,7 +58,7 @@ static inline bool agent_is_chosen(const struct agent *agent, const struct setti
 /* Completes a zeroed `function`. A prototype is described in formats/trace/prototype.h. */
 void calltap_describe(struct function *function, const struct agent *agent, const char *prototype);
 
-/* The place of the first parameter that matches one of the comma-separated patterns, or -1. */
+/* The position of the first parameter that matches one of the comma-separated patterns, or -1. */
 int calltap_parameter(const char *prototype, const char *patterns);
 
 /*
@@ -67,6 +69,9 @@ void *calltap_find_next(const void *inside, const char *name, bool previous_vers
 
 /* Whether the object that holds `address` exports it under that name. */
 bool calltap_defines(const void *address, const char *name);
+
+/* Whether the object that holds `address` exports anything under that name. */
+bool calltap_exports(uintptr_t address, const char *name);
 
 /* The loader relocates an object's dynamic tags in place, except where they are read-only. */
 static inline void *dynamic_address(const struct link_map *map, const ElfW(Dyn) * tag)
@@ -178,6 +183,26 @@ void calltap_unlock(int *lock);
  */
 void calltap_once(bool *done, void (*prepare)(void));
 
+/* ---- Callbacks, of at most so many integers or pointers ---- */
+
+#define CALLBACK_ARGUMENTS 7
+
+/* Sets the agent's own state aside, around calltap_run_callback. */
+typedef word callback_runner(void *function, const word *arguments);
+
+/*
+ * What the library that holds `library` is to get for a callback of the program's: a function that
+ * leads to `runner`, and lasts for ever. Constants, the library's own functions and stand-ins come
+ * back as they are. So does any callback past the 256th, after a note.
+ */
+word calltap_stand_in(word function, const void *library, callback_runner *runner);
+
+/* The callback that a stand-in is for. Anything else comes back as it is. */
+word calltap_callback_behind(word stand_in);
+
+/* Runs it as the program's code: no outer call or own work hides what it calls. */
+word calltap_run_callback(void *function, const word *arguments);
+
 /* ---- Stacks ---- */
 
 /* From a constructor, for an agent that needs calltap_find_caller. It allocates. */
@@ -207,7 +232,7 @@ void calltap_define_communicator(uint32_t id, uint64_t identity, unsigned size);
 /* ---- Threads and the process ---- */
 
 void calltap_before_thread(void);
-void calltap_thread_started(void);
+void calltap_thread_started(size_t stack_size); /* 0 when that is not known */
 void calltap_thread_named(int tid, const char *name);
 
 /* False in a child of vfork. It costs a system call. */
@@ -216,13 +241,23 @@ bool calltap_is_own_process(void);
 /* A remark for the `note` column of `processes`. */
 void calltap_note(const char *text);
 
-/* The same, once in each process for each use of the macro: for a limit that has been reached. */
+/* True once in each process, for a zeroed variable that nothing else uses. */
+bool calltap_is_first(uint32_t *last_process);
+
+/* A note for a limit that has been reached: once in each process, for each use of the macro. */
 #define NOTE_ONCE(text) \
     do { \
-        static uint32_t noted_in_; \
-        calltap_note_once(&noted_in_, text); \
+        static uint32_t last_process_; \
+        if (calltap_is_first(&last_process_)) \
+            calltap_note(text); \
     } while (0)
-void calltap_note_once(uint32_t *noted_in, const char *text);
+
+/* Counts a call or a fact that an agent could not record: OMITTED_UNCOUNTED or OMITTED_FACT. */
+void calltap_count_dropped(enum omission why);
+
+/* Shared memory of a file, or private for fd -1, which mlockall leaves out. NULL on failure. */
+void *calltap_map(int fd, uint64_t offset, size_t size);
+void calltap_unmap(void *memory, size_t size);
 
 /* Says, once in the run, that a counter could not be had. */
 void calltap_unmeasured(const char *event, bool requested, const char *reason);

@@ -1,5 +1,6 @@
 /* Giving a process its .trace and .live files, at its first traced call. */
 #include "preload/runtime.h"
+#include "preload/valgrind.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -86,8 +87,8 @@ static int map_live(struct live_header **live)
     int error = file.fd < 0 ? file.fd : file_reserve(file.fd, 0, LIVE_TALLIES_OFFSET + 1);
     if (!error) {
         syscall(SYS_flock, file.fd, LOCK_SH);
-        *live = file_map(file.fd, 0, LIVE_SLOT_SIZE);
-        error = *live ? 0 : -errno;
+        *live = calltap_map(file.fd, 0, LIVE_SLOT_SIZE);
+        error = *live ? 0 : -ENOMEM;
     }
     descriptor_close(file);
     if (error) {
@@ -105,8 +106,9 @@ static int attach_locked(void)
         syscall(SYS_madvise, &calltap_recorder, sizeof calltap_recorder, MADV_WIPEONFORK);
         runtime.uses_tsc = !runtime.settings.monotonic_clock && clock_choose() == TRACE_CLOCK_TSC;
     }
-    if (!process.slots && !(process.slots = file_map(-1, 0, LIVE_MAX_THREADS * sizeof(void *))))
-        return -ENOMEM;
+    process.under_valgrind = under_valgrind();
+    if (process.under_valgrind)
+        memory_adopt_libraries();
     calltap_recorder.control = process_control();
     calltap_recorder.uses_tsc = runtime.uses_tsc;
     uint64_t began = recorder_now();
@@ -126,6 +128,9 @@ static int attach_locked(void)
     define_process();
     __atomic_store_n(&live->magic, LIVE_MAGIC, __ATOMIC_RELEASE);
     announce_files();
+    if (runtime.has_too_many_settings)
+        calltap_note(
+            "it had over 64 CALLTAP_ variables, or over 80 KiB of them; the rest were ignored");
     live->overhead = recorder_now() - began;
     __atomic_store_n(&calltap_recorder.epoch, ++runtime.epochs, __ATOMIC_RELEASE);
     return 0;

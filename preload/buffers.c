@@ -40,13 +40,13 @@ static void write_chunk(void *context)
 {
     struct flush *flush = context;
     struct chunk_encoder *encoder = pool_take(process.encoders, ENCODER_POOL_SIZE);
-    if (!encoder && !(encoder = file_map(-1, 0, sizeof *encoder)))
+    if (!encoder && !(encoder = calltap_map(-1, 0, sizeof *encoder)))
         return;
     size_t size = chunk_encode(encoder, chunk_describe(flush->buffer, flush->stream), flush->data,
                                flush->data + flush->buffer->times_capacity);
     flush->error = append(encoder->output, size, flush->stream != STREAM_DEFINITIONS);
     if (!pool_put(process.encoders, ENCODER_POOL_SIZE, encoder))
-        file_unmap(encoder, sizeof *encoder);
+        calltap_unmap(encoder, sizeof *encoder);
 }
 
 int buffer_flush(struct live_buffer *buffer, const uint8_t *data, uint32_t stream)

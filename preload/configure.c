@@ -32,7 +32,7 @@ static char *keep(const char *text)
 }
 
 /* Keeps the text that was written at the free end. */
-static char *keep_in_place(void)
+static char *keep_written(void)
 {
     return reserve(strlen(texts + texts_used) + 1);
 }
@@ -62,7 +62,7 @@ static char *keep_absolute(const char *prefix, const char *path)
     char *at = stpcpy(texts + texts_used, prefix);
     if (!path_absolute(path, at, PATH_MAX))
         *at = '\0';
-    return keep_in_place();
+    return keep_written();
 }
 
 static char *keep_output(void)
@@ -91,7 +91,7 @@ static const char *keep_libraries(void)
             at = item + strlen(item);
     }
     *at = '\0';
-    return keep_in_place();
+    return keep_written();
 }
 
 static const char *keep_layer(void)
@@ -100,7 +100,7 @@ static const char *keep_layer(void)
     while (span_next(&list, ":", &item)) {
         if (injection_is_ours(item) && item.size < PATH_MAX) {
             *(char *)mempcpy(texts + texts_used, item.data, item.size) = '\0';
-            return keep_in_place();
+            return keep_written();
         }
     }
     return NULL;
@@ -117,11 +117,12 @@ static void keep_variables(void)
     const char *buffers = environment_get(environ, "CALLTAP_BUFFER_DIR");
     if (buffers && *buffers)
         variables[count++] = keep_absolute("CALLTAP_BUFFER_DIR=", buffers);
-    for (char **variable = environ; *variable && count < MAX_SETTINGS; variable++) {
+    for (char **variable = environ; *variable; variable++) {
         if (strncmp(*variable, SETTING_PREFIX, strlen(SETTING_PREFIX)) != 0 ||
             span_matches_any(span_of(*variable), OUTPUT_VARIABLE "*,CALLTAP_BUFFER_DIR=*"))
             continue;
-        variables[count] = keep(*variable);
+        variables[count] = count < MAX_SETTINGS ? keep(*variable) : NULL;
+        runtime.has_too_many_settings |= !variables[count];
         count += variables[count] != NULL;
     }
 }

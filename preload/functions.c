@@ -44,19 +44,45 @@ static struct span describe(struct function *function, const struct agent *agent
     return prototype.result.name;
 }
 
-void calltap_describe(struct function *function, const struct agent *agent, const char *prototype)
+/* A parsed prototype is too large for a small stack, so all that needs one is a section. */
+struct request {
+    struct function *function;
+    const struct agent *agent;
+    const char *prototype;
+    const char *text; /* the symbol's prefix, or the patterns of a parameter */
+    bool previous_version;
+    int parameter;
+    void *real;
+};
+
+static void describe_in_section(void *context)
 {
-    describe(function, agent, prototype);
+    const struct request *request = context;
+    describe(request->function, request->agent, request->prototype);
 }
 
-int calltap_parameter(const char *text, const char *patterns)
+void calltap_describe(struct function *function, const struct agent *agent, const char *prototype)
 {
+    calltap_section(
+        describe_in_section,
+        &(struct request){.function = function, .agent = agent, .prototype = prototype});
+}
+
+static void find_parameter(void *context)
+{
+    struct request *request = context;
     struct prototype prototype;
-    prototype_parse(span_of(text), &prototype);
-    for (unsigned index = 0; index < prototype.count; index++)
-        if (span_matches_any(prototype.parameters[index].name, patterns))
-            return (int)index;
-    return -1;
+    prototype_parse(span_of(request->prototype), &prototype);
+    for (unsigned index = prototype.count; index-- > 0;)
+        if (span_matches_any(prototype.parameters[index].name, request->text))
+            request->parameter = (int)index;
+}
+
+int calltap_parameter(const char *prototype, const char *patterns)
+{
+    struct request request = {.prototype = prototype, .text = patterns, .parameter = -1};
+    calltap_section(find_parameter, &request);
+    return request.parameter;
 }
 
 static void watch(struct function *function)
@@ -69,16 +95,30 @@ static void watch(struct function *function)
         continue;
 }
 
+static void resolve(void *context)
+{
+    struct request *request = context;
+    char symbol[MAX_NAME];
+    struct span name = describe(request->function, request->agent, request->prototype);
+    *(char *)mempcpy(stpcpy(symbol, request->text), name.data, name.size) = '\0';
+    request->real = calltap_find_next(request->agent, symbol, request->previous_version);
+    watch(request->function);
+    __atomic_store_n(&request->function->real, request->real, __ATOMIC_RELEASE);
+}
+
 void *calltap_resolve(struct function *function, const struct agent *agent, const char *prototype,
                       const char *prefix, bool previous_version)
 {
-    char symbol[MAX_NAME];
-    struct span name = describe(function, agent, prototype);
-    *(char *)mempcpy(stpcpy(symbol, prefix), name.data, name.size) = '\0';
-    void *real = calltap_find_next(agent, symbol, previous_version);
-    watch(function);
-    __atomic_store_n(&function->real, real, __ATOMIC_RELEASE);
-    return real;
+    struct request request = {function, agent, prototype, prefix,
+                              .previous_version = previous_version};
+    calltap_section(resolve, &request);
+    return request.real;
+}
+
+bool calltap_exports(uintptr_t address, const char *name)
+{
+    struct module module;
+    return module_find(address, &module) && module_symbol(module.map, name, false);
 }
 
 void functions_after_unload(void)

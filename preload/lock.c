@@ -3,7 +3,6 @@
  * never be released is taken over: after a fork, or a longjmp out of a signal handler.
  */
 #include "preload/runtime.h"
-#include "preload/valgrind.h"
 
 #include <pthread.h>
 #include <sys/single_threaded.h>

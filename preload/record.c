@@ -1,21 +1,7 @@
 /* The calls that leave recorder.h's path: nested, filtered, interrupting, or with no room. */
-#include "preload/runtime.h"
-
-#include <signal.h>
+#include "preload/frames.h"
 
 #define MAX_POLL_TIME (UINT32_MAX / 2)
-
-static bool on_signal_stack(void)
-{
-    stack_t stack;
-    return sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
-}
-
-/* Whether the call whose stack pointer was `earlier` has been left without returning. */
-static bool is_unwound(uintptr_t earlier, uintptr_t stack)
-{
-    return earlier <= stack && !on_signal_stack();
-}
 
 /* ---- Tallies ---- */
 
@@ -47,12 +33,23 @@ static void count_omission(struct slot *slot, enum omission why)
     }
 }
 
-void calltap_note_once(uint32_t *noted_in, const char *text)
+void calltap_count_dropped(enum omission why)
+{
+    if (process_start())
+        count_omission(NULL, why);
+}
+
+bool calltap_is_first(uint32_t *last_process)
 {
     uint32_t pid = (uint32_t)process.birth.pid;
-    if (__atomic_load_n(noted_in, __ATOMIC_RELAXED) != pid &&
-        __atomic_exchange_n(noted_in, pid, __ATOMIC_RELAXED) != pid)
-        calltap_note(text);
+    return __atomic_load_n(last_process, __ATOMIC_RELAXED) != pid &&
+           __atomic_exchange_n(last_process, pid, __ATOMIC_RELAXED) != pid;
+}
+
+void calltap_holds_too_many(void)
+{
+    NOTE_ONCE("a thread held over 32 locks at once; `pending` cannot name it as the holder of the "
+              "others");
 }
 
 /* Without a slot, the process's own tallies take the call. */
@@ -132,16 +129,9 @@ static void store_call(struct slot *slot, struct record *record, uint32_t catego
         tally(slot, record, why);
 }
 
-static void drop_frame(struct slot *slot)
+void record_unwound(struct slot *slot, const struct live_frame *frame, uint32_t depth)
 {
-    uint32_t depth = --slot->live.depth;
-    struct live_frame *frame = &slot->live.frames[depth];
-    calltap_thread.driver_stack = 0;
-    if (!frame->site)
-        return;
-    const struct function *function = process.functions[process.site_functions[frame->site]];
-    for (uint32_t outs = function->narrow_outs | function->wide_outs; outs; outs &= outs - 1)
-        frame->values[__builtin_ctz(outs)] = 0;
+    const struct function *function = frame_function(frame);
     store_call(slot,
                &(struct record){.site = frame->site,
                                 .flags = RECORD_UNWOUND,
@@ -153,12 +143,6 @@ static void drop_frame(struct slot *slot)
                function->category, true);
 }
 
-void calls_drop_unwound(struct slot *slot, uintptr_t stack)
-{
-    while (slot->live.depth > 0 && is_unwound(slot->live.frames[slot->live.depth - 1].stack, stack))
-        drop_frame(slot);
-}
-
 /* ---- Entering ---- */
 
 static bool holds(const struct module *module, uintptr_t address)
@@ -167,38 +151,59 @@ static bool holds(const struct module *module, uintptr_t address)
 }
 
 /*
- * Whether a library makes this call inside one of its traced functions. A callback is the program's
- * own code: it is in the executable, or in the module that made the outer call.
+ * Whether a library makes this call inside one of its traced functions. The executable, and the
+ * module that made the outer call, are the program's however they were reached.
  */
 static bool is_inner(const struct slot *slot, uintptr_t address)
 {
-    uint32_t hides = 0;
-    for (uint32_t depth = slot ? slot->live.depth : 0; depth > 0 && !hides; depth--)
-        hides = slot->live.frames[depth - 1].hides;
-    return hides && !holds(&process.program, address) &&
-           !holds(&process.modules[hides - 1], address);
+    uint32_t depth = slot ? slot->live.depth : 0, hides = 0;
+    while (depth > 0 && !hides)
+        hides = slot->live.frames[--depth].hides;
+    if (!hides || hides == HIDES_NO_MORE || holds(&process.program, address) ||
+        holds(&process.modules[hides - 1], address))
+        return false;
+    const struct function *outer = frame_function(&slot->live.frames[depth]);
+    return !outer || !outer->agent->is_library_code || outer->agent->is_library_code(address);
+}
+
+/* Forgets what a longjmp, an exception or a switch of stacks has left. False inside a record. */
+static bool catch_up(struct slot *slot, uintptr_t stack)
+{
+    uintptr_t guard = calltap_thread.guard;
+    if (guard && !stack_has_left(guard, stack))
+        return false;
+    if (slot) {
+        guard_set(stack);
+        /* Its record was not published, but the next one's differences would count from it. */
+        if (guard)
+            slot_seal(slot);
+        if (slot->live.depth)
+            frames_before_call(slot, stack);
+    }
+    guard_set(0);
+    return true;
+}
+
+static bool is_own_work(struct origin origin)
+{
+    if (calltap_thread.own_work && stack_has_left(calltap_thread.own_work, origin.stack))
+        calltap_thread.own_work = 0;
+    return calltap_thread.own_work && !holds(&process.program, origin.address);
 }
 
 /* Decides how the call is recorded. Returns its site when it needs a frame, and else NULL. */
 static const struct site *classify(struct call *call)
 {
-    uintptr_t guard = calltap_thread.guard, address = call->origin.address;
-    call->inner =
-        guard == GUARD_RUNTIME || (calltap_thread.own_work && !holds(&process.program, address));
+    const struct origin origin = call->origin;
+    call->inner = calltap_thread.guard == GUARD_RUNTIME || is_own_work(origin);
     if (call->inner || !process_start())
         return NULL;
-    /* A handler that left by longjmp has left the guard set. */
-    bool interrupting = guard && !is_unwound(guard, call->origin.stack);
+    /* A site is the instruction before a return address. */
+    if (origin.address == callback_return_address)
+        call->origin.address = callback_that_jumped(origin.stack) + 1;
+    uintptr_t address = call->origin.address;
     struct slot *slot = own_slot();
-    if (!interrupting) {
-        guard_set(call->origin.stack);
-        /* Its record was not published, but the next one's differences would count from it. */
-        if (slot && guard)
-            slot_seal(slot);
-        if (slot)
-            calls_drop_unwound(slot, call->origin.stack);
-        guard_set(0);
-    }
+    bool interrupting = !catch_up(slot, origin.stack);
     call->inner = is_inner(slot, address);
     if ((call->inner && !runtime.settings.nested && !call->function->never_hidden) ||
         !agent_is_chosen(call->function->agent, &runtime.settings) || !calltap_is_recording())
@@ -211,7 +216,7 @@ static const struct site *classify(struct call *call)
     }
     if (!site->id && !call->function->opaque)
         return NULL;
-    call->site = runtime.settings.stacks ? stack_site(site, call->origin) : site->id;
+    call->site = runtime.settings.stacks ? stack_site(site, origin) : site->id;
     call->slot = interrupting ? NULL : thread_slot();
     if (!call->slot) {
         call->mode = site->id ? CALL_TALLIED : CALL_IGNORED;
@@ -236,12 +241,19 @@ void calltap_enter(struct call *call, struct function *function, struct origin o
     }
     if (call_is_counted(call))
         values_before_call(function, arguments, values);
-    if (site && call->depth < LIVE_FRAMES)
+    if (site && call->depth < LIVE_FRAMES) {
+        /* The agent may have moved the site away from the real return address. */
+        if (RETURN_ADDRESS_IS_ON_STACK)
+            origin.address = ((const uintptr_t *)origin.stack)[-1];
         call->start = frame_open(call->slot, call->depth, call->site,
-                                 function->opaque ? site->module + 1U : 0, origin.stack, values,
+                                 function->opaque ? site->module + 1U : 0, origin, values,
                                  call->site ? function->count : 0, false);
-    else if (call->mode != CALL_IGNORED)
+    } else if (call->mode != CALL_IGNORED) {
+        if (site)
+            NOTE_ONCE("its calls were nested over 8 deep; the deeper ones are in the trace only if "
+                      "they returned");
         call->start = recorder_now();
+    }
 }
 
 void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t object)
@@ -252,18 +264,16 @@ void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t ob
 
 /* ---- Leaving ---- */
 
-/* False when the frame is gone: a switch of stacks had it taken for unwound, and recorded. */
-static bool close_frame(const struct call *call)
+/* In the slot of the thread that the call has returned on. The guard is set. */
+static void store_returned(struct call *call, struct record *record)
 {
-    struct live_thread *live = &call->slot->live;
-    if (call->depth >= LIVE_FRAMES)
-        return true;
-    if (live->depth <= call->depth || live->frames[call->depth].start != call->start)
-        return false;
-    while (live->depth > call->depth + 1)
-        drop_frame(call->slot);
-    live->depth = call->depth;
-    return true;
+    call->slot = own_slot() ? own_slot() : thread_slot();
+    if (call->slot) {
+        store_call(call->slot, record, call->function->category, call->kept);
+    } else {
+        call->mode = CALL_TALLIED;
+        tally(NULL, record, OMITTED_WRITE);
+    }
 }
 
 static void leave_unusual(struct call *call, const uint64_t *values, uint64_t result,
@@ -280,13 +290,13 @@ static void leave_unusual(struct call *call, const uint64_t *values, uint64_t re
     if (call->mode == CALL_TALLIED) {
         if (process.live)
             tally(NULL, &record, calltap_thread.guard ? OMITTED_SIGNAL : OMITTED_WRITE);
-    } else if (call->slot != own_slot()) {
+    } else if (call->slot->epoch != calltap_recorder.epoch) {
         /* It returns in a forked child too, but it is the parent's call. */
         call->mode = CALL_IGNORED;
     } else {
         guard_set(call->origin.stack);
-        if (close_frame(call) && call->mode == CALL_RECORDED)
-            store_call(call->slot, &record, call->function->category, call->kept);
+        if (frames_close(own_slot(), call) && call->mode == CALL_RECORDED)
+            store_returned(call, &record);
         guard_set(0);
     }
 }
@@ -317,15 +327,23 @@ void calltap_leave(struct call *call, const word *arguments, uint64_t *values, u
 void calltap_leave_frame(struct function *function, uintptr_t stack, uint64_t end, uint64_t result,
                          uint32_t flags, uint64_t last_value)
 {
-    struct slot *slot = own_slot();
-    if (!slot || slot->live.depth == 0 || slot->live.frames[0].stack != stack)
+    struct live_frame frame;
+    if (!calltap_recorder.epoch)
         return;
-    struct live_frame frame = slot->live.frames[0];
-    struct call call = {function,   {0, stack},           slot, frame.start, end,
-                        frame.site, .mode = CALL_RECORDED};
-    if (last_value)
-        frame.values[function->count - 1] = last_value;
-    leave_unusual(&call, frame.values, result, flags);
+    guard_set(stack);
+    if (frames_close_by_stack(own_slot(), function, stack, &frame)) {
+        if (last_value)
+            frame.values[function->count - 1] = last_value;
+        store_returned(&(struct call){.function = function},
+                       &(struct record){.site = frame.site,
+                                        .flags = flags,
+                                        .start = frame.start,
+                                        .end = end,
+                                        .result = result,
+                                        .values = frame.values,
+                                        .count = function->count});
+    }
+    guard_set(0);
 }
 
 bool calltap_begin_span(struct call *call, struct function *function, struct origin origin)

@@ -34,6 +34,12 @@ struct function {
     bool narrow_handles; /* set by an agent whose handles have 32 bits */
 };
 
+#ifdef __x86_64__
+#define RETURN_ADDRESS_IS_ON_STACK true
+#else
+#define RETURN_ADDRESS_IS_ON_STACK false
+#endif
+
 #define HEADROOM_SPENT 0x80008000U
 
 /* Addresses that a walk of the stack has found readable. */
@@ -52,9 +58,13 @@ struct slot {
     struct poll_run *polls; /* open while `polls_published` is the buffer's */
     uint64_t polls_published;
     uint32_t polls_site;
-    uint32_t index;
+    uint32_t return_addresses[LIVE_FRAMES]; /* the low half of each frame's */
+    uint32_t index, epoch;
     int tid;
     bool ended;
+    bool stack_is_exact; /* else the bounds of the thread's own stack are a guess */
+    uintptr_t stack_low, stack_high;
+    struct slot *next; /* of all that threads have had */
     struct readable_stack readable;
     uint64_t unwinding; /* time that is not yet in the process's overhead */
 };
@@ -92,7 +102,7 @@ struct thread_state {
 
 enum call_mode {
     CALL_IGNORED,
-    CALL_HIDING, /* not recorded, but it hides its library's inner calls */
+    CALL_HIDING, /* not recorded, but its frame decides which inner calls are */
     CALL_RECORDED,
     CALL_TALLIED, /* the thread has no usable slot */
 };
@@ -111,6 +121,7 @@ struct call {
 #pragma GCC visibility push(default)
 extern struct recorder calltap_recorder;
 extern __thread struct thread_state calltap_thread __attribute__((tls_model("initial-exec")));
+__attribute__((cold)) void calltap_holds_too_many(void);
 #pragma GCC visibility pop
 
 ALWAYS_INLINE uint64_t recorder_now(void)
@@ -163,14 +174,16 @@ ALWAYS_INLINE bool is_drivers_own(uintptr_t address)
 
 /* Shows a call as pending, and returns its start. `by_tsc` spares the choice of clock. */
 ALWAYS_INLINE uint64_t frame_open(struct slot *slot, uint32_t depth, uint32_t site, uint32_t hides,
-                                  uintptr_t stack, const uint64_t *values, unsigned count,
+                                  struct origin origin, const uint64_t *values, unsigned count,
                                   bool by_tsc)
 {
     struct live_frame *frame = &slot->live.frames[depth];
-    guard_set(stack);
-    frame->site = site;
-    frame->hides = hides;
-    frame->stack = stack;
+    guard_set(origin.stack);
+    /* In one store. */
+    memcpy(frame, &(uint64_t){(uint64_t)hides << 32 | site}, sizeof(uint64_t));
+    frame->stack = origin.stack;
+    if (RETURN_ADDRESS_IS_ON_STACK)
+        slot->return_addresses[depth] = (uint32_t)origin.address;
     frame->waits_for = 0;
 #pragma GCC unroll 4
     for (unsigned i = 0; i < count; i++)
@@ -191,9 +204,14 @@ ALWAYS_INLINE bool frame_store(uintptr_t stack, uint64_t end, uint32_t category,
     struct live_buffer *buffer = &slot->live.buffer;
     const struct live_frame *frame = &slot->live.frames[0];
     guard_set(stack);
+    /* A fiber may have moved to a thread that has no slot. */
+    if (!LIKELY(calltap_thread.epoch == calltap_recorder.epoch)) {
+        guard_set(0);
+        return false;
+    }
     uint64_t published = buffer->published, start = frame->start, gap = start - buffer->latest;
-    if (!(LIKELY(calltap_thread.epoch == calltap_recorder.epoch) && LIKELY(slot->live.depth == 1) &&
-          LIKELY(frame->stack == stack) && LIKELY((int64_t)(gap | (end - start)) >= 0) &&
+    if (!(LIKELY(slot->live.depth == 1) && LIKELY(frame->stack == stack) &&
+          LIKELY((int64_t)(gap | (end - start)) >= 0) &&
           LIKELY(!(((uint32_t)published + slot->headroom) & HEADROOM_SPENT)))) {
         guard_set(0);
         return false;
@@ -214,6 +232,8 @@ ALWAYS_INLINE void slot_holds(struct slot *slot, uint64_t lock)
     if (count < LIVE_HELD) {
         slot->live.held[count] = lock;
         slot->live.held_count = count + 1;
+    } else {
+        calltap_holds_too_many();
     }
 }
 

@@ -11,17 +11,18 @@
 
 #define MAX_MODULES 4096
 #define MAX_SITES (SITE_TABLE_SIZE * 3 / 4)
-#define MAX_STACKS 32768 /* each has a site's id, but no place in the table of sites */
+#define MAX_STACKS 32768 /* each has a site's id, but no entry in the table of sites */
 #define MAX_SETTINGS 64
 #define BLOB_CACHE_SIZE 4096
 #define ENCODER_POOL_SIZE 64
+#define PARKED_BUCKETS 1024
 
 /* How long a failed attempt to get disk space or a descriptor is believed. */
 #define RETRY_NS 100000000
 
 /* What a forked child inherits. */
 struct runtime {
-    bool configured, uses_tsc;
+    bool configured, uses_tsc, has_too_many_settings;
     struct settings settings;
     struct injection injection;
     const char *bad_setting;
@@ -43,17 +44,24 @@ struct process {
     int started;
     struct journal_subject birth;
     int start_lock, attach_lock, definitions_lock, threads_lock, trace_lock, once_lock;
+    int frames_lock;
     uint64_t attach_retry_ns, slot_retry_ns;
     int attach_error;
-    struct unfiled_process *unfiled; /* its place in the control file, once it needs one */
-    uint64_t unwritten_calls;        /* when there was no such place */
+    struct unfiled_process *unfiled; /* its entry in the control file, once it needs one */
+    uint64_t unwritten_calls;        /* when there was no such entry */
     struct live_header *live;
     uint64_t threshold; /* in the clock's unit */
-    bool at_max_size, threaded;
+    bool at_max_size, threaded, under_valgrind;
+    bool copies_stacks;            /* a call that seemed unwound has returned */
     bool records_need_definitions; /* some that have not been flushed are not of threads */
-    uint32_t module_count, site_count, blob_count, thread_count, next_probe;
+    uint32_t module_count, site_count, blob_count, thread_count;
     uint32_t stack_count;
-    struct stacks *stacks;
+    struct code_table *codes;
+    struct stack_table *stacks;
+    bool codes_are_full, stacks_are_full;
+    struct slot *slots, *next_probe; /* the newest of the threads' slots, and one of them */
+    uint32_t parked_slots;
+    uint64_t parked_free;
     struct module program;
     void *encoders[ENCODER_POOL_SIZE];
     struct module modules[MAX_MODULES]; /* by id; 0 is none */
@@ -61,7 +69,7 @@ struct process {
     uint16_t site_functions[MAX_SITES + MAX_STACKS];
     bool errno_is_named[256];
     uint64_t blobs[BLOB_CACHE_SIZE];
-    struct slot **slots; /* LIVE_MAX_THREADS of them */
+    uint64_t parked[PARKED_BUCKETS];
 } __attribute__((aligned(4096)));
 
 extern struct runtime runtime;
@@ -108,6 +116,12 @@ static inline bool pool_put(void **pool, int size, void *item)
             return true;
     return false;
 }
+
+/* ---- memory.c ---- */
+
+/* Counts memory that calltap_map did not give as the recorder's own. */
+void memory_adopt(uintptr_t start, uintptr_t end);
+void memory_adopt_libraries(void);
 
 /* ---- configure.c ---- */
 
@@ -230,16 +244,40 @@ void threads_start(void);
 /* The calling thread's slot, taken on first use. NULL when there is no room for one. */
 struct slot *thread_slot(void);
 
+static inline struct slot *slots_first(void)
+{
+    return __atomic_load_n(&process.slots, __ATOMIC_ACQUIRE);
+}
+
+static inline bool is_on_own_stack(const struct slot *slot, uintptr_t address)
+{
+    return address > slot->stack_low && address <= slot->stack_high;
+}
+
+/* A whole slot of the .live file that is no thread's, and has no buffer; or NULL. In a section. */
+struct slot *slot_add_bare(void);
+
 /*
  * Records the names and CPU times of the threads that are still running. `interrupted` is for an
  * exit from a signal handler that has cut into a record, or an exec that may yet fail.
  */
 void threads_at_exit(bool interrupted);
 
-/* ---- record.c ---- */
+/* ---- frames.c. Both inside a section. ---- */
 
-/* Records the open calls that the stack has unwound past. */
-void calls_drop_unwound(struct slot *slot, uintptr_t stack);
+/* The calls on the thread's own stack are recorded as unwound. Those on fibers may yet return. */
+void frames_end_thread(struct slot *slot);
+
+/* No open call of this thread, or parked one, will return. `slot` is the thread's own, or NULL. */
+void frames_end_process(struct slot *slot);
+
+/* ---- callbacks.c ---- */
+
+/* Where a function returns to that a callback has jumped to as its last act. 0 before the first. */
+extern uintptr_t callback_return_address;
+
+/* The callback's address, from the `stack` of such a function's origin. */
+uintptr_t callback_that_jumped(uintptr_t stack);
 
 /* ---- lookup.c ---- */
 

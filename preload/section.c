@@ -126,7 +126,7 @@ static uint8_t *take_stack(void)
     if (!__atomic_exchange_n(&first_is_taken, true, __ATOMIC_ACQUIRE))
         return first_stack;
     uint8_t *stack = pool_take(idle_stacks, IDLE_STACKS);
-    return stack ? stack : file_map(-1, 0, STACK_SIZE);
+    return stack ? stack : calltap_map(-1, 0, STACK_SIZE);
 }
 
 static void give_back_stack(uint8_t *stack)
@@ -134,7 +134,7 @@ static void give_back_stack(uint8_t *stack)
     if (stack == first_stack)
         __atomic_store_n(&first_is_taken, false, __ATOMIC_RELEASE);
     else if (!pool_put(idle_stacks, IDLE_STACKS, stack))
-        file_unmap(stack, STACK_SIZE);
+        calltap_unmap(stack, STACK_SIZE);
 }
 
 void calltap_section(void (*work)(void *context), void *context)

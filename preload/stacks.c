@@ -7,9 +7,9 @@
 
 #define MAX_FRAMES 128
 #define MAX_OWN_FRAMES 16
-#define KNOWN_BITS 16
-#define MAX_KNOWN ((1U << KNOWN_BITS) * 3 / 4)
-#define STACK_PLACES (2 * MAX_STACKS)
+/* The tables start small, and have four times the entries once they are three quarters full. */
+#define FIRST_BITS 10
+#define MAX_CODE_BITS 18
 #define UNLOADED 1
 #define MIXER 0x9E3779B97F4A7C15U
 
@@ -30,12 +30,18 @@ struct code {
     enum code_owner owner : 8;
 };
 
-/* Mapped at the first stack. Threads read it with no lock, and add to it under definitions_lock. */
-struct stacks {
-    uint32_t known_count;
-    bool full;
-    struct code known[1U << KNOWN_BITS];
-    uint64_t sites[STACK_PLACES]; /* the top of a stack's hash, over its site's id */
+/*
+ * Threads read these with no lock, and add to them under definitions_lock. One that has been
+ * outgrown stays mapped, since a thread may still be reading it.
+ */
+struct code_table {
+    uint32_t mask, count;
+    struct code entries[];
+};
+
+struct stack_table {
+    uint32_t mask, count;
+    uint64_t entries[]; /* the top of a stack's hash, over its site's id */
 };
 
 struct walk {
@@ -47,32 +53,89 @@ struct walk {
     struct code spare;       /* for one that the table does not keep */
 };
 
-static bool map_stacks(void)
+static void *table_new(uint32_t entries, size_t entry_size)
 {
-    if (LIKELY(__atomic_load_n(&process.stacks, __ATOMIC_ACQUIRE)))
+    struct stack_table *table = calltap_map(-1, 0, sizeof *table + entries * entry_size);
+    if (table)
+        table->mask = entries - 1;
+    else
+        NOTE_ONCE("it had no memory for the stacks of its calls; some have none");
+    return table;
+}
+
+static void map_first_tables(void *unused)
+{
+    (void)unused;
+    calltap_lock(&process.definitions_lock);
+    if (!process.stacks)
+        process.stacks = table_new(1U << FIRST_BITS, sizeof(uint64_t));
+    if (process.stacks && !process.codes)
+        __atomic_store_n(&process.codes, table_new(1U << FIRST_BITS, sizeof(struct code)),
+                         __ATOMIC_RELEASE);
+    process.codes_are_full = !process.codes;
+    calltap_unlock(&process.definitions_lock);
+}
+
+static bool can_walk(void)
+{
+    if (LIKELY(__atomic_load_n(&process.codes, __ATOMIC_ACQUIRE)))
         return true;
-    int saved_errno = errno;
-    struct stacks *mapped = file_map(-1, 0, sizeof *mapped), *none = NULL;
-    if (mapped && !__atomic_compare_exchange_n(&process.stacks, &none, mapped, false,
-                                               __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        file_unmap(mapped, sizeof *mapped);
-    errno = saved_errno;
-    return process.stacks != NULL;
+    if (__atomic_load_n(&unwinder_is_loaded, __ATOMIC_ACQUIRE) && !process.codes_are_full)
+        calltap_section(map_first_tables, NULL);
+    return __atomic_load_n(&process.codes, __ATOMIC_ACQUIRE) != NULL;
+}
+
+static bool is_crowded(uint32_t count, uint32_t mask)
+{
+    return count >= mask / 4 * 3;
 }
 
 /* ---- Return addresses ---- */
 
-/* Its place in the table, or the empty one where it would go. */
-ALWAYS_INLINE struct code *probe_code(uintptr_t address, bool *found)
+/* Its entry, or the empty one where it would go. */
+ALWAYS_INLINE struct code *probe_code(struct code_table *table, uintptr_t address, bool *found)
 {
-    for (uint64_t index = address * MIXER >> (64 - KNOWN_BITS);;
-         index = (index + 1) % (1U << KNOWN_BITS)) {
-        struct code *code = &process.stacks->known[index];
+    for (uint64_t index = address * MIXER >> 40;; index++) {
+        struct code *code = &table->entries[index & table->mask];
         uintptr_t held = __atomic_load_n(&code->address, __ATOMIC_ACQUIRE);
         *found = held == address;
         if (*found || !held)
             return code;
     }
+}
+
+static void add_code(struct code_table *table, uintptr_t address, struct code code)
+{
+    bool found;
+    struct code *entry = probe_code(table, address, &found);
+    if (found)
+        return;
+    table->count++;
+    code.address = 0;
+    *entry = code;
+    __atomic_store_n(&entry->address, address, __ATOMIC_RELEASE);
+}
+
+static bool has_room_for_code(void)
+{
+    const struct code_table *old = process.codes;
+    if (!is_crowded(old->count, old->mask))
+        return true;
+    uint32_t size = 4 * (old->mask + 1);
+    struct code_table *grown = !process.codes_are_full && size <= 1U << MAX_CODE_BITS
+                                   ? table_new(size, sizeof(struct code))
+                                   : NULL;
+    if (!grown) {
+        process.codes_are_full = true;
+        NOTE_ONCE("its stacks had more return addresses than can be remembered, which made calls "
+                  "slow");
+        return false;
+    }
+    for (const struct code *code = old->entries; code <= old->entries + old->mask; code++)
+        if (code->address > UNLOADED)
+            add_code(grown, code->address, *code);
+    __atomic_store_n(&process.codes, grown, __ATOMIC_RELEASE);
+    return true;
 }
 
 static enum code_owner owner_of(const struct module *module)
@@ -83,30 +146,36 @@ static enum code_owner owner_of(const struct module *module)
                                                                        : OWNER_PROGRAM;
 }
 
-/* Generated code has no rule, and is not remembered: a library may take its place. */
-__attribute__((noinline)) static const struct code *learn(struct walk *walk)
+static void learn_in_section(void *context)
 {
+    struct walk *walk = context;
     struct module module;
-    struct section section;
-    bool found;
-    walk->spare = (struct code){0};
     if (!module_find(walk->ip - 1, &module))
-        return &walk->spare;
-    section_begin(&section);
+        return;
     calltap_lock(&process.definitions_lock);
     walk->spare.rule = unwinder_rule(walk->ip - 1, &module);
     walk->spare.module = module_id(walk->ip - 1);
     walk->spare.owner = owner_of(&module);
-    struct code *code = probe_code(walk->ip, &found);
-    if (!found && walk->spare.module && process.stacks->known_count < MAX_KNOWN) {
-        process.stacks->known_count++;
-        *code = walk->spare;
-        __atomic_store_n(&code->address, walk->ip, __ATOMIC_RELEASE);
-    }
+    if (walk->spare.module && has_room_for_code())
+        add_code(process.codes, walk->ip, walk->spare);
     calltap_unlock(&process.definitions_lock);
-    section_end(&section);
-    /* The section has counted its own time. */
-    walk->began = recorder_now();
+}
+
+__attribute__((noinline)) static bool is_in_module(uintptr_t address)
+{
+    struct module module;
+    return module_find(address, &module);
+}
+
+/* Generated code has no rule, and is not remembered: a library may later get its addresses. */
+__attribute__((noinline)) static const struct code *learn(struct walk *walk)
+{
+    walk->spare = (struct code){0};
+    if (is_in_module(walk->ip - 1)) {
+        calltap_section(learn_in_section, walk);
+        /* The section has counted its own time. */
+        walk->began = recorder_now();
+    }
     return &walk->spare;
 }
 
@@ -114,16 +183,17 @@ ALWAYS_INLINE void arrive(struct walk *walk, uintptr_t ip)
 {
     bool found;
     walk->ip = ip;
-    walk->code = probe_code(ip, &found);
+    walk->code = probe_code(__atomic_load_n(&process.codes, __ATOMIC_ACQUIRE), ip, &found);
     if (!LIKELY(found))
         walk->code = learn(walk);
 }
 
 void stacks_after_unload(uint16_t module)
 {
-    for (uint32_t index = 0; process.stacks && index < 1U << KNOWN_BITS; index++)
-        if (process.stacks->known[index].module == module)
-            __atomic_store_n(&process.stacks->known[index].address, UNLOADED, __ATOMIC_RELAXED);
+    struct code_table *table = process.codes;
+    for (uint32_t index = 0; table && index <= table->mask; index++)
+        if (table->entries[index].module == module)
+            __atomic_store_n(&table->entries[index].address, UNLOADED, __ATOMIC_RELAXED);
 }
 
 /* ---- Walking ---- */
@@ -176,7 +246,7 @@ ALWAYS_INLINE bool to_caller(struct walk *walk)
 /* Its caller's frame is the first. False, with nothing to end, where there is no walking. */
 __attribute__((noinline)) static bool walk_begin(struct walk *walk)
 {
-    if (!__atomic_load_n(&unwinder_is_loaded, __ATOMIC_ACQUIRE) || !map_stacks())
+    if (!can_walk())
         return false;
     walk->began = recorder_now();
     walk->slot = own_slot();
@@ -216,8 +286,7 @@ enum code_owner calltap_find_caller(struct origin *origin)
 {
     struct walk walk;
     if (calltap_thread.guard || calltap_thread.own_work || !process_start() ||
-        !calltap_is_recording() || !process_attach() ||
-        !__atomic_load_n(&unwinder_is_loaded, __ATOMIC_ACQUIRE) || !map_stacks())
+        !calltap_is_recording() || !process_attach() || !can_walk())
         return OWNER_PROGRAM;
     arrive(&walk, origin->address);
     if (walk.code->owner != OWNER_RUNTIME || !walk_begin(&walk))
@@ -240,34 +309,53 @@ struct callers {
     bool whole;
 };
 
-static uint64_t *probe_site(uint64_t hash, uint16_t *id)
+static uint64_t *probe_site(struct stack_table *table, uint64_t hash, uint16_t *id)
 {
     for (uint64_t index = hash >> 32;; index++) {
-        uint64_t *place = &process.stacks->sites[index % STACK_PLACES];
-        uint64_t held = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+        uint64_t *entry = &table->entries[index & table->mask];
+        uint64_t held = __atomic_load_n(entry, __ATOMIC_ACQUIRE);
         *id = (uint16_t)held;
         if (!held || (held ^ hash) <= UINT16_MAX)
-            return place;
+            return entry;
     }
 }
 
-static uint16_t define_locked(const struct site *site, uintptr_t address,
-                              const struct callers *callers)
+static void add_site(struct stack_table *table, uint64_t entry)
+{
+    uint16_t id;
+    table->count++;
+    __atomic_store_n(probe_site(table, entry, &id), entry, __ATOMIC_RELEASE);
+}
+
+static bool has_room_for_stack(void)
+{
+    const struct stack_table *old = process.stacks;
+    if (process.stack_count == MAX_STACKS) {
+        NOTE_ONCE("its calls had over 32,768 different stacks; the later ones have none");
+        return false;
+    }
+    if (!is_crowded(old->count, old->mask))
+        return true;
+    struct stack_table *grown = table_new(4 * (old->mask + 1), sizeof(uint64_t));
+    for (uint32_t index = 0; grown && index <= old->mask; index++)
+        if (old->entries[index])
+            add_site(grown, old->entries[index]);
+    if (grown)
+        __atomic_store_n(&process.stacks, grown, __ATOMIC_RELEASE);
+    return grown != NULL;
+}
+
+static uint16_t define_locked(const struct site *site, const struct callers *callers)
 {
     struct entry entry;
     uint16_t function = process.site_functions[site->id];
-    if (process.stack_count == MAX_STACKS) {
-        process.stacks->full = true;
-        calltap_note("its calls had over 32,768 different stacks; the later ones have none");
-        return 0;
-    }
     if (!definition_begin(&entry, DEFINE_SITE, (size_t)callers->count * 2 * VARINT_MAX))
         return 0;
     uint32_t id = process.site_count + ++process.stack_count;
     entry_number(&entry, id);
     entry_number(&entry, function);
     entry_number(&entry, site->module);
-    entry_number(&entry, address);
+    entry_number(&entry, site->address);
     entry_number(&entry, callers->whole ? STACK_WHOLE : STACK_CUT);
     entry_number(&entry, callers->count);
     for (unsigned i = 0; i < callers->count; i++) {
@@ -280,41 +368,72 @@ static uint16_t define_locked(const struct site *site, uintptr_t address,
     return (uint16_t)id;
 }
 
-static uint16_t define(uint64_t hash, const struct site *site, uintptr_t address,
-                       const struct callers *callers)
+/* Walks on from the site, and returns the stack's hash. `callers` may be NULL. */
+ALWAYS_INLINE uint64_t walk_callers(struct walk *walk, uint64_t hash, struct callers *callers)
 {
-    struct section section;
+    for (unsigned count = 0; count < MAX_FRAMES && to_caller(walk);) {
+        if (walk->code->owner == OWNER_CALLTAP)
+            continue;
+        uint64_t frame = (uint64_t)walk->code->module << 48 | walk->ip;
+        if (callers)
+            callers->frames[callers->count++] = frame;
+        count++;
+        hash = (hash ^ frame) * MIXER;
+        hash ^= hash >> 29;
+    }
+    return hash;
+}
+
+/* A stack is walked for its hash alone. A new one is walked again, where there is room to list it.
+ */
+struct new_stack {
+    const struct site *site;
+    struct walk *walk;
+    uintptr_t ip, sp, fp; /* at the site; `ip` is 0 where the walk did not get there */
     uint16_t id;
-    section_begin(&section);
+};
+
+static void define(void *context)
+{
+    struct new_stack *stack = context;
+    struct walk *walk = stack->walk;
+    struct callers callers;
+    uint64_t hash = stack->site->id * MIXER;
+    callers.count = 0;
+    if (stack->ip) {
+        walk->bases[BASE_SP] = stack->sp;
+        walk->bases[BASE_FP] = stack->fp;
+        arrive(walk, stack->ip);
+        hash = walk_callers(walk, hash, &callers);
+    }
+    callers.whole = walk->code->rule.outermost;
+    if (callers.count == MAX_FRAMES && !callers.whole)
+        NOTE_ONCE("its stacks were over 128 frames deep; the outer frames are left out");
     calltap_lock(&process.definitions_lock);
-    uint64_t *place = probe_site(hash, &id);
-    if (!id && !process.stacks->full && (id = define_locked(site, address, callers)))
-        __atomic_store_n(place, (hash & ~(uint64_t)UINT16_MAX) | id, __ATOMIC_RELEASE);
+    probe_site(process.stacks, hash, &stack->id);
+    if (!stack->id && !has_room_for_stack())
+        process.stacks_are_full = true;
+    else if (!stack->id && (stack->id = define_locked(stack->site, &callers)))
+        add_site(process.stacks, (hash & ~(uint64_t)UINT16_MAX) | stack->id);
     calltap_unlock(&process.definitions_lock);
-    section_end(&section);
-    return id;
 }
 
 uint32_t stack_site(const struct site *site, struct origin origin)
 {
     struct walk walk;
-    struct callers callers;
-    uint16_t id;
+    struct new_stack stack = {.site = site, .walk = &walk};
     if (!site->id || site->address == NO_ADDRESS || !walk_begin(&walk))
         return site->id;
     uint64_t hash = site->id * MIXER;
-    bool walking = to_origin(&walk, origin);
-    for (callers.count = 0; walking && callers.count < MAX_FRAMES && to_caller(&walk);) {
-        if (walk.code->owner == OWNER_CALLTAP)
-            continue;
-        callers.frames[callers.count] = (uint64_t)walk.code->module << 48 | walk.ip;
-        hash = (hash ^ callers.frames[callers.count++]) * MIXER;
-        hash ^= hash >> 29;
+    if (to_origin(&walk, origin)) {
+        stack.ip = walk.ip;
+        stack.sp = walk.bases[BASE_SP];
+        stack.fp = walk.bases[BASE_FP];
+        hash = walk_callers(&walk, hash, NULL);
     }
-    callers.whole = walk.code->rule.outermost;
     walk_end(&walk);
-    probe_site(hash, &id);
-    if (!id && !process.stacks->full && !process.at_max_size)
-        id = define(hash, site, origin.address, &callers);
-    return id ? id : site->id;
+    probe_site(__atomic_load_n(&process.stacks, __ATOMIC_ACQUIRE), hash, &stack.id);
+    if (!stack.id && !process.stacks_are_full && !process.at_max_size)
+        calltap_section(define, &stack);
+    return stack.id ? stack.id : site->id;
 }

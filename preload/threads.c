@@ -7,12 +7,17 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define FIRST_BUFFER_SIZE 4096
 #define NAME_SIZE 16
+
+/* The kernel maps nothing else this close to the first thread's stack. */
+#define FIRST_THREADS_STACK (64 << 20)
+#define USUAL_STACK (8 << 20)
+#define DESCRIPTOR_SIZE 4096 /* at most */
 
 static pthread_key_t end_key AT_START;
 static bool has_end_key AT_START;
@@ -30,19 +35,32 @@ static void define_end(const struct slot *slot, uint64_t end, const char *name)
     definition_close(&definition);
 }
 
+struct ending {
+    struct slot *slot;
+    bool in_record;
+};
+
+static void end_thread(void *context)
+{
+    const struct ending *ending = context;
+    char name[NAME_SIZE] = "";
+    if (ending->in_record)
+        slot_seal(ending->slot);
+    frames_end_thread(ending->slot);
+    prctl(PR_GET_NAME, name);
+    define_end(ending->slot, recorder_now(), name);
+    __atomic_store_n(&ending->slot->ended, true, __ATOMIC_RELEASE);
+}
+
+/* Asynchronous cancellation may have cut into a record, or into an agent's own work. */
 static void thread_ending(void *unused)
 {
     (void)unused;
-    char name[NAME_SIZE] = "";
-    struct slot *slot = own_slot();
-    if (!slot)
-        return;
-    guard_set((uintptr_t)name);
-    calls_drop_unwound(slot, UINTPTR_MAX);
+    struct ending ending = {own_slot(), calltap_thread.guard != 0};
+    if (ending.slot)
+        calltap_section(end_thread, &ending);
+    calltap_thread.own_work = 0;
     guard_set(0);
-    prctl(PR_GET_NAME, name);
-    define_end(slot, recorder_now(), name);
-    __atomic_store_n(&slot->ended, true, __ATOMIC_RELEASE);
 }
 
 void threads_start(void)
@@ -52,14 +70,10 @@ void threads_start(void)
 
 void threads_at_exit(bool interrupted)
 {
-    /* What is open of this thread's will never return. An exit inside a library stays pending. */
-    struct slot *own = process.live ? own_slot() : NULL;
-    if (own && own->live.depth > 0 && !own->live.frames[0].hides && !interrupted)
-        calls_drop_unwound(own, UINTPTR_MAX);
-    uint32_t count = process.live ? __atomic_load_n(&process.live->threads, __ATOMIC_ACQUIRE) : 0;
-    for (uint32_t index = 0; index < count; index++) {
+    if (process.live && !interrupted)
+        frames_end_process(own_slot());
+    for (const struct slot *slot = slots_first(); slot; slot = slot->next) {
         char path[48], name[NAME_SIZE + 1];
-        const struct slot *slot = process.slots[index];
         if (slot->ended)
             continue;
         snprintf(path, sizeof path, "/proc/self/task/%d/comm", slot->tid);
@@ -69,43 +83,60 @@ void threads_at_exit(bool interrupted)
     }
 }
 
-static bool is_gone(const struct slot *slot)
-{
-    return syscall(SYS_tgkill, process.birth.pid, slot->tid, 0) != 0 && errno == ESRCH;
-}
-
 static struct slot *find_unused(void)
 {
-    uint32_t count = process.live->threads;
-    for (uint32_t index = 0; index < count; index++)
-        if (process.slots[index]->ended && is_gone(process.slots[index]))
-            return process.slots[index];
+    for (struct slot *slot = process.slots; slot; slot = slot->next)
+        if (slot->ended && thread_is_gone(slot->tid))
+            return slot;
     /* A thread whose first call came after its destructors never says that it has ended. */
-    struct slot *slot = count ? process.slots[process.next_probe++ % count] : NULL;
-    return slot && is_gone(slot) ? slot : NULL;
+    struct slot *slot = process.next_probe ? process.next_probe : process.slots;
+    process.next_probe = slot ? slot->next : NULL;
+    return slot && thread_is_gone(slot->tid) ? slot : NULL;
 }
 
-static struct slot *add_slot(void)
+/* With threads_lock held. A `buffer_size` of 0 asks for all the slot's space, and no buffer. */
+static struct slot *add_slot(uint32_t buffer_size)
 {
     uint32_t index = process.live->threads;
     uint64_t offset = (index + 1ULL) * LIVE_SLOT_SIZE;
-    if (index == LIVE_MAX_THREADS)
+    uint64_t size = buffer_size ? LIVE_DATA_OFFSET + buffer_size : LIVE_SLOT_SIZE;
+    if (index == LIVE_MAX_THREADS) {
+        NOTE_ONCE("it had over 65,535 threads at once; the calls of the others were only counted");
         return NULL;
+    }
     struct open_file file = descriptor_open(FILE_LIVE);
-    int error =
-        file.fd < 0 ? file.fd : file_reserve(file.fd, offset, LIVE_DATA_OFFSET + FIRST_BUFFER_SIZE);
-    struct slot *slot = error ? NULL : file_map(file.fd, offset, LIVE_SLOT_SIZE);
+    int error = file.fd < 0 ? file.fd : file_reserve(file.fd, offset, size);
+    struct slot *slot = error ? NULL : calltap_map(file.fd, offset, LIVE_SLOT_SIZE);
     descriptor_close(file);
     if (!slot) {
         process.live->write_error = error ? (uint32_t)-error : ENOMEM;
         return NULL;
     }
     slot->index = index;
-    slot->live.buffer.times_capacity = FIRST_BUFFER_SIZE * 3 / 8;
-    slot->live.buffer.body_capacity = FIRST_BUFFER_SIZE * 5 / 8;
-    process.slots[index] = slot;
+    slot->epoch = calltap_recorder.epoch;
+    slot->live.buffer.times_capacity = buffer_size * 3 / 8;
+    slot->live.buffer.body_capacity = buffer_size * 5 / 8;
     __atomic_store_n(&process.live->threads, index + 1, __ATOMIC_RELEASE);
     return slot;
+}
+
+struct slot *slot_add_bare(void)
+{
+    calltap_lock(&process.threads_lock);
+    struct slot *slot = add_slot(0);
+    calltap_unlock(&process.threads_lock);
+    return slot;
+}
+
+/* libc keeps a thread's descriptor at the top of its stack. A `size` of 0 is not known. */
+static void locate_stack(struct slot *slot, size_t size)
+{
+    bool first = (uint64_t)slot->tid == process.birth.pid;
+    slot->stack_is_exact = first || size;
+    slot->stack_high = first ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
+    slot->stack_low = slot->stack_high - (first  ? FIRST_THREADS_STACK
+                                          : size ? size - DESCRIPTOR_SIZE
+                                                 : USUAL_STACK);
 }
 
 /* Returns the thread's number, or 0. */
@@ -131,16 +162,22 @@ static struct slot *take_slot(void)
     int tid = gettid();
     calltap_lock(&process.threads_lock);
     struct slot *slot = find_unused();
-    if (!slot)
-        slot = add_slot();
-    if (slot) {
+    bool is_new = !slot;
+    if (slot || (slot = add_slot(FIRST_BUFFER_SIZE))) {
         slot->tid = tid;
         slot->ended = false;
+    }
+    if (slot && is_new) {
+        slot->next = process.slots;
+        __atomic_store_n(&process.slots, slot, __ATOMIC_RELEASE);
     }
     calltap_unlock(&process.threads_lock);
     if (!slot)
         return NULL;
-    slot->live.depth = slot->live.held_count = 0;
+    /* The thread before may have ended without its destructors. */
+    frames_end_thread(slot);
+    slot->live.held_count = 0;
+    locate_stack(slot, 0);
     slot->live.thread = define_thread(tid);
     if (slot_flush(slot, false) == 0)
         slot_open_buffer(slot);
@@ -151,23 +188,34 @@ static struct slot *take_slot(void)
     return slot;
 }
 
-struct slot *thread_slot(void)
+static void give_slot(void *unused)
 {
-    struct slot *slot = own_slot();
-    if (slot || clock_ns(CLOCK_MONOTONIC_COARSE) < process.slot_retry_ns || !process_is_own())
-        return slot;
-    struct section section;
-    section_begin(&section);
+    (void)unused;
     /* A signal handler may have come first. */
-    slot = own_slot() ? own_slot() : take_slot();
+    struct slot *slot = own_slot() ? own_slot() : take_slot();
     if (slot) {
         calltap_thread.slot = slot;
         calltap_thread.epoch = calltap_recorder.epoch;
     } else {
         process.slot_retry_ns = clock_ns(CLOCK_MONOTONIC_COARSE) + RETRY_NS;
     }
-    section_end(&section);
-    return slot;
+}
+
+struct slot *thread_slot(void)
+{
+    if (!own_slot() && clock_ns(CLOCK_MONOTONIC_COARSE) >= process.slot_retry_ns &&
+        process_is_own())
+        calltap_section(give_slot, NULL);
+    return own_slot();
+}
+
+static void prepare_for_threads(void *unused)
+{
+    (void)unused;
+    descriptors_keep();
+    for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
+        if (agent->before_threads)
+            agent->before_threads();
 }
 
 void calltap_before_thread(void)
@@ -176,20 +224,16 @@ void calltap_before_thread(void)
         return;
     process.threaded = true;
     process_attach();
-    struct section section;
-    section_begin(&section);
-    descriptors_keep();
-    for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
-        if (agent->before_threads)
-            agent->before_threads();
-    section_end(&section);
+    calltap_section(prepare_for_threads, NULL);
 }
 
-void calltap_thread_started(void)
+void calltap_thread_started(size_t stack_size)
 {
     if (!process_start() || !process_attach())
         return;
-    thread_slot();
+    struct slot *slot = thread_slot();
+    if (slot)
+        locate_stack(slot, stack_size);
     for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
         if (agent->thread_started)
             agent->thread_started();

@@ -51,7 +51,7 @@ static struct {
     unw_addr_space_t space;
 } libunwind;
 
-/* Of the step in progress. Threads' stacks may be too small for it. */
+/* Of the step in progress. */
 static struct {
     bool busy; /* still set in the child of a fork that cut in, whose libunwind may be locked */
     uintptr_t instruction;
@@ -191,6 +191,20 @@ static void start_without_pipe(void)
         setrlimit(RLIMIT_NOFILE, &files);
 }
 
+static const struct link_map *open_library(void)
+{
+    struct module module;
+    const struct link_map *last = _r_debug.r_map;
+    while (last->l_next)
+        last = last->l_next;
+    /* It exports _Unwind_*, which in the global scope would replace the C++ runtime's. */
+    const struct link_map *map = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    while (__libc_single_threaded && (last = last->l_next))
+        if (module_find((uintptr_t)last->l_ld, &module))
+            memory_adopt(module.start, module.end);
+    return map;
+}
+
 static void load(void)
 {
     unw_accessors_t accessors = {.find_proc_info = find_function,
@@ -198,8 +212,7 @@ static void load(void)
                                  .get_dyn_info_list_addr = find_generated_code,
                                  .access_mem = read_memory,
                                  .access_reg = read_register};
-    /* It exports _Unwind_*, which in the global scope would replace the C++ runtime's. */
-    const struct link_map *map = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    const struct link_map *map = open_library();
     if (map && FIND(map, unw_create_addr_space) && FIND(map, unw_set_caching_policy) &&
         FIND(map, unw_init_remote) && FIND(map, unw_step) && FIND(map, unw_get_reg) &&
         FIND(map, unw_is_signal_frame) && FIND(map, search_unwind_table))

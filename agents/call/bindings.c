@@ -1,7 +1,7 @@
 /* Bindings, and the recording of the calls that go through them. */
 #include "agents/call/call.h"
-#include "common/files.h"
 #include "common/pages.h"
+#include "preload/unseen.h"
 
 #include <dlfcn.h>
 
@@ -80,11 +80,11 @@ void binding_trace(const struct binding *binding, void **arguments, uintptr_t re
     /* libc may call a traced function for the runtime, which then holds its locks. */
     bool reads_texts = !calltap_thread.guard && calltap_is_recording();
     for (unsigned i = 0; i < traced->function.count; i++) {
-        unsigned place = traced->parameters[i].place;
+        unsigned location = traced->parameters[i].location;
         converted[i] = convert(traced->parameters[i],
-                               place < CALL_REGISTERS
-                                   ? arguments[place]
-                                   : (word *)arguments[CALL_REGISTERS] + (place - CALL_REGISTERS),
+                               location < CALL_REGISTERS ? arguments[location]
+                                                         : (word *)arguments[CALL_REGISTERS] +
+                                                               (location - CALL_REGISTERS),
                                reads_texts);
     }
     calltap_enter(&call, &traced->function, origin_of(arguments, return_address), converted,
@@ -101,7 +101,7 @@ static struct binding *binding_new(struct traced *traced, const void *key)
     static struct binding *next, *end;
     if (!own_library.dlfo_map_end)
         _dl_find_object(&own_library, &own_library);
-    if (next == end && (next = end = file_map(-1, 0, BINDINGS_IN_BLOCK * sizeof *next)))
+    if (next == end && (next = end = calltap_map(-1, 0, BINDINGS_IN_BLOCK * sizeof *next)))
         end += BINDINGS_IN_BLOCK;
     if (!next)
         return NULL;
@@ -113,11 +113,13 @@ static struct binding *binding_new(struct traced *traced, const void *key)
 
 struct binding *binding_get(struct traced *traced, const void *key, void *real)
 {
+    static uint32_t last_process;
     struct binding *binding = traced->bindings;
     while (binding && binding->key != key && binding->closure != real)
         binding = binding->next;
     if (!binding && !(binding = binding_new(traced, key))) {
-        calltap_note("--call could make no more closures, and missed calls");
+        if (calltap_is_first(&last_process))
+            calltap_unseen(CATEGORY_USER, "calls of --call, which could make no more closures");
         return NULL;
     }
     if (binding->closure != real)

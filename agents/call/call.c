@@ -1,5 +1,6 @@
 /* The functions that --call names, and the moments at which new libraries are looked at. */
 #include "agents/call/call.h"
+#include "preload/unseen.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -19,10 +20,11 @@ struct traced *traced_named(const char *name)
     return NULL;
 }
 
-static struct conversion conversion_of(const struct declaration *declaration, unsigned long place)
+static struct conversion conversion_of(const struct declaration *declaration,
+                                       unsigned long location)
 {
     unsigned long bits = declaration->set.size ? strtoul(declaration->set.data, NULL, 10) : 0;
-    return (struct conversion){declaration->type, (uint8_t)bits, (uint8_t)place};
+    return (struct conversion){declaration->type, (uint8_t)bits, (uint8_t)location};
 }
 
 /* `code` lasts. */
@@ -36,10 +38,10 @@ static bool describe(struct traced *traced, char *code)
         prototype.result.name.size >= sizeof traced->name)
         return false;
     for (unsigned i = 0; i < prototype.count; i++) {
-        unsigned long place = code < text ? strtoul(code + 1, &code, 10) : CALL_REGISTERS;
-        if (place >= CALL_REGISTERS + traced->stack_words)
+        unsigned long location = code < text ? strtoul(code + 1, &code, 10) : CALL_REGISTERS;
+        if (location >= CALL_REGISTERS + traced->stack_words)
             return false;
-        traced->parameters[i] = conversion_of(&prototype.parameters[i], place);
+        traced->parameters[i] = conversion_of(&prototype.parameters[i], location);
     }
     traced->result = conversion_of(&prototype.result, 0);
     *(char *)mempcpy(traced->name, prototype.result.name.data, prototype.result.name.size) = '\0';
@@ -67,6 +69,8 @@ static void read_codes(const char *given)
         traced->number = function_count++;
         calltap_sought(traced->number, traced->name, false);
     }
+    if (rest)
+        calltap_unseen(CATEGORY_USER, "calls of --call, which was given too many functions");
 }
 
 /* The loader's constructors run on one thread, and loading libffi comes back here. */
@@ -82,7 +86,8 @@ static void start(void)
     read_codes(environment_get(environ, CALL_CODES_VARIABLE));
     const void *loaded = function_count ? closures_start() : NULL;
     if (function_count && !loaded)
-        calltap_note("--call found no libffi (install the package libffi8)");
+        calltap_unseen(CATEGORY_USER,
+                       "calls of --call, which found no libffi (install the package libffi8)");
     closure_code = loaded;
 }
 

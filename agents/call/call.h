@@ -9,7 +9,7 @@
 /* How a value that is in a word, or in two, becomes the number that is recorded. */
 struct conversion {
     enum value_type type;
-    uint8_t bits, place;
+    uint8_t bits, location;
 };
 
 static inline bool is_real(struct conversion conversion)

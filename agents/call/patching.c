@@ -2,6 +2,7 @@
 #include "agents/call/call.h"
 #include "common/injection.h"
 #include "common/pages.h"
+#include "preload/unseen.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -30,11 +31,13 @@ struct image {
     struct relocations of_data, of_calls;
 };
 
-static bool store(const struct dl_phdr_info *info, uintptr_t *place, uintptr_t value)
+static bool store(const struct dl_phdr_info *info, uintptr_t *address, uintptr_t value)
 {
-    bool stored = module_store(info, place, value);
-    if (!stored)
-        calltap_note("--call was not allowed to change a library's tables, and missed calls");
+    static uint32_t last_process;
+    bool stored = module_store(info, address, value);
+    if (!stored && calltap_is_first(&last_process))
+        calltap_unseen(CATEGORY_USER,
+                       "calls of --call, which was not allowed to change a library's tables");
     return stored;
 }
 
@@ -171,9 +174,17 @@ static int visit_new(struct dl_phdr_info *info, size_t size, void *spared)
     return 1;
 }
 
+/* The loader's lock is held meanwhile. */
+static void iterate_uncancelled(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
+{
+    struct cancellation before = calltap_hold_cancellation();
+    dl_iterate_phdr(visit, context);
+    calltap_allow_cancellation(before);
+}
+
 void patch_new_modules(const void *spared)
 {
-    dl_iterate_phdr(visit_new, (void *)spared);
+    iterate_uncancelled(visit_new, (void *)spared);
 }
 
 struct lookup {
@@ -198,6 +209,6 @@ static int bind_if_code(struct dl_phdr_info *info, size_t size, void *context)
 void *patch_symbol(struct traced *traced, void *real)
 {
     struct lookup lookup = {traced, real};
-    dl_iterate_phdr(bind_if_code, &lookup);
+    iterate_uncancelled(bind_if_code, &lookup);
     return lookup.address;
 }

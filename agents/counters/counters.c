@@ -93,10 +93,15 @@ static void choose(const struct settings *settings)
     struct span list = span_of(settings->count ? settings->count : DEFAULT_EVENTS), name;
     chosen = true;
     requested = settings->count != NULL;
-    while (counter_count < MAX_COUNTERS && span_next(&list, ",", &name)) {
-        struct counter *counter = &counters[counter_count];
-        if (name.size >= EVENT_NAME_SIZE || is_chosen(name))
+    while (span_next(&list, ",", &name)) {
+        if (is_chosen(name))
             continue;
+        if (counter_count == MAX_COUNTERS || name.size >= EVENT_NAME_SIZE) {
+            calltap_unmeasured("some events of CALLTAP_COUNT", true,
+                               "there are over 10, or a name is too long");
+            continue;
+        }
+        struct counter *counter = &counters[counter_count];
         *(char *)mempcpy(counter->name, name.data, name.size) = '\0';
         int error = find_code(settings->count_codes, name, &counter->code)
                         ? 0
@@ -220,8 +225,9 @@ void calltap_counters_read(struct counter_readings *readings)
 
 static void open_for_thread(const struct counter *counter, struct perf_handle *event)
 {
-    if (__atomic_add_fetch(&thread_events, 1, __ATOMIC_RELAXED) <= MAX_THREAD_EVENTS &&
-        keep_event(event, event_open_thread(&counter->code)) == 0)
+    if (__atomic_add_fetch(&thread_events, 1, __ATOMIC_RELAXED) > MAX_THREAD_EVENTS)
+        NOTE_ONCE("its threads needed over 64 perf events at once; the others have no counts");
+    else if (keep_event(event, event_open_thread(&counter->code)) == 0)
         return;
     __atomic_sub_fetch(&thread_events, 1, __ATOMIC_RELAXED);
     event->fd = -1;

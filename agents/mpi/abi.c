@@ -1,11 +1,9 @@
 /* The two binary interfaces: Open MPI's handles are pointers, and MPICH's are ints. */
 #include "agents/mpi/mpi.h"
 
-#include <stdio.h>
-
 #define MAX_LIBRARY_VERSION 8192
 #define MAX_ERROR_STRING 1024
-#define MAX_NAMED_ERRORS 64
+#define MAX_NAMED_ERRORS 1024
 
 /* A predefined handle: its name after MPI_, its object after ompi_mpi_, and MPICH's number. */
 static const struct {
@@ -72,7 +70,7 @@ struct mpi_abi mpi_abi;
 static word open_mpi_object(const char *name)
 {
     char symbol[48];
-    snprintf(symbol, sizeof symbol, "ompi_%s", name);
+    stpcpy(stpcpy(symbol, "ompi_"), name);
     return (word)calltap_find_next(NULL, symbol, false);
 }
 
@@ -156,8 +154,9 @@ uint64_t mpi_bytes(uint64_t count, word type)
     return known ? count * (uint64_t)size : UNKNOWN_BYTES;
 }
 
-void mpi_define_constants(void)
+void mpi_define_constants(void *unused)
 {
+    (void)unused;
     char name[32];
     calltap_define_constant("mpi_error", 0, "MPI_SUCCESS");
     if (!mpi_abi.known)
@@ -167,9 +166,9 @@ void mpi_define_constants(void)
     calltap_define_constant("mpi_rank", (uint64_t)(int64_t)mpi_abi.root, "MPI_ROOT");
     calltap_define_constant("mpi_tag", (uint64_t)(int64_t)ANY_TAG, "MPI_ANY_TAG");
     for (size_t i = 0; i < sizeof handles / sizeof *handles; i++) {
-        snprintf(name, sizeof name, "mpi_%s", handles[i].open_mpi);
+        stpcpy(stpcpy(name, "mpi_"), handles[i].open_mpi);
         word handle = mpi_abi.narrow ? handles[i].mpich : open_mpi_object(name);
-        snprintf(name, sizeof name, "MPI_%s", handles[i].name);
+        stpcpy(stpcpy(name, "MPI_"), handles[i].name);
         if (handle)
             calltap_define_constant(handles[i].set, handle, name);
     }
@@ -183,6 +182,22 @@ int mpi_error_class(int error)
     return error_class;
 }
 
+/* MPICH gives each failure a code of its own. */
+static bool is_new_error(int error)
+{
+    static int named[MAX_NAMED_ERRORS];
+    for (int *entry = named; entry < named + MAX_NAMED_ERRORS; entry++) {
+        int found = __atomic_load_n(entry, __ATOMIC_RELAXED);
+        if (!found && __atomic_compare_exchange_n(entry, &found, error, false, __ATOMIC_RELAXED,
+                                                  __ATOMIC_RELAXED))
+            return true;
+        if (found == error)
+            return false;
+    }
+    NOTE_ONCE("its MPI calls failed with over 1,024 different codes; the later ones have no name");
+    return false;
+}
+
 void mpi_name_error(int error)
 {
     /* The first classes have the same numbers in both libraries. */
@@ -193,10 +208,9 @@ void mpi_name_error(int error)
                                        "MPI_ERR_TAG",
                                        "MPI_ERR_COMM",
                                        "MPI_ERR_RANK"};
-    static unsigned named;
     char text[MAX_ERROR_STRING] = "";
     int length;
-    if (!mpi_abi.known || named++ >= MAX_NAMED_ERRORS)
+    if (!mpi_abi.known || !is_new_error(error))
         return;
     struct own_work work = own_work_begin(false);
     int error_class = mpi_error_class(error);

@@ -10,7 +10,7 @@ static uint64_t bytes_in(const struct mpi_call *call, const struct mpi_buffer *b
 
 void access_record_window(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     int target = (int)call->arguments[at->target];
     if (!call_is_counted(&call->call) || target == mpi_abi.proc_null)
         return;
@@ -28,7 +28,7 @@ void access_record_window(const struct mpi_call *call)
 /* A read that has a status may have met the file's end. Split calls count as they begin. */
 void access_record_file(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     if (!call_is_counted(&call->call) || at->send.count < 0)
         return;
     uint64_t bytes = bytes_in(call, &at->send);

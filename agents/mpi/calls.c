@@ -28,7 +28,7 @@ static word answer_without_library(enum mpi_index index, const word *arguments)
     return 0;
 }
 
-static word invoke_real(const struct mpi_places *at, void *real, const word *arguments,
+static word invoke_real(const struct mpi_parameters *at, void *real, const word *arguments,
                         unsigned count)
 {
     return at->kind == GIVES_DOUBLE ? invoke_for_double(real) : invoke(real, arguments, count);
@@ -39,7 +39,7 @@ static word invoke_real(const struct mpi_places *at, void *real, const word *arg
 /* The communicator, window or file that the call works on, or 0. */
 static word object_of(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     const word *arguments = call->arguments;
     if (at->kind == FREE_COMM || at->kind == FREE_WINDOW)
         return arguments[0] ? mpi_handle_at(arguments[0], 0) : 0;
@@ -68,7 +68,7 @@ static void before(struct mpi_call *call)
 
 static void follow_objects(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     const word *arguments = call->arguments;
     if (at->kind == FREE_COMM || at->kind == FREE_WINDOW || at->kind == CLOSE_FILE) {
         communicator_forget(call->handle, call->communicator);
@@ -97,7 +97,7 @@ static bool took_effect(const struct mpi_call *call)
 
 static void after(struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     if (!took_effect(call))
         return;
     /* The library has just accepted it, so it can be asked about one whose making was not seen. */
@@ -124,7 +124,7 @@ static void name_constants(const struct mpi_call *call, bool failed)
         return;
     if (defined_in_epoch != calltap_recorder.epoch) {
         defined_in_epoch = calltap_recorder.epoch;
-        mpi_define_constants();
+        calltap_section(mpi_define_constants, NULL);
     }
     if (failed && call->at->kind >= PLAIN)
         mpi_name_error(call->result);
@@ -139,7 +139,7 @@ static uint64_t result_of(enum mpi_kind kind, word returned)
 
 void mpi_leave(struct mpi_call *call, uint64_t *values, word returned, bool decoded)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     bool failed = (int)returned && (at->kind >= PLAIN || at->kind == TOOL);
     bool fruitless = at->kind == POLL && !failed && *(const int *)call->arguments[at->found] == 0;
     call->result = (int)returned;
@@ -188,16 +188,22 @@ word mpi_trace(struct mpi_function *entry, struct function *function, word *argu
     void *real = function->real;
     if (entry->at.kind == FINALIZE)
         rank_times(&cpu_ns, &preempted_ns);
+    /* A Fortran binding has replaced them already, but the record is to show the program's. */
+    if (entry->at.callbacks)
+        callbacks_restore(&entry->at, arguments);
     calltap_enter(&call.call, function, origin, arguments, values);
+    if (entry->at.callbacks && !call.call.inner)
+        callbacks_replace(&entry->at, arguments, real);
     bool decoded = entry->at.matters && !call.call.inner && !is_left_out;
     if (decoded)
         before(&call);
 
     /* While nothing is recorded there is no frame to tell the library's own calls by. */
     bool hides = decoded && call.call.mode == CALL_IGNORED;
-    calltap_thread.own_work += hides;
+    uintptr_t outer = hides ? hide_inner_calls(origin) : 0;
     word returned = invoke_real(&entry->at, real, arguments, function->count);
-    calltap_thread.own_work -= hides;
+    if (hides)
+        calltap_thread.own_work = outer;
 
     if (entry->at.kind == FINALIZE)
         mpi_is_active = false;
@@ -219,9 +225,9 @@ static word trace_for_fortran(struct fortran_call *fortran, enum mpi_index index
         return invoke_real(&entry->at, function->real, arguments, function->count);
     fortran->recorded = true;
     mpi_fortran_call = NULL;
-    calltap_thread.own_work--;
+    calltap_thread.own_work = fortran->outer_work;
     word returned = entry->tracer(entry, function, arguments, fortran->origin);
-    calltap_thread.own_work++;
+    calltap_thread.own_work = fortran->origin.stack;
     mpi_fortran_call = fortran;
     return returned;
 }
@@ -235,7 +241,7 @@ __attribute__((noinline)) static word call_unusually(enum mpi_index index, bool 
         return answer_without_library(index, arguments);
     if (!LIKELY(__atomic_load_n(&entry->tracer, __ATOMIC_ACQUIRE)))
         mpi_prepare(index);
-    if (mpi_fortran_call)
+    if (fortran_call_around(origin.stack))
         return trace_for_fortran(mpi_fortran_call, index, function, arguments);
     return entry->tracer(entry, function, arguments, origin);
 }

@@ -140,9 +140,9 @@ static void measure(const struct mpi_call *call, struct share *share, bool is_ro
 
 static enum mpi_need need_of(const struct mpi_call *call, bool is_root)
 {
-    const struct mpi_places *at = call->at;
-    if (at->pattern == MEETING)
-        return NEEDS_MEETING;
+    const struct mpi_parameters *at = call->at;
+    if (at->pattern == MANAGEMENT)
+        return NEEDS_ANYBODY;
     if (call->communicator->inter)
         return NEEDS_OTHER_GROUP;
     if (at->pattern == BROADCAST || at->pattern == SCATTER)
@@ -160,9 +160,9 @@ enum mpi_pattern collective_pattern(struct span name)
         enum mpi_pattern pattern;
     } patterns[] = {
         {"Reduce_local*", NO_PATTERN},
-        {"Comm_split*,Comm_dup*,Comm_create,Cart_create,Cart_sub,*Graph_create*", MEETING},
-        {"Win_create,Win_create_c,Win_create_dynamic,Win_allocate*,Win_fence", MEETING},
-        {"Win_free,File_open,File_close,File_*_all,File_*_all_c", MEETING},
+        {"Comm_split*,Comm_dup*,Comm_create,Cart_create,Cart_sub,*Graph_create*", MANAGEMENT},
+        {"Win_create,Win_create_c,Win_create_dynamic,Win_allocate*,Win_fence", MANAGEMENT},
+        {"Win_free,File_open,File_close,File_*_all,File_*_all_c", MANAGEMENT},
         {"*Neighbor_allgather*", NEIGHBOR_GATHER},
         {"*Neighbor_alltoall*", NEIGHBOR_TO_ALL},
         {"*Barrier*", BARRIER},
@@ -187,7 +187,7 @@ struct share collective_share(const struct mpi_call *call)
     struct share share = {call->function, .root = NO_RANK};
     if (!group) {
         share.sent = share.received = UNKNOWN_BYTES;
-        share.need = call->at->pattern == MEETING ? NEEDS_MEETING : NEEDS_NOBODY;
+        share.need = call->at->pattern == MANAGEMENT ? NEEDS_ANYBODY : NEEDS_NOBODY;
         return share;
     }
     bool is_root = true, is_leaf = true;

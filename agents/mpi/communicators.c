@@ -70,8 +70,10 @@ static struct communicator *describe(word handle)
     found.peers = inter ? found.peers : found.size;
     size_t room = (size_t)(found.size > found.peers ? found.size : found.peers) * sizeof(int);
     struct communicator *communicator = malloc(sizeof *communicator + room);
-    if (!communicator)
+    if (!communicator) {
+        mpi_out_of_memory();
         return NULL;
+    }
     int *world_ranks = (int *)(communicator + 1);
     for (int remote = 0; remote <= found.inter; remote++) {
         int size = remote ? found.peers : found.size;
@@ -108,6 +110,7 @@ struct communicator *communicator_add(word handle, word members, const struct co
     calltap_unlock(&lock);
     if (!kept) {
         free(made);
+        mpi_out_of_memory();
         return NULL;
     }
     calltap_define_communicator(made->id, made->identity,

@@ -14,7 +14,7 @@ static void *allocate_room(size_t count)
     struct own_work work = own_work_begin(false);
     void *room = malloc(count * (sizeof(word) + MAX_STATUS_SIZE));
     if (!room)
-        calltap_note("could not follow all of its MPI requests, for want of memory");
+        mpi_out_of_memory();
     own_work_end(work);
     return room;
 }
@@ -28,7 +28,7 @@ void completions_free(void *allocated)
 
 void completions_save_many(struct mpi_call *call, int count)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     struct mpi_saved *saved = &call->saved;
     saved->allocated = count > FEW_REQUESTS ? allocate_room((size_t)count) : NULL;
     word *room = count > FEW_REQUESTS ? saved->allocated : saved->room;
@@ -47,7 +47,7 @@ static word variable_of(const struct mpi_call *call, int index)
     return call->arguments[call->at->requests] + (size_t)index * handle_size();
 }
 
-/* The library has put MPI_REQUEST_NULL in the place of one that is gone. */
+/* The library has replaced one that is gone by MPI_REQUEST_NULL. */
 static bool is_gone(const struct mpi_call *call, int index)
 {
     return mpi_handle_at(variable_of(call, index), 0) == mpi_abi.null_request;
@@ -117,7 +117,7 @@ static void complete(const struct mpi_call *call, int index, int status_index)
 
 static void record_completed(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     const word *arguments = call->arguments;
     if (at->index >= 0)
         complete(call, *(const int *)arguments[at->index], 0);

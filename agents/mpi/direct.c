@@ -13,7 +13,7 @@ enum { BUFFER, COUNT, TYPE, PEER, TAG, COMM, STATUS };
 #define FIELDS 6
 #define FIELDS_DRAFTED 2
 
-bool direct_will_do(const struct mpi_places *at)
+bool direct_will_do(const struct mpi_parameters *at)
 {
     bool sends = at->kind == SEND && at->dest == PEER && at->source < 0;
     bool receives = at->kind == RECEIVE && at->source == PEER && at->status == STATUS;
@@ -129,7 +129,7 @@ ALWAYS_INLINE word trace(struct mpi_function *entry, struct function *function, 
         draft_begin(&draft, slot, origin.stack, site->id, fact_site->id, count);
     }
     uint64_t start =
-        frame_open(slot, 0, site->id, site->module + 1U, origin.stack, draft.call, count, false);
+        frame_open(slot, 0, site->id, site->module + 1U, origin, draft.call, count, false);
     if (envelope.peer != NO_RANK)
         slot->live.frames[0].waits_for = (uint64_t)(receives ? WAIT_RECEIVE_FROM : WAIT_SEND_TO)
                                              << WAIT_KIND_SHIFT |

@@ -46,83 +46,101 @@ int mpi_own(enum mpi_index index, const word arguments[6])
     return real ? (int)invoke(real, arguments, 6) : ERROR_OTHER;
 }
 
+void mpi_out_of_memory(void)
+{
+    NOTE_ONCE("could not follow all of its MPI requests and communicators, for want of memory");
+    calltap_count_dropped(OMITTED_FACT);
+}
+
 struct span mpi_name(enum mpi_index index)
 {
     const char *name = strstr(prototype_of(index), "MPI_");
     return (struct span){name, strcspn(name, "(")};
 }
 
-static int8_t place(const char *prototype, const char *patterns)
+static int8_t position(const char *prototype, const char *patterns)
 {
     return (int8_t)calltap_parameter(prototype, patterns);
 }
 
-static int8_t place_if(bool condition, const char *prototype, const char *patterns)
+static int8_t position_if(bool condition, const char *prototype, const char *patterns)
 {
-    return (int8_t)(condition ? place(prototype, patterns) : -1);
+    return (int8_t)(condition ? position(prototype, patterns) : -1);
 }
 
-static struct mpi_buffer buffer_places(const char *text, const char *data, const char *count,
-                                       const char *counts, const char *type, const char *types)
+static struct mpi_buffer buffer_parameters(const char *text, const char *data, const char *count,
+                                           const char *counts, const char *type, const char *types)
 {
-    struct mpi_buffer buffer = {place(text, data), place(text, counts), place(text, types), false,
-                                false};
+    struct mpi_buffer buffer = {position(text, data), position(text, counts), position(text, types),
+                                false, false};
     buffer.counts_vary = buffer.count >= 0;
     buffer.types_vary = buffer.type >= 0;
     if (!buffer.counts_vary)
-        buffer.count = place(text, count);
+        buffer.count = position(text, count);
     if (!buffer.types_vary)
-        buffer.type = place(text, type);
+        buffer.type = position(text, type);
     return buffer;
 }
 
-static struct mpi_places places_of(enum mpi_index index)
+static int8_t count_callbacks(const char *prototype)
+{
+    int8_t count = strstr(prototype, "cb_function") != NULL;
+    for (const char *at = prototype; (at = strstr(at, "_fn")); at++)
+        count++;
+    return count;
+}
+
+static struct mpi_parameters parameters_of(enum mpi_index index)
 {
     const char *text = prototype_of(index);
     struct span name = mpi_name(index);
     enum mpi_kind kind = kinds[index];
     bool reads_status = kind == SEND || kind == RECEIVE || kind == WAIT || kind == READ_FILE ||
                         (kind == POLL && index != INDEX_Request_get_status);
-    return (struct mpi_places){
+    return (struct mpi_parameters){
         .name = name,
         .kind = kind,
         .pattern = collective_pattern((struct span){name.data + 4, name.size - 4}),
-        .send = buffer_places(text, "sendbuf,origin_addr", "count,sendcount,incount,origin_count",
+        .send =
+            buffer_parameters(text, "sendbuf,origin_addr", "count,sendcount,incount,origin_count",
                               "sendcounts", "datatype,sendtype,origin_datatype", "sendtypes"),
-        .receive = buffer_places(text, "recvbuf,result_addr", "recvcount,result_count",
-                                 "recvcounts", "datatype,recvtype,result_datatype", "recvtypes"),
-        .partitions = place(text, "partitions"),
-        .dest = place(text, "dest"),
-        .source = place(text, "source"),
-        .root = place(text, "root"),
-        .send_tag = place(text, "tag,sendtag"),
-        .receive_tag = place(text, "tag,recvtag"),
-        .target = place(text, "target_rank"),
-        .op = place(text, "op"),
-        .comm = place(text, "comm,comm_old,intercomm"),
-        .window = place(text, "win"),
-        .file = place(text, "fh"),
-        .new_comm =
-            place_if(strstr(text, "out handle mpi_comm"), text, "new*comm,comm_cart,comm_*graph"),
-        .request = place_if(strstr(text, "out handle request"), text, "request"),
-        .requests = place_if(strstr(text, "ptr request") || strstr(text, "ptr array_of_requests"),
-                             text, "request,array_of_requests"),
-        .status = place_if(reads_status, text, "status,array_of_statuses"),
-        .found = place(text, "flag,outcount"),
-        .index = place(text, "index"),
-        .indices = place(text, "array_of_indices"),
+        .receive =
+            buffer_parameters(text, "recvbuf,result_addr", "recvcount,result_count", "recvcounts",
+                              "datatype,recvtype,result_datatype", "recvtypes"),
+        .partitions = position(text, "partitions"),
+        .dest = position(text, "dest"),
+        .source = position(text, "source"),
+        .root = position(text, "root"),
+        .send_tag = position(text, "tag,sendtag"),
+        .receive_tag = position(text, "tag,recvtag"),
+        .target = position(text, "target_rank"),
+        .op = position(text, "op"),
+        .comm = position(text, "comm,comm_old,intercomm"),
+        .window = position(text, "win"),
+        .file = position(text, "fh"),
+        .new_comm = position_if(strstr(text, "out handle mpi_comm"), text,
+                                "new*comm,comm_cart,comm_*graph"),
+        .request = position_if(strstr(text, "out handle request"), text, "request"),
+        .requests =
+            position_if(strstr(text, "ptr request") || strstr(text, "ptr array_of_requests"), text,
+                        "request,array_of_requests"),
+        .status = position_if(reads_status, text, "status,array_of_statuses"),
+        .found = position(text, "flag,outcount"),
+        .index = position(text, "index"),
+        .indices = position(text, "array_of_indices"),
+        .callback = position(text, "*_fn,*cb_function"),
+        .callbacks = count_callbacks(text),
         .large_count = span_matches_any(name, "*_c,MPI_Psend_init"),
         .persistent = span_matches_any(name, "*_init,*_init_c"),
-        .many_statuses = place(text, "array_of_statuses") >= 0,
+        .many_statuses = position(text, "array_of_statuses") >= 0,
         .only_probes = index == INDEX_Probe || index == INDEX_Iprobe,
     };
 }
 
-void mpi_prepare(enum mpi_index index)
+static void prepare(void *context)
 {
-    struct mpi_function *function = &mpi_functions[index];
-    struct mpi_places at = places_of(index);
-    mpi_detect();
+    struct mpi_function *function = context;
+    struct mpi_parameters at = parameters_of((enum mpi_index)(function - mpi_functions));
     at.matters =
         mpi_abi.known && (at.kind >= INIT || at.pattern || at.new_comm >= 0 || at.request >= 0);
     function->at = at;
@@ -134,4 +152,10 @@ void mpi_prepare(enum mpi_index index)
                          : at.kind == SEND      ? direct_send
                                                 : direct_receive;
     __atomic_store_n(&function->tracer, tracer, __ATOMIC_RELEASE);
+}
+
+void mpi_prepare(enum mpi_index index)
+{
+    mpi_detect();
+    calltap_section(prepare, &mpi_functions[index]);
 }

@@ -6,14 +6,14 @@
 
 #define HEAVY_BYTES 65536
 
-static int peer_of(const struct mpi_call *call, int place)
+static int peer_of(const struct mpi_call *call, int position)
 {
-    return communicator_world_rank(call->communicator, (int)call->arguments[place]);
+    return communicator_world_rank(call->communicator, (int)call->arguments[position]);
 }
 
-static bool has_peer(const struct mpi_call *call, int place)
+static bool has_peer(const struct mpi_call *call, int position)
 {
-    return place >= 0 && (int)call->arguments[place] != mpi_abi.proc_null;
+    return position >= 0 && (int)call->arguments[position] != mpi_abi.proc_null;
 }
 
 /* Which of several requests are still open is not known, so they must all have one peer. */
@@ -40,7 +40,7 @@ static bool has_everyone(const struct communicator *communicator)
 
 void messages_announce(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     struct awaited awaited = {0};
     if (at->request >= 0)
         return;
@@ -65,7 +65,7 @@ static struct envelope envelope_of(const struct mpi_call *call, int peer, int ta
 /* Of the call's first buffer. */
 static uint64_t buffer_bytes(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     uint64_t count = count_of(call, at->send.count);
     if (at->partitions >= 0)
         count *= (uint32_t)call->arguments[at->partitions];
@@ -81,7 +81,7 @@ static struct envelope describe_send(const struct mpi_call *call)
 
 static void record_blocking(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     bool counted = call_is_counted(&call->call);
     if (has_peer(call, at->dest)) {
         struct envelope sent = describe_send(call);
@@ -131,7 +131,7 @@ void messages_start(const struct mpi_call *call, struct request *request)
 
 static void record_request(const struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     struct operation operation = {.sends = has_peer(call, at->dest),
                                   .receives = has_peer(call, at->source),
                                   .shares = at->pattern};
@@ -147,7 +147,7 @@ static void record_request(const struct mpi_call *call)
                                                         : at->pattern != BARRIER;
     struct request *request = request_add(call, &operation);
     if (!request) {
-        calltap_note("could not follow all of its MPI requests, for want of memory");
+        mpi_out_of_memory();
     } else if (!request->persistent) {
         messages_start(call, request);
     } else if (call_is_counted(&call->call)) {

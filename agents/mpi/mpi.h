@@ -48,7 +48,7 @@ enum mpi_kind {
 /* How a collective moves data. Without a root, every rank is both root and leaf. */
 enum mpi_pattern {
     NO_PATTERN,
-    MEETING, /* all members call it, for another end than moving data */
+    MANAGEMENT, /* all members call it, to make, fence or free an object */
     BARRIER,
     BROADCAST,
     REDUCE,
@@ -67,12 +67,13 @@ struct mpi_buffer {
     bool counts_vary, types_vary;
 };
 
-/* What a prototype says. Places of parameters are -1 where there is none. */
-struct mpi_places {
+/* What a prototype says. Positions of parameters are -1 where there is none. */
+struct mpi_parameters {
     struct mpi_buffer send, receive;
     int8_t partitions, dest, source, root, send_tag, receive_tag, target, op;
     int8_t comm, window, file, new_comm, request, requests, status;
     int8_t found, index, indices;
+    int8_t callback, callbacks; /* the first, and how many there are in a row */
     bool large_count, persistent, many_statuses;
     bool only_probes; /* it leaves the message for a receive */
     bool matters;     /* there is more to record than the call */
@@ -90,7 +91,7 @@ typedef word mpi_tracer(struct mpi_function *entry, struct function *function, w
 struct mpi_function {
     mpi_tracer *tracer; /* set last: NULL until mpi_prepare */
     struct function plain, profiling;
-    struct mpi_places at;
+    struct mpi_parameters at;
     uint64_t name_blob; /* below the epoch that it is of */
 };
 
@@ -104,14 +105,14 @@ struct mpi_saved {
     int count;
     uint64_t serial; /* of the last request made by then */
     void *allocated;
-    bool has_statuses; /* ours are in the place of MPI_STATUS_IGNORE */
+    bool has_statuses; /* ours stand for MPI_STATUS_IGNORE */
     word room[FEW_REQUESTS * (1 + MAX_STATUS_SIZE / sizeof(word))];
 };
 
 struct mpi_call {
     struct call call;
     struct mpi_function *function;
-    const struct mpi_places *at;
+    const struct mpi_parameters *at;
     word *arguments;
     word handle;                       /* of the communicator, window or file that it works on */
     struct communicator *communicator; /* the same, or NULL */
@@ -121,9 +122,17 @@ struct mpi_call {
 
 extern struct agent mpi_agent;
 
-static inline uint64_t count_of(const struct mpi_call *call, int place)
+/* Hides what the library calls, where no frame does. Returns what own_work is to be set back to. */
+static inline uintptr_t hide_inner_calls(struct origin origin)
 {
-    return call->at->large_count ? call->arguments[place] : (uint32_t)call->arguments[place];
+    uintptr_t outer = calltap_thread.own_work;
+    calltap_thread.own_work = origin.stack;
+    return outer;
+}
+
+static inline uint64_t count_of(const struct mpi_call *call, int position)
+{
+    return call->at->large_count ? call->arguments[position] : (uint32_t)call->arguments[position];
 }
 
 /* ---- functions.c ---- */
@@ -133,7 +142,7 @@ extern struct mpi_function mpi_functions[MPI_FUNCTION_COUNT];
 /* `profiling` tells PMPI_ from MPI_. NULL where no library has the function. */
 void *mpi_real(enum mpi_index index, bool profiling);
 
-/* Fills in its places and its tracer. */
+/* Fills in its parameters and its tracer. */
 void mpi_prepare(enum mpi_index index);
 struct span mpi_name(enum mpi_index index);
 
@@ -142,6 +151,9 @@ int mpi_own(enum mpi_index index, const word arguments[6]);
 #define OWN(name, ...) mpi_own(INDEX_##name, (const word[6]){__VA_ARGS__})
 
 #define ERROR_OTHER 16
+
+/* For a request or a communicator that could not be kept, whose facts are then missing. */
+void mpi_out_of_memory(void);
 
 /* ---- calls.c ---- */
 
@@ -182,7 +194,7 @@ static inline word invoke_for_double(void *real)
 /* ---- direct.c ---- */
 
 /* Whether the one of these two that suits its kind can trace the function. */
-bool direct_will_do(const struct mpi_places *at);
+bool direct_will_do(const struct mpi_parameters *at);
 mpi_tracer direct_send, direct_receive;
 
 /* ---- polls.c ---- */
@@ -203,10 +215,25 @@ void polls_after_leave(const struct call *call);
 struct fortran_call {
     enum mpi_index index;
     struct origin origin;
+    uintptr_t outer_work; /* the thread's own_work before it */
     bool recorded;
 };
 
 extern __thread struct fortran_call *mpi_fortran_call;
+
+/* The one that a call at `stack` is made inside, or NULL. A longjmp may have left it. */
+static inline struct fortran_call *fortran_call_around(uintptr_t stack)
+{
+    if ((uintptr_t)mpi_fortran_call < stack)
+        mpi_fortran_call = NULL;
+    return mpi_fortran_call;
+}
+
+/* ---- callbacks.c ---- */
+
+/* Put stand-ins for the program's functions among the arguments, and take them out again. */
+void callbacks_replace(const struct mpi_parameters *at, word *arguments, const void *library);
+void callbacks_restore(const struct mpi_parameters *at, word *arguments);
 
 /* ---- abi.c ---- */
 
@@ -223,7 +250,7 @@ struct mpi_abi {
 extern struct mpi_abi mpi_abi;
 void mpi_detect(void);
 
-void mpi_define_constants(void);
+void mpi_define_constants(void *unused); /* as a section */
 void mpi_name_error(int error);
 int mpi_error_class(int error);
 
@@ -373,7 +400,7 @@ struct share {
 /* Of the function with that name, less its MPI_. */
 enum mpi_pattern collective_pattern(struct span name);
 
-/* Takes the communicator's next place in the order of its collectives. */
+/* Takes the communicator's next number in the order of its collectives. */
 struct share collective_share(const struct mpi_call *call);
 void collective_record(const struct mpi_call *call, const struct share *share, uint32_t request);
 
@@ -449,7 +476,7 @@ void completions_save_many(struct mpi_call *call, int count);
 /* Keeps a call's requests, and gives it statuses of ours where the program ignores them. */
 static inline void completions_save(struct mpi_call *call)
 {
-    const struct mpi_places *at = call->at;
+    const struct mpi_parameters *at = call->at;
     struct mpi_saved *saved = &call->saved;
     word *arguments = call->arguments;
     int count = at->requests < 0 || !arguments[at->requests] ? 0

@@ -24,7 +24,8 @@ ALWAYS_INLINE struct polling *polling_of(const struct slot *slot)
 void polls_before_leave(const struct call *call)
 {
     struct slot *slot = call->slot;
-    struct polling *polling = call->mode == CALL_RECORDED ? polling_of(slot) : NULL;
+    struct polling *polling =
+        call->mode == CALL_RECORDED && slot == own_slot() ? polling_of(slot) : NULL;
     if (!polling || call->depth > 0 || polls_hide_nothing)
         return;
     guard_set(call->origin.stack);
@@ -44,7 +45,8 @@ void polls_before_leave(const struct call *call)
 void polls_after_leave(const struct call *call)
 {
     struct slot *slot = call->slot;
-    struct polling *polling = call->mode == CALL_RECORDED ? polling_of(slot) : NULL;
+    struct polling *polling =
+        call->mode == CALL_RECORDED && slot == own_slot() ? polling_of(slot) : NULL;
     if (!polling || call->depth > 0 || polls_hide_nothing)
         return;
     guard_set(call->origin.stack);
@@ -131,14 +133,14 @@ word mpi_poll(struct mpi_function *entry, struct function *function, word *argum
     call.arguments = arguments;
     completions_save(&call);
     uint64_t start = LIKELY(polling->untimed) ? 0 : recorder_now();
-    calltap_thread.own_work++;
+    calltap_thread.own_work = origin.stack;
     word returned = invoke(function->real, arguments, 6);
-    calltap_thread.own_work--;
+    calltap_thread.own_work = 0;
     uint64_t end = start ? recorder_now() : 0;
 
     guard_set(origin.stack);
     bool joins = LIKELY(!(int)returned) && LIKELY(*(const int *)arguments[entry->at.found] == 0) &&
-                 polling_is_open(polling, slot);
+                 LIKELY(slot == own_slot()) && polling_is_open(polling, slot);
     if (LIKELY(joins && !start)) {
         polling_add_untimed(polling, site);
     } else if (joins && end >= start && start >= slot->live.buffer.latest &&
@@ -163,6 +165,7 @@ word poll_record_quick(struct mpi_function *entry, struct function *function, wo
     call.saved.count = entry->at.requests >= 0;
     call.saved.serial = poll->serial;
     call.saved.has_statuses = poll->has_status;
-    mpi_polling->epoch = 0;
+    if (mpi_polling)
+        mpi_polling->epoch = 0;
     return mpi_record_poll(&call, function, origin, poll->returned, guess_start(poll->typical));
 }

@@ -70,7 +70,7 @@ word poll_record_quick(struct mpi_function *entry, struct function *function, wo
                        struct origin origin, const struct quick_poll *poll);
 
 /*
- * As mpi_call, for a poll with at most one request. Places of parameters are constants, and -1
+ * As mpi_call, for a poll with at most one request. Positions of parameters are constants, and -1
  * where there is none. Only the copies of the arguments are in memory, and only off the quick path.
  */
 ALWAYS_INLINE word poll_quickly(enum mpi_index index, const word *given, struct origin origin,
@@ -92,7 +92,7 @@ ALWAYS_INLINE word poll_quickly(enum mpi_index index, const word *given, struct 
     word own_status[MAX_STATUS_SIZE / sizeof(word)];
     if (a[status] == mpi_abi.ignored_status)
         a[status] = (word)memset(own_status, 0, sizeof own_status);
-    calltap_thread.own_work = 1;
+    calltap_thread.own_work = origin.stack;
     word returned = ((word(*)(WORDS(5, word)))real)(a[0], a[1], a[2], a[3], a[4]);
     calltap_thread.own_work = 0;
 

@@ -48,6 +48,8 @@ void rank_begin(const struct mpi_call *call)
     mpi_is_active = true;
     world_start();
     list_cpus(cpus);
+    if (!*cpus)
+        calltap_note("its CPUs could not be listed: there may be over 1,024");
     rank_times(&cpu_ns, &preempted_ns);
     RECORD_FACT(FACT_BEGAN, call, cpu_ns, preempted_ns, calltap_text(*cpus ? cpus : NULL));
 }

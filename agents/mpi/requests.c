@@ -115,8 +115,10 @@ void request_rename(struct request *request, word handle)
     calltap_lock(&lock);
     request->handle = handle;
     request->next = map_get(&by_handle, handle);
-    map_put(&by_handle, handle, request);
+    bool kept = map_put(&by_handle, handle, request);
     calltap_unlock(&lock);
+    if (!kept)
+        mpi_out_of_memory();
 }
 
 struct awaited request_awaits(word handle)

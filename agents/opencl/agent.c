@@ -84,7 +84,7 @@ static void note_missed(bool command)
     if (begun_in_epoch && begun_in_epoch == calltap_recorder.epoch && !calltap_thread.own_work &&
         __atomic_exchange_n(&noted_in_epoch[command], begun_in_epoch, __ATOMIC_RELAXED) !=
             begun_in_epoch)
-        opencl_fact(&fact, "void missed(uint command)", NULL, (uint64_t[]){command});
+        opencl_fact(&fact, OPENCL_PROTOTYPE(MISSED, missed), NULL, (uint64_t[]){command});
 }
 
 void opencl_after_call(const struct opencl_call *call)

@@ -28,15 +28,17 @@ static void record_log(const struct opencl_call *call, const char *log)
 {
     static struct function fact;
     size_t size = span_of(log).size;
+    if (size > MAX_LOG)
+        NOTE_ONCE("the log of a build was over 64 KiB; the rest is left out");
     for (size_t at = 0; at < size && at < MAX_LOG; at += LOG_PART)
         opencl_fact(
-            &fact, "void logged(text part)", &call->call,
+            &fact, OPENCL_PROTOTYPE(LOGGED, logged), &call->call,
             (uint64_t[]){calltap_blob(log + at, size - at < LOG_PART ? size - at : LOG_PART)});
 }
 
 /* A link that fails may give no program, and then has no log. */
 static void record_device(const struct opencl_call *call, cl_program program, cl_device_id device,
-                          uint64_t source_hash, cl_uint place)
+                          uint64_t source_hash, cl_uint index)
 {
     static struct function fact;
     char *log = program ? program_text(program, device, CL_PROGRAM_BUILD_LOG) : NULL;
@@ -45,12 +47,16 @@ static void record_device(const struct opencl_call *call, cl_program program, cl
         status = CL_BUILD_NONE;
     uint32_t name = device_describe(device).name;
     record_log(call, log);
-    opencl_fact(&fact,
-                "void built(text function, text device, uint place, text options, size source, "
-                "int status, size log_size)",
-                &call->call,
-                (uint64_t[]){calltap_text(opencl_name(call->index)), name, place, call->values[3],
-                             source_hash, (uint64_t)(int64_t)status, span_of(log).size});
+    opencl_fact(&fact, OPENCL_PROTOTYPE(BUILT, built), &call->call,
+                (uint64_t[BUILT_FIELD_COUNT]){
+                    [BUILT_FUNCTION] = calltap_text(opencl_name(call->index)),
+                    [BUILT_DEVICE] = name,
+                    [BUILT_INDEX] = index,
+                    [BUILT_OPTIONS] = call->values[3],
+                    [BUILT_SOURCE] = source_hash,
+                    [BUILT_STATUS] = (uint64_t)(int64_t)status,
+                    [BUILT_LOG_SIZE] = span_of(log).size,
+                });
     free(log);
 }
 

@@ -61,8 +61,24 @@ static void before_call(struct opencl_call *call, bool through_loader, union scr
     default:
         break;
     }
-    if (opencl_settings.serialize)
-        serialize_before_call(call);
+}
+
+static word run_callback(void *function, const word *arguments)
+{
+    opencl_thread.callbacks++;
+    word result = calltap_run_callback(function, arguments);
+    opencl_thread.callbacks--;
+    return result;
+}
+
+static void replace_callback(const struct opencl_call *call)
+{
+    word *callback = &call->passed[call->function->callback_at], given = *callback;
+    if (!given || call->call.inner)
+        return;
+    *callback = calltap_stand_in(given, call->next, run_callback);
+    if (calltap_callback_behind(*callback) == *callback)
+        serialize_give_up();
 }
 
 static word call_library(const struct opencl_call *call)
@@ -169,6 +185,8 @@ word opencl_trace(struct opencl_function *function, void *next, bool through_loa
     before_call(&call, through_loader, &scratch);
 
     calltap_enter(&call.call, &function->function, origin, given, call.values);
+    if (function->callback_at >= 0)
+        replace_callback(&call);
     uintptr_t outer = hiding_begin(&call.call);
     bool command = function->event_at >= 0 && call_is_counted(&call.call);
     bool alone = command && opencl_settings.serialize && serialize_begin();
@@ -224,7 +242,7 @@ word opencl_set_argument(WORDS(4, word), struct origin origin)
                                   : NULL;
     if (!LIKELY(site))
         return set_any_argument(WORDS(4, ), origin);
-    frame_open(calltap_thread.slot, 0, site->id, site->module + 1U, origin.stack,
+    frame_open(calltap_thread.slot, 0, site->id, site->module + 1U, origin,
                (const word[]){WORDS(4, )}, 4, true);
     opencl_thread.forwarded = INDEX_clSetKernelArg + 1;
     cl_int error = (cl_int)real(WORDS(4, ));

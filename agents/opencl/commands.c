@@ -73,7 +73,7 @@ static void record_counted(const uint64_t *values)
     static struct function fact;
     calltap_lock(&lock);
     if (!*prototype) {
-        char *at = stpcpy(prototype, "void counted(size command");
+        char *at = stpcpy(prototype, OPENCL_OPEN_PROTOTYPE(COUNTED, counted));
         for (unsigned i = 0; i < calltap_counters_count(); i++)
             at = stpcpy(stpcpy(at, ", out size "), calltap_counter_name(i));
         stpcpy(at, ")");
@@ -86,14 +86,14 @@ static void record_counted(const uint64_t *values)
 static void record_counters(struct command *command, cl_int status)
 {
     struct counter_readings end;
-    uint64_t values[1 + MAX_COUNTERS] = {command->number};
+    uint64_t values[COUNTED_FIELD_COUNT + MAX_COUNTERS] = {[COUNTED_COMMAND] = command->number};
     calltap_counters_read(&end);
     calltap_lock(&lock);
     command->queue->last_readings = end;
     command->queue->last_readings_ns = clock_ns(CLOCK_MONOTONIC);
     command->queue->completions++;
     if (command->counted)
-        calltap_counters_between(command->start, &end, values + 1);
+        calltap_counters_between(command->start, &end, values + COUNTED_FIELD_COUNT);
     calltap_unlock(&lock);
     if (command->counted && status == CL_COMPLETE)
         record_counted(values);
@@ -116,11 +116,11 @@ static void read_times(cl_event event, uint64_t steps[TIME_COUNT])
 static void record_times(const struct command *command, cl_int status)
 {
     static struct function fact;
-    uint64_t values[2 + TIME_COUNT] = {command->number, (uint64_t)(int64_t)status};
+    uint64_t values[COMPLETED_FIELD_COUNT] = {
+        [COMPLETED_COMMAND] = command->number, [COMPLETED_STATUS] = (uint64_t)(int64_t)status};
     if (status == CL_COMPLETE)
-        read_times(command->event, values + 2);
-    opencl_fact(&fact, "void completed(size command, enum cl_error status, " TIME_FIELDS ")", NULL,
-                values);
+        read_times(command->event, values + COMPLETED_TO_QUEUED);
+    opencl_fact(&fact, OPENCL_PROTOTYPE(COMPLETED, completed), NULL, values);
 }
 
 static void record_end(struct command *command, cl_int status)
@@ -237,10 +237,10 @@ static bool collect(struct command *command)
     return true;
 }
 
-static struct command *hold(struct command *const *place)
+static struct command *hold(struct command *const *link)
 {
     calltap_lock(&lock);
-    struct command *command = *place;
+    struct command *command = *link;
     if (command)
         command->holders++;
     calltap_unlock(&lock);
@@ -464,6 +464,8 @@ void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue)
     work.began = runs_on ? call->call.end : 0;
     uint64_t number = enqueue_record(call, queue, steps);
     bool followed = runs_on && follow(call, enqueue, queue, event, number);
+    if (runs_on && !followed)
+        calltap_count_dropped(OMITTED_FACT);
     if (enqueue->own_event && !followed)
         OWN(clReleaseEvent)(event);
     own_work_end(work);

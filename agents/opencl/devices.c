@@ -40,6 +40,8 @@ static uint32_t find_gpu(void)
     cl_device_id gpu;
     char name[NAME_SIZE];
     OWN(clGetPlatformIDs)(MAX_PLATFORMS, platforms, &count);
+    if (count > MAX_PLATFORMS)
+        NOTE_ONCE("it had over 16 OpenCL platforms; the others were not searched for a GPU");
     for (cl_uint i = 0; i < count && i < MAX_PLATFORMS; i++)
         if (!OWN(clGetDeviceIDs)(platforms[i], CL_DEVICE_TYPE_GPU, 1, &gpu, NULL) &&
             ask(gpu, CL_DEVICE_AVAILABLE, sizeof(cl_bool)) == CL_TRUE + 1 && ask_name(gpu, name))
@@ -53,24 +55,22 @@ static void record(const struct device *device)
     cl_device_id handle = device->handle;
     bool gpu = device->type & CL_DEVICE_TYPE_GPU;
     bool nvidia = gpu && device->vendor == VENDOR_NVIDIA, amd = gpu && device->vendor == VENDOR_AMD;
-    opencl_fact(
-        &fact,
-        "void device(text name, flags cl_device_type type, uint vendor, out uint units, "
-        "out size local_memory, out uint major, out uint minor, text gpu, uint occupancy)",
-        NULL,
-        (uint64_t[]){
-            device->name,
-            device->type,
-            device->vendor,
-            ask(handle, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint)),
-            ask(handle, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong)),
-            nvidia ? ask(handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof(cl_uint))
-            : amd  ? ask(handle, GFXIP_MAJOR_AMD, sizeof(cl_uint))
-                   : 0,
-            nvidia ? ask(handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof(cl_uint)) : 0,
-            !gpu && (device->type & CL_DEVICE_TYPE_CPU) ? find_gpu() : 0,
-            opencl_settings.occupancy,
-        });
+    uint64_t values[DEVICE_FIELD_COUNT] = {
+        [DEVICE_NAME] = device->name,
+        [DEVICE_TYPE] = device->type,
+        [DEVICE_VENDOR] = device->vendor,
+        [DEVICE_UNITS] = ask(handle, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint)),
+        [DEVICE_LOCAL_MEMORY] = ask(handle, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong)),
+        [DEVICE_GPU] = !gpu && (device->type & CL_DEVICE_TYPE_CPU) ? find_gpu() : 0,
+        [DEVICE_OCCUPANCY] = opencl_settings.occupancy,
+    };
+    if (nvidia) {
+        values[DEVICE_MAJOR] = ask(handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof(cl_uint));
+        values[DEVICE_MINOR] = ask(handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof(cl_uint));
+    } else if (amd) {
+        values[DEVICE_MAJOR] = ask(handle, GFXIP_MAJOR_AMD, sizeof(cl_uint));
+    }
+    opencl_fact(&fact, OPENCL_PROTOTYPE(DEVICE, device), NULL, values);
 }
 
 /* The lock is held. A sub-device's handle may come again, as another device's. */
@@ -96,8 +96,10 @@ struct device device_describe(cl_device_id handle)
     char model[NAME_SIZE], name[NAME_SIZE + 16];
     OWN(clGetDeviceInfo)(handle, CL_DEVICE_TYPE, sizeof device.type, &device.type, NULL);
     OWN(clGetDeviceInfo)(handle, CL_DEVICE_VENDOR_ID, sizeof device.vendor, &device.vendor, NULL);
-    if (!ask_name(handle, model))
+    if (!ask_name(handle, model)) {
+        NOTE_ONCE("a device did not tell its name, or has one of over 255 bytes");
         return device;
+    }
     calltap_lock(&lock);
     struct known_device *found = find_or_add(handle, model);
     calltap_unlock(&lock);

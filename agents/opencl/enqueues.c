@@ -1,10 +1,10 @@
 /* The fact that says what a command is. */
 #include "agents/opencl/opencl.h"
 
-enum { COMMAND, DEVICE, QUEUE, IN_ORDER, KERNEL, GLOBAL, LOCAL, RESOURCES, STEPS };
-enum { FUNCTION = KERNEL, BLOCKING, DIRECTION, BYTES };
-
-#define COMMON_FIELDS "size command, text device, uint queue, uint in_order, "
+_Static_assert((int)DISPATCH_IN_ORDER == TRANSFER_IN_ORDER &&
+                   (int)DISPATCH_TO_QUEUED == TRANSFER_TO_QUEUED &&
+                   (int)DISPATCH_FIELD_COUNT == TRANSFER_FIELD_COUNT,
+               "the two forms have their common fields at the same indexes");
 
 static void record_dispatch(const struct opencl_call *call, const struct queue *queue,
                             uint64_t *values)
@@ -12,37 +12,31 @@ static void record_dispatch(const struct opencl_call *call, const struct queue *
     static struct function fact;
     const size_t one = 1;
     if (call->index == INDEX_clEnqueueNativeKernel) {
-        values[KERNEL] = calltap_text("(native)");
+        values[DISPATCH_KERNEL] = calltap_text("(native)");
     } else if (call->index == INDEX_clEnqueueCommandBufferKHR) {
-        values[KERNEL] = calltap_text("(command buffer)");
+        values[DISPATCH_KERNEL] = calltap_text("(command buffer)");
     } else {
         struct kernel_blobs blobs = queue
                                         ? kernel_describe((cl_kernel)call->given[1], &queue->device)
                                         : (struct kernel_blobs){UNKNOWN_BLOB, 0};
         bool task = call->index == INDEX_clEnqueueTask;
-        values[KERNEL] = blobs.name;
-        values[RESOURCES] = blobs.resources;
-        values[GLOBAL] = task ? calltap_blob(&one, sizeof one) : call->values[4];
-        values[LOCAL] = task ? values[GLOBAL] : call->values[5];
+        values[DISPATCH_KERNEL] = blobs.name;
+        values[DISPATCH_RESOURCES] = blobs.resources;
+        values[DISPATCH_GLOBAL] = task ? calltap_blob(&one, sizeof one) : call->values[4];
+        values[DISPATCH_LOCAL] = task ? values[DISPATCH_GLOBAL] : call->values[5];
     }
-    opencl_fact(&fact,
-                "void enqueued(" COMMON_FIELDS
-                "text kernel, sizes global, sizes local, sizes resources, " TIME_FIELDS ")",
-                &call->call, values);
+    opencl_fact(&fact, OPENCL_PROTOTYPE(DISPATCH, enqueued), &call->call, values);
 }
 
 static void record_transfer(const struct opencl_call *call, uint64_t *values)
 {
     static struct function fact;
     struct transfer transfer = transfer_describe(call);
-    values[FUNCTION] = calltap_text(opencl_name(call->index));
-    values[BLOCKING] = is_blocking(call);
-    values[DIRECTION] = calltap_text(transfer.direction);
-    values[BYTES] = transfer.bytes;
-    opencl_fact(&fact,
-                "void enqueued(" COMMON_FIELDS
-                "text function, uint blocking, text direction, out size bytes, " TIME_FIELDS ")",
-                &call->call, values);
+    values[TRANSFER_FUNCTION] = calltap_text(opencl_name(call->index));
+    values[TRANSFER_BLOCKING] = is_blocking(call);
+    values[TRANSFER_DIRECTION] = calltap_text(transfer.direction);
+    values[TRANSFER_BYTES] = transfer.bytes;
+    opencl_fact(&fact, OPENCL_PROTOTYPE(TRANSFER, enqueued), &call->call, values);
 }
 
 uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queue,
@@ -50,17 +44,17 @@ uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queu
 {
     static uint64_t count;
     /* An initialiser would clear it first, by an instruction that is slow to start. */
-    uint64_t values[STEPS + TIME_COUNT];
-    values[COMMAND] = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
-    values[DEVICE] = queue ? queue->device.name : UNKNOWN_BLOB;
-    values[QUEUE] = queue ? queue->number : 0;
-    values[IN_ORDER] = queue && queue->in_order;
-    values[GLOBAL] = values[LOCAL] = values[RESOURCES] = 0;
+    uint64_t values[DISPATCH_FIELD_COUNT];
+    values[DISPATCH_COMMAND] = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
+    values[DISPATCH_DEVICE] = queue ? queue->device.name : UNKNOWN_BLOB;
+    values[DISPATCH_QUEUE] = queue ? queue->number : 0;
+    values[DISPATCH_IN_ORDER] = queue && queue->in_order;
+    values[DISPATCH_GLOBAL] = values[DISPATCH_LOCAL] = values[DISPATCH_RESOURCES] = 0;
     for (int i = 0; i < TIME_COUNT; i++)
-        values[STEPS + i] = ((const volatile uint64_t *)steps)[i];
+        values[DISPATCH_TO_QUEUED + i] = ((const volatile uint64_t *)steps)[i];
     if (is_dispatch(call->index))
         record_dispatch(call, queue, values);
     else
         record_transfer(call, values);
-    return values[COMMAND];
+    return values[DISPATCH_COMMAND];
 }

@@ -4,6 +4,7 @@
  */
 #include "agents/opencl/opencl.h"
 #include "common/ffi.h"
+#include "preload/unseen.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,7 +85,7 @@ static void *find_or_build(const struct libffi *libffi, const char *name, void *
 
 void *extension_wrap(const char *name, void *address)
 {
-    static bool noted;
+    static uint32_t last_process;
     /* A loader asks for these two, of a library that is to serve as its driver or layer. */
     if (!name || span_matches_any(span_of(name), "clIcd*,*Layer*"))
         return address;
@@ -94,11 +95,14 @@ void *extension_wrap(const char *name, void *address)
         return opencl_wrapper(index);
     struct own_work work = own_work_begin(true);
     const struct libffi *libffi = libffi_load();
+    struct cancellation cancellation = calltap_hold_cancellation();
     calltap_lock(&lock);
     void *wrapper = libffi ? find_or_build(libffi, name, address) : NULL;
     calltap_unlock(&lock);
-    if (!wrapper && !__atomic_exchange_n(&noted, true, __ATOMIC_RELAXED))
-        calltap_note("calls to OpenCL extensions were not recorded: that takes libffi.so.8");
+    calltap_allow_cancellation(cancellation);
+    if (!wrapper && address && calltap_is_first(&last_process))
+        calltap_unseen(CATEGORY_GPU_TRACE,
+                       "calls to OpenCL extensions were not recorded: that takes libffi.so.8");
     own_work_end(work);
     return wrapper ? wrapper : address;
 }

@@ -70,14 +70,21 @@ void opencl_describe(struct opencl_function *function, enum opencl_index index,
     function->size_at = (int8_t)calltap_parameter(prototype, "size");
     function->region_at = (int8_t)calltap_parameter(prototype, "region");
     function->image_at = (int8_t)calltap_parameter(prototype, "image,src_image,dst_image");
+    function->callback_at = (int8_t)calltap_parameter(prototype, "pfn_*,user_func");
     if (function->error_at >= 0)
         function->function.error_outs = (uint16_t)(1U << function->error_at);
     __atomic_store_n(&function->ready, true, __ATOMIC_RELEASE);
 }
 
+static void prepare(void *context)
+{
+    enum opencl_index index = *(const enum opencl_index *)context;
+    opencl_describe(&opencl_functions[index], index, prototype_of(index));
+}
+
 struct opencl_function *opencl_prepare(enum opencl_index index)
 {
-    opencl_describe(&opencl_functions[index], index, prototype_of(index));
+    calltap_section(prepare, &index);
     return &opencl_functions[index];
 }
 

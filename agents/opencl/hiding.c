@@ -1,6 +1,6 @@
 /*
  * A short way past the pthread agent for the locks that a driver takes inside a call. They are all
- * but those of the executable and of the module that made the call, which are callbacks.
+ * but those of callbacks, of the executable, and of the module that made the call.
  */
 #include "agents/opencl/opencl.h"
 

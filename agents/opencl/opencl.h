@@ -6,6 +6,7 @@
 #include "agents/opencl/entries.h"
 #include "common/device_kinds.h"
 #include "common/kernel_resources.h"
+#include "formats/trace/opencl_facts.h"
 #include "preload/agent.h"
 
 enum result { STATUS, OBJECT, VOID };
@@ -15,8 +16,8 @@ struct opencl_function {
     enum opencl_index index;
     enum result result;
     bool ready, releases;
-    /* Places of parameters, or -1. Only a command with device times has an `event_at`. */
-    int8_t error_at, event_at, blocking_at, size_at, region_at, image_at;
+    /* Positions of parameters, or -1. Only a command with device times has an `event_at`. */
+    int8_t error_at, event_at, blocking_at, size_at, region_at, image_at, callback_at;
 };
 
 /* One call of the program's, on its way to the library. */
@@ -33,7 +34,7 @@ struct opencl_call {
 
 struct opencl_thread {
     uint16_t forwarded; /* the function that was sent to the loader, plus 1: the layer lets it by */
-    uint16_t callbacks; /* of the program's that it is in, under --serialize */
+    uint16_t callbacks; /* of the program's that it is in */
 };
 
 extern __thread struct opencl_thread opencl_thread;
@@ -228,8 +229,7 @@ static inline bool is_blocking(const struct opencl_call *call)
     return call->function->blocking_at >= 0 && (cl_bool)call->given[call->function->blocking_at];
 }
 
-#define TIME_COUNT 4
-#define TIME_FIELDS "out size to_queued, out size to_submit, out size to_start, out size to_end"
+#define TIME_COUNT (COMPLETED_TO_END - COMPLETED_TO_QUEUED + 1)
 
 /*
  * Records what a command is, and returns its number. `queue` may be NULL. `steps` are its times if
@@ -274,8 +274,10 @@ void serialize_end(void);
 /* False when waiting for a command might be waiting for the caller itself. */
 bool serialize_may_wait(void);
 
-/* Before each call, and after each that succeeded. */
-void serialize_before_call(struct opencl_call *call);
+/* For a callback that will run unnoticed: no command is waited for any more. */
+void serialize_give_up(void);
+
+/* After each call that succeeded. */
 void serialize_after_call(const struct opencl_call *call);
 
 #endif

@@ -73,8 +73,10 @@ void queue_before_create(struct opencl_call *call, cl_queue_properties *list)
     }
     const cl_queue_properties *given = (const cl_queue_properties *)call->given[2];
     int length = list_length(given), at = 0;
-    if (length < 0)
+    if (length < 0) {
+        NOTE_ONCE("a queue had over 15 properties, and so got no profiling unless it asked for it");
         return;
+    }
     for (int i = 0; i < length; i++)
         list[i] = given[i];
     while (at < length && list[at] != CL_QUEUE_PROPERTIES)

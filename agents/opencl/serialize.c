@@ -4,60 +4,42 @@
  */
 #include "agents/opencl/opencl.h"
 
-#include <stdlib.h>
-
-struct callback {
-    void(CL_CALLBACK *function)(cl_event event, cl_int status, void *data);
-    void *data;
-};
-
 static int turn;
+static struct cancellation cancellation; /* of the thread whose turn it is */
 static int unset_user_events;
+static bool has_given_up;
 
 bool serialize_may_wait(void)
 {
-    return !opencl_thread.callbacks && __atomic_load_n(&unset_user_events, __ATOMIC_ACQUIRE) <= 0;
+    return !opencl_thread.callbacks && !has_given_up &&
+           __atomic_load_n(&unset_user_events, __ATOMIC_ACQUIRE) <= 0;
 }
 
 bool serialize_begin(void)
 {
-    static bool noted;
     if (!serialize_may_wait()) {
-        if (!__atomic_exchange_n(&noted, true, __ATOMIC_RELAXED))
-            calltap_note("--serialize let commands by that came in a callback or while a user "
-                         "event was unset: see `overlapped`");
+        NOTE_ONCE("--serialize let commands by that came in a callback or while a user event was "
+                  "unset: see `overlapped`");
         return false;
     }
+    struct cancellation before = calltap_hold_cancellation();
     calltap_lock(&turn);
+    cancellation = before;
     commands_drain();
     return true;
 }
 
 void serialize_end(void)
 {
+    struct cancellation before = cancellation;
     commands_drain();
     calltap_unlock(&turn);
+    calltap_allow_cancellation(before);
 }
 
-static void CL_CALLBACK on_event(cl_event event, cl_int status, void *data)
+void serialize_give_up(void)
 {
-    struct callback callback = *(struct callback *)data;
-    free(data);
-    opencl_thread.callbacks++;
-    callback.function(event, status, callback.data);
-    opencl_thread.callbacks--;
-}
-
-void serialize_before_call(struct opencl_call *call)
-{
-    struct callback *callback =
-        call->index == INDEX_clSetEventCallback && call->given[2] ? malloc(sizeof *callback) : NULL;
-    if (!callback)
-        return;
-    *callback =
-        (struct callback){(__typeof__(callback->function))call->given[2], (void *)call->given[3]};
-    call->passed[2] = (word)on_event;
-    call->passed[3] = (word)callback;
+    has_given_up = true;
 }
 
 void serialize_after_call(const struct opencl_call *call)

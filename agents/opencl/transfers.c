@@ -70,8 +70,8 @@ static void add_allocation(word address, uint64_t size)
         return;
     *allocation = (struct allocation){address, address + size};
     calltap_lock(&lock);
-    struct allocation **placed = tsearch(allocation, &allocations, compare_ranges);
-    bool kept = placed && *placed == allocation;
+    struct allocation **found = tsearch(allocation, &allocations, compare_ranges);
+    bool kept = found && *found == allocation;
     calltap_unlock(&lock);
     if (!kept)
         free(allocation);
@@ -176,13 +176,13 @@ static struct transfer describe_unmap(const struct opencl_call *call)
 }
 
 /* The size of one of the things that a migration lists, or 0. */
-static uint64_t migrated_size(const struct opencl_call *call, cl_uint place)
+static uint64_t migrated_size(const struct opencl_call *call, cl_uint index)
 {
-    word object = ((const word *)call->given[2])[place];
+    word object = ((const word *)call->given[2])[index];
     size_t size = 0;
     if (call->index != INDEX_clEnqueueSVMMigrateMem)
         OWN(clGetMemObjectInfo)((cl_mem)object, CL_MEM_SIZE, sizeof size, &size, NULL);
-    else if (!call->given[3] || !(size = ((const size_t *)call->given[3])[place]))
+    else if (!call->given[3] || !(size = ((const size_t *)call->given[3])[index]))
         size = allocation_size(object);
     return size;
 }

@@ -10,7 +10,7 @@
 #define CACHE_PROBES 4
 #define MAX_COPIES 16
 
-/* Threads share these with no lock: a place that is half written fails its check. */
+/* Threads share these with no lock: an entry that is half written fails its check. */
 struct binding {
     uintptr_t definition, check;
 };
@@ -47,9 +47,9 @@ static bool relocates_to(const struct link_map *map, int table, int size,
 {
     const ElfW(Rela) *relocations = dynamic_table(map, table);
     for (size_t i = 0; relocations && i < dynamic_value(map, size) / sizeof *relocations; i++) {
-        const uintptr_t *place = (const uintptr_t *)(map->l_addr + relocations[i].r_offset);
-        if (ELF64_R_SYM(relocations[i].r_info) && (uintptr_t)place % sizeof *place == 0 &&
-            holds(library, *place))
+        const uintptr_t *slot = (const uintptr_t *)(map->l_addr + relocations[i].r_offset);
+        if (ELF64_R_SYM(relocations[i].r_info) && (uintptr_t)slot % sizeof *slot == 0 &&
+            holds(library, *slot))
             return true;
     }
     return false;
@@ -93,23 +93,25 @@ static void *choose(uintptr_t caller, const char *name)
             needed = definition;
         definition = calltap_find_next(definition, name, false);
     }
+    if (definition)
+        NOTE_ONCE("it had over 16 OpenMP runtimes; calls meant for the later ones went to another");
     return needed ? needed : first;
 }
 
 void *binding_of(uintptr_t caller, const char *name, const void *any)
 {
     uint64_t key = (hash_text(name) + caller + ((uintptr_t)any << 16)) * 0x9E3779B97F4A7C15U;
-    struct binding *place = NULL;
+    struct binding *entry = NULL;
     for (unsigned probe = 0; probe < CACHE_PROBES; probe++) {
-        place = &cache[(key >> (64 - CACHE_BITS)) ^ probe];
-        uintptr_t definition = __atomic_load_n(&place->definition, __ATOMIC_RELAXED);
+        entry = &cache[(key >> (64 - CACHE_BITS)) ^ probe];
+        uintptr_t definition = __atomic_load_n(&entry->definition, __ATOMIC_RELAXED);
         if (!definition)
             break;
-        if (__atomic_load_n(&place->check, __ATOMIC_RELAXED) == (key ^ definition))
+        if (__atomic_load_n(&entry->check, __ATOMIC_RELAXED) == (key ^ definition))
             return (void *)definition;
     }
     uintptr_t definition = (uintptr_t)choose(caller, name);
-    __atomic_store_n(&place->check, key ^ definition, __ATOMIC_RELAXED);
-    __atomic_store_n(&place->definition, definition, __ATOMIC_RELAXED);
+    __atomic_store_n(&entry->check, key ^ definition, __ATOMIC_RELAXED);
+    __atomic_store_n(&entry->definition, definition, __ATOMIC_RELAXED);
     return (void *)definition;
 }

@@ -13,11 +13,18 @@ enum kind {
     UNSET,
 };
 
+/* A barrier also runs the program's tasks, which may be in any module. */
+static bool is_runtime(uintptr_t address)
+{
+    return calltap_exports(address, "omp_get_thread_num");
+}
+
 /* LLVM's runtime sleeps on conditions of its own inside these calls. */
 static const struct agent agent = {.name = "openmp",
                                    .category = CATEGORY_THREADS,
                                    .chosen_by = AGENT_BIT(pthread),
-                                   .opaque = true};
+                                   .opaque = true,
+                                   .is_library_code = is_runtime};
 
 /* A critical section cannot be tried, so the threads that are in it or before it are counted. */
 struct critical_section {
@@ -37,6 +44,8 @@ static struct critical_section *section_of(word lock)
             found == lock)
             return section;
     }
+    NOTE_ONCE("it had over 1,024 named critical sections; waits for the others are not seen as "
+              "contention");
     return NULL;
 }
 
@@ -108,8 +117,8 @@ static word trace(const struct row *row, struct origin origin, const word *argum
 #define EXPORT_AS(name, version) __asm__(".symver calltap_new_" #name ", " #name "@" version);
 
 /*
- * LLVM's version is called VERSION. The linker would export a symbol of that name, which would take
- * the place of any library's own, unless something here refers to it as hidden.
+ * LLVM's version is called VERSION. The linker would export a symbol of that name, which would
+ * override any library's own, unless something here refers to it as hidden.
  */
 __asm__(".weak VERSION\n.hidden VERSION\n.pushsection .data.version, \"aw\"\n.quad VERSION\n"
         ".popsection");

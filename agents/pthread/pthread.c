@@ -62,13 +62,13 @@ __attribute__((noinline)) static void name_result(enum kind kind, int result)
         calltap_name_errno(result);
         return;
     }
-    /* Success has no name, which leaves its place to the barrier's result. */
-    unsigned place = serial ? thrd_success : (unsigned)result;
-    if (place > thrd_timedout || named_in_epoch[place] == calltap_recorder.epoch)
+    /* Success has no name, which leaves its index to the barrier's result. */
+    unsigned index = serial ? thrd_success : (unsigned)result;
+    if (index > thrd_timedout || named_in_epoch[index] == calltap_recorder.epoch)
         return;
-    named_in_epoch[place] = calltap_recorder.epoch;
+    named_in_epoch[index] = calltap_recorder.epoch;
     calltap_define_constant(serial ? "errno" : "thrd", (uint64_t)(int64_t)result,
-                            serial ? "PTHREAD_BARRIER_SERIAL_THREAD" : c11_names[place]);
+                            serial ? "PTHREAD_BARRIER_SERIAL_THREAD" : c11_names[index]);
 }
 
 static void *real_of(struct function *function, const char *prototype, bool previous_version)
@@ -225,7 +225,7 @@ ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *value
     if (!LIKELY(site))
         return trace_any(row, origin, false, values[0], values[1], values[2], values[3]);
     unsigned recorded = count + (row.kind == SEMAPHORE);
-    frame_open(calltap_thread.slot, 0, site->id, 0, origin.stack, values, recorded, true);
+    frame_open(calltap_thread.slot, 0, site->id, 0, origin, values, recorded, true);
     word returned = call_unless_held(row.kind, row.function, values, count);
     uint64_t end = clock_ticks();
     if (LIKELY((row.kind == VOID || (int)returned == 0) &&
@@ -282,6 +282,7 @@ ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *value
 struct start {
     word routine; /* 0 while it is free */
     word argument;
+    size_t stack_size;
     bool drivers_own;
 };
 
@@ -298,7 +299,20 @@ static struct start *claim_start(word routine, word argument)
             return start;
         }
     }
+    if (routine)
+        NOTE_ONCE("over 4,096 threads were starting at once; the others are known only from their "
+                  "first traced call");
     return NULL;
+}
+
+/* Attributes that name no size give the default one. */
+static size_t stack_size_of(const pthread_attr_t *attributes)
+{
+    pthread_attr_t none;
+    size_t size = 0;
+    pthread_attr_init(&none);
+    pthread_attr_getstacksize(attributes ? attributes : &none, &size);
+    return size;
 }
 
 /* Serves C11 too, whose routines return an int in the same register. */
@@ -306,7 +320,7 @@ static word run_thread(struct start *start)
 {
     struct start own = *start;
     __atomic_store_n(&start->routine, 0, __ATOMIC_RELEASE);
-    calltap_thread_started();
+    calltap_thread_started(own.stack_size);
     /* All that an OpenCL driver's own thread does is inside the driver. */
     if (own.drivers_own)
         calltap_thread.driver_stack = UINTPTR_MAX;
@@ -325,6 +339,7 @@ static word create(enum kind kind, struct function *function, const char *protot
     calltap_before_thread();
     struct start *start = claim_start(values[count - 2], values[count - 1]);
     if (start) {
+        start->stack_size = stack_size_of(is_c11(kind) ? NULL : (const pthread_attr_t *)values[1]);
         start->drivers_own = is_drivers_own(origin.address);
         arguments[count - 2] = (word)run_thread;
         arguments[count - 1] = (word)start;

@@ -1,12 +1,14 @@
 /* The user agent: the trace points of calltap.h. */
 #include "agents/counters/counters.h"
-#include "common/files.h"
 #include "include/calltap.h"
 #include "preload/agent.h"
 
 #include <pthread.h>
 
 #define LONGEST_NAME 256
+#define REGIONS_IN_BLOCK 16
+#define BLOCKS (REGION_DEPTH / REGIONS_IN_BLOCK)
+#define BLOCK_SIZE (REGIONS_IN_BLOCK * sizeof(struct region))
 
 struct region {
     struct call call;
@@ -21,7 +23,8 @@ struct region {
  */
 struct nest {
     uint32_t depth;
-    struct region ring[REGION_DEPTH];
+    struct region *later_blocks[BLOCKS]; /* of the ring, each mapped when it is reached */
+    struct region first_block[REGIONS_IN_BLOCK];
 };
 
 static struct agent agent = {
@@ -31,9 +34,25 @@ static struct function begun_fact, unmatched_fact;
 static pthread_key_t nest_key;
 static bool prepared, has_key;
 
-static void free_nest(void *nest)
+static void free_nest(void *memory)
 {
-    file_unmap(nest, sizeof(struct nest));
+    struct nest *nest = memory;
+    for (unsigned block = 0; block < BLOCKS; block++)
+        if (nest->later_blocks[block])
+            calltap_unmap(nest->later_blocks[block], BLOCK_SIZE);
+    calltap_unmap(nest, sizeof *nest);
+}
+
+/* NULL where its block has no memory. */
+static struct region *region_at(struct nest *nest, uint32_t depth, bool beginning)
+{
+    uint32_t index = depth % REGION_DEPTH;
+    if (LIKELY(index < REGIONS_IN_BLOCK))
+        return &nest->first_block[index];
+    struct region **block = &nest->later_blocks[index / REGIONS_IN_BLOCK];
+    if (!*block && beginning)
+        *block = calltap_map(-1, 0, BLOCK_SIZE);
+    return *block ? *block + index % REGIONS_IN_BLOCK : NULL;
 }
 
 static void prepare(void)
@@ -60,7 +79,7 @@ static struct nest *own_nest(void)
     if (nest || !has_key)
         return nest;
     struct own_work work = own_work_begin(false);
-    nest = file_map(-1, 0, sizeof *nest);
+    nest = calltap_map(-1, 0, sizeof *nest);
     if (nest && pthread_setspecific(nest_key, nest) != 0) {
         free_nest(nest);
         nest = NULL;
@@ -73,16 +92,20 @@ static uint32_t name_id(const char *name, long length)
 {
     if (!name)
         return 0;
-    size_t size = length < 0 ? strnlen(name, LONGEST_NAME) : (size_t)length;
+    size_t size = length < 0 ? strnlen(name, LONGEST_NAME + 1) : (size_t)length;
+    if (size > LONGEST_NAME)
+        NOTE_ONCE("names of trace points were cut at 256 bytes");
     return calltap_blob(name, size < LONGEST_NAME ? size : LONGEST_NAME);
 }
 
 static void begin(struct nest *nest, struct origin origin, const char *name, long length)
 {
-    /* The place is taken first, since a signal handler may have regions of its own. */
+    /* The entry is taken first, since a signal handler may have regions of its own. */
     uint32_t depth = nest->depth++;
     SIGNAL_FENCE();
-    struct region *region = &nest->ring[depth % REGION_DEPTH];
+    struct region *region = region_at(nest, depth, true);
+    if (!region)
+        return;
     region->depth = depth;
     if (!calltap_begin_span(&region->call, &region_call, origin))
         return;
@@ -97,6 +120,12 @@ static void begin(struct nest *nest, struct origin origin, const char *name, lon
     calltap_add_overhead(began);
 }
 
+static void drop_region(void)
+{
+    if (calltap_is_recording())
+        calltap_count_dropped(OMITTED_UNCOUNTED);
+}
+
 static void end(struct nest *nest, struct origin origin)
 {
     if (nest->depth == 0) {
@@ -105,9 +134,12 @@ static void end(struct nest *nest, struct origin origin)
             calltap_fact(&unmatched_fact, &call, NULL);
         return;
     }
-    struct region *region = &nest->ring[(nest->depth - 1) % REGION_DEPTH];
-    if (region->depth == nest->depth - 1 && call_is_counted(&region->call) &&
-        region->epoch == calltap_recorder.epoch) {
+    struct region *region = region_at(nest, nest->depth - 1, false);
+    if (!region || region->depth != nest->depth - 1) {
+        NOTE_ONCE("its regions were nested over 1,024 deep, or memory ran out; the outer ones have "
+                  "no end");
+        drop_region();
+    } else if (call_is_counted(&region->call) && region->epoch == calltap_recorder.epoch) {
         uint64_t values[RECORD_MAX_VALUES] = {region->name, region->depth};
         region->call.end = recorder_now();
         if (calltap_counters_count() > 0) {
@@ -141,6 +173,8 @@ EXPORT void calltap_trace_point(int point, const char *name, long length, double
         begin(nest, ORIGIN, name, length);
     } else if (point == CALLTAP_END && (nest = own_nest())) {
         end(nest, ORIGIN);
+    } else if (point == CALLTAP_END) {
+        drop_region();
     } else if (point == CALLTAP_MARK || point == CALLTAP_VALUE) {
         instant(point == CALLTAP_MARK ? &mark_call : &value_call, ORIGIN, name, length, value);
     } else if (point == CALLTAP_PAUSE) {

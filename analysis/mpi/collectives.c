@@ -105,7 +105,7 @@ static void tell_listener(const struct collective *collective)
     listener->collective(listener->context,
                          &(struct mpi_collective){.function = members->part.began.function,
                                                   .communicator = collective->communicator,
-                                                  .moves_data = first->need != NEEDS_MEETING,
+                                                  .moves_data = first->need != NEEDS_ANYBODY,
                                                   .is_inter = first->need == NEEDS_OTHER_GROUP,
                                                   .members = members,
                                                   .count = collective->participants.count});

@@ -2,6 +2,8 @@
 #include "common/files.h"
 #include "formats/trace/chunk.h"
 #include "formats/trace/loading.h"
+#include "formats/trace/parked.h"
+#include "formats/trace/record.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +11,15 @@
 #define MAX_ATTEMPTS 1000
 #define STATE_ENTRY_MAX 512
 
+/* A frame of a thread is listed as if it were parked, after those that are. */
+struct open_call {
+    struct parked_call call;
+    bool is_parked;
+};
+
 struct snapshot {
+    VECTOR(struct open_call) open_calls;
+    VECTOR(struct chunk_header) next_chunks; /* by stream: what would follow its buffer */
     int fd;
     struct text *chunks;
     bool damaged;
@@ -108,29 +118,112 @@ static void add_tallies(struct snapshot *snapshot, const struct tally *tallies, 
     }
 }
 
-static void add_open_calls(struct snapshot *snapshot, const struct live_thread *thread)
+static void list_frames(struct snapshot *snapshot, const struct live_thread *thread)
 {
-    for (uint32_t depth = 0; depth < thread->depth && depth < LIVE_FRAMES; depth++) {
-        const struct live_frame *frame = &thread->frames[depth];
-        if (!frame->site)
-            continue;
-        struct entry entry = begin_state(snapshot, STATE_PENDING);
-        entry_number(&entry, thread->thread);
-        entry_number(&entry, depth);
-        entry_number(&entry, frame->site);
-        entry_number(&entry, frame->start);
-        entry_number(&entry, frame->waits_for);
-        entry_number(&entry, RECORD_MAX_VALUES);
-        for (int i = 0; i < RECORD_MAX_VALUES; i++)
-            entry_number(&entry, frame->values[i]);
-        snapshot->state_size += entry_end(&entry);
+    for (uint32_t depth = 0; depth < thread->depth && depth < LIVE_FRAMES; depth++)
+        if (thread->frames[depth].site)
+            *PUSH(snapshot->open_calls) =
+                (struct open_call){.call = {.state = PARKED_SUSPENDED,
+                                            .thread = thread->thread,
+                                            .depth = depth,
+                                            .frame = thread->frames[depth]}};
+}
+
+static void list_parked(struct snapshot *snapshot)
+{
+    const struct parked_call *calls =
+        (const struct parked_call *)(snapshot->slot.bytes + LIVE_DATA_OFFSET);
+    for (const struct parked_call *call = calls; call < calls + PARKED_IN_SLOT; call++)
+        if (call->state != PARKED_FREE)
+            *PUSH(snapshot->open_calls) = (struct open_call){*call, true};
+}
+
+/* Each thread's together, with the one that it is blocked in last. */
+static int compare_open_calls(const void *left, const void *right)
+{
+    const struct open_call *a = left, *b = right;
+    if (a->call.thread != b->call.thread)
+        return COMPARE(a->call.thread, b->call.thread);
+    if (a->is_parked != b->is_parked)
+        return a->is_parked ? -1 : 1;
+    return a->is_parked ? COMPARE(a->call.frame.start, b->call.frame.start)
+                        : COMPARE(a->call.depth, b->call.depth);
+}
+
+static void add_pending(struct snapshot *snapshot, const struct parked_call *call)
+{
+    struct entry entry = begin_state(snapshot, STATE_PENDING);
+    entry_number(&entry, call->thread);
+    entry_number(&entry, call->depth);
+    entry_number(&entry, call->frame.site);
+    entry_number(&entry, call->frame.start);
+    entry_number(&entry, call->frame.waits_for);
+    entry_number(&entry, RECORD_MAX_VALUES);
+    for (int i = 0; i < RECORD_MAX_VALUES; i++)
+        entry_number(&entry, call->frame.values[i]);
+    snapshot->state_size += entry_end(&entry);
+}
+
+/* The record that its thread would have written, as one more chunk of that thread's stream. */
+static void add_unwound(struct snapshot *snapshot, const struct parked_call *call)
+{
+    if (call->stream >= snapshot->next_chunks.count || call->count > RECORD_MAX_VALUES) {
+        snapshot->damaged = true;
+        return;
     }
+    struct chunk_header *next = &snapshot->next_chunks.items[call->stream];
+    uint64_t start = call->frame.start;
+    uint8_t data[RECORD_TIMES_MAX + RECORD_BODY_MAX];
+    struct live_buffer buffer = {.published = published_pack(next->sequence++, 0, 0),
+                                 .times_capacity = RECORD_TIMES_MAX,
+                                 .thread = call->thread,
+                                 .categories = call->category,
+                                 .base = start,
+                                 .earliest = start,
+                                 .latest = start,
+                                 .anchor = next->anchor};
+    record_append(&buffer, data, &(struct record_history){0},
+                  &(struct record){.site = call->frame.site,
+                                   .flags = RECORD_UNWOUND,
+                                   .depth = call->depth,
+                                   .start = start,
+                                   .end = start,
+                                   .values = call->frame.values,
+                                   .count = call->count});
+    add_chunk(snapshot, chunk_describe(&buffer, call->stream), data, data + RECORD_TIMES_MAX);
+}
+
+static void add_open_calls(struct snapshot *snapshot)
+{
+    SORT(snapshot->open_calls, compare_open_calls);
+    EACH (open, snapshot->open_calls)
+        (open->call.state == PARKED_UNWOUND ? add_unwound : add_pending)(snapshot, &open->call);
+}
+
+static void add_held_locks(struct snapshot *snapshot, const struct live_thread *thread)
+{
     for (uint32_t i = 0; i < thread->held_count && i < LIVE_HELD; i++) {
         struct entry entry = begin_state(snapshot, STATE_HELD);
         entry_number(&entry, thread->thread);
         entry_number(&entry, thread->held[i]);
         snapshot->state_size += entry_end(&entry);
     }
+}
+
+static void add_slot(struct snapshot *snapshot, uint32_t index, size_t slot_size)
+{
+    const struct live_thread *thread = &snapshot->slot.thread;
+    struct chunk_header next = chunk_describe(&thread->buffer, index);
+    next.sequence += next.body_size > 0 || next.sequence > 0;
+    *PUSH(snapshot->next_chunks) = next;
+    if (thread->buffer.body_capacity == 0) {
+        list_parked(snapshot);
+        return;
+    }
+    add_buffer(snapshot, &thread->buffer, index, LIVE_DATA_OFFSET, slot_size);
+    add_tallies(snapshot, thread->tallies, LIVE_THREAD_TALLIES, thread->omitted);
+    list_frames(snapshot, thread);
+    add_held_locks(snapshot, thread);
 }
 
 static void add_totals(struct snapshot *snapshot, const struct live_header *header)
@@ -177,14 +270,14 @@ int live_snapshot(int fd, uint64_t birth_ns, struct text *chunks)
     snapshot->fd = fd;
     snapshot->chunks = chunks;
     for (uint32_t index = 0; index < header.threads && index < LIVE_MAX_THREADS; index++) {
-        const struct live_thread *thread = &snapshot->slot.thread;
         size_t slot_size = copy_slot(snapshot, (index + 1ULL) * LIVE_SLOT_SIZE, 0);
         if (slot_size == 0)
             break;
-        add_buffer(snapshot, &thread->buffer, index, LIVE_DATA_OFFSET, slot_size);
-        add_tallies(snapshot, thread->tallies, LIVE_THREAD_TALLIES, thread->omitted);
-        add_open_calls(snapshot, thread);
+        add_slot(snapshot, index, slot_size);
     }
+    add_open_calls(snapshot);
+    free(snapshot->open_calls.items);
+    free(snapshot->next_chunks.items);
     /* The definitions come last, so that they cover every record that was copied. */
     size_t slot_size = copy_slot(snapshot, 0, offsetof(struct live_header, definitions));
     if (slot_size > 0) {

@@ -36,7 +36,7 @@ enum mpi_need {
     NEEDS_ROOT,
     NEEDS_ALL,
     NEEDS_OTHER_GROUP, /* some of an inter-communicator's, at most */
-    NEEDS_MEETING,     /* it may need anybody, and the call is not one that moves data */
+    NEEDS_ANYBODY,     /* it may need anybody, and the call is not one that moves data */
 };
 
 enum mpi_outcome {
