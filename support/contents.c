@@ -9,6 +9,7 @@
 
 #define LARGEST_FILE (1 << 30)
 #define READ_SIZE 4096
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 int text_add_file(struct text *text, const char *path)
 {
@@ -24,6 +25,14 @@ int text_add_file(struct text *text, const char *path)
     }
     file_close(fd);
     return error;
+}
+
+void text_add_lines(struct text *text, const char *lines)
+{
+    const size_t mark = strlen(BYTE_ORDER_MARK);
+    for (const char *at = lines + (strncmp(lines, BYTE_ORDER_MARK, mark) ? 0 : mark); *at; at++)
+        if (*at != '\r' || at[1] != '\n')
+            text_add_char(text, *at == '\r' ? '\n' : *at);
 }
 
 int contents_map(int fd, struct span *contents)

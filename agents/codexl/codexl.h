@@ -16,6 +16,11 @@ EXPORT void calltap_codexl_want(const char *suffix);
 /* Loads the runtime and the OpenCL agent, unless the process has them. */
 EXPORT void calltap_codexl_wake(void);
 
+/* ---- spawn.c ---- */
+
+/* Runs a command, and waits for it unless it is `detached`. A detached one has no stderr. */
+void spawn_unseen(char *const *words, char *const *variables, bool detached);
+
 /* ---- tickets.c ---- */
 
 /* Makes the directory of tickets, and returns where a run of the process's own would go. */
@@ -23,6 +28,6 @@ const char *tickets_open(void);
 void tickets_want(const char *suffix);
 
 /* Has the calling process's files written when it ends, by the `calltap` at that path. */
-void ticket_issue(const char *calltap, const char *run);
+void ticket_create(const char *calltap, const char *run);
 
 #endif

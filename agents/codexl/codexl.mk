@@ -9,7 +9,7 @@ programs: $(CL_AGENTS) $(BUILD)/etc/OpenCL/vendors/calltap.icd
 
 $(call inside,agents/codexl/loader.c): INSIDE_FLAGS += -O2 -foptimize-sibling-calls -fno-stack-protector
 
-$(CODEXL): $(call inside,agents/codexl/loader.c agents/codexl/tickets.c agents/opencl/exports.c) $(SHARED_ARCHIVE)
+$(CODEXL): $(call inside,agents/codexl/loader.c agents/codexl/spawn.c agents/codexl/tickets.c agents/opencl/exports.c) $(SHARED_ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK_INSIDE) -Wl,-soname,$(@F) $^
 
@@ -19,7 +19,7 @@ $(CL_AGENTS): agents/codexl/wanted.c $(CODEXL)
 	$(LINK_INSIDE) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(INSIDE_FLAGS) $(WANTED) \
 		-Wl,-rpath,'$$ORIGIN',--auxiliary,$(notdir $(CODEXL)) $^
 
-$(BOOTSTRAP): $(call inside,agents/codexl/bootstrap.c) $(SHARED_ARCHIVE)
+$(BOOTSTRAP): $(call inside,agents/codexl/bootstrap.c agents/codexl/spawn.c) $(SHARED_ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK_INSIDE) $^
 

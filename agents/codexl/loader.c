@@ -16,8 +16,9 @@ static char directory[PATH_MAX];
 static bool wants_profile, wants_occupancy;
 
 /*
- * In the first library that wanted a file. This one will not do: loading the second library moves
- * it, as that one's filter, to the end of the loader's list.
+ * The search for the real OpenCL starts after the library that holds this address: the first that
+ * wanted a file. It cannot be this library, which the loader moves to the end of its list when the
+ * second is loaded.
  */
 static const void *anchor = &agent;
 
@@ -29,7 +30,7 @@ static __typeof__(dlsym) *next_dlsym(void)
     return next;
 }
 
-static void pass_on_wishes(void)
+static void request_wanted_files(void)
 {
     if (agent.exported && wants_profile)
         tickets_want(CODEXL_PROFILE);
@@ -43,7 +44,7 @@ void calltap_codexl_want(const char *suffix)
 {
     anchor = anchor == &agent ? suffix : anchor;
     *(strcmp(suffix, CODEXL_PROFILE) == 0 ? &wants_profile : &wants_occupancy) = true;
-    pass_on_wishes();
+    request_wanted_files();
 }
 
 static void *open_beside(const char *name, int flags)
@@ -83,7 +84,7 @@ static void on_first_call(void)
 {
     char calltap[PATH_MAX + 32];
     snprintf(calltap, sizeof calltap, "%s/../../bin/calltap", directory);
-    ticket_issue(calltap, agent.run);
+    ticket_create(calltap, agent.run);
 }
 
 static void load_agent(void)
@@ -103,7 +104,7 @@ static void load_agent(void)
     if (!entries)
         return;
     entries(on_first_call, late ? anchor : NULL, &agent);
-    pass_on_wishes();
+    request_wanted_files();
     on_first_call();
 }
 

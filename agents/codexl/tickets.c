@@ -1,7 +1,8 @@
 /*
- * Getting a process's files written, however it ends. It leaves a ticket in a temporary directory,
- * and starts a `calltap codexl` that waits for its end. At an orderly exit it runs another and
- * waits for that, so the files are there when the program returns. Whichever comes first takes the
+ * Getting a process's files written, however it ends. A ticket is an empty file, PID-TIME in a
+ * temporary directory, that says they are still to be written. The process starts a `calltap
+ * codexl` that waits for its end. At an orderly exit it runs another and waits for that, so the
+ * files are there when the program returns. Whichever comes first writes them, and removes the
  * ticket.
  */
 #include "agents/codexl/codexl.h"
@@ -9,22 +10,15 @@
 #include "common/files.h"
 #include "common/span.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#define STACK_SIZE ((size_t)65536)
-
 static char directory[PATH_MAX - NAME_MAX];
-static pid_t holder;
+static pid_t ticket_pid;
 static char *words[7], *variables[3];
 
 const char *tickets_open(void)
@@ -51,56 +45,16 @@ void tickets_want(const char *suffix)
     touch(path);
 }
 
-struct launch {
-    char *stacks;
-    bool detached;
-};
-
-/* These two share the program's memory, and so make raw system calls only. */
-static int execute(void *argument)
+static void run_writer(bool after_end)
 {
-    const struct launch *launch = argument;
-    syscall(SYS_setsid);
-    syscall(SYS_close_range, 3, ~0U, 0);
-    int null = file_open("/dev/null", O_RDWR);
-    for (int fd = 0; fd <= (launch->detached ? STDERR_FILENO : STDOUT_FILENO); fd++)
-        if (syscall(SYS_dup3, null, fd, 0) < 0)
-            syscall(SYS_fcntl, fd, F_SETFD, 0);
-    syscall(SYS_execve, words[0], words, variables);
-    return EXIT_FAILURE;
-}
-
-static int start_writer(void *argument)
-{
-    const struct launch *launch = argument;
-    int writer =
-        clone(execute, launch->stacks + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, argument);
-    if (writer > 0 && !launch->detached)
-        syscall(SYS_wait4, writer, NULL, 0, NULL);
-    return EXIT_SUCCESS;
-}
-
-/* Through a child that sends no signal as it ends, so the program's own `wait` never sees one. */
-static void run_writer(bool detached)
-{
-    struct launch launch = {file_map(-1, 0, 2 * STACK_SIZE), detached};
-    uint64_t all = ~0ULL, before;
-    if (!launch.stacks)
-        return;
-    words[5] = detached ? "--after-end" : NULL;
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    int child =
-        clone(start_writer, launch.stacks + 2 * STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
-    if (child > 0)
-        syscall(SYS_wait4, child, NULL, __WALL, NULL);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
-    file_unmap(launch.stacks, 2 * STACK_SIZE);
+    words[5] = after_end ? "--after-end" : NULL;
+    spawn_unseen(words, variables, after_end);
 }
 
 static void at_exit(int status, void *unused)
 {
     (void)status, (void)unused;
-    if (holder == getpid())
+    if (ticket_pid == getpid())
         run_writer(false);
 }
 
@@ -112,12 +66,12 @@ static void keep_variables(void)
             variables[count++] = strdup(*variable);
 }
 
-void ticket_issue(const char *calltap, const char *run)
+void ticket_create(const char *calltap, const char *run)
 {
     static char ticket[PATH_MAX];
-    if (holder == getpid())
+    if (ticket_pid == getpid())
         return;
-    if (!holder) {
+    if (!ticket_pid) {
         words[0] = strdup(calltap);
         words[1] = "codexl";
         words[2] = (char *)run;
@@ -126,8 +80,8 @@ void ticket_issue(const char *calltap, const char *run)
         keep_variables();
         on_exit(at_exit, NULL);
     }
-    holder = getpid();
-    snprintf(ticket, sizeof ticket, "%s/%d-%llu", directory, holder,
+    ticket_pid = getpid();
+    snprintf(ticket, sizeof ticket, "%s/%d-%llu", directory, ticket_pid,
              (unsigned long long)clock_ns(CLOCK_REALTIME));
     touch(ticket);
     run_writer(true);

@@ -31,6 +31,6 @@ const struct command *command_named(const char *name)
     const char *names[LENGTH(commands)] = {0};
     for (size_t i = 0; commands[i]; i++)
         names[i] = commands[i]->name;
-    int place = keyword_index("command", span_of(name), names);
-    return place < 0 ? NULL : commands[place];
+    int index = keyword_index("command", span_of(name), names);
+    return index < 0 ? NULL : commands[index];
 }

@@ -52,19 +52,19 @@ static void complete_command(const struct command *command, char *const *words, 
 {
     const struct option *option = NULL;
     bool takes_program = strstr(command->operands, "PROGRAM"), only_operands = false;
-    size_t place = 1;
-    for (; words[place + 1]; place++) {
-        if (takes_program && !option && (only_operands || words[place][0] != '-'))
+    size_t index = 1;
+    for (; words[index + 1]; index++) {
+        if (takes_program && !option && (only_operands || words[index][0] != '-'))
             break;
-        only_operands |= !option && strcmp(words[place], "--") == 0;
-        option = option ? NULL : option_with_value(command, span_of(words[place]));
+        only_operands |= !option && strcmp(words[index], "--") == 0;
+        option = option ? NULL : option_with_value(command, span_of(words[index]));
     }
-    const char *word = words[place], *equals = strchr(word, '=');
+    const char *word = words[index], *equals = strchr(word, '=');
     if (option) {
         offer_values(option, word, word, text);
     } else if (word[0] != '-' || only_operands) {
         if (takes_program)
-            text_printf(text, ":program %zu\n", place + 1);
+            text_printf(text, ":program %zu\n", index + 1);
         else if (*command->operands)
             text_add(text, ":directories\n");
     } else if (!equals) {

@@ -1,4 +1,4 @@
-/* --listenv */
+/* The names of the settings: listing them for --listenv, and noticing a misspelt one. */
 #include "common/events.h"
 #include "common/units.h"
 #include "launcher/cli/settings.h"
@@ -20,6 +20,42 @@ static const char *const shared_names[] = {SETTINGS_FILE,
                                            "CALLTAP_LOGDIR",
                                            "AMDUPROF_LOGDIR",
                                            "TMPDIR"};
+
+/* Those that calltap sets for itself. */
+#define INTERNAL_NAMES \
+    "CALLTAP_*_CODES,CALLTAP_ORIGIN*,CALLTAP_TMPDIR,CALLTAP_ACCEL_APP_*PATH," \
+    "CALLTAP_DACS_START_ENV_LIST"
+
+static void consider_name(struct suggestion *suggestion, const char *known)
+{
+    if (strncmp(known, SETTING_PREFIX, strlen(SETTING_PREFIX)) == 0)
+        suggestion_consider(suggestion, known + strlen(SETTING_PREFIX));
+}
+
+void setting_check_name(const char *name, const char *path)
+{
+    const char *rest = strchr(name, '_');
+    if (!rest || span_matches_any(span_of(name), INTERNAL_NAMES))
+        return;
+    struct suggestion prefix = {.typed = {name, (size_t)(rest + 1 - name)}};
+    struct suggestion suggestion = {.typed = span_of(rest + 1)};
+    suggestion_consider(&prefix, SETTING_PREFIX);
+    for (enum option_id id = 0; id < OPTION_TOTAL; id++) {
+        char *known OWNED = option_variable(id);
+        if (options[id].groups & (RECORD_OPTIONS | LAUNCH_OPTIONS))
+            consider_name(&suggestion, known);
+    }
+    for (size_t i = 0; i < LENGTH(shared_names); i++)
+        consider_name(&suggestion, shared_names[i]);
+    /* With another prefix, it is taken for a slip only when all else is right. */
+    bool is_known = strcmp(suggestion.best, rest + 1) == 0;
+    bool has_prefix = span_is(prefix.typed, SETTING_PREFIX);
+    if (has_prefix
+            ? !is_known
+            : *prefix.best && prefix.distance <= 1 && *suggestion.best && !suggestion.distance)
+        say("warning: %s sets %s, which is no setting of calltap's (%s)", path, name,
+            suggestion_text(&suggestion, SETTING_PREFIX, "`calltap profile --listenv` lists them"));
+}
 
 struct row {
     const char *name, *value, *origin;
@@ -60,8 +96,8 @@ static const char *default_of(enum option_id id)
                                    : NULL;
 }
 
-/* What names the place of a run that no option or variable of calltap's own does. */
-static const char *place_origin(void)
+/* What chose the directory of runs. */
+static const char *runs_origin(void)
 {
     return runs_root_variable() ? runs_root_variable() : "default";
 }
@@ -79,7 +115,7 @@ static void add_option(struct listing *listing, struct arguments *arguments, enu
     else if (value)
         add_row(listing, name, value, "other settings");
     else if (id == OPTION_RUN_OUTPUT)
-        add_row(listing, name, run_name(arguments), place_origin());
+        add_row(listing, name, run_name(arguments), runs_origin());
     else
         add_row(listing, name, default_of(id), "default");
 }
@@ -131,7 +167,7 @@ int settings_list(const struct command *command, struct arguments *arguments)
     int status = EXIT_SUCCESS;
     *PUSH(listing.rows) = (struct row){"SETTING", "VALUE", "FROM"};
     if (!(command->groups & RECORD_OPTIONS))
-        add_row(&listing, "runs", runs_root(arguments), place_origin());
+        add_row(&listing, "runs", runs_root(arguments), runs_origin());
     else if (add_options(&listing, command, arguments))
         status = command->groups & LAUNCH_OPTIONS ? EXIT_OWN_FAILURE : EXIT_USAGE;
     for (size_t i = 0; i < LENGTH(shared_names); i++)

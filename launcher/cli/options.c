@@ -24,7 +24,7 @@ struct parser {
 static int take(struct parser *parser, const struct option *option, const char *value)
 {
     struct arguments *arguments = parser->arguments;
-    const char **place = &arguments->values[option - options];
+    const char **stored = &arguments->values[option - options];
     if (!option->argument && value)
         return fail("--%s takes no value (leave out '=%s')", option->name, value);
     if (option->argument && !value && *parser->next)
@@ -32,13 +32,13 @@ static int take(struct parser *parser, const struct option *option, const char *
     if (option->argument && (!value || !*value))
         return fail("--%s needs a value (write --%s %s)", option->name, option->name,
                     option->argument);
-    if (!*place)
-        arguments->places[option - options] = arguments->operand_count;
+    if (!*stored)
+        arguments->operands_before[option - options] = arguments->operand_count;
     /* Prototypes have commas of their own. */
     char separator = option == &options[OPTION_CALL] ? '\n' : ',';
-    if (option->is_list && *place)
-        value = pool_adopt(&arguments->pool, format("%s%c%s", *place, separator, value));
-    *place = option->argument ? value : "1";
+    if (option->is_list && *stored)
+        value = pool_adopt(&arguments->pool, format("%s%c%s", *stored, separator, value));
+    *stored = option->argument ? value : "1";
     return 0;
 }
 
@@ -149,9 +149,9 @@ int keyword_index(const char *what, struct span word, const char *const *keyword
 {
     struct suggestion suggestion = {.typed = word};
     struct text all = {0};
-    for (int place = 0; keywords[place]; place++)
-        if (span_is_keyword(word, keywords[place]))
-            return place;
+    for (int index = 0; keywords[index]; index++)
+        if (span_is_keyword(word, keywords[index]))
+            return index;
     for (; *keywords; keywords++) {
         suggestion_consider(&suggestion, *keywords);
         text_printf(&all, "%s%s", all.size ? ", " : "choose from ", *keywords);

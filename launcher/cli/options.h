@@ -59,7 +59,8 @@ struct arguments {
     const char *values[OPTION_TOTAL];
     char **operands; /* NULL-terminated */
     size_t operand_count;
-    size_t places[OPTION_TOTAL]; /* how many operands came before an option was first given */
+    size_t
+        operands_before[OPTION_TOTAL]; /* how many operands came before an option was first given */
     struct pool pool;
 };
 
@@ -96,7 +97,7 @@ int option_duration(const struct arguments *arguments, enum option_id id, uint64
 int option_number(const struct arguments *arguments, enum option_id id, int64_t lowest,
                   int64_t *number);
 
-/* The place of `word` among the NULL-terminated keywords, or -1 after a message. */
+/* The index of `word` among the NULL-terminated keywords, or -1 after a message. */
 int keyword_index(const char *what, struct span word, const char *const *keywords);
 
 /* Writes the text to stdout and frees it. Returns an exit status. */

@@ -5,6 +5,7 @@
 #include "formats/output/stream.h"
 #include "formats/trace/loading.h"
 #include "launcher/hosts/sides.h"
+#include "support/contents.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,10 +15,10 @@
 #include <unistd.h>
 
 #define LARGEST_FILE (1 << 20)
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define SHELLS_OWN "_=*,SHLVL=*,PWD=*,OLDPWD=*"
 
-/* A test as the last line leaves 1. A syntax error leaves 2, and a missing command 127. */
+/* Status 1 is no failure: a false test on the last line leaves it. A syntax error leaves 2, and a
+ * missing command 127. */
 #define SCRIPT \
     "set -a; . \"$1\" </dev/null >&2; case $? in 0|1) ;; *) exit 2;; esac; exec /usr/bin/env -0"
 
@@ -56,7 +57,8 @@ static int refuse_file(const char *path, const char *why)
     return fail("cannot use %s, which " SETTINGS_FILE " names: %s", path, why);
 }
 
-/* As a shell would take a mark and a carriage return for part of a word, `clean` has neither. */
+/* `clean` has no byte order mark or carriage return, which a shell would take for part of a word.
+ */
 static int read_script(const char *path, struct text *clean, bool *was_clean)
 {
     struct text raw = {0};
@@ -67,12 +69,8 @@ static int read_script(const char *path, struct text *clean, bool *was_clean)
     if (size <= LARGEST_FILE)
         read_all(fd, &raw);
     close(fd);
-    const char *at = text_string(&raw);
-    bool is_text = strlen(at) == raw.size;
-    at += strncmp(at, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-    for (; *at; at++)
-        if (*at != '\r' || at[1] != '\n')
-            text_add_char(clean, *at == '\r' ? '\n' : *at);
+    bool is_text = strlen(text_string(&raw)) == raw.size;
+    text_add_lines(clean, text_string(&raw));
     *was_clean = strcmp(text_string(clean), text_string(&raw)) == 0;
     text_free(&raw);
     if (size > LARGEST_FILE)
@@ -104,8 +102,10 @@ static void take_variable(const char *variable, const char *origin)
     char *name OWNED = must(strndup(variable, strcspn(variable, "=")));
     const char *value = variable + strlen(name), *old = getenv(name);
     if (*value && !span_matches_any(span_of(variable), SHELLS_OWN) &&
-        (!old || strcmp(old, value + 1) != 0))
+        (!old || strcmp(old, value + 1) != 0)) {
+        setting_check_name(name, origin);
         setting_change(name, value + 1, origin);
+    }
 }
 
 static void take_environment(const struct text *listing, const char *origin)

@@ -26,4 +26,7 @@ bool settings_are_asked_for(const struct command *command, const struct argument
 /* Returns an exit status. */
 int settings_list(const struct command *command, struct arguments *arguments);
 
+/* Warns of a name in the file at `path` that looks like one of calltap's settings, but is none. */
+void setting_check_name(const char *name, const char *path);
+
 #endif

@@ -3,6 +3,7 @@
 #include "common/cl_agent.h"
 #include "common/files.h"
 #include "launcher/cli/options.h"
+#include "launcher/record/cl_agents.h"
 #include "launcher/runs/runs.h"
 
 #include <dirent.h>
@@ -125,26 +126,26 @@ static int write_process(const struct request *request, struct report *report,
     return result ? -1 : 1;
 }
 
-/* Pids repeat, and exec keeps them. */
-static const struct process *ticket_holder(const struct request *request, const struct run *run)
+/* Pids repeat, and exec keeps them, so it is the last with that pid to start before the ticket. */
+static const struct process *process_of_ticket(const struct request *request, const struct run *run)
 {
-    const struct process *holder = NULL;
+    const struct process *chosen = NULL;
     char host[HOST_NAME_SIZE];
     host_name(host);
     EACH (process, run->processes)
         if ((*process)->pid == request->pid && strcmp((*process)->host, host) == 0 &&
             (*process)->birth.realtime_ns <= request->since_ns)
-            holder = *process;
-    return holder;
+            chosen = *process;
+    return chosen;
 }
 
 static int write_run(const struct request *request)
 {
     struct report report = {.directory = request->run, .translation.selection = WHOLE_RUN};
     int written = report_open_run(&report);
-    const struct process *holder = request->pid ? ticket_holder(request, &report.run) : NULL;
+    const struct process *chosen = request->pid ? process_of_ticket(request, &report.run) : NULL;
     EACH (process, report.run.processes) {
-        int result = written >= 0 && (!request->pid || *process == holder)
+        int result = written >= 0 && (!request->pid || *process == chosen)
                          ? write_process(request, &report, *process)
                          : 0;
         written = result < 0 ? result : written + result;
@@ -187,7 +188,7 @@ static void remove_if_unused(const char *tickets)
     free(left);
 }
 
-static int redeem(struct request *request, const char *ticket, bool after_end)
+static int write_for_ticket(struct request *request, const char *ticket, bool after_end)
 {
     struct span name = span_base_name(span_of(ticket));
     char *tickets OWNED =
@@ -225,10 +226,13 @@ static int run_codexl(struct arguments *arguments)
 {
     const char *const *values = arguments->values;
     struct request request = {.directory = values[OPTION_CODEXL_OUTPUT], .wanted = {true, true}};
+    if (values[OPTION_CHECK_AGENTS])
+        return cl_agents_check() ? EXIT_FAILURE : EXIT_SUCCESS;
     if (values[OPTION_TICKET] && arguments->operand_count == 1) {
         request.run = arguments->operands[0];
         request.directory = home();
-        return redeem(&request, values[OPTION_TICKET], values[OPTION_AFTER_END] != NULL) < 0;
+        return write_for_ticket(&request, values[OPTION_TICKET], values[OPTION_AFTER_END] != NULL) <
+               0;
     }
     int status = run_find_one(arguments, &request.run);
     if (status)

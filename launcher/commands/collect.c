@@ -3,8 +3,10 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "formats/trace/flush.h"
 #include "formats/trace/loading.h"
 #include "launcher/hosts/hosts.h"
+#include "launcher/record/cl_agents.h"
 #include "launcher/record/recording.h"
 #include "launcher/record/supervisor.h"
 #include "launcher/runs/runs.h"
@@ -162,6 +164,7 @@ int collect(struct arguments *arguments, struct collected *collected)
         !(collector.run = run_create(arguments, settings, &hold)))
         return EXIT_OWN_FAILURE;
     collector.control = hold.control;
+    cl_agents_check();
 
     struct supervision supervision = {
         .path = path,
@@ -193,7 +196,7 @@ int collect(struct arguments *arguments, struct collected *collected)
     entry_number(begin(&collector, JOURNAL_FINISH, (pid_t)collector.launch.pid),
                  (uint32_t)supervision.status + 1U);
     write_entry(&collector);
-    run_fold(collector.run);
+    run_flush(collector.run);
     if (supervision.status == STILL_RUNNING && !supervision.quiet)
         say("recording has ended; the program runs on as pid %llu",
             (unsigned long long)collector.launch.pid);

@@ -57,10 +57,10 @@ static int read_tables(struct request *request)
     struct span list = span_of(request->arguments->values[OPTION_DIFF_TABLE]), name;
     request->diff.tables = list.size ? 0 : ~0U;
     while (span_next(&list, ",", &name)) {
-        int place = keyword_index("table to compare", name, diff_tables);
-        if (place < 0)
+        int index = keyword_index("table to compare", name, diff_tables);
+        if (index < 0)
             return -1;
-        request->diff.tables |= 1U << place;
+        request->diff.tables |= 1U << index;
     }
     request->diff.include = request->arguments->values[OPTION_DIFF_INCLUDE];
     return 0;
@@ -76,13 +76,13 @@ static int read_format(struct request *request)
            option_number(request->arguments, OPTION_DIFF_LIMIT, 0, &request->limit);
 }
 
-/* Puts the base's runs and then the new ones in the operands' place. Options name base runs. */
+/* Makes the operands the base's runs and then the new ones. Options name base runs. */
 static int sort_sides(struct request *request)
 {
     struct arguments *arguments = request->arguments;
     const char *against = arguments->values[OPTION_AGAINST];
     size_t named = !!arguments->values[OPTION_INPUT] + !!arguments->values[OPTION_RUNID];
-    size_t before = against ? arguments->places[OPTION_AGAINST] : 0;
+    size_t before = against ? arguments->operands_before[OPTION_AGAINST] : 0;
     size_t base = against ? named + before : 1;
     VECTOR(char *) runs = {0};
     if (against ? base == 0 : named + arguments->operand_count != 2)

@@ -53,7 +53,7 @@ static int add_mounts(struct text *text, const struct recording *recording, cons
     for (size_t i = 0; i < LENGTH(written) && written[i]; i++) {
         char *path OWNED = absolute_path(written[i]);
         char *mount OWNED = format("%s:%s", path, path);
-        if (make_directory(written[i], "choose another place"))
+        if (make_directory(written[i], "choose another directory"))
             return -1;
         add_docker_option(text, "-v", mount);
     }

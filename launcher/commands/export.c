@@ -9,22 +9,22 @@ static const struct exporter *choose_exporter(const char *name, const char *path
 {
     VECTOR(const char *) names = {0};
     struct text all = {0};
-    int place = -1;
+    int index = -1;
     for (const struct exporter *exporter = exporters; exporter->name; exporter++) {
         *PUSH(names) = exporter->name;
         text_separate(&all, ", ");
         text_add(&all, exporter->name);
         if (path && span_matches_any(span_base_name(span_of(path)), exporter->paths))
-            place = (int)(exporter - exporters);
+            index = (int)(exporter - exporters);
     }
     *PUSH(names) = NULL;
     if (name)
-        place = keyword_index("format", span_of(name), names.items);
-    else if (place < 0)
+        index = keyword_index("format", span_of(name), names.items);
+    else if (index < 0)
         fail("export needs a format (choose with --format from %s)", text_string(&all));
     free(names.items);
     text_free(&all);
-    return place < 0 ? NULL : &exporters[place];
+    return index < 0 ? NULL : &exporters[index];
 }
 
 static int check_destination(const struct exporter *exporter, const char *path)

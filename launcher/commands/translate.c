@@ -44,14 +44,14 @@ static int translate(struct arguments *arguments, const char *run, struct transl
 }
 
 static int translate_share(struct arguments *arguments, const char *run,
-                           struct translation *translation, struct job_place place)
+                           struct translation *translation, struct job_place own)
 {
     struct report report = {0};
     bool translated;
     if (translation_choose_host(arguments, run, false, translation))
         return EXIT_USAGE;
-    int error = report_store_share(&report, run, translation, place.rank, place.size, &translated);
-    if (!error && place.rank == 0 && !arguments->values[OPTION_QUIET])
+    int error = report_store_share(&report, run, translation, own.rank, own.size, &translated);
+    if (!error && own.rank == 0 && !arguments->values[OPTION_QUIET])
         say(translated ? "wrote %s; when all have ended, `calltap report` merges the parts"
                        : "%s is up to date",
             report.path);
@@ -68,9 +68,9 @@ static int run_translate(struct arguments *arguments)
     int status = run_find_one(arguments, &run);
     if (status)
         return status;
-    struct job_place place = job_place(environ);
-    return place.size > 1 ? translate_share(arguments, run, &translation, place)
-                          : translate(arguments, run, &translation);
+    struct job_place own = job_place(environ);
+    return own.size > 1 ? translate_share(arguments, run, &translation, own)
+                        : translate(arguments, run, &translation);
 }
 
 const struct command translate_command = {

@@ -70,14 +70,14 @@ bool channel_receive(struct channel *channel)
     return true;
 }
 
-const char *channel_word(const struct channel *channel, size_t place)
+const char *channel_word(const struct channel *channel, size_t index)
 {
-    return place < channel->words.count ? channel->words.items[place] : "";
+    return index < channel->words.count ? channel->words.items[index] : "";
 }
 
-uint64_t channel_number(const struct channel *channel, size_t place)
+uint64_t channel_number(const struct channel *channel, size_t index)
 {
-    return strtoull(channel_word(channel, place), NULL, 10);
+    return strtoull(channel_word(channel, index), NULL, 10);
 }
 
 bool channel_says(const struct channel *channel, const char *verb)

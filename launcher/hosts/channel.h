@@ -31,8 +31,8 @@ struct text line_of(const char *verb);
 bool channel_receive(struct channel *channel);
 
 /* Of the line that was received. Words beyond its end are empty. */
-const char *channel_word(const struct channel *channel, size_t place);
-uint64_t channel_number(const struct channel *channel, size_t place);
+const char *channel_word(const struct channel *channel, size_t index);
+uint64_t channel_number(const struct channel *channel, size_t index);
 bool channel_says(const struct channel *channel, const char *verb);
 
 /* Moves `size` bytes from the channel to `fd`, or with -1 to nowhere. 0 or a negative errno. */

@@ -4,6 +4,7 @@
 #include "common/hash.h"
 #include "launcher/hosts/channel.h"
 #include "support/directories.h"
+#include "support/temporary.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -80,10 +81,23 @@ static bool read_contact(const char *path, struct contact *contact, struct pool 
     return found;
 }
 
+static bool have_same_transport(const struct contact *a, const struct contact *b)
+{
+    bool same = a->transport.count == b->transport.count;
+    for (size_t i = 0; same && i < a->transport.count; i++)
+        same = strcmp(a->transport.items[i], b->transport.items[i]) == 0;
+    return same;
+}
+
+/* The file is named by a hash of the transport, so the transport itself is compared. */
 bool contact_load(const char *run, struct contact *contact, struct pool *pool)
 {
     char *path OWNED = path_of(run, contact);
-    return path && read_contact(path, contact, pool);
+    struct contact stored;
+    if (!path || !read_contact(path, &stored, pool) || !have_same_transport(&stored, contact))
+        return false;
+    *contact = stored;
+    return true;
 }
 
 int contact_store(const char *run, const struct contact *contact)
@@ -100,7 +114,7 @@ int contact_store(const char *run, const struct contact *contact)
     EACH (word, contact->transport)
         line_add(&line, *word);
     channel_send(&file, &line);
-    int error = ferror(file.out) ? -errno : 0;
+    int error = ferror(file.out) ? -errno : check_writes(fileno(file.out));
     channel_close(&file);
     return error;
 }

@@ -34,7 +34,7 @@ static void start_recording(struct link *link, struct contact *contact)
     contact->directory = channel_word(&link->channel, 1);
     int error = contact_store(link->run, contact);
     if (error) {
-        link_fail(link, "cannot note how to reach it again: %s (name another place in TMPDIR)",
+        link_fail(link, "cannot note how to reach it again: %s (name another directory in TMPDIR)",
                   strerror(-error));
     } else if (!channel_says(&link->channel, "shared")) {
         char *text OWNED =

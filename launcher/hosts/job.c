@@ -74,11 +74,11 @@ static bool speaks_for_part(const struct arguments *arguments, const char *direc
 
 bool job_leave(const struct arguments *arguments, const char *run, int control_fd)
 {
-    struct job_place place = job_place(environ);
+    struct job_place own = job_place(environ);
     if (arguments->values[OPTION_JOIN] || !is_last_out(run, control_fd))
         return false;
-    if (place.size > 1 && count_launches(run) < (size_t)place.size &&
-        !speaks_for_part(arguments, run, control_fd, place.on_one_host))
+    if (own.size > 1 && count_launches(run) < (size_t)own.size &&
+        !speaks_for_part(arguments, run, control_fd, own.on_one_host))
         return false;
     hosts_fetch(arguments, run);
     return true;

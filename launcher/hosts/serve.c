@@ -1,6 +1,7 @@
 /* calltap remote serve: the far end of a link. It ends, with a message, at whatever fails. */
 #include "common/clock.h"
 #include "common/files.h"
+#include "formats/trace/flush.h"
 #include "formats/trace/loading.h"
 #include "launcher/hosts/hosts.h"
 #include "launcher/hosts/sides.h"
@@ -176,7 +177,7 @@ static int send_run(struct server *server, const char *directory)
     bool running = run_is_in_use(directory);
     if (!run_exists(directory))
         return reply(server, "none", "");
-    run_fold(directory);
+    run_flush(directory);
     server->sent_fingerprint = run_fingerprint(directory);
     int result = run_open(&run, directory) || transfer_send_run(&server->channel, &run) ? -1 : 0;
     running |= run.running;
@@ -199,7 +200,7 @@ static int send_files(struct server *server)
     if (!is_shared(run, channel_number(request, 1)))
         return send_run(server, run);
     hosts_fetch_followed(run);
-    run_fold(run);
+    run_flush(run);
     return reply(server, "shared", run);
 }
 

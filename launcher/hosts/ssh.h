@@ -7,7 +7,7 @@
 struct ssh_command {
     const char *destination; /* as it was written */
     const char *host;        /* without user or port */
-    size_t command_at;       /* the place of the first word of the remote command, or of the NULL */
+    size_t command_at;       /* the index of the first word of the remote command, or of the NULL */
     bool runs_nothing;       /* it only forwards, asks a question or starts a subsystem */
     bool chooses_terminal;
     name_list connection; /* the options that say how to reach the host */

@@ -18,9 +18,7 @@
 #define LONGEST_SETTING 4096
 
 #define AGENT_NAME(name, category) #name,
-#define AGENT_CATEGORY(name, category) category,
 const char *const trace_names[] = {AGENTS(AGENT_NAME) "none", NULL};
-static const uint32_t agent_categories[] = {AGENTS(AGENT_CATEGORY)};
 
 char *absolute_path(const char *path)
 {
@@ -34,6 +32,13 @@ char *library_directory(void)
     for (int level = 0; program && level < 2 && strrchr(program, '/'); level++)
         *strrchr(program, '/') = '\0';
     return format("%s/lib/calltap", program ? program : "");
+}
+
+static bool leads_to(const char *link, const char *real)
+{
+    char *target OWNED = realpath(link, NULL);
+    errno = EEXIST;
+    return span_is(span_of(target), real);
 }
 
 /* LD_PRELOAD splits at blanks and colons, and expands $, so such a path gets a link. */
@@ -51,8 +56,8 @@ static char *plain_library_directory(void)
         say("LD_PRELOAD cannot name %s (install calltap, or set TMPDIR, where the path has no "
             "blank or colon)",
             real);
-    else if (symlink(real, link) != 0 && errno != EEXIST)
-        say("cannot create %s: %s (name another place in TMPDIR)", link, strerror(errno));
+    else if (symlink(real, link) != 0 && (errno != EEXIST || !leads_to(link, real)))
+        say("cannot create %s: %s (name another directory in TMPDIR)", link, strerror(errno));
     else
         return link;
     free(link);
@@ -65,12 +70,10 @@ static int find_libraries(struct recording *recording, struct arguments *argumen
     if (!directory)
         return -1;
     recording->library_directory = pool_adopt(&arguments->pool, directory);
-    uint32_t categories = recording->settings.categories, all = 0;
-    for (size_t i = 0; i < LENGTH(agent_categories); i++)
-        all |= agent_categories[i] & DEFAULT_CATEGORIES;
-    bool whole = (categories & all) == all;
+    uint32_t agents = recording->settings.agents;
+    bool whole = (agents & DEFAULT_AGENTS) == DEFAULT_AGENTS;
     /* The pthread agent tells of new threads, also when its calls are not recorded. */
-    categories |= categories & CATEGORY_OS ? CATEGORY_THREADS : 0;
+    agents |= agents & AGENT_BIT(os) ? AGENT_BIT(pthread) : 0;
     char *first = pool_adopt(&arguments->pool,
                              format("%s/" LIBRARY_PREFIX "%s.so", directory, whole ? "" : "-core"));
     if (access(first, R_OK) != 0)
@@ -79,20 +82,20 @@ static int find_libraries(struct recording *recording, struct arguments *argumen
 
     struct text list = {0};
     text_add(&list, first);
-    for (size_t i = 0; i < LENGTH(agent_categories); i++) {
+    for (size_t i = 0; i < AGENT_COUNT; i++) {
         char *own = pool_adopt(&arguments->pool,
                                format("%s/" LIBRARY_PREFIX "-%s.so", directory, trace_names[i]));
         bool built = access(own, R_OK) == 0;
-        if (!(categories & agent_categories[i]) || (!built && !arguments->values[OPTION_TRACE]))
+        if (!(agents >> i & 1) || (!built && !arguments->values[OPTION_TRACE]))
             continue;
         if (!built) {
             text_free(&list);
             return fail("this calltap was built without the %s agent (see `calltap info`)",
                         trace_names[i]);
         }
-        if (!whole || !(agent_categories[i] & all))
+        if (!whole || !(DEFAULT_AGENTS >> i & 1))
             text_printf(&list, ":%s", own);
-        if (agent_categories[i] & CATEGORY_GPU_TRACE)
+        if (i == AGENT_INDEX_opencl)
             recording->injection.layer = whole ? first : own;
     }
     if (environment_get(recording->injection.settings, CALL_CODES_VARIABLE))
@@ -195,7 +198,7 @@ int recording_prepare(struct recording *recording, struct arguments *arguments)
     *recording = (struct recording){0};
     int result = take_variables(arguments) || check_values(arguments) || config_apply(arguments) ||
                  resolve_events(arguments->values[OPTION_COUNT], &codes);
-    /* The first place is the run's, whose name may not be known yet. */
+    /* The first variable names the run, and is set by recording_environment. */
     set_variable(recording, arguments, "CALLTAP_OUTPUT", "");
     for (enum option_id id = 0; !result && id < OPTION_TOTAL; id++) {
         char *name OWNED = option_variable(id);

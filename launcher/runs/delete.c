@@ -2,14 +2,18 @@
 
 #include "common/files.h"
 #include "formats/trace/deletion.h"
+#include "formats/trace/samples_format.h"
 #include "launcher/hosts/contacts.h"
 #include "launcher/runs/clearing.h"
 #include "report/database/meta.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <unistd.h>
 
+#define RECORDED_FILES "*" JOURNAL_SUFFIX ",*" TRACE_SUFFIX ",*" LIVE_SUFFIX ",*" SAMPLES_SUFFIX
 #define KEPT "the raw data of %s is kept, "
 #define STILL_RUNNING KEPT "as its program is still running (delete it once that has ended)"
 
@@ -23,6 +27,49 @@ static int sync_output(const struct output *output)
     char *real OWNED = realpath(output->path, NULL);
     int error = sync_path(output->path);
     return error || !real ? error : sync_path(dirname(real));
+}
+
+/* 0 or a negative errno. */
+static int read_through(const char *path)
+{
+    char block[65536];
+    int fd = file_open(path, O_RDONLY);
+    ssize_t got = fd < 0 ? fd : 1;
+    for (uint64_t offset = 0; got > 0; offset += (uint64_t)got)
+        got = file_read_at(fd, block, sizeof block, offset);
+    file_close(fd);
+    return (int)got;
+}
+
+static int check_readable(const char *run)
+{
+    DIR *listing = opendir(run);
+    int result = listing ? 0 : fail(KEPT "as it cannot be read: %s", run, strerror(errno));
+    for (struct dirent *file; listing && !result && (file = readdir(listing));) {
+        char *path OWNED = format("%s/%s", run, file->d_name);
+        int error =
+            span_matches_any(span_of(file->d_name), RECORDED_FILES) ? read_through(path) : 0;
+        if (error)
+            result = fail(KEPT "as %s cannot be read: %s", run, path, strerror(-error));
+    }
+    if (listing)
+        closedir(listing);
+    return result;
+}
+
+/* A file that could not be read counts as damaged, but may be whole. So such a run is read again.
+ */
+static int store_whole(struct report *whole, const char *run, struct translation translation)
+{
+    /* The report may have been of a part, and the database will be all there is. */
+    translation.selection = (struct selection)WHOLE_RUN;
+    if (report_store(whole, run, &translation, &(bool){false}))
+        return -1;
+    if (!database_integer(&whole->database, "SELECT count(*) FROM notes WHERE kind = 'damage'"))
+        return 0;
+    report_close(whole);
+    translation.again = true;
+    return check_readable(run) ? -1 : report_store(whole, run, &translation, &(bool){false});
 }
 
 static int check_finished(struct report *whole, const char *fingerprint)
@@ -85,16 +132,12 @@ static int check_and_remove(struct report *whole)
 static int delete_one(const struct report *shown)
 {
     const char *run = shown->directory;
-    struct translation translation = shown->translation;
     struct report whole = {0};
     if (access(run, W_OK) != 0)
         return fail(KEPT "as it cannot be changed: %s", run, strerror(errno));
     if (run_was_deleted(run))
         return run_is_in_use(run) ? fail(STILL_RUNNING, run) : remove_raw_data(run);
-    /* The report may have been of a part, and the database will be all there is. */
-    translation.selection = (struct selection)WHOLE_RUN;
-    int result =
-        report_store(&whole, run, &translation, &(bool){false}) || check_and_remove(&whole);
+    int result = store_whole(&whole, run, shown->translation) || check_and_remove(&whole);
     if (!result)
         say("deleted the raw data of %s; its tables stay in " DATABASE_FILE ", but for `events`",
             run);

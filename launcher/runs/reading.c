@@ -24,10 +24,10 @@ static int read_categories(const char *text, uint32_t *categories)
         names[i] = category_names[i].name;
     *categories = text ? 0 : CATEGORY_ALL;
     while (span_next(&list, ",", &name)) {
-        int place = keyword_index("category", name, names);
-        if (place < 0)
+        int index = keyword_index("category", name, names);
+        if (index < 0)
             return -1;
-        *categories |= category_names[place].bit;
+        *categories |= category_names[index].bit;
     }
     return *categories ? 0 : fail("--category names none (write --category mpi,threads)");
 }
@@ -116,18 +116,18 @@ static int read_paths(struct arguments *arguments, enum option_id id, const char
 static int open_log(const struct arguments *arguments)
 {
     const char *const *values = arguments->values;
-    const char *places[] = {values[OPTION_LOG_PATH], getenv("CALLTAP_LOGDIR"),
-                            getenv("AMDUPROF_LOGDIR"), temporary_directory()},
-               **place = places;
+    const char *directories[] = {values[OPTION_LOG_PATH], getenv("CALLTAP_LOGDIR"),
+                                 getenv("AMDUPROF_LOGDIR"), temporary_directory()},
+               **directory = directories;
     if (!values[OPTION_ENABLE_LOG] && !values[OPTION_ENABLE_LOGTS] && !values[OPTION_LOG_PATH])
         return 0;
-    while (!*place || !**place)
-        place++;
-    if (make_directory(*place, "choose another place with --log-path"))
+    while (!*directory || !**directory)
+        directory++;
+    if (make_directory(*directory, "choose another directory with --log-path"))
         return -1;
-    char *path OWNED = format("%s/%s-calltap.log", *place, user_name());
+    char *path OWNED = format("%s/%s-calltap.log", *directory, user_name());
     int error = log_open(path, values[OPTION_ENABLE_LOGTS]);
-    return error ? fail("cannot write %s: %s (choose another place with --log-path)", path,
+    return error ? fail("cannot write %s: %s (choose another directory with --log-path)", path,
                         strerror(-error))
                  : 0;
 }
@@ -167,15 +167,15 @@ int translation_choose_host(struct arguments *arguments, const char *run, bool o
     if (wanted ? strcasecmp(wanted, "all") == 0 : !one_by_default)
         return 0;
     const char *const *hosts = run_hosts(run, &arguments->pool);
-    int place = 0;
+    int index = 0;
     host_name(here);
-    if (wanted && (place = keyword_index("host", span_of(wanted), hosts)) < 0)
+    if (wanted && (index = keyword_index("host", span_of(wanted), hosts)) < 0)
         return -1;
     if (!hosts[0] || !hosts[1])
         return 0;
     for (int i = 0; !wanted && hosts[i]; i++)
-        place = strcmp(hosts[i], here) == 0 ? i : place;
-    translation->selection.host = hosts[place];
+        index = strcmp(hosts[i], here) == 0 ? i : index;
+    translation->selection.host = hosts[index];
     return 0;
 }
 

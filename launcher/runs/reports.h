@@ -19,7 +19,7 @@ int reports_close(struct reports *reports, const struct arguments *arguments, un
                   int status);
 
 /*
- * The place among `formats`, which start with text and csv, of the one that is `named`, else of the
+ * The index among `formats`, which start with text and csv, of the one that is `named`, else of the
  * path's suffix, else of the one that the other options imply. -1 after a message.
  */
 int format_index(const struct arguments *arguments, const char *named, const char *path,

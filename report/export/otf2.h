@@ -20,7 +20,7 @@ struct region {
     OTF2_RegionRole role;
 };
 
-/* Numbers, each with its place in the order of their coming. Zeroed, it is empty. */
+/* Numbers, indexed in the order in which they were first seen. Zeroed, it is empty. */
 struct numbering {
     uint64_t *items;
     size_t count, capacity;
@@ -34,10 +34,10 @@ struct rank {
 
 struct group {
     int64_t number;           /* the communicator's, in the run */
-    struct numbering members; /* of places among the ranks */
+    struct numbering members; /* of indices into the ranks */
 };
 
-/* A place in a vector is OTF2's reference. */
+/* An index into a vector is OTF2's reference. */
 struct definitions {
     struct dictionary strings;
     VECTOR(struct location) locations;
@@ -49,13 +49,13 @@ struct definitions {
     uint64_t end_ns;
 };
 
-uint32_t number_index(struct numbering *places, uint64_t number);
+uint32_t number_index(struct numbering *numbering, uint64_t number);
 OTF2_StringRef define_string(struct definitions *definitions, const char *text);
 OTF2_RegionRef define_region(struct definitions *definitions, const struct slice *slice);
 struct rank *define_rank(struct definitions *definitions, int64_t job, int64_t rank);
 OTF2_CommRef define_communicator(struct definitions *definitions, int64_t job, int64_t number);
 
-/* A world rank's place in a communicator, which gains it if need be. */
+/* A world rank's index in a communicator, which gains it if need be. */
 uint32_t define_member(struct definitions *definitions, OTF2_CommRef communicator, int64_t job,
                        int64_t rank);
 

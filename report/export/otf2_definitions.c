@@ -33,46 +33,42 @@ static const struct {
 #undef COLLECTIVE
 };
 
-static const struct {
-    const char *category;
-    OTF2_Paradigm paradigm;
-} paradigms[] = {
-    {"mpi", OTF2_PARADIGM_MPI},         {"opencl", OTF2_PARADIGM_OPENCL},
-    {"kernel", OTF2_PARADIGM_OPENCL},   {"transfer", OTF2_PARADIGM_OPENCL},
-    {"pthread", OTF2_PARADIGM_PTHREAD}, {"openmp", OTF2_PARADIGM_OPENMP},
-    {"user", OTF2_PARADIGM_USER},
+static const OTF2_Paradigm paradigms[] = {
+    [PARADIGM_OTHER] = OTF2_PARADIGM_NONE,    [PARADIGM_MPI] = OTF2_PARADIGM_MPI,
+    [PARADIGM_OPENCL] = OTF2_PARADIGM_OPENCL, [PARADIGM_PTHREAD] = OTF2_PARADIGM_PTHREAD,
+    [PARADIGM_OPENMP] = OTF2_PARADIGM_OPENMP, [PARADIGM_USER] = OTF2_PARADIGM_USER,
 };
 
-static size_t collective_place(const char *function)
+static size_t collective_index(const char *function)
 {
-    size_t place = 0;
-    while (place < LENGTH(collectives) &&
-           !span_matches_any(span_of(function), collectives[place].functions))
-        place++;
-    return place;
+    size_t index = 0;
+    while (index < LENGTH(collectives) &&
+           !span_matches_any(span_of(function), collectives[index].functions))
+        index++;
+    return index;
 }
 
 bool collective_operation(const char *function, OTF2_CollectiveOp *operation)
 {
-    size_t place = collective_place(function);
-    if (place < LENGTH(collectives))
-        *operation = collectives[place].operation;
-    return place < LENGTH(collectives);
+    size_t index = collective_index(function);
+    if (index < LENGTH(collectives))
+        *operation = collectives[index].operation;
+    return index < LENGTH(collectives);
 }
 
-uint32_t number_index(struct numbering *places, uint64_t number)
+uint32_t number_index(struct numbering *numbering, uint64_t number)
 {
-    if (!map_get(&places->by_number, number)) {
-        *PUSH(*places) = number;
-        map_set(&places->by_number, number, (void *)places->count);
+    if (!map_get(&numbering->by_number, number)) {
+        *PUSH(*numbering) = number;
+        map_set(&numbering->by_number, number, (void *)numbering->count);
     }
-    return (uint32_t)(uintptr_t)map_get(&places->by_number, number) - 1;
+    return (uint32_t)(uintptr_t)map_get(&numbering->by_number, number) - 1;
 }
 
-static void places_free(struct numbering *places)
+static void numbering_free(struct numbering *numbering)
 {
-    free(places->items);
-    map_clear(&places->by_number, NULL);
+    free(numbering->items);
+    map_clear(&numbering->by_number, NULL);
 }
 
 static uint64_t pair(int64_t high, int64_t low)
@@ -87,40 +83,37 @@ OTF2_StringRef define_string(struct definitions *definitions, const char *text)
 
 OTF2_RegionRef define_region(struct definitions *definitions, const struct slice *slice)
 {
-    struct region region = {define_string(definitions, slice->name), OTF2_PARADIGM_NONE,
-                            OTF2_REGION_ROLE_FUNCTION};
-    OTF2_RegionRef place = number_index(
+    struct region region = {define_string(definitions, slice->name),
+                            paradigms[slice->api->paradigm], OTF2_REGION_ROLE_FUNCTION};
+    OTF2_RegionRef index = number_index(
         &definitions->region_keys, pair(define_string(definitions, slice->category), region.name));
-    if (place < definitions->regions.count)
-        return place;
-    for (size_t i = 0; i < LENGTH(paradigms); i++)
-        if (strcmp(slice->category, paradigms[i].category) == 0)
-            region.paradigm = paradigms[i].paradigm;
+    if (index < definitions->regions.count)
+        return index;
     if (strcmp(slice->category, "transfer") == 0)
         region.role = OTF2_REGION_ROLE_DATA_TRANSFER;
-    if (region.paradigm == OTF2_PARADIGM_MPI && collective_place(slice->name) < LENGTH(collectives))
-        region.role = collectives[collective_place(slice->name)].role;
+    if (region.paradigm == OTF2_PARADIGM_MPI && collective_index(slice->name) < LENGTH(collectives))
+        region.role = collectives[collective_index(slice->name)].role;
     else if (span_matches_any(span_of(slice->name), "MPI_*send*,MPI_*recv*"))
         region.role = OTF2_REGION_ROLE_POINT2POINT;
     *PUSH(definitions->regions) = region;
-    return place;
+    return index;
 }
 
 struct rank *define_rank(struct definitions *definitions, int64_t job, int64_t rank)
 {
-    uint32_t place = number_index(&definitions->rank_keys, pair(job, rank));
-    if (place == definitions->ranks.count)
+    uint32_t index = number_index(&definitions->rank_keys, pair(job, rank));
+    if (index == definitions->ranks.count)
         *PUSH(definitions->ranks) = (struct rank){rank, OTF2_UNDEFINED_LOCATION};
-    return &definitions->ranks.items[place];
+    return &definitions->ranks.items[index];
 }
 
 OTF2_CommRef define_communicator(struct definitions *definitions, int64_t job, int64_t number)
 {
     number = number == UNKNOWN ? 0 : number;
-    OTF2_CommRef place = number_index(&definitions->communicator_keys, pair(job, number));
-    if (place == definitions->communicators.count)
+    OTF2_CommRef index = number_index(&definitions->communicator_keys, pair(job, number));
+    if (index == definitions->communicators.count)
         PUSH(definitions->communicators)->number = number;
-    return place;
+    return index;
 }
 
 uint32_t define_member(struct definitions *definitions, OTF2_CommRef communicator, int64_t job,
@@ -176,12 +169,12 @@ struct writing {
 /* A string must be written before what refers to it. */
 static OTF2_StringRef string(struct writing *writing, const char *text)
 {
-    OTF2_StringRef place = define_string(writing->definitions, text);
+    OTF2_StringRef index = define_string(writing->definitions, text);
     for (struct dictionary *all = &writing->definitions->strings; writing->strings < all->count;
          writing->strings++)
         OTF2_GlobalDefWriter_WriteString(writing->writer, (OTF2_StringRef)writing->strings,
                                          all->items[writing->strings].key.data);
-    return place;
+    return index;
 }
 
 static OTF2_SystemTreeNodeRef write_host(struct writing *writing, struct numbering *hosts,
@@ -218,7 +211,7 @@ static void write_locations(struct writing *writing)
                                            location->name, location->type, location->events,
                                            groups - 1);
     }
-    places_free(&hosts);
+    numbering_free(&hosts);
 }
 
 static void write_communicators(struct writing *writing)
@@ -269,16 +262,16 @@ void definitions_write(struct definitions *definitions, const struct run *run,
 void definitions_free(struct definitions *definitions)
 {
     EACH (group, definitions->communicators)
-        places_free(&group->members);
+        numbering_free(&group->members);
     dictionary_clear(&definitions->strings, NULL);
     free(definitions->locations.items);
     free(definitions->regions.items);
     free(definitions->ranks.items);
     free(definitions->communicators.items);
-    places_free(&definitions->metrics);
-    places_free(&definitions->region_keys);
-    places_free(&definitions->rank_keys);
-    places_free(&definitions->communicator_keys);
+    numbering_free(&definitions->metrics);
+    numbering_free(&definitions->region_keys);
+    numbering_free(&definitions->rank_keys);
+    numbering_free(&definitions->communicator_keys);
 }
 
 #endif

@@ -192,7 +192,7 @@ static int choose_file_in_run(struct arguments *arguments)
         return 0;
     values[OPTION_NEW_RUNID] = values[OPTION_CHART_ID];
     const char *run = run_name(arguments);
-    if (!run || make_directory(run, "choose another place with -o"))
+    if (!run || make_directory(run, "choose another file with -o"))
         return -1;
     values[OPTION_CHART_OUTPUT] = pool_adopt(&arguments->pool, format("%s/timechart.csv", run));
     return 0;
@@ -219,7 +219,7 @@ static int finish(struct chart *chart, int fd)
     free(chart->columns.items);
     gauges_free(&chart->gauges);
     return error
-               ? fail("cannot write the chart: %s (choose another place with -o)", strerror(-error))
+               ? fail("cannot write the chart: %s (choose another path with -o)", strerror(-error))
                : 0;
 }
 
@@ -239,7 +239,7 @@ static int run_timechart(struct arguments *arguments)
     const char *file = arguments->values[OPTION_CHART_OUTPUT];
     int fd = file ? open(file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
     if (file && fd < 0) {
-        fail("cannot write %s: %s (choose another place)", file, strerror(errno));
+        fail("cannot write %s: %s (choose another path)", file, strerror(errno));
         return has_program ? EXIT_OWN_FAILURE : EXIT_FAILURE;
     }
     gauges_find(&chart.gauges, arguments->values[OPTION_PER_CPU]);

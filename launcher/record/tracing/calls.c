@@ -4,10 +4,10 @@
 #include "formats/trace/format.h"
 #include "launcher/record/tracing/declarations.h"
 #include "launcher/record/tracing/tracing.h"
+#include "support/contents.h"
 
 #include <limits.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define EXAMPLE "int deflate(void *strm, int flush)"
 
 #define VARIADIC "its arguments vary, so calltap could not know how many to pass on"
@@ -68,22 +68,23 @@ static void add_type(struct text *text, const struct c_variable *variable)
         text_printf(text, " %u", variable->bits);
 }
 
-/* Gives each parameter its place, by the machine's ABI. Returns the number of words on the stack.
+/* Gives each parameter its register or stack slot, by the machine's ABI. Returns the number of
+ * words on the stack.
  */
-static unsigned place_parameters(const struct c_function *function, unsigned *places)
+static unsigned assign_slots(const struct c_function *function, unsigned *slots)
 {
     unsigned integers = 0, reals = 0, words = 0;
     for (unsigned i = 0; i < function->count; i++) {
         const struct c_variable *parameter = &function->parameters[i];
         bool is_wide = parameter->bits > 64;
         if (parameter->kind != C_REAL && integers < CALL_INTEGER_REGISTERS) {
-            places[i] = integers++;
+            slots[i] = integers++;
         } else if (parameter->kind == C_REAL && !(is_wide && CALL_LONG_DOUBLE_ON_STACK) &&
                    reals < CALL_REAL_REGISTERS) {
-            places[i] = CALL_INTEGER_REGISTERS + reals++;
+            slots[i] = CALL_INTEGER_REGISTERS + reals++;
         } else {
             words += is_wide && words % 2;
-            places[i] = CALL_REGISTERS + words;
+            slots[i] = CALL_REGISTERS + words;
             words += 1 + is_wide;
         }
     }
@@ -92,15 +93,15 @@ static unsigned place_parameters(const struct c_function *function, unsigned *pl
 
 static void add_code(struct text *codes, const struct c_function *function)
 {
-    unsigned places[MAX_PARAMETERS];
+    unsigned slots[MAX_PARAMETERS];
     unsigned count = function->count < RECORD_MAX_VALUES ? function->count : RECORD_MAX_VALUES;
     struct span name = function->result.name;
     if (count < function->count)
         say("only the first %u arguments of %.*s are recorded", count, (int)name.size, name.data);
     text_separate(codes, ";");
-    text_printf(codes, "%u/", place_parameters(function, places));
+    text_printf(codes, "%u/", assign_slots(function, slots));
     for (unsigned i = 0; i < count; i++)
-        text_printf(codes, i ? ".%u" : "%u", places[i]);
+        text_printf(codes, i ? ".%u" : "%u", slots[i]);
     text_add(codes, "/");
     add_type(codes, &function->result);
     text_printf(codes, " %.*s(", (int)name.size, name.data);
@@ -142,14 +143,14 @@ static char *type_problem(const struct c_variable *variable, const char *verb)
 
 static char *problem_of(const struct c_function *function)
 {
-    unsigned places[MAX_PARAMETERS];
+    unsigned slots[MAX_PARAMETERS];
     for (size_t i = 0; i < LENGTH(unsafe_functions); i++)
         if (token_is((struct token){.text = function->result.name}, unsafe_functions[i].names))
             return format("%s (leave it out)", unsafe_functions[i].reason);
     if (function->variadic)
         return format("it is variadic: " VARIADIC " (trace its va_list twin; or, where they all "
                       "fit in registers as open's do, write them out)");
-    if (function->count > MAX_PARAMETERS || place_parameters(function, places) > CALL_STACK_WORDS)
+    if (function->count > MAX_PARAMETERS || assign_slots(function, slots) > CALL_STACK_WORDS)
         return format("it has over %d parameters, or over %d words of them on the stack (leave it "
                       "out)",
                       MAX_PARAMETERS, CALL_STACK_WORDS);
@@ -218,16 +219,16 @@ static int read_source(struct compiler *compiler, const char *source)
 
 static int read_file(struct compiler *compiler, const char *path)
 {
-    struct text contents = {0};
+    struct text contents = {0}, lines = {0};
     int result = settings_file_read(path, "--call", &contents);
-    size_t size = contents.size, mark = strlen(BYTE_ORDER_MARK);
-    const char *source = pool_adopt(&compiler->pool, text_take(&contents));
-    if (result == 0 && strlen(source) < size)
-        return fail("%s has zero bytes, as UTF-16 does (save it as UTF-8 text)", path);
+    if (result == 0 && strlen(text_string(&contents)) < contents.size)
+        result = fail("%s has zero bytes, as UTF-16 does (save it as UTF-8 text)", path);
+    text_add_lines(&lines, text_string(&contents));
+    text_free(&contents);
+    const char *source = pool_adopt(&compiler->pool, text_take(&lines));
     compiler->path = path;
     if (result == 0)
-        result =
-            read_source(compiler, source + (strncmp(source, BYTE_ORDER_MARK, mark) ? 0 : mark));
+        result = read_source(compiler, source);
     compiler->path = NULL;
     return result;
 }
@@ -271,10 +272,10 @@ int calls_compile(const struct arguments *arguments, struct text *codes)
         "--call works only on x86-64 and aarch64 (put trace points around the calls instead)");
 #endif
     struct compiler compiler = {.reader = c_reader_new()};
-    uint32_t categories = traced_categories(arguments);
+    uint32_t agents = traced_agents(arguments);
     int result = read_all(&compiler, arguments->values[OPTION_CALL]);
 #define LEAVE_TO_AGENT(name, category) \
-    if (result == 0 && categories & (category) & ~CATEGORY_USER) \
+    if (result == 0 && agents & AGENT_BIT(name) & ~AGENT_BIT(user)) \
         leave_to_agent(&compiler, #name);
     AGENTS(LEAVE_TO_AGENT)
     EACH (function, compiler.functions)

@@ -30,11 +30,8 @@ static const struct {
 #define PASSED_ELEMENTS "groups,host,view,profile"
 #define PASSED_ATTRIBUTES "description,id,xmlns*,xsi:*"
 
-#define AGENT_ROW(name, category) {#name, category},
-static const struct {
-    const char *name;
-    uint32_t categories;
-} agents[] = {AGENTS(AGENT_ROW)};
+#define AGENT_ROW(name, category) #name,
+static const char *const agents[] = {AGENTS(AGENT_ROW)};
 
 enum choice { UNSAID, ON, OFF };
 
@@ -112,12 +109,12 @@ static void open_group(struct config *config, struct span name, bool active)
     struct search search = {.suggestion = {.typed = name}};
     config->subgroup = NULL;
     for (config->agent = 0; config->agent < LENGTH(agents); config->agent++) {
-        char *capitals OWNED = format("%s", agents[config->agent].name);
+        char *capitals OWNED = format("%s", agents[config->agent]);
         for (char *letter = capitals; *letter; letter++)
             *letter = (char)toupper(*letter);
         if (!offer(&search, capitals))
             continue;
-        config->functions = agent_functions(agents[config->agent].name, config->pool);
+        config->functions = agent_functions(agents[config->agent], config->pool);
         if (config->groups[config->agent] != OFF)
             config->groups[config->agent] = active ? ON : OFF;
         return;
@@ -128,7 +125,7 @@ static void open_group(struct config *config, struct span name, bool active)
 static void open_subgroup(struct config *config, struct span name, bool active)
 {
     struct search search = {.suggestion = {.typed = name}};
-    const char *agent = agents[config->agent].name;
+    const char *agent = agents[config->agent];
     for (config->subgroup = subgroups; config->subgroup->name; config->subgroup++) {
         if (strcmp(config->subgroup->agent, agent) != 0 || !offer(&search, config->subgroup->name))
             continue;
@@ -146,7 +143,7 @@ static void open_event(struct config *config, struct span name, bool active)
     EACH (function, config->functions) {
         if (!offer(&search, *function))
             continue;
-        const struct subgroup *own = subgroup_of(agents[config->agent].name, *function);
+        const struct subgroup *own = subgroup_of(agents[config->agent], *function);
         if (config->open[config->depth - 1] == SUBGROUP && own != config->subgroup)
             refuse(config, "%s is not of the sub_group %s (move it to %s)", *function,
                    config->subgroup->name, own->name);
@@ -271,13 +268,13 @@ static int parse(struct config *config, const struct text *contents)
 static void choose_agents(const struct config *config, struct arguments *arguments)
 {
     const char *given = arguments->values[OPTION_TRACE];
-    uint32_t categories = traced_categories(arguments);
+    uint32_t traced = traced_agents(arguments);
     struct text list = {0};
     for (size_t i = 0; i < LENGTH(agents); i++) {
-        bool wanted = categories & agents[i].categories || (!given && config->groups[i] == ON);
+        bool wanted = traced >> i & 1 || (!given && config->groups[i] == ON);
         if (wanted && config->groups[i] != OFF &&
-            (given || agent_functions(agents[i].name, config->pool).count > 0))
-            text_printf(&list, "%s%s", list.size ? "," : "", agents[i].name);
+            (given || agent_functions(agents[i], config->pool).count > 0))
+            text_printf(&list, "%s%s", list.size ? "," : "", agents[i]);
     }
     text_add(&list, list.size ? "" : "none");
     arguments->values[OPTION_TRACE] = pool_adopt(&arguments->pool, text_take(&list));

@@ -81,12 +81,11 @@ function_list agent_functions(const char *agent, struct pool *pool)
     return functions;
 }
 
-uint32_t traced_categories(const struct arguments *arguments)
+uint32_t traced_agents(const struct arguments *arguments)
 {
-    struct settings defaults;
+    uint32_t agents = DEFAULT_AGENTS;
     struct span unknown;
-    settings_read(NULL, &defaults);
     if (arguments->values[OPTION_TRACE])
-        settings_parse_trace(arguments->values[OPTION_TRACE], &defaults.categories, &unknown);
-    return defaults.categories;
+        settings_parse_agents(arguments->values[OPTION_TRACE], &agents, &unknown);
+    return agents;
 }

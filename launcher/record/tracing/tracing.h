@@ -20,8 +20,8 @@ int config_apply(struct arguments *arguments);
 
 typedef VECTOR(const char *) function_list;
 
-/* The categories that --trace chooses, or the default ones. */
-uint32_t traced_categories(const struct arguments *arguments);
+/* The set of agents that --trace chooses, or the default ones. */
+uint32_t traced_agents(const struct arguments *arguments);
 
 /* The functions that an agent records; none for one that was not built. `pool` keeps them. */
 function_list agent_functions(const char *agent, struct pool *pool);

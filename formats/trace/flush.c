@@ -1,7 +1,9 @@
 /*
- * Folding .live files into .trace files once their writers are gone. The .live file goes last, and
+ * Flushing .live files into .trace files once their writers are gone. The .live file goes last, and
  * a chunk that is there twice is read once, so this is safe against a kill at any point.
  */
+#include "formats/trace/flush.h"
+
 #include "common/files.h"
 #include "formats/trace/loading.h"
 #include "support/temporary.h"
@@ -28,7 +30,8 @@ static void add_spare_definitions(struct text *chunks, const struct chunk_list *
             chunks->size += chunk->size;
 }
 
-/* What the trace lacks. The chunks of state are last, and show that the file is whole. */
+/* The chunks that the .trace file lacks. Those of state come last, and mark the file as complete.
+ */
 static struct text missing_chunks(const struct chunk_list *present, int fd,
                                   const struct text *snapshot)
 {
@@ -75,7 +78,7 @@ static bool append_snapshot(const char *trace_path, const struct text *snapshot)
     return done;
 }
 
-static void fold_files(const char *trace, const char *live, uint64_t birth_ns)
+static void flush_files(const char *trace, const char *live, uint64_t birth_ns)
 {
     struct text snapshot = {0};
     struct stat status;
@@ -95,7 +98,7 @@ static void fold_files(const char *trace, const char *live, uint64_t birth_ns)
 }
 
 /* A process that was killed while it made its files has not told the journal of them. */
-static void fold_unannounced(const struct run *run, const struct process *process)
+static void flush_unannounced(const struct run *run, const struct process *process)
 {
     for (unsigned attempt = 0;; attempt++) {
         char *trace OWNED = format("%s/%s-%llu-%u" TRACE_SUFFIX, run->directory, process->host,
@@ -103,11 +106,11 @@ static void fold_unannounced(const struct run *run, const struct process *proces
         char *live OWNED = live_path_beside(trace);
         if (access(trace, F_OK) != 0)
             return;
-        fold_files(trace, live, 0);
+        flush_files(trace, live, 0);
     }
 }
 
-void run_fold(const char *directory)
+void run_flush(const char *directory)
 {
     char host[HOST_NAME_SIZE];
     struct run run = {.directory = directory};
@@ -119,10 +122,10 @@ void run_fold(const char *directory)
             continue;
         char *beside OWNED = process->trace_path ? live_path_beside(process->trace_path) : NULL;
         if (beside)
-            fold_files(process->trace_path, process->live_path ? process->live_path : beside,
-                       process->birth.realtime_ns);
+            flush_files(process->trace_path, process->live_path ? process->live_path : beside,
+                        process->birth.realtime_ns);
         else if (process->reaped)
-            fold_unannounced(&run, process);
+            flush_unannounced(&run, process);
     }
     run_close(&run);
 }
