@@ -62,7 +62,8 @@ static bool is_ready(struct debuginfod *servers)
 /* With one dead server among several, a file that none has takes the whole time too. */
 static void judge_failure(struct debuginfod *servers, int error, uint64_t elapsed_ns)
 {
-    double timeout = strtod(getenv(TIMEOUT), NULL);
+    const char *setting = getenv(TIMEOUT);
+    double timeout = setting ? strtod(setting, NULL) : 0;
     bool timed_out = error == ETIME || (timeout > 0 && (double)elapsed_ns / 1e9 >= timeout);
     /* EFBIG is for DEBUGINFOD_MAXSIZE. */
     if (!timed_out && (error == ENOENT || error == EFBIG))

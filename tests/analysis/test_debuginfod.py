@@ -105,7 +105,7 @@ def test_samples_and_their_source(scratch, serving):
 
 def test_a_server_that_never_answers_is_asked_once(build, monkeypatch):
     run("strip", "-o", "inlined", build("inlined.c"))
-    shutil.copy(build("spelt.c", "-g0", '-DFUNCTION="step"', '-DLOCK="guard"'), "spelt")
+    shutil.copy(build("spelt.c", "-g0"), "spelt")
     collect("sh", "-c", "./inlined; ./spelt")
     monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
     with listener() as (server, url):

@@ -46,8 +46,9 @@ def assert_accounts(*words):
     assert sites == {f"{CREDIT} {at('accounts.cpp', 'credit locks here')} inlined in {DEPOSIT}": 30,
                      AUDIT: 5}
     assert lock_names() == {"bank::vault"}
-    assert query("SELECT sum(count) FROM call_stacks WHERE function = 'pthread_mutex_lock' AND"
-                 f" stack LIKE '%;main {at('accounts.cpp', 'main deposits here')};{CREDIT}%'") == [(30,)]
+    main = f"main {at('accounts.cpp', 'main deposits here')}"
+    assert query("SELECT sum(count) FROM call_stacks WHERE function = 'pthread_mutex_lock'"
+                 f" AND stack LIKE '%;{main};{CREDIT}%'") == [(30,)]
     assert not re.search("is gone|rebuilt|cannot|is missing", summary())
     if may_sample(SAMPLED):
         hottest = table("lines")[0]
@@ -211,6 +212,6 @@ def test_symbols_alone(build, function, lock, function_name, lock_name):
 
 def test_a_symbol_that_is_too_long_to_demangle_is_told_of(build):
     symbol = f"_Z1100{'x' * 1100}v"
-    collect(build("spelt.c", "-g0", f'-DFUNCTION="{symbol}"', '-DLOCK="guard"'))
+    collect(build("spelt.c", "-g0", f'-DFUNCTION="{symbol}"'))
     assert [site.split("+")[0] for site in lock_sites()] == [symbol]
     assert "longer than 1024 bytes stay mangled" in summary()

@@ -2,6 +2,13 @@
 #include <pthread.h>
 #include <time.h>
 
+#ifndef FUNCTION
+#define FUNCTION "step"
+#endif
+#ifndef LOCK
+#define LOCK "guard"
+#endif
+
 pthread_mutex_t lock __asm__(LOCK) = PTHREAD_MUTEX_INITIALIZER;
 void function(void) __asm__(FUNCTION);
 
