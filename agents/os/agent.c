@@ -72,20 +72,34 @@ static void record_counts(int tid, bool first, uint64_t preempted, uint64_t swit
                 NULL, (uint64_t[]){(uint64_t)tid, first, running, preempted, switches, migrations});
 }
 
-static void record_reading(int tid, bool first)
+struct reading {
+    int tid;
+    uint64_t preempted, switches, migrations;
+};
+
+static void read_counts(void *context)
 {
+    struct reading *reading = context;
     char text[768], *at = text;
-    int saved_errno = errno;
-    read_file(tid, "/schedstat", text, sizeof text);
+    read_file(reading->tid, "/schedstat", text, sizeof text);
     /* The file's own time on the CPU lags by up to a tick. */
     next_number(&at);
-    uint64_t preempted = next_number(&at), switches = next_number(&at);
-    read_file(tid, "/sched", text, sizeof text);
-    at = strstr(text, MIGRATIONS);
+    reading->preempted = next_number(&at);
+    reading->switches = next_number(&at);
     /* A kernel that keeps no such statistics shows zeros, though the thread has run. */
-    if (switches == 1)
-        preempted = switches = 0;
-    record_counts(tid, first, preempted, switches, next_number(&at));
+    if (reading->switches == 1)
+        reading->preempted = reading->switches = 0;
+    read_file(reading->tid, "/sched", text, sizeof text);
+    at = strstr(text, MIGRATIONS);
+    reading->migrations = next_number(&at);
+}
+
+static void record_reading(int tid, bool first)
+{
+    struct reading reading = {.tid = tid};
+    int saved_errno = errno;
+    calltap_section(read_counts, &reading);
+    record_counts(tid, first, reading.preempted, reading.switches, reading.migrations);
     errno = saved_errno;
 }
 
@@ -108,7 +122,7 @@ static void thread_started(void)
 
 static void before_end(void)
 {
-    char entries[512] __attribute__((aligned(8)));
+    char entries[sizeof(struct dirent64)] __attribute__((aligned(8)));
     int saved_errno = errno, fd = file_open("/proc/self/task", O_RDONLY | O_DIRECTORY);
     for (ssize_t size; fd >= 0 && (size = getdents64(fd, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size; at += ((const struct dirent64 *)(entries + at))->d_reclen) {

@@ -18,7 +18,7 @@
 static uint64_t names[REMEMBERED];
 
 /* 0 for a descriptor that is not open. fstat would have a network file system flush and ask. */
-static uint64_t identify(int fd)
+__attribute__((noinline)) static uint64_t identify(int fd)
 {
     struct statx status;
     if (fd < 0 || syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
@@ -31,21 +31,34 @@ static uint64_t identify(int fd)
     return hash_bytes(identity, sizeof identity) | 1ULL << 63;
 }
 
-__attribute__((noinline)) static uint32_t look_up(int fd)
+struct lookup {
+    int fd;
+    uint32_t name;
+};
+
+static void look_up_in_section(void *context)
 {
+    struct lookup *lookup = context;
     char link[48], path[LONGEST_PATH];
-    proc_path(link, "thread-self/fd/", fd, "");
+    proc_path(link, "thread-self/fd/", lookup->fd, "");
     long size = syscall(SYS_readlinkat, AT_FDCWD, link, path, sizeof path);
-    return size > 0 ? calltap_blob(path, (size_t)size) : UNKNOWN_BLOB;
+    lookup->name = size > 0 ? calltap_blob(path, (size_t)size) : UNKNOWN_BLOB;
+}
+
+static uint32_t look_up(int fd)
+{
+    struct lookup lookup = {.fd = fd};
+    calltap_section(look_up_in_section, &lookup);
+    return lookup.name;
 }
 
 uint32_t file_name(int fd)
 {
     int saved_errno = errno;
-    uint64_t key = identify(fd) & ~ID_MASK, *place = &names[(unsigned)fd % REMEMBERED];
-    uint64_t name = key ? __atomic_load_n(place, __ATOMIC_RELAXED) : 0;
+    uint64_t key = identify(fd) & ~ID_MASK, *entry = &names[(unsigned)fd % REMEMBERED];
+    uint64_t name = key ? __atomic_load_n(entry, __ATOMIC_RELAXED) : 0;
     if ((name & ~ID_MASK) != key)
-        __atomic_store_n(place, name = key | look_up(fd), __ATOMIC_RELAXED);
+        __atomic_store_n(entry, name = key | look_up(fd), __ATOMIC_RELAXED);
     errno = saved_errno;
     return name & ID_MASK;
 }

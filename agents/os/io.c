@@ -2,6 +2,7 @@
 #include "agents/os/os.h"
 #include "common/pages.h"
 
+#include <dirent.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -9,7 +10,7 @@ const struct agent io_agent = {.name = "io", .category = OS_CATEGORY};
 
 static bool opens(enum io_kind kind)
 {
-    return kind == IO_OPEN || kind == IO_FOPEN;
+    return kind >= IO_OPEN;
 }
 
 /*
@@ -42,9 +43,11 @@ static void name_files(const struct io_row *row, word *shown)
     word *names = shown + row->count;
     if (row->kind == IO_FOPEN)
         shown[1] = text_at(shown[1]);
-    if (opens(row->kind))
-        shown[row->count == 3] = text_at(shown[row->count == 3]);
-    else
+    if (row->kind == IO_OPEN || row->kind == IO_FOPEN || row->kind == IO_OPENDIR)
+        shown[0] = text_at(shown[0]);
+    else if (row->kind == IO_OPENAT)
+        shown[1] = text_at(shown[1]);
+    else if (!opens(row->kind))
         names[0] = file_name((int)shown[row->kind == IO_SENDFILE]);
     if (row->kind == IO_SENDFILE || row->kind == IO_COPY)
         names[1] = file_name((int)shown[row->kind == IO_COPY ? 2 : 0]);
@@ -56,6 +59,13 @@ static uint64_t bytes_of_messages(const struct mmsghdr *messages, int64_t count)
     for (int64_t i = 0; i < count; i++)
         bytes += messages[i].msg_len;
     return bytes;
+}
+
+static int descriptor_of(enum io_kind kind, word opened)
+{
+    if (kind == IO_OPENDIR)
+        return dirfd((DIR *)opened);
+    return kind >= IO_FOPEN ? fileno((FILE *)opened) : (int)opened;
 }
 
 /* Only the descriptor tells which file a path has led to. */
@@ -94,7 +104,7 @@ word io_trace(const struct io_row *row, struct origin origin, const word *argume
     word returned = invoke(real, given, row->count);
     int64_t result = row->returns_int ? (int)returned : (int64_t)returned;
     /* stdio's own write returns 0 when it fails. */
-    bool failed = row->kind == IO_FOPEN || (stream && row->kind == IO_WRITE && arguments[2])
+    bool failed = row->kind >= IO_FOPEN || (stream && row->kind == IO_WRITE && arguments[2])
                       ? !result
                       : result < 0;
     if (row->kind == IO_READ_MANY || row->kind == IO_WRITE_MANY) {
@@ -109,7 +119,7 @@ word io_trace(const struct io_row *row, struct origin origin, const word *argume
     if (row->kind == IO_CLOSE)
         file_forget((int)arguments[0]);
     else if (opens(row->kind) && !failed)
-        record_opened(&call, row->kind == IO_FOPEN ? fileno((FILE *)returned) : (int)result);
+        record_opened(&call, descriptor_of(row->kind, returned));
     return returned;
 }
 

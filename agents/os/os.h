@@ -33,23 +33,32 @@ enum io_kind {
     IO_CLOSE,
     IO_READ_MANY, /* messages, whose lengths are in the second argument */
     IO_WRITE_MANY,
-    IO_SENDFILE, /* to the first from the second */
-    IO_COPY,     /* from the first to the third */
-    IO_OPEN,
-    IO_FOPEN,
+    IO_SENDFILE,   /* to the first from the second */
+    IO_COPY,       /* from the first to the third */
+    IO_OPEN,       /* from here on they open: by a path that comes first, */
+    IO_OPENAT,     /* or second, */
+    IO_OPEN_OTHER, /* or by none */
+    IO_FOPEN,      /* the last three return a stream */
+    IO_TMPFILE,
+    IO_OPENDIR,
 };
 
 /* The parameters that a row's own are followed by. */
-#define IO_TAIL_READ ", text from"
-#define IO_TAIL_WRITE ", text to"
-#define IO_TAIL_OTHER ", text file"
+#define IO_ERRNO ", out enum errno errno"
+#define IO_TAIL_READ ", text from" IO_ERRNO
+#define IO_TAIL_WRITE ", text to" IO_ERRNO
+#define IO_TAIL_OTHER ", text file" IO_ERRNO
 #define IO_TAIL_CLOSE IO_TAIL_OTHER
-#define IO_TAIL_READ_MANY IO_TAIL_READ ", out size bytes"
-#define IO_TAIL_WRITE_MANY IO_TAIL_WRITE ", out size bytes"
-#define IO_TAIL_SENDFILE IO_TAIL_READ IO_TAIL_WRITE
+#define IO_TAIL_READ_MANY ", text from, out size bytes" IO_ERRNO
+#define IO_TAIL_WRITE_MANY ", text to, out size bytes" IO_ERRNO
+#define IO_TAIL_SENDFILE ", text from, text to" IO_ERRNO
 #define IO_TAIL_COPY IO_TAIL_SENDFILE
-#define IO_TAIL_OPEN ""
-#define IO_TAIL_FOPEN ""
+#define IO_TAIL_OPEN IO_ERRNO
+#define IO_TAIL_OPENAT IO_ERRNO
+#define IO_TAIL_OPEN_OTHER IO_ERRNO
+#define IO_TAIL_FOPEN IO_ERRNO
+#define IO_TAIL_TMPFILE "out enum errno errno" /* it has no parameters */
+#define IO_TAIL_OPENDIR IO_ERRNO
 
 #define IO_IS_INT_int true
 #define IO_IS_INT_long false
@@ -64,11 +73,10 @@ struct io_row {
 };
 
 #define IO_ROW(function, kind, result, name, ...) \
-    (&(struct io_row){function, \
-                      #result " " #name "(" #__VA_ARGS__ IO_TAIL_##kind ", out enum errno errno)", \
-                      IO_##kind, COUNT_OF(__VA_ARGS__), IO_IS_INT_##result})
+    (&(struct io_row){function, #result " " #name "(" #__VA_ARGS__ IO_TAIL_##kind ")", IO_##kind, \
+                      IO_##kind == IO_TMPFILE ? 0 : COUNT_OF(__VA_ARGS__), IO_IS_INT_##result})
 
-/* Makes the call and records it. `stream`, unless NULL, is passed in place of the descriptor. */
+/* Makes the call and records it. `stream`, unless NULL, is passed instead of the descriptor. */
 word io_trace(const struct io_row *row, struct origin origin, const word *arguments, void *real,
               void *stream);
 

@@ -1,6 +1,6 @@
 /*
  * stdio calls read and write inside libc, where no wrapper sees them. But it reaches them through
- * the tables of its streams, so our functions take their places there. What is recorded is then
+ * the tables of its streams, so our functions replace them there. What is recorded is then
  * what reaches the kernel, whichever function or macro filled the buffer.
  */
 #include "agents/os/os.h"
