@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define MAX_INTERPRETERS 4
+#define MAX_DYNAMIC_SIZE 1024
 
 union file_start {
     char text[512];
@@ -25,6 +26,20 @@ static bool changes_identity(const struct stat *status)
            ((status->st_mode & S_ISGID) && status->st_gid != getgid());
 }
 
+/* `ld.so PROGRAM` has no interpreter either, but unlike a static program it has a soname. */
+static bool is_loader(int fd, const Elf64_Phdr *dynamic)
+{
+    Elf64_Dyn tag;
+    for (uint64_t at = 0; at < dynamic->p_filesz && at < MAX_DYNAMIC_SIZE; at += sizeof tag) {
+        if (file_read_at(fd, &tag, sizeof tag, dynamic->p_offset + at) != sizeof tag ||
+            tag.d_tag == DT_NULL)
+            break;
+        if (tag.d_tag == DT_SONAME)
+            return true;
+    }
+    return false;
+}
+
 static enum target_kind inspect_elf(int fd, const union file_start *start)
 {
     struct stat status;
@@ -34,6 +49,7 @@ static enum target_kind inspect_elf(int fd, const union file_start *start)
         return TARGET_32_BIT;
     if (start->elf.e_machine != own_header.e_machine)
         return TARGET_FOREIGN;
+    Elf64_Phdr dynamic = {0};
     for (unsigned i = 0; i < start->elf.e_phnum; i++) {
         Elf64_Phdr segment;
         uint64_t offset = start->elf.e_phoff + i * sizeof segment;
@@ -43,8 +59,10 @@ static enum target_kind inspect_elf(int fd, const union file_start *start)
             break;
         if (segment.p_type == PT_INTERP)
             return TARGET_DYNAMIC;
+        if (segment.p_type == PT_DYNAMIC)
+            dynamic = segment;
     }
-    return TARGET_STATIC;
+    return is_loader(fd, &dynamic) ? TARGET_DYNAMIC : TARGET_STATIC;
 }
 
 enum target_kind target_inspect(const char *path)

@@ -2,11 +2,16 @@
  * Following children: each way to start a program puts our variables back, and says in the journal
  * what cannot be traced. The caller may be a child of vfork, so nothing here allocates.
  */
+#include "preload/children.h"
+
+#include "common/pages.h"
 #include "preload/runtime.h"
+#include "preload/unseen.h"
 
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,14 +26,18 @@ struct launch {
     char *const *arguments;
     char *const *environment;
     int fd, flags;
-    /* For posix_spawn, which is chosen by a `child`. */
-    pid_t *child;
+    /* For posix_spawn and pidfd_spawn, which are chosen by a `child`: a pid, or a descriptor. */
+    int *child;
+    bool gives_descriptor;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
 };
 
-/* A program that names another run, such as a second calltap, has made its own choice. */
-static bool is_for_another_run(char *const *environment)
+/* These came with glibc 2.39. */
+__typeof__(posix_spawn) pidfd_spawn, pidfd_spawnp;
+pid_t pidfd_getpid(int fd);
+
+bool is_for_another_run(char *const *environment)
 {
     const char *output = environment_get(environment, "CALLTAP_OUTPUT");
     return output && *output && !span_is(span_of(runtime.settings.output), output) &&
@@ -36,7 +45,7 @@ static bool is_for_another_run(char *const *environment)
            !span_is(span_of(environment_get(runtime.injection.settings, "CALLTAP_ORIGIN")), output);
 }
 
-static bool can_read_agents(void)
+bool can_read_agents(void)
 {
     size_t size = strcspn(runtime.injection.libraries, ":");
     char path[size + 1];
@@ -44,9 +53,23 @@ static bool can_read_agents(void)
     return file_accessible(path, R_OK);
 }
 
-/* Puts the file that would run in `path`. */
-static enum target_kind inspect(const struct launch *launch, char *path, size_t size)
+/* What is known of the program that a launch would run. */
+struct target {
+    const struct launch *launch;
+    char *path;
+    size_t path_size;
+    enum target_kind kind;
+    struct journal_subject subject; /* the process that runs it */
+    pid_t parent;
+};
+
+/* Fills in a target's path and kind. A section. */
+static void inspect(void *context)
 {
+    struct target *target = context;
+    const struct launch *launch = target->launch;
+    char *path = target->path;
+    size_t size = target->path_size;
     bool found = true;
     if (launch->way == BY_SEARCH)
         found = target_search(launch->file, environment_get(environ, "PATH"), path, size);
@@ -55,43 +78,60 @@ static enum target_kind inspect(const struct launch *launch, char *path, size_t 
     else
         snprintf(path, size, "/proc/self/fd/%d%s%s", launch->fd, *launch->file ? "/" : "",
                  launch->file);
-    enum target_kind kind = found ? target_inspect(path) : TARGET_MISSING;
+    target->kind = found ? target_inspect(path) : TARGET_MISSING;
     /* After chroot, or for another user, the loader would complain on the program's stderr. */
-    return kind != TARGET_MISSING && !can_read_agents() ? TARGET_OUT_OF_REACH : kind;
+    if (target->kind != TARGET_MISSING && !can_read_agents())
+        target->kind = TARGET_OUT_OF_REACH;
 }
 
-/* A program with no agent gets its row from whoever starts it. */
-static void write_untraced(const struct launch *launch, const char *path, enum target_kind kind,
-                           const struct journal_subject *subject, pid_t parent)
+/*
+ * A program that takes no agent gets its row from whoever starts it. Any other is announced, so
+ * that it is missed if no agent starts in it after all. A section.
+ */
+static void write_child(void *context)
 {
+    const struct target *target = context;
+    const char *note = target_note(target->kind);
     uint8_t memory[JOURNAL_ENTRY_SIZE];
     struct entry entry;
-    struct section section;
-    section_begin(&section);
-    journal_begin(&entry, memory, sizeof memory, JOURNAL_START_UNTRACED, subject);
-    journal_untraced(&entry, (uint64_t)parent, target_note(kind), path, launch->arguments);
+    journal_begin(&entry, memory, sizeof memory, note ? JOURNAL_START_UNTRACED : JOURNAL_SPAWNED,
+                  &target->subject);
+    if (note) {
+        journal_untraced(&entry, (uint64_t)target->parent, note, target->path,
+                         target->launch->arguments);
+    } else {
+        entry_number(&entry, (uint64_t)target->parent);
+        entry_text(&entry, span_base_name(span_of(target->path)).data);
+    }
     journal_write(&entry);
-    section_end(&section);
 }
 
-static void write_exec_failed(void)
+static void write_exec_failed(void *unused)
 {
+    (void)unused;
     uint8_t memory[256];
     struct entry entry;
-    struct section section;
-    section_begin(&section);
     struct journal_subject self = journal_self();
     journal_begin(&entry, memory, sizeof memory, JOURNAL_EXEC_FAILED, &self);
     journal_write(&entry);
-    section_end(&section);
+}
+
+static int spawn_real(const struct launch *launch, char *const *environment)
+{
+    bool searches = launch->way == BY_SEARCH;
+    __typeof__(posix_spawn) *real = launch->gives_descriptor
+                                        ? (searches ? NEXT(pidfd_spawnp) : NEXT(pidfd_spawn))
+                                        : (searches ? NEXT(posix_spawnp) : NEXT(posix_spawn));
+    /* A weak reference finds the wrapper with any libc. This is the answer for an old kernel. */
+    return real ? real(launch->child, launch->file, launch->actions, launch->attributes,
+                       launch->arguments, environment)
+                : ENOSYS;
 }
 
 static int call_real(const struct launch *launch, char *const *environment)
 {
     if (launch->child)
-        return (launch->way == BY_SEARCH ? NEXT(posix_spawnp) : NEXT(posix_spawn))(
-            launch->child, launch->file, launch->actions, launch->attributes, launch->arguments,
-            environment);
+        return spawn_real(launch, environment);
     switch (launch->way) {
     case BY_SEARCH:
         return NEXT(execvpe)(launch->file, launch->arguments, environment);
@@ -105,6 +145,31 @@ static int call_real(const struct launch *launch, char *const *environment)
     }
 }
 
+static void before_exec(struct target *target, bool ours)
+{
+    bool untraced = target_note(target->kind) != NULL;
+    process_end_by_exec(ours && !untraced ? target->path : NULL);
+    if (!ours || (!untraced && process_is_own()))
+        return;
+    target->subject = journal_self();
+    target->parent = getppid();
+    calltap_section(write_child, target);
+}
+
+static void after_spawn(struct target *target)
+{
+    const struct launch *launch = target->launch;
+    int saved_errno = errno;
+    pid_t child = launch->gives_descriptor ? NEXT(pidfd_getpid)(*launch->child) : *launch->child;
+    errno = saved_errno;
+    target->subject.pid = (uint64_t)child;
+    target->parent = getpid();
+    if (child > 0)
+        calltap_section(write_child, target);
+    else if (target_note(target->kind))
+        calltap_unseen(CATEGORY_ALL, "a child that pidfd_spawn started took no agent");
+}
+
 static int start(const struct launch *launch)
 {
     if (!launch->file || !process_start())
@@ -113,38 +178,32 @@ static int start(const struct launch *launch)
     size_t size = strlen(launch->file) + 32 +
                   (launch->way == BY_SEARCH ? span_of(environment_get(environ, "PATH")).size : 0);
     char path[size < PATH_MAX ? size : PATH_MAX];
-    enum target_kind kind = inspect(launch, path, sizeof path);
+    struct target target = {launch, path, sizeof path, .subject = journal_self()};
+    calltap_section(inspect, &target);
 
     char *const *environment = launch->environment;
     bool ours = !is_for_another_run(environment);
     if (ours)
-        environment = injection_apply(&runtime.injection, environment, kind,
+        environment = injection_apply(&runtime.injection, environment, target.kind,
                                       alloca(injection_size(&runtime.injection, environment)));
-    bool untraced = ours && target_note(kind);
-    bool replacing = !launch->child && kind != TARGET_MISSING;
-    if (replacing)
-        process_end(JOURNAL_EXEC, 0);
-    struct journal_subject subject = journal_self();
-    if (replacing && untraced)
-        write_untraced(launch, path, kind, &subject, getppid());
-
     struct launch real = *launch;
-    size_t remote = ours && kind == TARGET_DYNAMIC ? remote_size(path, launch->arguments) : 0;
+    size_t remote = ours && target.kind == TARGET_DYNAMIC ? remote_size(path, real.arguments) : 0;
     char **words = remote ? remote_arguments(path, real.arguments, alloca(remote), remote) : NULL;
     if (words) {
         real.way = BY_PATH;
-        real.file = words[0];
+        real.file = target.path = words[0];
         real.arguments = words;
     }
 
+    bool replacing = !launch->child && target.kind != TARGET_MISSING;
+    if (replacing)
+        before_exec(&target, ours);
     errno = saved_errno;
     int result = call_real(&real, environment);
-    if (replacing) {
-        write_exec_failed();
-    } else if (launch->child && result == 0 && untraced) {
-        subject.pid = (uint64_t)*launch->child;
-        write_untraced(launch, path, kind, &subject, getpid());
-    }
+    if (replacing)
+        calltap_section(write_exec_failed, NULL);
+    else if (launch->child && result == 0 && ours)
+        after_spawn(&target);
     return result;
 }
 
@@ -184,6 +243,25 @@ EXPORT int execveat(int fd, const char *path, char *const argv[], char *const en
     return start(&(struct launch){AT_DIRECTORY, path, argv, envp, .fd = fd, .flags = flags});
 }
 
+long children_exec_by_number(long number, const word *arguments)
+{
+    const word *rest = arguments + (number == SYS_execveat);
+    struct launch launch = {.way = BY_PATH,
+                            .file = (const char *)rest[0],
+                            .arguments = (char *const *)rest[1],
+                            .environment = (char *const *)rest[2]};
+    if (number == SYS_execveat) {
+        launch.way = AT_DIRECTORY;
+        launch.fd = (int)arguments[0];
+        launch.flags = (int)rest[3];
+    }
+    /* Programs pass bad pointers to learn whether the kernel has the call. */
+    if (!page_is_readable(rest[0]) || (rest[1] && !page_is_readable(rest[1])) ||
+        (rest[2] && !page_is_readable(rest[2])))
+        return call_real(&launch, launch.environment);
+    return start(&launch);
+}
+
 static int replace_listed(int way, const char *file, const char *first, va_list list,
                           bool has_environment)
 {
@@ -213,7 +291,7 @@ LISTED_WRAPPER(execl, BY_PATH, false)
 LISTED_WRAPPER(execle, BY_PATH, true)
 LISTED_WRAPPER(execlp, BY_SEARCH, false)
 
-#define SPAWN_WRAPPER(name, way) \
+#define SPAWN_WRAPPER(name, way, descriptor) \
     EXPORT int name(pid_t *restrict pid, const char *restrict file, \
                     const posix_spawn_file_actions_t *actions, \
                     const posix_spawnattr_t *restrict attributes, char *const argv[restrict], \
@@ -221,76 +299,37 @@ LISTED_WRAPPER(execlp, BY_SEARCH, false)
     { \
         pid_t unwanted; \
         return start(&(struct launch){way, file, argv, envp, .child = pid ? pid : &unwanted, \
-                                      .actions = actions, .attributes = attributes}); \
+                                      .gives_descriptor = (descriptor), .actions = actions, \
+                                      .attributes = attributes}); \
     }
 
-SPAWN_WRAPPER(posix_spawn, BY_PATH)
-SPAWN_WRAPPER(posix_spawnp, BY_SEARCH)
+SPAWN_WRAPPER(posix_spawn, BY_PATH, false)
+SPAWN_WRAPPER(posix_spawnp, BY_SEARCH, false)
+SPAWN_WRAPPER(pidfd_spawn, BY_PATH, true)
+SPAWN_WRAPPER(pidfd_spawnp, BY_SEARCH, true)
 
-/* ---- system and popen, which start a shell with `environ` and reach none of the above ---- */
+/* ---- clone. A child with memory of its own finds the runtime wiped, and starts it afresh. ---- */
 
-/* Writes `text` as one word of the shell's, at `at` unless that is NULL, and returns its length. */
-static size_t quote(char *at, const char *before, const char *text)
+static void before_clone(uint64_t flags)
 {
-    size_t size = strlen(before) + 2;
-    for (const char *letter = text; *letter; letter++)
-        size += *letter == '\'' ? 4 : 1;
-    if (!at)
-        return size;
-    at = stpcpy(stpcpy(at, before), "'");
-    for (; *text; text++)
-        at = *text == '\'' ? stpcpy(at, "'\\''") : mempcpy(at, text, 1);
-    stpcpy(at, "'");
-    return size;
+    static bool reported;
+    if ((flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM &&
+        !__atomic_exchange_n(&reported, true, __ATOMIC_RELAXED))
+        calltap_unseen(CATEGORY_ALL, "a child that shares its memory (clone with CLONE_VM) cannot "
+                                     "be told from it until it calls exec");
 }
 
-static bool is_set(const char *variable)
+void children_before_clone(long number, word first)
 {
-    for (char **existing = environ; existing && *existing; existing++)
-        if (strcmp(*existing, variable) == 0)
-            return true;
-    return false;
+    /* The flags are the first field of clone3's arguments. */
+    if (number == SYS_clone)
+        before_clone(first);
+    else if (first % sizeof first == 0 && page_is_readable(first))
+        before_clone(*(const uint64_t *)first);
 }
 
-/*
- * A command that exports what `environ` lacks, and then becomes the shell that was asked for.
- * Changing `environ` itself would race with other threads. Returns the size, or 0 when none lack.
- */
-static size_t write_command(char *text, char *const *wanted, const char *command)
+WRAPPER(wrap_clone, "clone", 7)
 {
-    size_t size = 0;
-    for (; *wanted; wanted++)
-        if (!is_set(*wanted))
-            size += quote(text ? text + size : NULL, size ? " " : "export ", *wanted);
-    if (size == 0)
-        return 0;
-    size += quote(text ? text + size : NULL, "; exec /bin/sh -c ", command);
-    return size + quote(text ? text + size : NULL, " ", "sh") + 1;
-}
-
-static void *run_shell(const char *command, const char *mode)
-{
-    int saved_errno = errno;
-    if (command && process_start() && !is_for_another_run(environ) && can_read_agents()) {
-        char **wanted = injection_apply(&runtime.injection, environ, TARGET_DYNAMIC,
-                                        alloca(injection_size(&runtime.injection, environ)));
-        size_t size = write_command(NULL, wanted, command);
-        if (size > 0) {
-            char *text = alloca(size);
-            write_command(text, wanted, command);
-            command = text;
-        }
-    }
-    errno = saved_errno;
-    return mode ? (void *)NEXT(popen)(command, mode) : (void *)(intptr_t)NEXT(system)(command);
-}
-
-EXPORT int system(const char *command)
-{
-    return (int)(intptr_t)run_shell(command, NULL);
-}
-
-EXPORT FILE *popen(const char *command, const char *modes)
-{
-    return run_shell(command, modes);
+    before_clone(a2);
+    return ((word(*)(WORDS(7, word)))(void *)NEXT(clone))(WORDS(7, ));
 }

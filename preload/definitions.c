@@ -6,6 +6,7 @@
 #define MAX_BLOB 1024
 #define BLOB_ID_BITS 24
 #define BLOB_ID_MASK ((1U << BLOB_ID_BITS) - 1)
+#define MAX_BLOBS (BLOB_ID_MASK / 2)
 #define BLOB_PROBES 4
 
 static uint8_t *definitions_data(void)
@@ -75,28 +76,30 @@ void definition_close(struct definition *definition)
 uint32_t calltap_blob(const void *bytes, size_t size)
 {
     size = size < MAX_BLOB ? size : MAX_BLOB;
-    /* The cache holds the top of a blob's hash over its id, at a place that the bottom picks. */
+    /* The cache holds the top of a blob's hash over its id, at an index that the bottom picks. */
     uint64_t hash = hash_bytes(bytes, size), key = hash & ~(uint64_t)BLOB_ID_MASK;
-    uint64_t *place = &process.blobs[hash % BLOB_CACHE_SIZE];
+    uint64_t *entry = &process.blobs[hash % BLOB_CACHE_SIZE];
     for (uint64_t probe = 0; probe < BLOB_PROBES; probe++) {
         uint64_t *candidate = &process.blobs[(hash + probe) % BLOB_CACHE_SIZE];
         uint64_t cached = __atomic_load_n(candidate, __ATOMIC_ACQUIRE);
         if (cached && (cached & ~(uint64_t)BLOB_ID_MASK) == key)
             return cached & BLOB_ID_MASK;
         if (!cached) {
-            place = candidate;
+            entry = candidate;
             break;
         }
     }
     struct definition definition;
-    if (process.blob_count >= BLOB_ID_MASK / 2 || process.at_max_size ||
+    if (process.blob_count >= MAX_BLOBS || process.at_max_size ||
         !definition_open(&definition, DEFINE_BLOB, size))
         return UNKNOWN_BLOB;
     uint32_t id = ++process.blob_count;
     entry_number(&definition.entry, id);
     entry_bytes(&definition.entry, bytes, size);
     definition_close(&definition);
-    __atomic_store_n(place, key | id, __ATOMIC_RELEASE);
+    if (id == MAX_BLOBS)
+        calltap_note("its calls had over 8 million different texts; the later ones are unknown");
+    __atomic_store_n(entry, key | id, __ATOMIC_RELEASE);
     return id;
 }
 

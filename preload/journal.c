@@ -22,22 +22,31 @@ bool journal_write(struct entry *entry)
     return written;
 }
 
-static void write_remark(enum entry_kind kind, const char *text, uint64_t number,
-                         const char *detail)
+struct remark {
+    enum entry_kind kind;
+    const char *text, *detail;
+    uint64_t number;
+};
+
+static void write_in_section(void *context)
 {
-    struct section section;
-    section_begin(&section);
+    const struct remark *remark = context;
     uint8_t memory[JOURNAL_ENTRY_SIZE];
     struct entry entry;
     struct journal_subject self = journal_self();
-    journal_begin(&entry, memory, sizeof memory, kind, &self);
-    entry_text(&entry, text);
-    if (detail) {
-        entry_number(&entry, number);
-        entry_text(&entry, detail);
+    journal_begin(&entry, memory, sizeof memory, remark->kind, &self);
+    entry_text(&entry, remark->text);
+    if (remark->detail) {
+        entry_number(&entry, remark->number);
+        entry_text(&entry, remark->detail);
     }
     journal_write(&entry);
-    section_end(&section);
+}
+
+static void write_remark(enum entry_kind kind, const char *text, uint64_t number,
+                         const char *detail)
+{
+    calltap_section(write_in_section, &(struct remark){kind, text, detail, number});
 }
 
 void calltap_note(const char *text)

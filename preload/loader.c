@@ -1,15 +1,23 @@
-/* Programs that look functions up with dlsym, and libraries that are unloaded. */
-#include "preload/runtime.h"
+/*
+ * The dynamic loader's functions, and `syscall`. What most of them do depends on their caller's
+ * address or stack, so they are reached by tail calls: see the Makefile.
+ */
+#include "preload/children.h"
+#include "preload/modules.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <sys/syscall.h>
+
+#define OUT_OF_LINE __attribute__((noinline))
+
+/* ---- Looking functions up ---- */
 
 /* The wrapper of that name, where an agent wants dlsym to know of it. */
-static void *find_wrapper(const void *handle, const char *name, const struct agent **owner)
+static void *find_agents_wrapper(const void *handle, const char *name)
 {
     struct module module;
     for (const struct agent *agent = runtime.agents; agent; agent = agent->next) {
-        *owner = agent;
         if (span_matches_any(span_of(name), agent->symbol_patterns) &&
             module_find((uintptr_t)agent, &module))
             /* An OpenCL loader asks the agent's own library for its layer. */
@@ -18,17 +26,32 @@ static void *find_wrapper(const void *handle, const char *name, const struct age
     return NULL;
 }
 
-/* True, with the answer in `result`, where dlsym's own would be wrong. */
-__attribute__((noinline)) static bool answer(void *handle, const char *name, void **result)
+/*
+ * A library's handle leads past the wrappers, as it does for ctypes and JNA. Of the other wrappers,
+ * only pidfd_spawn's may have no function behind them.
+ */
+static void *find_other_wrapper(const void *handle, const char *name)
 {
-    const struct agent *agent;
-    for (agent = runtime.agents; agent; agent = agent->next)
+    const struct link_map *owner;
+    bool global = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+    if (global && !span_matches_any(span_of(name), "pidfd_spawn*"))
+        return NULL;
+    void *wrapper = wrapper_find(name, false, &owner);
+    bool stands_in = !span_matches_any(span_of(name), "calltap_*,__gmon_start__,__asan_*");
+    return wrapper && owner != handle && stands_in ? wrapper : NULL;
+}
+
+/* True, with the answer in `result`, where dlsym's own would be wrong. */
+static bool find_answer(void *handle, const char *name, void **result)
+{
+    libraries_take_new(BEFORE_FIRST_USE);
+    for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
         if (agent->answer_dlsym && agent->answer_dlsym(handle, name, result))
             return true;
-    void *wrapper = find_wrapper(handle, name, &agent);
-    if (!wrapper)
+    void *wrapper = find_agents_wrapper(handle, name);
+    if (!wrapper && !(wrapper = find_other_wrapper(handle, name)))
         return false;
-    void *real = calltap_find_next(agent, name, false);
+    void *real = calltap_find_next(wrapper, name, false);
     if (handle == RTLD_NEXT && real)
         return false;
     *result = NEXT(dlsym)(handle, name);
@@ -40,22 +63,132 @@ __attribute__((noinline)) static bool answer(void *handle, const char *name, voi
     return true;
 }
 
-/* dlsym depends on its return address, so it is reached by a tail call: see the Makefile. */
+/* Returned by value: a variable whose address is taken would keep dlsym from its tail call. */
+struct answer {
+    bool given;
+    void *result;
+};
+
+OUT_OF_LINE static struct answer answer_of(void *handle, const char *name)
+{
+    void *result = NULL;
+    bool given = find_answer(handle, name, &result);
+    return (struct answer){given, result};
+}
+
 EXPORT void *dlsym(void *restrict handle, const char *restrict name)
 {
-    {
-        void *result;
-        if (answer(handle, name, &result))
-            return result;
-    }
+    struct answer answer = answer_of(handle, name);
+    if (answer.given)
+        return answer.result;
     return NEXT(dlsym)(handle, name);
+}
+
+/* Whether only the loader can answer, since it searches the caller's own scope first. */
+OUT_OF_LINE static bool depends_on_caller(const void *handle, const char *name, uintptr_t caller)
+{
+    static const struct link_map *reported;
+    const struct link_map *owner;
+    struct module module;
+    void *wrapper = wrapper_find(name, false, &owner);
+    if ((handle != RTLD_DEFAULT && handle != RTLD_NEXT) ||
+        (wrapper && !calltap_find_next(wrapper, name, false)))
+        return false;
+    if (wrapper && module_find(caller, &module) && module.map != reported) {
+        reported = module.map;
+        report_unseen_library(module.map->l_name, name,
+                              "it was loaded with RTLD_DEEPBIND, and looks them up with dlsym");
+    }
+    return true;
+}
+
+void *dlsym_from_deep_library(void *restrict handle, const char *restrict name)
+{
+    if (depends_on_caller(handle, name, (uintptr_t)__builtin_return_address(0)))
+        return NEXT(dlsym)(handle, name);
+    return dlsym(handle, name);
+}
+
+/* ---- Loading and unloading ---- */
+
+EXPORT void *dlopen(const char *file, int mode)
+{
+    if (file && !(mode & RTLD_NOLOAD))
+        libraries_expect(file, mode);
+    return NEXT(dlopen)(file, mode);
+}
+
+/* Another namespace has a libc of its own, whose calls cannot be passed to the program's. */
+OUT_OF_LINE static void report_namespace(const char *file)
+{
+    int saved_errno = errno;
+    bool missing = strchr(file, '/') && !strchr(file, '$') && !file_accessible(file, 0);
+    errno = saved_errno;
+    if (!missing && process_start())
+        report_unseen_library(file, NULL, "dlmopen loaded it into a namespace with no agent");
+}
+
+EXPORT void *dlmopen(Lmid_t nsid, const char *file, int mode)
+{
+    if (file && !(mode & RTLD_NOLOAD) && nsid == LM_ID_BASE)
+        libraries_expect(file, mode);
+    else if (file && !(mode & RTLD_NOLOAD))
+        report_namespace(file);
+    return NEXT(dlmopen)(nsid, file, mode);
+}
+
+/*
+ * The start-up code of every library calls this function, if there is one, when all that came with
+ * it is relocated and before its own constructors.
+ */
+EXPORT void library_starts(void) __asm__("__gmon_start__");
+RUNS_AT_START void library_starts(void)
+{
+    static void (*agents_hook)(void) AT_START;
+    static bool sought AT_START;
+    if (!sought)
+        agents_hook = (void (*)(void))lookup_agents_start_hook();
+    sought = true;
+    libraries_take_new(BEFORE_CONSTRUCTORS);
+    if (agents_hook)
+        agents_hook();
 }
 
 EXPORT int dlclose(void *handle)
 {
+    libraries_begin_unload();
     int result = NEXT(dlclose)(handle);
     functions_after_unload();
-    if (process.module_count > 0 && calltap_thread.guard != GUARD_RUNTIME)
-        sites_after_unload();
+    libraries_end_unload();
     return result;
+}
+
+/* ---- System calls by number ---- */
+
+typedef word any_syscall(WORDS(7, word));
+
+static any_syscall *real_syscall AT_START;
+
+OUT_OF_LINE static word exec_by_number(WORDS(6, word))
+{
+    return (word)children_exec_by_number((long)a0, (const word[]){a1, a2, a3, a4, a5});
+}
+
+OUT_OF_LINE static word unusual_syscall(WORDS(7, word))
+{
+    if (!real_syscall)
+        real_syscall = (any_syscall *)calltap_find_next(&runtime, "syscall", false);
+    if (a0 == SYS_execve || a0 == SYS_execveat)
+        return exec_by_number(WORDS(6, ));
+    if (a0 == SYS_clone || a0 == SYS_clone3)
+        children_before_clone((long)a0, a1);
+    return real_syscall(WORDS(7, ));
+}
+
+WRAPPER(wrap_syscall, "syscall", 7)
+{
+    if (LIKELY(real_syscall && a0 != SYS_execve && a0 != SYS_execveat && a0 != SYS_clone &&
+               a0 != SYS_clone3))
+        return real_syscall(WORDS(7, ));
+    return unusual_syscall(WORDS(7, ));
 }

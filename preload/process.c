@@ -1,10 +1,10 @@
 /* The start and the end of a process, as the journal tells them. */
-#include "preload/runtime.h"
+#include "preload/children.h"
+#include "preload/modules.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -29,7 +29,7 @@ static void write_start(void)
     struct entry entry;
     journal_begin(&entry, start_entry_memory(), START_ENTRY_SIZE, JOURNAL_START, &process.birth);
     entry_number(&entry, (uint64_t)getppid());
-    entry_text(&entry, (const char *)getauxval(AT_EXECFN));
+    entry_text(&entry, binary_program_name());
     if (program_arguments) {
         entry_words(&entry, program_arguments);
     } else {
@@ -63,8 +63,10 @@ static void start_locked(void)
     bool forked = runtime.configured;
     if (forked) {
         descriptors_after_fork();
+        libraries_after_fork();
     } else {
         syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
+        lookup_start();
         runtime_configure();
         threads_start();
     }
@@ -81,6 +83,15 @@ static void start_locked(void)
             agent->start(&runtime.settings);
 }
 
+static void start_in_section(void *unused)
+{
+    (void)unused;
+    calltap_lock(&process.start_lock);
+    if (!process.started)
+        start_locked();
+    calltap_unlock(&process.start_lock);
+}
+
 bool process_start(void)
 {
     if (LIKELY(__atomic_load_n(&process.started, __ATOMIC_ACQUIRE)))
@@ -89,13 +100,7 @@ bool process_start(void)
     if (!runtime.configured &&
         (!environ || module_symbol(_r_debug.r_map, "calltap_launcher", false)))
         return false;
-    struct section section;
-    section_begin(&section);
-    calltap_lock(&process.start_lock);
-    if (!process.started)
-        start_locked();
-    calltap_unlock(&process.start_lock);
-    section_end(&section);
+    calltap_section(start_in_section, NULL);
     return true;
 }
 
@@ -119,21 +124,22 @@ static void write_main_thread(struct entry *entry)
     entry_number(entry, is_main ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0);
 }
 
-void process_end(enum entry_kind kind, int status)
+struct ending {
+    enum entry_kind kind;
+    int status;
+    const char *successor;
+    bool interrupted; /* as for threads_at_exit */
+};
+
+static void write_end(void *context)
 {
-    if (!process_is_own() || calltap_thread.guard == GUARD_RUNTIME)
-        return;
-    for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
-        if (agent->before_end)
-            agent->before_end();
-    struct section section;
-    section_begin(&section);
+    const struct ending *ending = context;
     uint8_t memory[JOURNAL_ENTRY_SIZE];
     struct entry entry;
     struct journal_subject self = journal_self();
     uint64_t unwritten = __atomic_exchange_n(&process.unwritten_calls, 0, __ATOMIC_RELAXED);
-    journal_begin(&entry, memory, sizeof memory, kind, &self);
-    entry_number(&entry, (uint64_t)status & 0xFF);
+    journal_begin(&entry, memory, sizeof memory, ending->kind, &self);
+    entry_number(&entry, (uint64_t)ending->status & 0xFF);
     entry_number(&entry, unwritten);
     write_main_thread(&entry);
     const struct agent *counters = runtime.agents;
@@ -143,10 +149,32 @@ void process_end(enum entry_kind kind, int status)
         counters->write_counters(&entry);
     else
         entry_number(&entry, 0);
+    entry_text(&entry, span_base_name(span_of(ending->successor)).data);
     if (journal_write(&entry) && unwritten)
         __atomic_fetch_sub(&runtime.control->unwritten_calls, unwritten, __ATOMIC_RELAXED);
-    threads_at_exit(section.guard || kind == JOURNAL_EXEC);
-    section_end(&section);
+    threads_at_exit(ending->interrupted);
+}
+
+static void end(enum entry_kind kind, int status, const char *successor)
+{
+    if (!process_is_own() || calltap_thread.guard == GUARD_RUNTIME)
+        return;
+    libraries_at_end();
+    for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
+        if (agent->before_end)
+            agent->before_end();
+    calltap_section(write_end, &(struct ending){kind, status, successor,
+                                                calltap_thread.guard || kind == JOURNAL_EXEC});
+}
+
+void process_end(enum entry_kind kind, int status)
+{
+    end(kind, status, NULL);
+}
+
+void process_end_by_exec(const char *successor)
+{
+    end(JOURNAL_EXEC, 0, successor);
 }
 
 static void after_exit(int status, void *unused)

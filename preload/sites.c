@@ -4,13 +4,12 @@
  * addresses is never mistaken for this one.
  */
 #include "formats/trace/prototype.h"
-#include "preload/runtime.h"
+#include "preload/modules.h"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+/* In a site's `function`, while its module is unloaded. No function's address is odd. */
+#define SUSPENDED 1
 
-/* Its place in the table, or the empty one where it would go. */
+/* Its entry in the table, or the empty one where it would go. */
 static struct site *probe(const struct function *function, uintptr_t address)
 {
     for (uint32_t index = site_hash(function, address);; index = (index + 1) % SITE_TABLE_SIZE) {
@@ -21,61 +20,28 @@ static struct site *probe(const struct function *function, uintptr_t address)
     }
 }
 
-static struct bytes find_build_id(const struct module *module)
+/* The site as it was before its module was unloaded and loaded again, or NULL. */
+static struct site *resume(const struct function *function, uintptr_t address, uint16_t module)
 {
-    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)module->start;
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-        header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > (size_t)getpagesize())
-        return (struct bytes){0};
-    const ElfW(Phdr) *segments = (const ElfW(Phdr) *)(module->start + header->e_phoff);
-    for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++) {
-        uintptr_t at = module->map->l_addr + segment->p_vaddr, end = at + segment->p_memsz;
-        while (segment->p_type == PT_NOTE && segment->p_align <= 4 &&
-               at + sizeof(ElfW(Nhdr)) <= end) {
-            const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
-            uintptr_t contents = at + sizeof *note + ((note->n_namesz + 3ULL) & ~3ULL);
-            at = contents + ((note->n_descsz + 3ULL) & ~3ULL);
-            if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
-                memcmp(note + 1, "GNU", sizeof "GNU") == 0)
-                return (struct bytes){(const uint8_t *)contents, note->n_descsz};
+    uint32_t key = (uint32_t)(uintptr_t)function;
+    for (uint32_t index = site_hash(function, address); calltap_recorder.sites[index].address;
+         index = (index + 1) % SITE_TABLE_SIZE) {
+        struct site *site = &calltap_recorder.sites[index];
+        if (site->address == address && site->function == (key | SUSPENDED) &&
+            site->module == module) {
+            __atomic_store_n(&site->function, key, __ATOMIC_RELEASE);
+            return site;
         }
     }
-    return (struct bytes){0};
+    return NULL;
 }
 
-static const char *module_path(const struct module *module)
+/* The entries stay taken, so that the sites which collided with them are still found. */
+void sites_suspend(uint16_t module)
 {
-    static char path[PATH_MAX];
-    if (module->map->l_name[0])
-        return path_absolute(module->map->l_name, path, sizeof path) ? path : module->map->l_name;
-    long size = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
-    path[size > 0 ? size : 0] = '\0';
-    return path;
-}
-
-uint16_t module_id(uintptr_t address)
-{
-    struct module module;
-    struct entry entry;
-    if (!module_find(address, &module))
-        return 0;
-    for (uint32_t id = 1; id <= process.module_count; id++)
-        if (process.modules[id].map == module.map && process.modules[id].start == module.start)
-            return (uint16_t)id;
-    const char *path = module_path(&module);
-    struct bytes build_id = find_build_id(&module);
-    if (process.module_count + 1 == MAX_MODULES ||
-        !definition_begin(&entry, DEFINE_MODULE, strlen(path) + build_id.size))
-        return 0;
-    process.modules[++process.module_count] = module;
-    entry_number(&entry, process.module_count);
-    entry_number(&entry, module.map->l_addr);
-    entry_number(&entry, module.start);
-    entry_number(&entry, module.end);
-    entry_bytes(&entry, build_id.data, build_id.size);
-    entry_text(&entry, path);
-    definition_end(&entry);
-    return (uint16_t)process.module_count;
+    for (uint32_t index = 0; index < SITE_TABLE_SIZE; index++)
+        if (calltap_recorder.sites[index].module == module)
+            calltap_recorder.sites[index].function |= SUSPENDED;
 }
 
 static bool is_excluded(const struct function *function)
@@ -105,6 +71,9 @@ static uint32_t define_function(const struct function *function)
 {
     struct entry entry;
     uint32_t id = process.live->functions + 1;
+    if (id > LIVE_MAX_FUNCTIONS)
+        NOTE_ONCE("it called over 1,280 different traced functions; calls of the "
+                  "later ones were only counted");
     if (id > LIVE_MAX_FUNCTIONS || !reserve_tally(id) ||
         !definition_begin(&entry, DEFINE_FUNCTION, strlen(function->prototype)))
         return 0;
@@ -116,15 +85,16 @@ static uint32_t define_function(const struct function *function)
     definition_end(&entry);
     process.functions[id] = function;
     process.live->functions = id;
+    if (function->category & CATEGORY_THREADS)
+        libraries_define_all();
     return id;
 }
 
 /* With `function_id` 0, the site is only remembered as excluded. */
 static const struct site *define_site(struct site *site, const struct function *function,
-                                      uint32_t function_id, uintptr_t address)
+                                      uint32_t function_id, uintptr_t address, uint16_t module)
 {
     struct entry entry;
-    uint16_t module = address == NO_ADDRESS ? 0 : module_id(address - 1);
     uint32_t id = process.site_count + process.stack_count + 1;
     if (function_id) {
         if (!definition_begin(&entry, DEFINE_SITE, 0))
@@ -144,30 +114,56 @@ static const struct site *define_site(struct site *site, const struct function *
     return site;
 }
 
-/* The last places are kept for the functions' own sites. */
+/* The last ids are kept for the functions' own sites. */
 static bool has_room_for_sites(void)
 {
     return process.site_count + LIVE_MAX_FUNCTIONS + 1 < MAX_SITES;
 }
 
 /* A function's own site has no address. It stands in for those that cannot be defined. */
-static const struct site *find_locked(struct function *function, uintptr_t address)
+static const struct site *find_own(struct function *function)
 {
-    struct site *place = probe(function, NO_ADDRESS);
-    const struct site *own = place;
-    if (!place->address) {
-        bool excluded = is_excluded(function);
-        uint32_t id = excluded ? 0 : define_function(function);
-        own = (excluded || id) && process.site_count + 1 < MAX_SITES
-                  ? define_site(place, function, id, NO_ADDRESS)
-                  : NULL;
-    }
-    place = probe(function, address);
-    if (!own || place->address || !has_room_for_sites())
-        return place->address ? place : own;
-    const struct site *site =
-        define_site(place, function, process.site_functions[own->id], address);
+    struct site *site = probe(function, NO_ADDRESS);
+    if (site->address)
+        return site;
+    bool excluded = is_excluded(function);
+    uint32_t id = excluded ? 0 : define_function(function);
+    return (excluded || id) && process.site_count + 1 < MAX_SITES
+               ? define_site(site, function, id, NO_ADDRESS, 0)
+               : NULL;
+}
+
+static const struct site *find_or_define(struct function *function, uintptr_t address)
+{
+    const struct site *own = find_own(function);
+    struct site *entry = probe(function, address);
+    if (!own || entry->address)
+        return entry->address ? entry : NULL;
+    struct module mapped;
+    uint16_t module = module_id(address - 1);
+    /* With no id for its module, the address would pass for generated code. */
+    if (!module && module_find(address - 1, &mapped))
+        return own;
+    const struct site *site = resume(function, address, module);
+    if (!site && has_room_for_sites())
+        site = define_site(entry, function, process.site_functions[own->id], address, module);
+    if (!has_room_for_sites())
+        NOTE_ONCE("its calls came from over 23,000 different sites; the later ones have none");
     return site ? site : own;
+}
+
+struct search {
+    struct function *function;
+    uintptr_t address;
+    const struct site *found;
+};
+
+static void search_in_section(void *context)
+{
+    struct search *search = context;
+    calltap_lock(&process.definitions_lock);
+    search->found = find_or_define(search->function, search->address);
+    calltap_unlock(&process.definitions_lock);
 }
 
 const struct site *site_find(struct function *function, uintptr_t address)
@@ -178,31 +174,7 @@ const struct site *site_find(struct function *function, uintptr_t address)
     if (__atomic_load_n(&site->address, __ATOMIC_ACQUIRE) == address &&
         site->function == (uint32_t)(uintptr_t)function)
         return site;
-    struct section section;
-    section_begin(&section);
-    calltap_lock(&process.definitions_lock);
-    site = find_locked(function, address);
-    calltap_unlock(&process.definitions_lock);
-    section_end(&section);
-    return site;
-}
-
-void sites_after_unload(void)
-{
-    struct section section;
-    section_begin(&section);
-    calltap_lock(&process.definitions_lock);
-    for (uint32_t id = 1; id <= process.module_count; id++) {
-        struct module *module = &process.modules[id], now;
-        if (!module->map || (module_find(module->start, &now) && now.map == module->map))
-            continue;
-        *module = (struct module){0};
-        stacks_after_unload((uint16_t)id);
-        /* The place stays taken, so that the sites which collided with it are still found. */
-        for (uint32_t index = 0; index < SITE_TABLE_SIZE; index++)
-            if (calltap_recorder.sites[index].module == id)
-                calltap_recorder.sites[index].function = 0;
-    }
-    calltap_unlock(&process.definitions_lock);
-    section_end(&section);
+    struct search search = {function, address, NULL};
+    calltap_section(search_in_section, &search);
+    return search.found;
 }

@@ -4,20 +4,27 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-static void write_reaped(pid_t child, int status)
+struct ending {
+    pid_t child;
+    int status;
+};
+
+static void write_in_section(void *context)
 {
-    if (child <= 0 || !(WIFEXITED(status) || WIFSIGNALED(status)) || !process_start())
-        return;
+    const struct ending *ending = context;
     uint8_t memory[256];
     struct entry entry;
-    struct section section;
-    section_begin(&section);
     struct journal_subject subject = journal_self();
-    subject.pid = (uint64_t)child;
+    subject.pid = (uint64_t)ending->child;
     journal_begin(&entry, memory, sizeof memory, JOURNAL_REAPED, &subject);
-    entry_number(&entry, (uint64_t)status);
+    entry_number(&entry, (uint64_t)ending->status);
     journal_write(&entry);
-    section_end(&section);
+}
+
+static void write_reaped(pid_t child, int status)
+{
+    if (child > 0 && (WIFEXITED(status) || WIFSIGNALED(status)) && process_start())
+        calltap_section(write_in_section, &(struct ending){child, status});
 }
 
 EXPORT pid_t wait4(pid_t pid, int *stat_loc, int options, struct rusage *usage)

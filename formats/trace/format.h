@@ -34,7 +34,7 @@ enum category {
     CATEGORY_USER = 1 << 4,
     CATEGORY_OS = 1 << 5,
     CATEGORY_CPU = 1 << 6,
-    CATEGORY_ASKED = 1 << 15, /* beside another: recorded whatever --trace says, as for --call */
+    CATEGORY_ASKED = 1 << 15, /* beside another, for agents that are loaded on request */
     CATEGORY_ALL = INT32_MAX, /* with those that a later version may add */
 };
 

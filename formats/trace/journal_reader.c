@@ -1,35 +1,51 @@
 /* Reading each host's journal into rows of processes. */
-#include "common/files.h"
-#include "common/hash.h"
+#include "common/clock.h"
 #include "formats/trace/loading.h"
-#include "support/messages.h"
+#include "support/dictionary.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 /* Checksums of bytes that only look like an entry take time, so a file gets only so many. */
 #define MAX_FALSE_ENTRIES 4096
 #define MAX_UNSEEN_REASONS 64 /* for each process; more would tell nothing new */
 
+/* How long a program that is running may take to load its agent. */
+#define STARTING_NS 2000000000
+
+/* What the journal has told of one pid. */
+struct pid_state {
+    struct process *row; /* its last */
+    /* A program that has been started, and has not yet said so itself. */
+    const char *awaited;
+    struct journal_subject awaited_since;
+    int64_t awaited_ppid;
+};
+
 struct journal {
     struct run *run;
     const char *host;
-    struct map latest; /* the last row of each pid */
+    struct dictionary pids;
+    /* Of a program whose parent is outside its pid namespace, and so knows it by another pid. */
+    const struct process *last_outsider;
+    struct pid_state *last_awaited;
     struct journal_subject subject;
     struct cursor fields;
 };
 
-static uint64_t key_of(uint64_t pid, uint64_t pid_namespace)
+static struct pid_state *state_of(struct journal *journal, uint64_t pid, uint64_t pid_namespace)
 {
-    return pid_namespace << 32 ^ pid;
+    const uint64_t key[] = {pid, pid_namespace};
+    return dictionary_value(&journal->pids, KEY_OF(key), sizeof(struct pid_state));
 }
 
-static struct process *subject_row(const struct journal *journal)
+static struct pid_state *subject_state(struct journal *journal)
 {
-    return map_get(&journal->latest, key_of(journal->subject.pid, journal->subject.pid_namespace));
+    return state_of(journal, journal->subject.pid, journal->subject.pid_namespace);
+}
+
+static struct process *subject_row(struct journal *journal)
+{
+    return subject_state(journal)->row;
 }
 
 const char *run_get_command(struct run *run, struct cursor *fields)
@@ -64,7 +80,7 @@ static struct process *add_row(struct journal *journal, int64_t ppid, bool by_ex
         before->status = STATUS_EXEC;
         row->replaced = before;
     }
-    map_set(&journal->latest, key_of(row->pid, row->pid_namespace), row);
+    *subject_state(journal) = (struct pid_state){.row = row};
     return row;
 }
 
@@ -96,6 +112,66 @@ static void read_unseen(struct journal *journal)
         *PUSH(journal->run->losses) = reason;
 }
 
+/* ---- Programs in which no agent started, though one should have ---- */
+
+static void await(struct journal *journal, const char *program, int64_t ppid)
+{
+    struct pid_state *state = subject_state(journal);
+    *state = (struct pid_state){state->row, program, journal->subject, ppid};
+    journal->last_awaited = state;
+}
+
+static void read_spawned(struct journal *journal)
+{
+    int64_t ppid = (int64_t)varint_get(&journal->fields);
+    const char *program = run_get_text(journal->run, &journal->fields);
+    const struct process *row = subject_row(journal), *outsider = journal->last_outsider;
+    uint64_t spawned_ns = journal->subject.when.realtime_ns;
+    /* The child may have written first. */
+    if (!(row && row->birth.realtime_ns >= spawned_ns) &&
+        !(outsider && outsider->birth.realtime_ns >= spawned_ns))
+        await(journal, program, ppid);
+}
+
+static void take_outsider(struct journal *journal, const struct process *row)
+{
+    struct pid_state *state = journal->last_awaited;
+    journal->last_outsider = row;
+    if (state && row->program && span_is(span_of(state->awaited), row->program))
+        state->awaited = NULL;
+}
+
+static struct process *add_agentless(struct journal *journal, int64_t ppid, struct anchor birth,
+                                     const char *program)
+{
+    struct process *row = add_row(journal, ppid, true);
+    row->birth = birth;
+    row->program = program;
+    row->untraced = true;
+    add_note(row, "not traced: no agent started in it");
+    return row;
+}
+
+static void add_awaited(struct journal *journal, const struct pid_state *state)
+{
+    add_agentless(journal, state->awaited_ppid, state->awaited_since.when, state->awaited);
+}
+
+static void add_all_awaited(struct journal *journal)
+{
+    EACH (entry, journal->pids) {
+        const struct pid_state *state = entry->value;
+        const struct journal_subject *since = &state->awaited_since;
+        if (!state->awaited || (clock_ns(CLOCK_REALTIME) - since->when.realtime_ns < STARTING_NS &&
+                                pid_started_ns(since->pid)))
+            continue;
+        journal->subject = *since;
+        add_awaited(journal, state);
+    }
+}
+
+/* ---- Entries ---- */
+
 static void read_start(struct journal *journal, bool untraced)
 {
     struct process *row = add_row(journal, (int64_t)varint_get(&journal->fields), true);
@@ -107,13 +183,15 @@ static void read_start(struct journal *journal, bool untraced)
     }
     row->program = run_get_base_name(journal->run, &journal->fields);
     row->command = run_get_command(journal->run, &journal->fields);
+    if (row->ppid == 0)
+        take_outsider(journal, row);
 }
 
 static void read_fork(struct journal *journal)
 {
     uint64_t pid = varint_get(&journal->fields), pid_namespace = varint_get(&journal->fields);
     uint64_t birth_ns = varint_get(&journal->fields);
-    const struct process *parent = map_get(&journal->latest, key_of(pid, pid_namespace));
+    const struct process *parent = state_of(journal, pid, pid_namespace)->row;
     /* The parent may have called exec before the child could write. */
     while (parent && parent->replaced && parent->birth.realtime_ns != birth_ns)
         parent = parent->replaced;
@@ -165,18 +243,18 @@ static void read_end(struct journal *journal, enum process_status status)
     row->counters.count = 0;
     for (uint64_t left = varint_get(&journal->fields); left > 0 && !journal->fields.overrun; left--)
         read_counter(journal, row);
+    const char *successor = run_get_text(journal->run, &journal->fields);
+    if (successor && status == STATUS_EXEC)
+        await(journal, successor, row->ppid);
 }
 
 static void read_exec_failed(struct journal *journal)
 {
     struct process *row = subject_row(journal);
+    subject_state(journal)->awaited = NULL;
     if (row && row->untraced && row->status == STATUS_UNKNOWN) {
         row->cancelled = true;
-        uint64_t key = key_of(row->pid, row->pid_namespace);
-        map_take(&journal->latest, key);
-        row = row->replaced;
-        if (row)
-            map_set(&journal->latest, key, row);
+        row = subject_state(journal)->row = row->replaced;
     }
     if (row && row->status == STATUS_EXEC) {
         row->status = STATUS_UNKNOWN;
@@ -198,17 +276,16 @@ static struct launch *subject_launch(const struct journal *journal)
 
 static void read_reaped(struct journal *journal)
 {
+    if (subject_state(journal)->awaited)
+        add_awaited(journal, subject_state(journal));
     struct process *row = subject_row(journal);
     const struct launch *launch = row ? NULL : subject_launch(journal);
     int status = (int)varint_get(&journal->fields);
-    if (launch || (row && row->status == STATUS_EXEC)) {
-        struct anchor birth = launch ? launch->start : row->death;
-        row = add_row(journal, row ? row->ppid : UNKNOWN, true);
-        row->birth = birth;
-        row->program = launch ? launch->program : NULL;
-        row->command = launch ? launch->command : NULL;
-        row->untraced = true;
-        add_note(row, "not traced: no agent started in it");
+    if (launch) {
+        row = add_agentless(journal, UNKNOWN, launch->start, launch->program);
+        row->command = launch->command;
+    } else if (row && row->status == STATUS_EXEC) {
+        row = add_agentless(journal, row->ppid, row->death, NULL);
     }
     if (!row || row->reaped)
         return;
@@ -284,6 +361,9 @@ static void read_entry(struct journal *journal, unsigned kind)
     case JOURNAL_START_UNTRACED:
         read_start(journal, kind == JOURNAL_START_UNTRACED);
         break;
+    case JOURNAL_SPAWNED:
+        read_spawned(journal);
+        break;
     case JOURNAL_FORK:
         read_fork(journal);
         break;
@@ -348,7 +428,8 @@ int journal_parse(struct run *run, const char *host, const char *path, struct by
         used += size;
         read_entry(&journal, kind);
     }
-    map_clear(&journal.latest, NULL);
+    add_all_awaited(&journal);
+    dictionary_clear(&journal.pids, free);
     /* The version is outside the checksum, so one newer entry among ours is damage. */
     if (version && used == 0)
         return run_refuse_version(path, version);
@@ -356,86 +437,4 @@ int journal_parse(struct run *run, const char *host, const char *path, struct by
         run_add_damage(run, "%s: skipped %zu of its %zu bytes, so processes may be missing", path,
                        contents.size - used, contents.size);
     return 0;
-}
-
-static const char *host_of(const char *journal_name, struct pool *pool)
-{
-    struct text host = {0};
-    text_add_valid(&host,
-                   (struct span){journal_name, strlen(journal_name) - strlen(JOURNAL_SUFFIX)});
-    return pool_adopt(pool, text_take(&host));
-}
-
-static int load_journal(struct run *run, const char *name)
-{
-    char *path OWNED = format("%s/%s", run->directory, name);
-    uint64_t size;
-    int fd = open_raw_file(path, &size);
-    void *contents = fd < 0 || size == 0 ? NULL : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    int error = contents == MAP_FAILED ? errno : fd < 0 ? -fd : 0;
-    file_close(fd);
-    if (error) {
-        run_add_damage(run, "%s: %s", path, strerror(error));
-        return 0;
-    }
-    int result = journal_parse(run, host_of(name, &run->pool), path,
-                               (struct bytes){contents ? contents : (void *)"", size});
-    if (contents)
-        munmap(contents, size);
-    return result;
-}
-
-static int is_journal(const struct dirent *file)
-{
-    return span_matches_any(span_of(file->d_name), "*" JOURNAL_SUFFIX);
-}
-
-/* An entry with no reason takes back the others of its name, whichever host wrote them. */
-static void settle_unmeasured(struct run *run)
-{
-    struct map found = {0};
-    size_t kept = 0;
-    EACH (entry, run->unmeasured)
-        if (!entry->reason)
-            map_set(&found, hash_text(entry->event), entry);
-    EACH (entry, run->unmeasured)
-        if (!map_get(&found, hash_text(entry->event)))
-            run->unmeasured.items[kept++] = *entry;
-    run->unmeasured.count = kept;
-    map_clear(&found, NULL);
-}
-
-int journals_load(struct run *run)
-{
-    struct dirent **files;
-    int count = scandir(run->directory, &files, is_journal, alphasort), result = 0;
-    if (count < 0)
-        return fail("cannot read %s: %s", run->directory, strerror(errno));
-    for (int i = 0; i < count; i++) {
-        if (result == 0)
-            result = load_journal(run, files[i]->d_name);
-        free(files[i]);
-    }
-    free(files);
-    settle_unmeasured(run);
-    return result;
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-const char *const *run_hosts(const char *directory, struct pool *pool)
-{
-    VECTOR(const char *) hosts = {0};
-    DIR *listing = opendir(directory);
-    for (struct dirent *file; listing && (file = readdir(listing));)
-        if (is_journal(file))
-            *PUSH(hosts) = host_of(file->d_name, pool);
-    if (listing)
-        closedir(listing);
-    SORT(hosts, compare_names);
-    *PUSH(hosts) = NULL;
-    return pool_adopt(pool, hosts.items);
 }

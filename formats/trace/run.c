@@ -4,6 +4,7 @@
 #include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
 #include "formats/trace/samples.h"
+#include "support/dictionary.h"
 #include "support/messages.h"
 
 #include <dirent.h>
@@ -190,7 +191,7 @@ static int load_control(struct run *run)
 }
 
 /* Files that no journal told of: it was damaged or removed, or they are newer than our reading. */
-static int load_unannounced(struct run *run, struct map *loaded)
+static int load_unannounced(struct run *run, struct dictionary *loaded)
 {
     struct dirent **files;
     int count = scandir(run->directory, &files, NULL, alphasort), result = 0;
@@ -200,10 +201,9 @@ static int load_unannounced(struct run *run, struct map *loaded)
             int stem = (int)(strrchr(name, '.') - name);
             char *trace =
                 pool_adopt(&run->pool, format("%s/%.*s" TRACE_SUFFIX, run->directory, stem, name));
-            uint64_t key = hash_text(trace);
-            if (!map_get(loaded, key))
+            if (dictionary_find(loaded, span_of(trace)) == loaded->count)
                 result = process_load(run, NULL, trace, NULL);
-            map_set(loaded, key, trace);
+            dictionary_index(loaded, span_of(trace));
         }
         free(files[i]);
     }
@@ -214,7 +214,7 @@ static int load_unannounced(struct run *run, struct map *loaded)
 
 static int load_processes(struct run *run)
 {
-    struct map loaded = {0};
+    struct dictionary loaded = {0};
     int result = 0;
     for (size_t i = 0; result == 0 && i < run->processes.count; i++) {
         struct process *process = run->processes.items[i];
@@ -222,27 +222,27 @@ static int load_processes(struct run *run)
             process->status = STATUS_RUNNING;
         if (!process->trace_path)
             continue;
-        map_set(&loaded, hash_text(process->trace_path), process);
+        dictionary_index(&loaded, span_of(process->trace_path));
         result = process_load(run, process, process->trace_path, process->live_path);
     }
     if (result == 0)
         result = load_unannounced(run, &loaded);
-    map_clear(&loaded, NULL);
+    dictionary_clear(&loaded, NULL);
     return result;
 }
 
 /* What no row takes is still counted, for the run as a whole. */
 static void add_unfiled_calls(struct run *run)
 {
-    for (const struct unfiled_process *place = run->control.unfiled;
-         place < run->control.unfiled + CONTROL_UNFILED && place->birth_ns; place++) {
+    for (const struct unfiled_process *unfiled = run->control.unfiled;
+         unfiled < run->control.unfiled + CONTROL_UNFILED && unfiled->birth_ns; unfiled++) {
         struct process *found = NULL;
         EACH (process, run->processes)
-            found = (*process)->birth.realtime_ns == place->birth_ns ? *process : found;
+            found = (*process)->birth.realtime_ns == unfiled->birth_ns ? *process : found;
         *(found ? &found->omitted[OMITTED_UNCOUNTED] : &run->control.unwritten_calls) +=
-            place->calls;
+            unfiled->calls;
         if (found && !found->write_error)
-            found->write_error = (int)place->error;
+            found->write_error = (int)unfiled->error;
     }
 }
 

@@ -1,8 +1,8 @@
 /* Putting the processes of a run in order, and their clocks on one timeline. */
 #include "common/clock.h"
 #include "common/files.h"
-#include "common/hash.h"
 #include "formats/trace/loading.h"
+#include "support/dictionary.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@
 /* Processes whose raw times can be compared: the same boot, and the same time namespace. */
 struct domain {
     struct anchor first, last;
-    const char *host; /* whose wall clock places it */
+    const char *host; /* whose wall clock puts it on the run's */
 };
 
 uint64_t pid_started_ns(uint64_t pid)
@@ -26,10 +26,10 @@ uint64_t pid_started_ns(uint64_t pid)
     line[size > 0 ? size : 0] = '\0';
     struct span fields = span_of(strrchr(line, ')')), field = {0};
     long threads = 0;
-    for (int place = 2; place <= 22 && span_next(&fields, " ", &field); place++) {
-        if (place == 3)
+    for (int column = 2; column <= 22 && span_next(&fields, " ", &field); column++) {
+        if (column == 3)
             state = field.data[0];
-        if (place == 20)
+        if (column == 20)
             threads = strtol(field.data, NULL, 10);
     }
     /* A main thread that has ended shows as a zombie, while the others run on. */
@@ -57,41 +57,36 @@ static int compare_starts(const void *left, const void *right)
     return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->pid, b->pid);
 }
 
-/* Numbers keys from 1, as they first come. */
-static int64_t number_of(struct map *numbers, uint64_t key)
+/* The job's number, from 1. Hydra's name for a job can come again: a rank that does is of a later
+ * one. */
+static int64_t job_number(struct dictionary *jobs, struct dictionary *ranks,
+                          const struct process *process)
 {
-    if (!map_get(numbers, key))
-        map_set(numbers, key, (void *)(numbers->count + 1));
-    return (int64_t)(uintptr_t)map_get(numbers, key);
-}
-
-/* Hydra's name for a job can come again. A rank that does so belongs to a later job. */
-static uint64_t job_key(struct map *seen, const struct process *process)
-{
-    uint64_t key[] = {hash_text(process->job_name), (uint64_t)process->rank};
-    uint64_t place = hash_bytes(key, sizeof key);
-    uintptr_t earlier = (uintptr_t)map_get(seen, place);
-    map_set(seen, place, (void *)(earlier + 1));
-    return key[0] + earlier;
+    char *rank OWNED = format("%lld %s", (long long)process->rank, process->job_name);
+    size_t *earlier = dictionary_value(ranks, span_of(rank), sizeof *earlier);
+    char *job OWNED = format("%zu %s", (*earlier)++, process->job_name);
+    return (int64_t)dictionary_index(jobs, span_of(job)) + 1;
 }
 
 static void number_jobs(struct run *run)
 {
-    struct map jobs = {0}, communicators = {0}, seen = {0};
+    struct dictionary jobs = {0}, communicators = {0}, ranks = {0};
     EACH (row, run->processes) {
         struct process *process = *row;
         if (process->job_name)
-            process->job = number_of(&jobs, job_key(&seen, process));
-        EACH (communicator, process->communicator_list)
+            process->job = job_number(&jobs, &ranks, process);
+        EACH (communicator, process->communicator_list) {
+            const uint64_t key[] = {(*communicator)->identity, (uint64_t)process->job};
             if ((*communicator)->identity)
                 (*communicator)->number =
-                    number_of(&communicators, (*communicator)->identity + (uint64_t)process->job);
+                    (int64_t)dictionary_index(&communicators, KEY_OF(key)) + 1;
+        }
     }
     EACH (row, run->processes)
         (*row)->run_has_ranks = jobs.count > 0;
-    map_clear(&jobs, NULL);
-    map_clear(&communicators, NULL);
-    map_clear(&seen, NULL);
+    dictionary_clear(&jobs, NULL);
+    dictionary_clear(&communicators, NULL);
+    dictionary_clear(&ranks, free);
 }
 
 /* Rows that turned out to be no process go last, where only run_close looks. */
@@ -149,15 +144,12 @@ static void widen(struct domain *domain, const struct anchor *anchor)
         domain->last = *anchor;
 }
 
-static struct domain *domain_of(struct map *domains, const struct process *process)
+static struct domain *domain_of(struct dictionary *domains, const struct process *process)
 {
-    uint64_t key = hash_text(process->clock_domain);
-    struct domain *domain = map_get(domains, key);
-    if (!domain) {
-        domain = allocate(sizeof *domain);
+    struct domain *domain =
+        dictionary_value(domains, span_of(process->clock_domain), sizeof *domain);
+    if (!domain->host)
         domain->host = process->host;
-        map_set(domains, key, domain);
-    }
     return domain;
 }
 
@@ -185,8 +177,8 @@ static struct timebase monotonic_line(const struct run *run, const struct domain
     return line;
 }
 
-static void place_process(const struct run *run, struct process *process,
-                          const struct domain *domain)
+static void set_timebase(const struct run *run, struct process *process,
+                         const struct domain *domain)
 {
     process->start_ns = host_time_ns(run, process->host, process->birth.realtime_ns);
     process->end_ns = process->death.realtime_ns
@@ -260,7 +252,7 @@ static void join_group(struct run *run, const char *host, const struct domain *d
 
 void timeline_build(struct run *run)
 {
-    struct map domains = {0};
+    struct dictionary domains = {0};
     discard_rows(run);
     hosts_place_clocks(run);
     find_start(run);
@@ -286,7 +278,7 @@ void timeline_build(struct run *run)
              process_is_alive(process)))
             process->status = STATUS_RUNNING;
         run->running |= process->status == STATUS_RUNNING || process->has_writer;
-        place_process(run, process, process->clock_domain ? domain_of(&domains, process) : NULL);
+        set_timebase(run, process, process->clock_domain ? domain_of(&domains, process) : NULL);
         process->last_known_ns = last_known_ns(run, process);
         if (process->last_known_ns > run->end_ns)
             run->end_ns = process->last_known_ns;
@@ -297,7 +289,7 @@ void timeline_build(struct run *run)
             process->chunks.count = 0;
         }
     }
-    map_clear(&domains, free);
+    dictionary_clear(&domains, free);
     put_in_order(run);
     extend_to_last_look(run);
 }

@@ -94,7 +94,8 @@ static void add_unseen(struct report *report)
     database_run(database, "CREATE TEMP TABLE unseen (program, reason, gaps)");
     EACH_SELECTED (row, report) {
         struct process *process = *row;
-        if (process->untraced)
+        /* calltap's own commands take no agent, and are no part of the program. */
+        if (process->untraced && !span_is(span_of(process->program), "calltap"))
             add_reason(database, process, text_string(&process->note));
         if (process->unseen_categories & report->translation.selection.categories)
             EACH (reason, process->unseen)

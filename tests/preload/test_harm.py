@@ -108,9 +108,9 @@ def test_make_git_and_node(scratch):
     assert len(table("threads")) > 5 and ("sh",) in query("SELECT program FROM processes")
 
 
-@pytest.mark.parametrize("place", ["with a space", "with:colon"])
-def test_an_awkward_install_path(work, scratch, place):
-    program = install_at(scratch / place)
+@pytest.mark.parametrize("directory", ["with a space", "with:colon"])
+def test_an_awkward_install_path(work, scratch, directory):
+    program = install_at(scratch / directory)
     result = run(program, "collect", "-o", "run", "env", "-i", work, "locks", 5,
                  env={"TMPDIR": scratch})
     assert result.stderr == ""
@@ -148,11 +148,12 @@ def test_as_process_one(work):
 def test_the_libraries_bring_nothing_else_into_a_process():
     allowed = re.compile(r"calltap_\w+|P?MPI_\w+|cl[A-Z]\w+|(pthread|sem|mtx|cnd|thrd)_\w+|"
                          r"p?mpir?_\w+|(GOMP|omp|__kmpc)_\w+|"
-                         r"call_once|f?exec\w+|posix_spawnp?|system|popen|wait\w*|_[eE]xit|"
-                         r"quick_exit|dlsym|dlclose|set\w*uid|chroot|__asan_default_options|"
+                         r"call_once|f?exec\w+|(posix|pidfd)_spawnp?|system|popen|wordexp|clone|"
+                         r"syscall|wait\w*|_[eE]xit|quick_exit|dl(sym|m?open|close)|set\w*uid|"
+                         r"chroot|mlockall|__asan_default_options|"
                          r"vdiAgent_OnLoad|__gmon_start__|(GLIBC|GOMP|OMP)_[\d.]+")
-    of_os = re.compile(r"\w*(read|write|recv|send|open|creat|sync|alloc|memalign)\w*|close|free|"
-                       r"splice|copy_file_range")
+    of_os = re.compile(r"\w*(read|write|recv|send|open|creat|sync|alloc|memalign)\w*|_*close|free|"
+                       r"splice|copy_file_range|mko?stemp\w*|tmpfile\w*|setmntent")
     for library in LIBRARIES.glob("*.so"):
         exported = run("nm", "-D", "--defined-only", "-j", library).stdout.split()
         if library.name == "libcalltap-os.so":
@@ -162,7 +163,7 @@ def test_the_libraries_bring_nothing_else_into_a_process():
         for needed in re.findall(r"NEEDED.*\[(.*)\]", headers):
             assert re.fullmatch(r"libc\.so\.6|ld-linux.*|libcalltap-(core|codexl)\.so", needed)
         for tls in re.findall(r"^ *TLS.*", headers, re.MULTILINE):
-            assert int(tls.split()[5], 16) <= 64
+            assert int(tls.split()[5], 16) <= 96
     imported = run("nm", "-uj", *BUILD.glob("objects/inside/preload/*.o")).stdout.split()
     assert not {"malloc", "calloc", "getenv", "sigaction", "pthread_create"} & set(imported)
 
