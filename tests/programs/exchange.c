@@ -15,7 +15,7 @@ void *ucp_disconnect_nb(void *endpoint)
 
 static long number(char **arguments, int count, int position)
 {
-    return position < count ? strtol(arguments[place], NULL, 10) : -1;
+    return position < count ? strtol(arguments[position], NULL, 10) : -1;
 }
 
 int main(int argc, char **argv)
