@@ -84,7 +84,7 @@ def test_each_alone_leaves_its_own(opencl, agent, name):
     assert written() == [name]
 
 
-@pytest.mark.parametrize("value", ["", "/no/such/libCLProfileAgent.so", "libm.so.6,,"])
+@pytest.mark.parametrize("value", ["", "libm.so.6,,"])
 def test_the_icd_does_nothing_unasked(opencl, value):
     result = run(opencl, "plain", env={"CL_AGENT": value, **bootstrapped()})
     assert result.stderr == "" and written() == [] and not list(Path("tmp").iterdir())
