@@ -3,6 +3,7 @@
 #include "common/cl_agent.h"
 #include "common/files.h"
 #include "launcher/cli/options.h"
+#include "launcher/record/cl_agents.h"
 #include "launcher/runs/runs.h"
 
 #include <dirent.h>
@@ -29,6 +30,12 @@ struct request {
     bool wanted[LENGTH(kinds)];
     uint64_t pid, since_ns; /* of the one process, or 0 */
 };
+
+static int refuse_directory(const struct request *request, int error)
+{
+    return fail("cannot create files in %s: %s (write them elsewhere: calltap codexl %s -o DIR)",
+                request->directory, strerror(error), request->run);
+}
 
 /* Creates all the wanted files of that name, or none. Returns 0, or the errno of the failure. */
 static int claim(const struct request *request, const char *stem, size_t kind)
@@ -60,60 +67,85 @@ static char *claim_stem(const struct request *request, const struct process *pro
             return stem;
         free(stem);
         if (error != EEXIST) {
-            fail("cannot create files in %s: %s (write them elsewhere: calltap codexl %s -o DIR)",
-                 request->directory, strerror(error), request->run);
+            refuse_directory(request, error);
             return NULL;
         }
     }
+}
+
+/* Gives the files the first free name: all of them or, on failure, none. */
+static int name_files(const struct request *request, const struct process *process,
+                      const struct output *files)
+{
+    char *paths[LENGTH(kinds)] = {0};
+    int error = 0;
+    sigset_t mask = signals_hold();
+    char *stem OWNED = claim_stem(request, process);
+    for (size_t i = 0; stem && i < LENGTH(kinds); i++) {
+        paths[i] = request->wanted[i] ? format("%s.%s", stem, kinds[i].suffix) : NULL;
+        if (paths[i] && !error)
+            error = temporary_rename(files[i].temporary, paths[i]);
+    }
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        if (paths[i] && error)
+            unlink(paths[i]);
+        else if (paths[i] && !request->pid)
+            say("wrote %s", paths[i]);
+        free(paths[i]);
+    }
+    signals_release(&mask);
+    return error ? refuse_directory(request, -error) : stem ? 0 : -1;
+}
+
+static int write_file(const struct request *request, struct report *report,
+                      const struct process *process, size_t kind, struct output *file)
+{
+    file->temporary = temporary_new(request->directory, 0666);
+    if (!file->temporary)
+        return refuse_directory(request, errno);
+    file->fd = file->temporary->fd;
+    kinds[kind].write(report, process, file);
+    output_flush(file);
+    return file->error ? refuse_directory(request, -file->error) : report_check(report);
 }
 
 /* Returns how many processes' files it wrote, or -1. */
 static int write_process(const struct request *request, struct report *report,
                          const struct process *process)
 {
+    struct output files[LENGTH(kinds)] = {0};
+    int result = 0;
     if (process->chunks.count == 0 || codexl_load(report, process) <= 0)
         return report_check(report);
-    char *stem OWNED = claim_stem(request, process);
-    for (size_t i = 0; stem && i < LENGTH(kinds); i++) {
-        char *path OWNED = format("%s.%s", stem, kinds[i].suffix);
-        struct output output;
-        if (!request->wanted[i])
-            continue;
-        int result = output_open(&output, path);
-        if (!result) {
-            kinds[i].write(report, process, &output);
-            result = output_close(&output, !report->database.error) || report_check(report);
-        }
-        if (result) {
-            unlink(path);
-            return -1;
-        }
-        if (!request->pid)
-            say("wrote %s", path);
-    }
-    return stem ? 1 : -1;
+    for (size_t i = 0; !result && i < LENGTH(kinds); i++)
+        result = request->wanted[i] ? write_file(request, report, process, i, &files[i]) : 0;
+    if (!result)
+        result = name_files(request, process, files);
+    for (size_t i = 0; i < LENGTH(kinds); i++)
+        output_close(&files[i], false);
+    return result ? -1 : 1;
 }
 
-/* Pids repeat, and exec keeps them. */
-static const struct process *ticket_holder(const struct request *request, const struct run *run)
+/* Pids repeat, and exec keeps them, so it is the last with that pid to start before the ticket. */
+static const struct process *process_of_ticket(const struct request *request, const struct run *run)
 {
-    const struct process *holder = NULL;
+    const struct process *chosen = NULL;
     char host[HOST_NAME_SIZE];
     host_name(host);
     EACH (process, run->processes)
         if ((*process)->pid == request->pid && strcmp((*process)->host, host) == 0 &&
             (*process)->birth.realtime_ns <= request->since_ns)
-            holder = *process;
-    return holder;
+            chosen = *process;
+    return chosen;
 }
 
 static int write_run(const struct request *request)
 {
     struct report report = {.directory = request->run, .translation.selection = WHOLE_RUN};
     int written = report_open_run(&report);
-    const struct process *holder = request->pid ? ticket_holder(request, &report.run) : NULL;
+    const struct process *chosen = request->pid ? process_of_ticket(request, &report.run) : NULL;
     EACH (process, report.run.processes) {
-        int result = written >= 0 && (!request->pid || *process == holder)
+        int result = written >= 0 && (!request->pid || *process == chosen)
                          ? write_process(request, &report, *process)
                          : 0;
         written = result < 0 ? result : written + result;
@@ -133,9 +165,9 @@ static void wait_for_end(pid_t pid)
         continue;
 }
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
-    (void)status, (void)type, (void)place;
+    (void)status, (void)type, (void)walk;
     return remove(path);
 }
 
@@ -156,7 +188,7 @@ static void remove_if_unused(const char *tickets)
     free(left);
 }
 
-static int redeem(struct request *request, const char *ticket, bool after_end)
+static int write_for_ticket(struct request *request, const char *ticket, bool after_end)
 {
     struct span name = span_base_name(span_of(ticket));
     char *tickets OWNED =
@@ -194,10 +226,13 @@ static int run_codexl(struct arguments *arguments)
 {
     const char *const *values = arguments->values;
     struct request request = {.directory = values[OPTION_CODEXL_OUTPUT], .wanted = {true, true}};
+    if (values[OPTION_CHECK_AGENTS])
+        return cl_agents_check() ? EXIT_FAILURE : EXIT_SUCCESS;
     if (values[OPTION_TICKET] && arguments->operand_count == 1) {
         request.run = arguments->operands[0];
         request.directory = home();
-        return redeem(&request, values[OPTION_TICKET], values[OPTION_AFTER_END] != NULL) < 0;
+        return write_for_ticket(&request, values[OPTION_TICKET], values[OPTION_AFTER_END] != NULL) <
+               0;
     }
     int status = run_find_one(arguments, &request.run);
     if (status)

@@ -1,9 +1,12 @@
 /*
- * Folding .live files into .trace files once their writers are gone. The .live file goes last, and
+ * Flushing .live files into .trace files once their writers are gone. The .live file goes last, and
  * a chunk that is there twice is read once, so this is safe against a kill at any point.
  */
+#include "formats/trace/flush.h"
+
 #include "common/files.h"
 #include "formats/trace/loading.h"
+#include "support/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +30,8 @@ static void add_spare_definitions(struct text *chunks, const struct chunk_list *
             chunks->size += chunk->size;
 }
 
-/* What the trace lacks. The chunks of state are last, and show that the file is whole. */
+/* The chunks that the .trace file lacks. Those of state come last, and mark the file as complete.
+ */
 static struct text missing_chunks(const struct chunk_list *present, int fd,
                                   const struct text *snapshot)
 {
@@ -55,15 +59,18 @@ static bool append_snapshot(const char *trace_path, const struct text *snapshot)
     int fd = file_open_private(trace_path, O_RDWR | O_APPEND);
     bool done = fd >= 0 && file_status(fd, &status) == 0;
     if (done) {
+        errno = 0;
         chunks_scan(&present, fd, NULL, (uint64_t)status.st_size);
         struct text missing = missing_chunks(&present, fd, snapshot);
-        done = !present.newer_version && ftruncate(fd, (off_t)present.whole_size) == 0;
+        /* What could not be read looks like a torn end, and must not be cut off as one. */
+        done = !errno && !present.newer_version && ftruncate(fd, (off_t)present.whole_size) == 0;
         if (done && file_append(fd, present.whole_size, missing.data, missing.size) != 0) {
             /* On a full disk, the buffers stay where they are, and readers find them there. */
             int ignored = ftruncate(fd, (off_t)present.whole_size);
             (void)ignored;
             done = false;
         }
+        done = done && check_writes(fd) == 0;
         text_free(&missing);
     }
     free(present.chunks.items);
@@ -71,7 +78,7 @@ static bool append_snapshot(const char *trace_path, const struct text *snapshot)
     return done;
 }
 
-static void fold_files(const char *trace, const char *live, uint64_t birth_ns)
+static void flush_files(const char *trace, const char *live, uint64_t birth_ns)
 {
     struct text snapshot = {0};
     struct stat status;
@@ -91,7 +98,7 @@ static void fold_files(const char *trace, const char *live, uint64_t birth_ns)
 }
 
 /* A process that was killed while it made its files has not told the journal of them. */
-static void fold_unannounced(const struct run *run, const struct process *process)
+static void flush_unannounced(const struct run *run, const struct process *process)
 {
     for (unsigned attempt = 0;; attempt++) {
         char *trace OWNED = format("%s/%s-%llu-%u" TRACE_SUFFIX, run->directory, process->host,
@@ -99,11 +106,11 @@ static void fold_unannounced(const struct run *run, const struct process *proces
         char *live OWNED = live_path_beside(trace);
         if (access(trace, F_OK) != 0)
             return;
-        fold_files(trace, live, 0);
+        flush_files(trace, live, 0);
     }
 }
 
-void run_fold(const char *directory)
+void run_flush(const char *directory)
 {
     char host[HOST_NAME_SIZE];
     struct run run = {.directory = directory};
@@ -115,10 +122,10 @@ void run_fold(const char *directory)
             continue;
         char *beside OWNED = process->trace_path ? live_path_beside(process->trace_path) : NULL;
         if (beside)
-            fold_files(process->trace_path, process->live_path ? process->live_path : beside,
-                       process->birth.realtime_ns);
+            flush_files(process->trace_path, process->live_path ? process->live_path : beside,
+                        process->birth.realtime_ns);
         else if (process->reaped)
-            fold_unannounced(&run, process);
+            flush_unannounced(&run, process);
     }
     run_close(&run);
 }
