@@ -71,13 +71,13 @@ bool job_name(char *const *environment, char name[JOB_NAME_SIZE])
     return true;
 }
 
-static bool read_place(char *const *environment, const char *rank, const char *size,
-                       struct job_place *place)
+static bool read_position(char *const *environment, const char *rank, const char *size,
+                          struct job_position *position)
 {
     rank = environment_get(environment, rank);
     size = environment_get(environment, size);
     if (rank && size)
-        *place = (struct job_place){strtol(rank, NULL, 10), strtol(size, NULL, 10), 0};
+        *position = (struct job_position){strtol(rank, NULL, 10), strtol(size, NULL, 10), 0};
     return rank && size;
 }
 
@@ -87,16 +87,17 @@ static long read_count(char *const *environment, const char *name)
     return value ? strtol(value, NULL, 10) : 0;
 }
 
-struct job_place job_place(char *const *environment)
+struct job_position job_position(char *const *environment)
 {
-    struct job_place place = {0, 1, 1};
-    if (read_place(environment, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", &place))
-        place.on_one_host = read_count(environment, "OMPI_COMM_WORLD_LOCAL_SIZE") == place.size;
+    struct job_position position = {0, 1, 1};
+    if (read_position(environment, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", &position))
+        position.on_one_host =
+            read_count(environment, "OMPI_COMM_WORLD_LOCAL_SIZE") == position.size;
     else if (environment_get(environment, "MPI_LOCALNRANKS") &&
-             read_place(environment, "PMI_RANK", "PMI_SIZE", &place))
-        place.on_one_host = read_count(environment, "MPI_LOCALNRANKS") == place.size;
+             read_position(environment, "PMI_RANK", "PMI_SIZE", &position))
+        position.on_one_host = read_count(environment, "MPI_LOCALNRANKS") == position.size;
     else if (is_slurm_task(environment) &&
-             read_place(environment, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", &place))
-        place.on_one_host = read_count(environment, "SLURM_STEP_NUM_NODES") == 1;
-    return place;
+             read_position(environment, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", &position))
+        position.on_one_host = read_count(environment, "SLURM_STEP_NUM_NODES") == 1;
+    return position;
 }

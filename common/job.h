@@ -13,12 +13,12 @@ bool job_name(char *const *environment, char name[JOB_NAME_SIZE]);
 /* The pid of the hydra proxy that holds the other end of PMI_FD, or 0. */
 int job_proxy(char *const *environment);
 
-struct job_place {
+struct job_position {
     long rank, size;
     bool on_one_host; /* the whole job is */
 };
 
 /* Outside a job, that is rank 0 of 1. */
-struct job_place job_place(char *const *environment);
+struct job_position job_position(char *const *environment);
 
 #endif

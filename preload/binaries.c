@@ -26,7 +26,7 @@ static const ElfW(Phdr) * segments_of(const struct module *module, size_t *count
     return mapped ? (const ElfW(Phdr) *)(module->start + header->e_phoff) : NULL;
 }
 
-struct bytes binary_build_id(const struct module *module)
+struct bytes mapped_build_id(const struct module *module)
 {
     size_t count;
     const ElfW(Phdr) *segment = segments_of(module, &count);
@@ -90,7 +90,7 @@ static bool is_started_by_loader(void)
     return getauxval(AT_BASE) == 0;
 }
 
-const char *binary_path(const struct module *module)
+const char *mapped_path(const struct module *module)
 {
     static char path[PATH_MAX];
     const char *name = module->map->l_name;
@@ -105,11 +105,11 @@ const char *binary_path(const struct module *module)
     return path;
 }
 
-const char *binary_program_name(void)
+const char *mapped_program_name(void)
 {
     struct module program;
     return is_started_by_loader() && module_find((uintptr_t)_r_debug.r_map->l_ld, &program)
-               ? binary_path(&program)
+               ? mapped_path(&program)
                : (const char *)getauxval(AT_EXECFN);
 }
 
@@ -139,14 +139,14 @@ static bool path_status(const char *path, struct stat *status)
 const char *binary_copy_name(const struct module *module, const struct file_identity *file)
 {
     static char name[2 * MAX_BUILD_ID + 1];
-    struct bytes build_id = binary_build_id(module);
+    struct bytes build_id = mapped_build_id(module);
     char *at = name;
     for (size_t i = 0; i < build_id.size && i < MAX_BUILD_ID; i++)
         at = put_hexadecimal(at, build_id.data[i], 2);
     if (build_id.size == 0) {
         at = stpcpy(put_hexadecimal(at, file->device, 1), "-");
         at = stpcpy(put_hexadecimal(at, file->inode, 1), "-");
-        put_hexadecimal(at, file->modified_ns, 1);
+        put_hexadecimal(at, file->modified_ns, 16);
     }
     return name;
 }
@@ -252,7 +252,7 @@ const char *binary_used(const struct module *module, struct library *library)
     if (!library || library->copied ||
         library->file.modified_ns + DAY_NS < process.birth.when.realtime_ns)
         return NULL;
-    const char *path = binary_path(module), *name = binary_copy_name(module, &library->file);
+    const char *path = mapped_path(module), *name = binary_copy_name(module, &library->file);
     library->copied = path_status(path, &status) && (uint64_t)status.st_size <= SMALL_FILE &&
                       copy_into_run(path, &library->file, name);
     return library->copied ? name : NULL;

@@ -76,8 +76,8 @@ uint16_t module_define(const struct module *module, uint64_t loaded)
     for (uint32_t id = 1; id <= process.module_count; id++)
         if (process.modules[id].map == module->map && process.modules[id].start == module->start)
             return (uint16_t)id;
-    const char *path = binary_path(module);
-    struct bytes build_id = binary_build_id(module);
+    const char *path = mapped_path(module);
+    struct bytes build_id = mapped_build_id(module);
     uint64_t fingerprint = fingerprint_of(module, build_id, path);
     for (uint32_t id = 1; id <= process.module_count; id++) {
         if (!process.modules[id].map && details[id].fingerprint == fingerprint) {

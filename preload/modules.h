@@ -83,13 +83,13 @@ void sites_suspend(uint16_t module);
 
 /* ---- binaries.c: with definitions_lock held, or as the process starts ---- */
 
-struct bytes binary_build_id(const struct module *module);
+struct bytes mapped_build_id(const struct module *module);
 
 /* The absolute path of the file that was mapped. It lasts until the next call. */
-const char *binary_path(const struct module *module);
+const char *mapped_path(const struct module *module);
 
 /* The program's path as it was started, which is not the kernel's after `ld.so PROGRAM`. */
-const char *binary_program_name(void);
+const char *mapped_program_name(void);
 
 /* Fills in a library that has just been loaded, and copies its file if that is unlikely to last. */
 void binary_loaded(const struct module *module, struct library *library);

@@ -29,7 +29,7 @@ static void write_start(void)
     struct entry entry;
     journal_begin(&entry, start_entry_memory(), START_ENTRY_SIZE, JOURNAL_START, &process.birth);
     entry_number(&entry, (uint64_t)getppid());
-    entry_text(&entry, binary_program_name());
+    entry_text(&entry, mapped_program_name());
     if (program_arguments) {
         entry_words(&entry, program_arguments);
     } else {

@@ -216,9 +216,6 @@ void run_add_note(struct run *run, const char *format, ...) PRINTF(2, 3);
 void run_add_damage(struct run *run, const char *format, ...) PRINTF(2, 3);
 void run_add_unreadable(struct run *run, const struct process *process, size_t chunks);
 
-/* Moves what ended processes of this host left in .live files into their .trace files. */
-void run_fold(const char *directory);
-
 /* A time on the wall clock, from the run's start. */
 int64_t run_time_ns(const struct run *run, uint64_t realtime_ns);
 

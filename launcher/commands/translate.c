@@ -44,7 +44,7 @@ static int translate(struct arguments *arguments, const char *run, struct transl
 }
 
 static int translate_share(struct arguments *arguments, const char *run,
-                           struct translation *translation, struct job_place own)
+                           struct translation *translation, struct job_position own)
 {
     struct report report = {0};
     bool translated;
@@ -68,7 +68,7 @@ static int run_translate(struct arguments *arguments)
     int status = run_find_one(arguments, &run);
     if (status)
         return status;
-    struct job_place own = job_place(environ);
+    struct job_position own = job_position(environ);
     return own.size > 1 ? translate_share(arguments, run, &translation, own)
                         : translate(arguments, run, &translation);
 }

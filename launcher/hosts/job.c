@@ -74,7 +74,7 @@ static bool speaks_for_part(const struct arguments *arguments, const char *direc
 
 bool job_leave(const struct arguments *arguments, const char *run, int control_fd)
 {
-    struct job_place own = job_place(environ);
+    struct job_position own = job_position(environ);
     if (arguments->values[OPTION_JOIN] || !is_last_out(run, control_fd))
         return false;
     if (own.size > 1 && count_launches(run) < (size_t)own.size &&

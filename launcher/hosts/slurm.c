@@ -15,7 +15,7 @@ static const struct process *first_srun(const struct run *run)
 
 static bool has_used_srun(const struct run *run)
 {
-    return first_srun(run) || (getenv("SLURM_STEP_NUM_TASKS") && job_place(environ).size > 1);
+    return first_srun(run) || (getenv("SLURM_STEP_NUM_TASKS") && job_position(environ).size > 1);
 }
 
 /* A task is on another host than srun, or has a parent that is not in the run: Slurm's daemon. */

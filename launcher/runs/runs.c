@@ -294,7 +294,7 @@ static int claim(const struct arguments *arguments, const char *run,
     char *path OWNED = format("%s/" CONTROL_FILE, run);
     int result = control_map(path, settings, job, control);
     /* Over NFS, the other hosts of a job would not see it until the kernel wrote it back. */
-    if (result > 0 && job && !job_place(environ).on_one_host)
+    if (result > 0 && job && !job_position(environ).on_one_host)
         msync(*control, sizeof **control, MS_SYNC);
     if (result >= 0)
         return 0;
@@ -329,7 +329,7 @@ static int create(const struct arguments *arguments, const char *run,
     file_close(lock);
     if (!held)
         flock(hold->fd, LOCK_SH);
-    if (!result && job && job_place(environ).rank == 0)
+    if (!result && job && job_position(environ).rank == 0)
         note_first_rank(run);
     return -result;
 }

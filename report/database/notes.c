@@ -1,5 +1,6 @@
 /* What the tables lack, and why; and the few facts on the run as a whole. */
 #include "report/database/building.h"
+#include "report/database/linked_in.h"
 
 #include <sys/wait.h>
 
@@ -91,16 +92,22 @@ static void add_reason(struct database *database, const struct process *process,
 static void add_unseen(struct report *report)
 {
     struct database *database = &report->database;
+    uint32_t categories = report->translation.selection.categories;
+    struct dictionary examined = {0};
     database_run(database, "CREATE TEMP TABLE unseen (program, reason, gaps)");
     EACH_SELECTED (row, report) {
         struct process *process = *row;
         /* calltap's own commands take no agent, and are no part of the program. */
         if (process->untraced && !span_is(span_of(process->program), "calltap"))
             add_reason(database, process, text_string(&process->note));
-        if (process->unseen_categories & report->translation.selection.categories)
+        if (process->unseen_categories & categories)
             EACH (reason, process->unseen)
                 add_reason(database, process, *reason);
+        const char *linked_in = linked_in_library(process, categories, &examined);
+        if (linked_in)
+            add_reason(database, process, linked_in);
     }
+    dictionary_clear(&examined, free);
     database_run(database,
                  "INSERT INTO notes SELECT 'unseen', gaps, replace(group_concat(DISTINCT program),"
                  " ',', ', ') || ': ' || reason FROM unseen GROUP BY reason ORDER BY min(rowid);"

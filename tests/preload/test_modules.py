@@ -144,6 +144,13 @@ def test_the_limit_on_modules_leaves_a_note(loads, library):
     assert "over 4,000 different libraries" in summary()
 
 
+def test_the_limit_on_sites_leaves_a_note(build):
+    collect(build("many_sites.c", "-O0"))
+    assert counts() == {"sem_post": 25000}
+    assert 1000 < query("SELECT count(*) FROM events WHERE site IS NULL")[0][0] < 2000
+    assert "over 23,000 different sites" in summary()
+
+
 @pytest.mark.parametrize("when", [(), ("late",)], ids=["before", "after"])
 def test_a_lock_in_a_library_that_makes_no_call(loads, library, when):
     collect(loads, "borrows_a_lock", library("-DLOCK_ONLY"), *when)

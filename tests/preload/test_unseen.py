@@ -1,11 +1,11 @@
-"""A run says "nothing lost" only when that is known: calls are seen, or else it says whose are not."""
+"""A run says "nothing lost" only when that is known: it sees calls, or says whose it may not."""
 
 import os
 from pathlib import Path
 
 import pytest
 
-from harness import (LIBRARIES, PYTHON, ROOT, assert_calls, assert_unharmed, collect, counts,
+from harness import (CC, LIBRARIES, PYTHON, ROOT, assert_calls, assert_unharmed, collect, counts,
                      need_module, need_namespaces, needs_root, query, read, run, summary, table)
 
 SHARED = ("-shared", "-fPIC")
@@ -132,6 +132,18 @@ def test_a_library_in_another_namespace_is_named(build, loads):
     assert "dlmopen" in read("report", "run", "-t", "calls").stderr
     assert_calls(assert_unharmed(loads, "in_a_namespace", library, "the program's own"))
     assert_all_seen()
+
+
+def test_a_runtime_that_is_linked_statically_is_named(build):
+    archive = run(CC, "-print-file-name=libgomp.a").stdout.strip()
+    if not os.path.isfile(archive):
+        pytest.skip("gcc has no libgomp.a")
+    collect(build("linked_in.c", "-fopenmp", archive))
+    assert_unseen("linked_in", "OpenMP", "statically")
+    collect(build("linked_in.c", "-fopenmp"))
+    assert_all_seen()
+    collect(build("linked_in.c", "-fopenmp", "-DOWN_MPI"))
+    assert_unseen("linked_in", "MPI", "statically")
 
 
 # ---- Children ----
