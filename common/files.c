@@ -15,9 +15,24 @@ static long checked(long result)
     return result < 0 ? -errno : result;
 }
 
+static int passing_error;
+
+static long checked_read(long result)
+{
+    if (result < 0 && (errno == EIO || errno == ESTALE || errno == ETIMEDOUT || errno == ENOTCONN ||
+                       errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        __atomic_store_n(&passing_error, errno, __ATOMIC_RELAXED);
+    return checked(result);
+}
+
+int file_take_passing_error(void)
+{
+    return __atomic_exchange_n(&passing_error, 0, __ATOMIC_RELAXED);
+}
+
 int file_open(const char *path, int flags)
 {
-    return (int)checked(
+    return (int)checked_read(
         syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600));
 }
 
@@ -34,7 +49,7 @@ int file_status(int fd, struct stat *status)
 
 ssize_t file_read_at(int fd, void *buffer, size_t size, uint64_t offset)
 {
-    return checked(syscall(SYS_pread64, fd, buffer, size, offset));
+    return checked_read(syscall(SYS_pread64, fd, buffer, size, offset));
 }
 
 bool file_accessible(const char *path, int mode)

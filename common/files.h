@@ -20,6 +20,12 @@ int file_status(int fd, struct stat *status);
 ssize_t file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 bool file_accessible(const char *path, int mode);
 
+/*
+ * The errno of the last open or read, since this was last asked, that failed for a reason that may
+ * pass, such as a failing disk or server; or else 0. Readers skip what they cannot read as damaged.
+ */
+int file_take_passing_error(void);
+
 /* Opens a regular file, for its owner only. Refuses a link or anything else planted there. */
 int file_open_private(const char *path, int flags);
 

@@ -26,7 +26,8 @@ char *private_directory(const char *suffix, mode_t mode)
 {
     char *path OWNED = format("%s/calltap-%u%s", temporary_directory(), geteuid(), suffix);
     struct stat status;
-    if ((mkdir(path, mode) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
+    if (lstat(path, &status) != 0 &&
+        ((mkdir(path, mode) != 0 && errno != EEXIST) || lstat(path, &status) != 0))
         say("cannot create %s: %s (name another directory in TMPDIR)", path, strerror(errno));
     else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || chmod(path, mode) != 0)
         say("cannot use %s: it is not this user's directory (name another directory in TMPDIR)",

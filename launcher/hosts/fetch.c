@@ -103,13 +103,14 @@ static void fetch_followed(const char *run, struct contact *contact)
     pool_free(&pool);
 }
 
-void hosts_fetch_followed(const char *run)
+int hosts_fetch_followed(const char *run)
 {
     struct pool pool = {0};
     contact_list contacts = contacts_of(run, &pool);
-    visit_all(run, contacts, fetch_followed);
+    int error = visit_all(run, contacts, fetch_followed);
     free(contacts.items);
     pool_free(&pool);
+    return error;
 }
 
 static bool was_reached(const struct run *run, const char *name)
@@ -203,17 +204,22 @@ static void check_srun(struct run *run)
 static int fetch(const char *directory, const char *names, bool by_hand)
 {
     struct run run = {0};
-    hosts_fetch_followed(directory);
+    int error = hosts_fetch_followed(directory);
     load_journals(&run, directory);
     contact_list guesses = guess_hosts(names, &run, by_hand);
-    visit_all(directory, guesses, fetch_from);
+    int guessing_error = visit_all(directory, guesses, fetch_from);
+    error = error ? error : guessing_error;
     if (guesses.count > 0)
         load_journals(&run, directory);
     free(guesses.items);
     check_srun(&run);
-    if (!by_hand || !run_is_running(directory))
+    if (!error && (!by_hand || !run_is_running(directory)))
         forget_settled(&run);
     int result = say_problems(&run, by_hand ? "files *" : "files *,follow *");
+    if (error)
+        result = fail("cannot note in %s what came from other hosts: %s (files may be left there: "
+                      "try again with `calltap fetch`)",
+                      directory, strerror(-error));
     run_close(&run);
     return result;
 }

@@ -13,8 +13,8 @@
  */
 int hosts_fetch(const struct arguments *arguments, const char *run);
 
-/* The same for those that ssh was followed to, and with no message. */
-void hosts_fetch_followed(const char *run);
+/* The same for those that ssh was followed to, with no message. It returns what visit_all does. */
+int hosts_fetch_followed(const char *run);
 
 /* Makes the hosts that were followed record when this one does. 0, or -1 after a message. */
 int hosts_share_window(const char *run);

@@ -19,6 +19,9 @@
 #define MAX_VISITS 32
 #define NO_CALLTAP "calltap-remote-missing"
 
+/* The errno of a problem that could not be recorded. A visitor's exit status passes it on. */
+static int unrecorded;
+
 static void begin_entry(struct entry *entry, void *memory, size_t size, enum entry_kind kind,
                         struct anchor when)
 {
@@ -33,7 +36,8 @@ void record_problem(const char *run, const char *topic, const char *name, const 
     begin_entry(&entry, memory, sizeof memory, JOURNAL_HOST, clock_anchor());
     entry_text(&entry, key);
     entry_text(&entry, text ? text : "");
-    run_append_entry(run, &entry);
+    int error = run_append_entry(run, &entry);
+    unrecorded = error ? -error : unrecorded;
 }
 
 /* The calltap at this one's path is most likely of its version. Any login shell runs this. */
@@ -187,8 +191,10 @@ static bool compare_clocks(struct link *link)
     entry_text(&entry, link->host);
     entry_number(&entry, zigzag((uint64_t)link->ahead_ns));
     entry_number(&entry, quickest);
-    run_append_entry(link->run, &entry);
-    return true;
+    int error = run_append_entry(link->run, &entry);
+    /* A host that was followed has an earlier comparison. */
+    return !error || !link->contact->is_a_guess ||
+           link_fail(link, "cannot write to %s: %s", link->run, strerror(-error));
 }
 
 bool link_open(struct link *link, const char *run, const struct contact *contact)
@@ -237,17 +243,25 @@ static void leave_files_behind(void)
     signal(SIGCHLD, SIG_DFL);
 }
 
-void visit_all(const char *run, contact_list contacts,
-               void (*visit)(const char *run, struct contact *contact))
+int visit_all(const char *run, contact_list contacts,
+              void (*visit)(const char *run, struct contact *contact))
 {
     pid_t *visitors OWNED = allocate((contacts.count + 1) * sizeof *visitors);
+    int error = 0;
     for (size_t i = 0; i < contacts.count + MAX_VISITS; i++) {
+        int status = 0;
         if (i >= MAX_VISITS && visitors[i - MAX_VISITS] > 0)
-            waitpid(visitors[i - MAX_VISITS], NULL, 0);
+            waitpid(visitors[i - MAX_VISITS], &status, 0);
+        if (status)
+            error = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
         if (i < contacts.count && (visitors[i] = fork()) == 0) {
             leave_files_behind();
+            unrecorded = 0;
             visit(run, &contacts.items[i]);
-            _exit(EXIT_SUCCESS);
+            _exit(unrecorded);
         }
+        if (i < contacts.count && visitors[i] < 0)
+            error = errno;
     }
+    return -error;
 }

@@ -35,10 +35,12 @@ void link_add_window(const struct link *link, struct text *line);
 
 void link_close(struct link *link);
 
-/* Calls `visit` for each contact, many at a time, each in a process with none of this one's files.
+/*
+ * Calls `visit` for each contact, many at a time, each in a process with none of this one's files.
+ * 0, or the negative errno for which the outcome of a visit is not in the journal.
  */
-void visit_all(const char *run, contact_list contacts,
-               void (*visit)(const char *run, struct contact *contact));
+int visit_all(const char *run, contact_list contacts,
+              void (*visit)(const char *run, struct contact *contact));
 
 /* Sets what reports say of a host under `topic`. A NULL `text` takes that back. */
 void record_problem(const char *run, const char *topic, const char *name, const char *text);

@@ -171,7 +171,10 @@ static int send_run(struct server *server, const char *directory)
     uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STRAGGLERS_NS;
     while (run_is_in_use(directory) && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         usleep(STRAGGLERS_POLL_US);
-    hosts_fetch_followed(directory);
+    int error = hosts_fetch_followed(directory);
+    if (error)
+        return fail("cannot note in %s what came from other hosts: %s", directory,
+                    strerror(-error));
     /* This keeps out, to the end, new launchers and the hosts that share the directory. */
     lock_directory(directory);
     bool running = run_is_in_use(directory);

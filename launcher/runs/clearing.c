@@ -68,6 +68,7 @@ static bool is_locked(const char *path)
     /* NFS grants an exclusive lock only on a file that is open for writing. */
     int fd = file_open_private(path, O_RDWR);
     bool locked = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    flock(fd, LOCK_UN);
     file_close(fd);
     return locked;
 }

@@ -57,19 +57,31 @@ static int check_readable(const char *run)
     return result;
 }
 
+static bool is_damaged(struct report *report)
+{
+    return report->run.damage.count > 0 ||
+           database_integer(&report->database, "SELECT count(*) FROM notes WHERE kind = 'damage'");
+}
+
 /* A file that could not be read counts as damaged, but may be whole. So such a run is read again.
  */
-static int store_whole(struct report *whole, const char *run, struct translation translation)
+static int store_whole(struct report *whole, struct report *shown)
 {
+    const char *run = shown->directory;
+    struct translation translation = shown->translation;
     /* The report may have been of a part, and the database will be all there is. */
     translation.selection = (struct selection)WHOLE_RUN;
     if (report_store(whole, run, &translation, &(bool){false}))
         return -1;
-    if (!database_integer(&whole->database, "SELECT count(*) FROM notes WHERE kind = 'damage'"))
+    if (!is_damaged(whole) && !is_damaged(shown))
         return 0;
     report_close(whole);
     translation.again = true;
-    return check_readable(run) ? -1 : report_store(whole, run, &translation, &(bool){false});
+    if (check_readable(run) || report_store(whole, run, &translation, &(bool){false}))
+        return -1;
+    return is_damaged(shown) && !is_damaged(whole)
+               ? fail(KEPT "as the report lacks a part that can be read now (try again)", run)
+               : 0;
 }
 
 static int check_finished(struct report *whole, const char *fingerprint)
@@ -89,7 +101,9 @@ static int check_finished(struct report *whole, const char *fingerprint)
         return fail(KEPT "as its database is damaged (add --retranslate)", run);
     return meta_is(whole, "fingerprint", fingerprint)
                ? 0
-               : fail(KEPT "as more was recorded while it was being translated (try again)", run);
+               : fail(KEPT
+                      "as it changed, or could not be read, while it was translated (try again)",
+                      run);
 }
 
 static int write_mark(const char *run, const char *fingerprint)
@@ -129,7 +143,7 @@ static int check_and_remove(struct report *whole)
     return -result;
 }
 
-static int delete_one(const struct report *shown)
+static int delete_one(struct report *shown)
 {
     const char *run = shown->directory;
     struct report whole = {0};
@@ -137,7 +151,7 @@ static int delete_one(const struct report *shown)
         return fail(KEPT "as it cannot be changed: %s", run, strerror(errno));
     if (run_was_deleted(run))
         return run_is_in_use(run) ? fail(STILL_RUNNING, run) : remove_raw_data(run);
-    int result = store_whole(&whole, run, shown->translation) || check_and_remove(&whole);
+    int result = store_whole(&whole, shown) || check_and_remove(&whole);
     if (!result)
         say("deleted the raw data of %s; its tables stay in " DATABASE_FILE ", but for `events`",
             run);
@@ -145,7 +159,7 @@ static int delete_one(const struct report *shown)
     return -result;
 }
 
-int delete_raw_data(const struct report *reports, size_t count, const struct output *output)
+int delete_raw_data(struct report *reports, size_t count, const struct output *output)
 {
     int error = sync_output(output), result = 0;
     if (error)

@@ -9,6 +9,6 @@
  * Removes each run's raw data, once the closed `output` and a database of the whole run are on
  * disk. Returns an exit status.
  */
-int delete_raw_data(const struct report *reports, size_t count, const struct output *output);
+int delete_raw_data(struct report *reports, size_t count, const struct output *output);
 
 #endif

@@ -4,6 +4,7 @@
 #include "common/units.h"
 #include "launcher/record/recording.h"
 #include "launcher/runs/runs.h"
+#include "report/database/meta.h"
 #include "support/directories.h"
 
 #include <errno.h>
@@ -203,9 +204,15 @@ bool say_gaps(struct report *report, unsigned gaps)
     EACH_ROW (row, &report->database, "SELECT text FROM notes WHERE kind = 'damage' LIMIT %d",
               MAX_WARNINGS)
         say("warning: damaged run: %s", row_text(row, 0));
+    int error = file_take_passing_error();
+    if (error)
+        run_add_damage(&report->run, FAILED_READ, strerror(error));
+    /* A file that was whole for the translation may have failed when it was read again. */
+    for (size_t i = 0; damage == 0 && i < report->run.damage.count && i < MAX_WARNINGS; i++)
+        say("warning: damaged run: %s", report->run.damage.items[i]);
     if (damage > MAX_WARNINGS)
         say("warning: and %lld more damaged files", (long long)damage - MAX_WARNINGS);
     EACH_ROW (row, &report->database, "SELECT text FROM notes WHERE gaps & %u", gaps)
         say("warning: this table is partial: %s", row_text(row, 0));
-    return damage > 0;
+    return damage > 0 || report->run.damage.count > 0;
 }

@@ -257,10 +257,13 @@ int run_append_entry(const char *run, struct entry *entry)
     char *path OWNED = format("%s/%s" JOURNAL_SUFFIX, run, host);
     size_t size = journal_end(entry);
     int fd = file_open_private(path, O_WRONLY | O_APPEND | O_CREAT);
-    bool failed = fd < 0 || file_status(fd, &status) || status.st_nlink != 1 ||
-                  file_append(fd, (uint64_t)status.st_size, entry->at - size, size);
+    int error = fd < 0 ? fd : file_status(fd, &status);
+    if (fd >= 0 && !error)
+        error = status.st_nlink == 1
+                    ? file_append(fd, (uint64_t)status.st_size, entry->at - size, size)
+                    : -EMLINK;
     file_close(fd);
-    return failed ? -1 : 0;
+    return error;
 }
 
 int lock_directory(const char *path)

@@ -40,7 +40,7 @@ const char *run_of_job_near(struct arguments *arguments, const char *run, uint64
 /* False where the directory has no whole control file. */
 bool run_read_control(const char *run, struct control *control);
 
-/* Completes a journal entry, and adds it to this host's journal. 0 or -1. */
+/* Completes a journal entry, and adds it to this host's journal. 0 or a negative errno. */
 int run_append_entry(const char *run, struct entry *entry);
 
 /* Waits for its turn at a directory. Returns the lock's descriptor. */

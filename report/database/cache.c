@@ -8,6 +8,7 @@
 #include "report/database/meta.h"
 #include "report/database/migration.h"
 #include "report/database/shares.h"
+#include "report/database/topic.h"
 #include "support/directories.h"
 #include "support/messages.h"
 #include "support/temporary.h"
@@ -50,6 +51,16 @@ static void build_share(struct report *report, const struct translator *translat
         database_run(&report->database, "INSERT INTO meta VALUES ('damaged', 1)");
 }
 
+/* What could not be read may be readable later, so such a database is never taken for fresh. */
+static void note_failed_read(struct report *report)
+{
+    int error = file_take_passing_error();
+    if (!error)
+        return;
+    note_add(report, "damage", 0, FAILED_READ, strerror(error));
+    database_run(&report->database, "UPDATE meta SET value = 'unread' WHERE key = 'fingerprint'");
+}
+
 /* Without a translator, the whole database. */
 static void build(struct report *report, const char *path, const char *fingerprint,
                   const struct translator *translator)
@@ -69,6 +80,7 @@ static void build(struct report *report, const char *path, const char *fingerpri
         build_share(report, translator);
     else
         report_build(report);
+    note_failed_read(report);
     database_run(&report->database, "COMMIT");
     log_line("translation %s", report->database.error ? report->database.error : "done");
     /* The damage is in the database's notes now. A second pass would list it twice. */
@@ -303,6 +315,7 @@ static int open_report(struct report *report, const char *directory,
                        const struct translator *translator, bool *translated)
 {
     *report = (struct report){.directory = directory, .translation = *translation};
+    file_take_passing_error();
     char *real = realpath(directory, NULL);
     if (!real)
         return fail("cannot read %s: %s", directory, strerror(errno));

@@ -9,6 +9,8 @@
 const char *meta_selection(struct report *report);
 const char *meta_details(struct report *report);
 
+#define FAILED_READ "a file could not be read, so rows may be missing: %s (try again)"
+
 int64_t translation_interval(const struct translation *translation);
 
 void meta_write(struct report *report, const char *fingerprint);

@@ -4,17 +4,18 @@ import os
 import re
 import shutil
 import signal
+import struct
 from pathlib import Path
 
 import pytest
 
-from faults import Sweep, snapshot
+from faults import BROKEN_ONCE, Sweep, snapshot
 from harness import (CALLTAP, ROOT, assert_one_line, calltap, collect, counts, need_namespaces,
                      needs_root, run, table)
 
 EARLIER = b"what was here before\n"
 # Where a library has lost the errno of a failure that has passed, this is what is known.
-NO_ERRNO = r"temporary files in \S+: (one was cut short, as on a full or failing disk|unable to open)"
+NO_ERRNO = r"temporary files in \S+: (one was cut short|unable to open)"
 SORTED = ("WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n LIMIT 3000)"
           " SELECT length(x), min(i) FROM (SELECT i, printf('%*d', 1000, i) AS x FROM n"
           " ORDER BY x DESC LIMIT -1)")
@@ -76,7 +77,7 @@ def sweep_of(failing, runs, scratch):
 
 
 def assert_old_or_new(sweep, files, why):
-    """Each file is as it was, or as it should become. Raw data goes only once all the rest is new."""
+    """Each file is as it was, or as it should become. Raw data goes only once all is new."""
     for name in {*files, *sweep.before, *sweep.after}:
         assert files.get(name) in (sweep.before.get(name), sweep.after.get(name)), (name, why)
     if "run/calltap.deleted" in files or any(name not in files for name in sweep.before):
@@ -143,7 +144,8 @@ def test_the_launcher_loses_no_call_and_leaves_no_half_table(failing, work, scra
     """It flushes the .live file, and writes the database and the CSV files."""
     (scratch / "original").mkdir()
     sweep = Sweep(failing, scratch / "original", "profile", "-q", "-o", "run", work, "locks", 300)
-    tables = {name: data.count(b"\n") for name, data in sweep.after.items() if ".csv" in name}
+    tables = {name: data.count(b"\n") for name, data in sweep.after.items()
+              if name.endswith(".csv")}
     assert tables["run/csv/events.csv"] == 601
     for result, files, cause in sweep.faults():
         assert not [name for name in files if name.endswith(".tmp")], result.stderr
@@ -154,6 +156,43 @@ def test_the_launcher_loses_no_call_and_leaves_no_half_table(failing, work, scra
         for name in "run/csv/calls.csv", "run/csv/events.csv":
             assert (files[name].count(b"\n") == tables[name] if name in files
                     else cause in result.stderr), result.stderr
+
+
+def test_a_fetch_leaves_on_the_other_host_whatever_has_not_arrived(failing, runs, scratch):
+    """The other host is a TMPDIR of its own, behind a stand-in for ssh."""
+    original = scratch / "original"
+    shutil.copytree(runs / "small", original / "run")
+    created_ns, = struct.unpack_from("Q", (original / "run/calltap.control").read_bytes(), 32)
+    far = f"far/calltap-{os.geteuid()}-runs/{created_ns}"
+    shutil.copytree(runs / "every", original / far, ignore=shutil.ignore_patterns("*.db"))
+    Path("ssh").write_text('#!/bin/sh\nfor last; do :; done\nTMPDIR=$PWD/far sh -c "$last"\n')
+    Path("ssh").chmod(0o755)
+    sweep = Sweep(failing, original, "fetch", "run", "--hosts", "example",
+                  env={"PATH": f"{scratch}:{os.environ['PATH']}"})
+    brought = {name: data for name, data in sweep.after.items() if "run/example" in name}
+    assert len(brought) > 10 and far not in sweep.after
+    for result, files, cause in sweep.faults(each=2):
+        assert not [name for name in files if name.endswith(".tmp")], result.stderr
+        if result.returncode:
+            assert cause in result.stderr
+            assert sweep.again().returncode == 0
+        assert snapshot(sweep.root).items() >= brought.items(), result.stderr
+
+
+def test_a_file_that_cannot_be_read_is_not_deleted(failing, runs, scratch):
+    shutil.copytree(runs / "small", scratch / "original/run")
+    (scratch / "original/run/calltap.db").unlink()
+    sweep = Sweep(failing, scratch / "original", "report", "run", "-t", "events", "-o", "out.csv",
+                  "--delete", env={"FAILING_READS": 1})
+    for number, (_, path) in enumerate(sweep.operations, 1):
+        if not path.endswith((".trace", ".journal")):
+            continue
+        result = sweep.attempt(number, BROKEN_ONCE)
+        if (sweep.root / "run/calltap.deleted").exists():
+            assert snapshot(sweep.root)["run/calltap.db"] == sweep.after["run/calltap.db"], number
+            assert (sweep.root / "out.csv").read_bytes() == sweep.after["out.csv"], number
+        else:
+            assert result.returncode == 1 and "is kept" in result.stderr, result.stderr
 
 
 @pytest.mark.parametrize("words", [

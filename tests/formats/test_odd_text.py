@@ -42,7 +42,7 @@ def test_tables(named):
 
 def test_a_workbooks_headings_and_odd_numbers(named):
     read("report", "run", "-o", "out.xlsx", "--sql",
-         """SELECT char(65535) AS "\ufffe\x02", 1e999 AS huge, printf('%.*c', 40000, '_') AS long""")
+         """SELECT char(65535) AS "\ufffe\x02", 1e999 AS huge, printf('%.*c', 40000, '_') long""")
     assert texts("out.xlsx")[:4] == ["\ufffe\x02", "huge", "long", "\uffff"]
     assert b"INF" not in zipfile.ZipFile("out.xlsx").read("xl/worksheets/sheet1.xml").upper()
 

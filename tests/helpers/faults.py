@@ -77,9 +77,9 @@ class Sweep:
             chosen.update(some + numbers[::1 + len(numbers) // 100] if EVERY_FAULT else some)
         return sorted(chosen)
 
-    def faults(self):
+    def faults(self, each=3):
         """Each attempt's result, the files that it left, and its fault in the system's words."""
-        for number in self.numbers():
+        for number in self.numbers(each):
             for fault in FAULTS:
                 result = self.attempt(number, fault)
                 yield result, snapshot(self.root), os.strerror(int(fault.rstrip("+")))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (CALLTAP, assert_one_line, calltap, collect, counts, read, running, table, until)
+from harness import CALLTAP, assert_one_line, calltap, collect, counts, read, running, table, until
 
 LIVE = "still being recorded"
 

@@ -31,7 +31,8 @@ def test_every_real_setting_and_other_programs_variables_pass_in_silence():
     names = [line.split()[0] for line in listed("").stdout.splitlines()[1:]]
     names = [name for name in names if name.startswith("CALLTAP_")]
     assert len(names) > 25
-    assert listed("".join(f"{name}=\n" for name in [*names, "CALL_TRACE", "MY_OUTPUT"])).stderr == ""
+    names += ["CALL_TRACE", "MY_OUTPUT"]
+    assert listed("".join(f"{name}=\n" for name in names)).stderr == ""
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"], ids=repr)
