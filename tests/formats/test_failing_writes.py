@@ -133,7 +133,8 @@ def test_a_share_is_whole_or_absent(failing, runs, scratch):
     shutil.copytree(runs / "small", scratch / "original/run")
     (scratch / "original/run/calltap.db").unlink()
     sweep = Sweep(failing, scratch / "original", "translate", "run",
-                  env={"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2, "PMIX_NAMESPACE": "job"})
+                  env={"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2,
+                       "PMIX_NAMESPACE": "job"})
     assert "run/calltap.db.part-1-of-2" in sweep.after
     for result, files, cause in sweep.faults():
         assert files == (sweep.before if result.returncode else sweep.after), result.stderr
