@@ -29,9 +29,8 @@ void kernel_finish(struct kernel *kernel, struct writer *writer)
         return;
     symbol_table_read_kallsyms(&table, "/proc/kallsyms");
     add_symbol(&map, &added, symbol_table_named(&table, KERNEL_START_SYMBOL));
-    for (size_t i = 0; i < kernel->addresses.capacity; i++)
-        if (kernel->addresses.slots[i].value)
-            add_symbol(&map, &added, symbol_table_find(&table, kernel->addresses.slots[i].key));
+    EACH_SLOT (slot, kernel->addresses)
+        add_symbol(&map, &added, symbol_table_find(&table, slot->key));
     int fd = map.size > 0 ? memory_file(map.data, map.size) : -1;
     if (fd >= 0)
         writer_copy(writer, kernel->module, ".kernel" SYMBOL_MAP_SUFFIX, fd);

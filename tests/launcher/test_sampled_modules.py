@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,22 @@ def test_libraries_that_take_turns_at_one_address(sampler, build_id):
 
 
 @pytest.mark.parametrize("build_id", BUILD_IDS)
+def test_unpacked_libraries_that_are_gone_before_the_sampler_looks(sampler, build_id):
+    """As JNA does it, twice under one path."""
+    sampler.add_libraries(build_id)
+    steps = "".join(f" overwrite {name}.so new.so load ./new.so remove new.so work unload"
+                    for name in ("first", "other"))
+    with running(*sampler.command(f"wait {steps} wait", "pthread")) as launcher:
+        launcher.stdout.readline()
+        launcher.send_signal(signal.SIGSTOP)
+        print(file=launcher.stdin, flush=True)
+        launcher.stdout.readline()
+        launcher.send_signal(signal.SIGCONT)
+        launcher.communicate("\n")
+    assert_named("first", "other")
+
+
+@pytest.mark.parametrize("build_id", BUILD_IDS)
 @pytest.mark.parametrize("way", ["overwrite", "move"])
 def test_a_library_that_is_rebuilt_and_reloaded(sampler, build_id, way):
     sampler.add_libraries(build_id)
@@ -107,6 +124,7 @@ def test_a_deleted_library_that_nobody_copied_is_read_from_the_process(sampler):
     with running(*sampler.command("load ./first.so remove first.so wait work wait", "none")
                  ) as launcher:
         launcher.stdout.readline()
+        shutil.rmtree("run/binaries")
         print(file=launcher.stdin, flush=True)
         resume_once_sampled(launcher, "first.so")
     stack, = query("SELECT stack FROM stacks ORDER BY samples DESC LIMIT 1")[0]
