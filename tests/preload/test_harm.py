@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -173,13 +174,15 @@ def test_cpythons_own_tests_pass_the_same(suite, public):
     need_module(f"test.{suite}")
 
     def outcomes(prefix=(), only=()):
-        run(*prefix, PYTHON, "-m", "test", "--junit-xml", public / "results.xml",
+        results = public / ("traced.xml" if prefix else "bare.xml")
+        run(*prefix, PYTHON, "-m", "test", "--junit-xml", results,
             *(f"--match={name}" for name in only), suite, status=None, cwd=public)
         return {case.get("name"): {part.tag for part in case} & {"failure", "error", "skipped"}
-                for case in ElementTree.parse(public / "results.xml").iter("testcase")}
+                for case in ElementTree.parse(results).iter("testcase")}
 
     launcher = install_at(public / "tree"), "collect", "--force", "-o", public / "run"
-    bare, traced = outcomes(), outcomes(launcher)
+    with ThreadPoolExecutor() as pool:  # they mostly sleep
+        bare, traced = pool.map(outcomes, [(), launcher])
     assert len(bare) > 40 and traced.keys() == bare.keys()
     # Some of these tests race on a busy machine, so one that differs gets a second try.
     differing = [name for name in bare if bare[name] != traced[name]]
