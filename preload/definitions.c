@@ -75,6 +75,8 @@ void definition_close(struct definition *definition)
 
 uint32_t calltap_blob(const void *bytes, size_t size)
 {
+    if (size > MAX_BLOB)
+        NOTE_ONCE("texts were cut at 1 KiB");
     size = size < MAX_BLOB ? size : MAX_BLOB;
     /* The cache holds the top of a blob's hash over its id, at an index that the bottom picks. */
     uint64_t hash = hash_bytes(bytes, size), key = hash & ~(uint64_t)BLOB_ID_MASK;
@@ -105,7 +107,7 @@ uint32_t calltap_blob(const void *bytes, size_t size)
 
 uint32_t calltap_text(const char *text)
 {
-    return text ? calltap_blob(text, strnlen(text, MAX_BLOB)) : 0;
+    return text ? calltap_blob(text, strnlen(text, MAX_BLOB + 1)) : 0;
 }
 
 void calltap_define_constant(const char *set, uint64_t value, const char *name)

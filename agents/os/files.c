@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define REMEMBERED 4096
-#define LONGEST_PATH 1024
+#define LONGEST_PATH 1025 /* one more than is kept, so that a cut is noted */
 #define ID_MASK ((uint64_t)UNKNOWN_BLOB)
 
 /* By descriptor: the top of a hash of what it led to, over the id of its name. */
