@@ -30,14 +30,10 @@ bool settings_parse_agents(const char *text, uint32_t *agents, struct span *unkn
     return true;
 }
 
-bool settings_parse_trace(const char *text, uint32_t *categories, struct span *unknown)
+uint32_t settings_categories(const struct settings *settings)
 {
-    uint32_t agents;
-    if (!settings_parse_agents(text, &agents, unknown))
-        return false;
-#define CATEGORIES_OF(name, categories) | (agents & AGENT_BIT(name) ? (categories) : 0)
-    *categories = 0 AGENTS(CATEGORIES_OF);
-    return true;
+#define IF_CHOSEN(name, categories) | (settings->agents & AGENT_BIT(name) ? (categories) : 0)
+    return 0 AGENTS(IF_CHOSEN);
 }
 
 struct reading {
@@ -80,13 +76,11 @@ const char *settings_read(char *const *environment, struct settings *settings)
         .monotonic_clock =
             span_is_keyword(span_of(read_text(&reading, "CALLTAP_CLOCK")), "monotonic"),
         .agents = DEFAULT_AGENTS,
-        .categories = DEFAULT_CATEGORIES,
         .max_size = DEFAULT_MAX_SIZE,
     };
     struct span unknown;
     const char *trace = read_text(&reading, "CALLTAP_TRACE");
-    if (trace && !(settings_parse_agents(trace, &settings->agents, &unknown) &&
-                   settings_parse_trace(trace, &settings->categories, &unknown)))
+    if (trace && !settings_parse_agents(trace, &settings->agents, &unknown))
         reading.bad = "CALLTAP_TRACE";
     read_switch(&reading, "CALLTAP_STACKS", &settings->stacks);
     read_switch(&reading, "CALLTAP_NESTED", &settings->nested);

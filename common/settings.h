@@ -31,15 +31,12 @@ enum { AGENTS(AGENT_INDEX) AGENT_COUNT };
 /* Those of libcalltap.so. */
 #define DEFAULT_AGENTS (((1U << AGENT_COUNT) - 1) & ~AGENT_BIT(os))
 
-#define DEFAULT_CATEGORIES (CATEGORY_ALL & ~CATEGORY_OS)
-
 /* Text points into the environment that was read; NULL when not set. */
 struct settings {
     const char *output, *runid, *buffer_directory;
     const char *include, *exclude;
     const char *count, *count_codes;
     uint32_t agents; /* the set that --trace chose */
-    uint32_t categories;
     bool nested, stacks, start_paused, monotonic_clock;
     bool serialize, occupancy;
     uint64_t threshold_ns, max_size, start_delay_ns, duration_ns;
@@ -54,7 +51,7 @@ const char *settings_read(char *const *environment, struct settings *settings);
 /* The set of agents of a --trace list. False, with the item in `unknown`, for a wrong name. */
 bool settings_parse_agents(const char *text, uint32_t *agents, struct span *unknown);
 
-/* The categories of a --trace list. False, with the item in `unknown`, for a wrong name. */
-bool settings_parse_trace(const char *text, uint32_t *categories, struct span *unknown);
+/* All that the chosen agents record. It does not tell which agents those are. */
+uint32_t settings_categories(const struct settings *settings);
 
 #endif

@@ -1,6 +1,13 @@
 /*
- * All that an agent needs from the runtime. Nothing here allocates, changes errno or is a
- * cancellation point, and all of it may be used from a signal handler.
+ * What an agent gets from the runtime. recorder.h has the ordinary path, for agents that inline it.
+ *
+ * Unless its comment says otherwise, each function here
+ *  - keeps errno, calls no malloc, and is no cancellation point;
+ *  - may be used from a signal handler, and may be left by a longjmp out of one, or by asynchronous
+ *    cancellation, without leaving a lock held;
+ *  - needs a few hundred bytes of the caller's stack. The rest of its work is a section.
+ * Its first use for a function, site, text or thread may make system calls, map memory, and wait
+ * for a lock that another thread's section holds.
  */
 #ifndef CALLTAP_PRELOAD_AGENT_H
 #define CALLTAP_PRELOAD_AGENT_H
@@ -29,11 +36,12 @@ struct agent {
     uint32_t category; /* of its records, which other agents may share */
     /* Its AGENT_BIT, or 0 for an agent that records whenever it is loaded. */
     uint32_t chosen_by;
-    /* The calls that its library makes inside a traced call are hidden. */
+    /* Inside its calls, those from elsewhere are hidden: all but the executable's, the caller's
+     * module's and callbacks'. */
     bool opaque;
     /* Names for which dlsym gives the agent's wrapper, or nothing where the library is absent. */
     const char *symbol_patterns;
-    /* All hooks are optional. */
+    /* All hooks are optional. The first three run inside a section. */
     void (*start)(const struct settings *settings); /* also in a forked child */
     void (*before_threads)(void);                   /* before the process gets a second thread */
     void (*write_counters)(struct entry *entry);    /* at exit and exec */
@@ -45,7 +53,10 @@ struct agent {
     struct agent *next;
 };
 
-/* From a constructor. Wrappers work before it has run. False where nothing is recorded. */
+/*
+ * Only from a constructor, and only needed for the hooks and `symbol_patterns`. Wrappers work
+ * before it has run. False where nothing is recorded.
+ */
 bool calltap_register(struct agent *agent);
 
 static inline bool agent_is_chosen(const struct agent *agent, const struct settings *settings)
@@ -63,7 +74,9 @@ int calltap_parameter(const char *prototype, const char *patterns);
 
 /*
  * The definition that comes after the object which holds `inside`, or the very first for NULL.
- * `previous_version` asks for the one that old binaries bind to. NULL when there is none.
+ * `previous_version` asks for the one that old binaries bind to. NULL when there is none. For a
+ * name that libc lacks it takes the loader's lock, and so is not for signal handlers, nor for use
+ * with a lock held. The same holds for calltap_resolve.
  */
 void *calltap_find_next(const void *inside, const char *name, bool previous_version);
 
@@ -96,7 +109,9 @@ static inline void *function_real(const struct function *function)
 /*
  * These go around the real call. They turn `arguments` into `values`, by storing texts and sizes
  * before it, and reading `out` parameters after it. `flags` are RECORD_FAILED, and RECORD_POLLS for
- * a fruitless poll.
+ * a fruitless poll. Those pointers are trusted. A call may be left on another thread than it was
+ * entered on, or never. In a signal handler that has cut into a record, it is only counted; inside
+ * a section, it is ignored.
  */
 void calltap_enter(struct call *call, struct function *function, struct origin origin,
                    const word *arguments, uint64_t *values);
@@ -117,7 +132,8 @@ static inline bool call_is_counted(const struct call *call)
 
 /*
  * A call that takes no frame, since it outlasts the function that begins it or takes no time. The
- * first sets both its times to now, and is false when it is not to be recorded.
+ * first sets both its times to now, and is false when it is not to be recorded. The second is only
+ * for one that is, on the same thread and in the same process.
  */
 bool calltap_begin_span(struct call *call, struct function *function, struct origin origin);
 void calltap_end_span(const struct call *call, const uint64_t *values);
@@ -127,11 +143,15 @@ void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t ob
 
 /*
  * Records what a call did besides returning, such as the message that it sent. It takes the site
- * and times of `call`, which has been left. With NULL, it has no site and happens now.
+ * and times of `call`, which has been left. With NULL, it has no site and happens now. Inside a
+ * section, or a handler that has cut into a record, it is counted as dropped.
  */
 void calltap_fact(struct function *fact, const struct call *call, const uint64_t *values);
 
-/* The agent's own calls into a library go between these, are never recorded, and keep errno. */
+/*
+ * The agent's own calls into a library go between these, in one function or those that it calls. No
+ * call is recorded meanwhile, but for the executable's and callbacks'. The second restores errno.
+ */
 struct own_work {
     uint64_t began;
     uintptr_t outer;
@@ -205,7 +225,8 @@ word calltap_run_callback(void *function, const word *arguments);
 
 /* ---- Stacks ---- */
 
-/* From a constructor, for an agent that needs calltap_find_caller. It allocates. */
+/* Only from a constructor, for an agent that needs calltap_find_caller. It uses dlopen and malloc.
+ */
 void calltap_load_unwinder(void);
 
 enum code_owner { OWNER_PROGRAM, OWNER_RUNTIME, OWNER_CALLTAP };
@@ -218,7 +239,10 @@ enum code_owner calltap_find_caller(struct origin *origin);
 
 /* ---- Definitions ---- */
 
-/* The id of these bytes, which are stored once. UNKNOWN_BLOB when they cannot be. */
+/*
+ * The id of these bytes, of which the first 1,024 are stored. Equal bytes mostly get the same id,
+ * but not always. UNKNOWN_BLOB when they cannot be stored.
+ */
 uint32_t calltap_blob(const void *bytes, size_t size);
 uint32_t calltap_text(const char *text);
 
@@ -231,6 +255,7 @@ void calltap_define_communicator(uint32_t id, uint64_t identity, unsigned size);
 
 /* ---- Threads and the process ---- */
 
+/* Before a thread is created, and first thing on the new one. Their hooks keep no promise above. */
 void calltap_before_thread(void);
 void calltap_thread_started(size_t stack_size); /* 0 when that is not known */
 void calltap_thread_named(int tid, const char *name);
@@ -269,7 +294,7 @@ void calltap_sought(unsigned number, const char *name, bool found);
 void calltap_set_paused(bool paused);
 bool calltap_is_recording(void);
 
-/* Moves a descriptor out of the program's way, and returns its new number. */
+/* Moves a descriptor out of the program's way where it can, and returns its number. */
 int calltap_keep_descriptor(int fd);
 
 #pragma GCC visibility pop

@@ -1,4 +1,5 @@
 /* Giving a process its .trace and .live files, at its first traced call. */
+#include "preload/modules.h"
 #include "preload/runtime.h"
 #include "preload/valgrind.h"
 
@@ -65,7 +66,7 @@ static void define_process(void)
     entry_number(&entry, namespace_id("/proc/self/ns/time"));
     entry_number(&entry, CALIBRATION_CALLS);
     entry_number(&entry, calibrate());
-    entry_text(&entry, (const char *)getauxval(AT_EXECFN));
+    entry_text(&entry, mapped_program_name());
     definition_end(&entry);
 }
 

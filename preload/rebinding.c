@@ -54,7 +54,7 @@ static uint32_t categories_of(const char *function)
         : span_matches_any(name, "cl*") && name.data[2] < 'a'
             ? CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE
             : CATEGORY_ALL;
-    return categories & runtime.settings.categories ? categories : 0;
+    return categories & settings_categories(&runtime.settings) ? categories : 0;
 }
 
 static char *put_name(char *at, const char *name)

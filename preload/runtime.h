@@ -16,6 +16,7 @@
 #define BLOB_CACHE_SIZE 4096
 #define ENCODER_POOL_SIZE 64
 #define PARKED_BUCKETS 1024
+#define SECTION_STACK_SIZE 65536 /* handlers of faults run on it too */
 
 /* How long a failed attempt to get disk space or a descriptor is believed. */
 #define RETRY_NS 100000000
@@ -41,6 +42,9 @@ struct module {
 
 /* What a forked child starts afresh: the kernel zeroes it. */
 struct process {
+    /* Its top shares a page with the fields that follow, which every process touches. */
+    uint8_t first_stack[SECTION_STACK_SIZE - 320];
+    bool first_stack_is_taken;
     int started;
     struct journal_subject birth;
     int start_lock, attach_lock, definitions_lock, threads_lock, trace_lock, once_lock;

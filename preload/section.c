@@ -13,8 +13,7 @@
 /* Blocked, these would kill a program that handles them, as a sandbox does SIGSYS. */
 #define SYNCHRONOUS_SIGNALS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS))
 
-/* A handler of one of those signals runs on it too. */
-#define STACK_SIZE 65536
+#define STACK_SIZE sizeof process.first_stack
 #define IDLE_STACKS 16
 
 void calltap_add_overhead(uint64_t began)
@@ -116,23 +115,21 @@ __asm__(".pushsection .text.call_on_stack, \"ax\"\n"
         ".popsection");
 /* clang-format on */
 
-/* Only threads that are in sections at the same time need more than the first. */
-static uint8_t first_stack[STACK_SIZE] __attribute__((aligned(4096)));
-static bool first_is_taken AT_START;
+/* Only threads that are in sections at the same time need more than the process's first. */
 static void *idle_stacks[IDLE_STACKS];
 
-static uint8_t *take_stack(void)
+__attribute__((noinline)) static uint8_t *take_stack(void)
 {
-    if (!__atomic_exchange_n(&first_is_taken, true, __ATOMIC_ACQUIRE))
-        return first_stack;
+    if (!__atomic_exchange_n(&process.first_stack_is_taken, true, __ATOMIC_ACQUIRE))
+        return process.first_stack;
     uint8_t *stack = pool_take(idle_stacks, IDLE_STACKS);
     return stack ? stack : calltap_map(-1, 0, STACK_SIZE);
 }
 
-static void give_back_stack(uint8_t *stack)
+__attribute__((noinline)) static void give_back_stack(uint8_t *stack)
 {
-    if (stack == first_stack)
-        __atomic_store_n(&first_is_taken, false, __ATOMIC_RELEASE);
+    if (stack == process.first_stack)
+        __atomic_store_n(&process.first_stack_is_taken, false, __ATOMIC_RELEASE);
     else if (!pool_put(idle_stacks, IDLE_STACKS, stack))
         calltap_unmap(stack, STACK_SIZE);
 }

@@ -76,7 +76,7 @@ void binding_trace(const struct binding *binding, void **arguments, uintptr_t re
 {
     struct traced *traced = binding->traced;
     struct call call;
-    word converted[RECORD_MAX_VALUES], values[RECORD_MAX_VALUES];
+    word converted[traced->function.count + 1], values[traced->function.count + 1];
     /* libc may call a traced function for the runtime, which then holds its locks. */
     bool reads_texts = !calltap_thread.guard && calltap_is_recording();
     for (unsigned i = 0; i < traced->function.count; i++) {

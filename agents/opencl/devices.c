@@ -14,6 +14,7 @@ struct known_device {
     cl_device_id handle;
     char model[NAME_SIZE];
     unsigned namesakes; /* devices of that model which were used earlier */
+    uint32_t name;      /* a blob */
     uint32_t epoch;     /* in which it was recorded */
 };
 
@@ -33,7 +34,7 @@ static bool ask_name(cl_device_id handle, char name[NAME_SIZE])
 }
 
 /* The name of a GPU that the program could have used, or 0. */
-static uint32_t find_gpu(void)
+__attribute__((noinline)) static uint32_t find_gpu(void)
 {
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
@@ -49,7 +50,7 @@ static uint32_t find_gpu(void)
     return 0;
 }
 
-static void record(const struct device *device)
+__attribute__((noinline)) static void record(const struct device *device)
 {
     static struct function fact;
     cl_device_id handle = device->handle;
@@ -90,24 +91,40 @@ static struct known_device *find_or_add(cl_device_id handle, const char *model)
     return known = device;
 }
 
-struct device device_describe(cl_device_id handle)
+/* Two devices of one model are told apart as "NAME" and "NAME #2". */
+static void store_name(void *context)
 {
-    struct device device = {handle, .name = UNKNOWN_BLOB};
-    char model[NAME_SIZE], name[NAME_SIZE + 16];
-    OWN(clGetDeviceInfo)(handle, CL_DEVICE_TYPE, sizeof device.type, &device.type, NULL);
-    OWN(clGetDeviceInfo)(handle, CL_DEVICE_VENDOR_ID, sizeof device.vendor, &device.vendor, NULL);
+    struct known_device *device = context;
+    char name[NAME_SIZE + 16];
+    snprintf(name, sizeof name, "%s #%u", device->model, device->namesakes + 1);
+    device->name = calltap_text(device->namesakes ? name : device->model);
+}
+
+/* NULL when it has no name, or memory has run out. */
+__attribute__((noinline)) static struct known_device *identify(cl_device_id handle)
+{
+    char model[NAME_SIZE];
     if (!ask_name(handle, model)) {
         NOTE_ONCE("a device did not tell its name, or has one of over 255 bytes");
-        return device;
+        return NULL;
     }
     calltap_lock(&lock);
     struct known_device *found = find_or_add(handle, model);
     calltap_unlock(&lock);
+    if (found)
+        calltap_section(store_name, found);
+    return found;
+}
+
+struct device device_describe(cl_device_id handle)
+{
+    struct device device = {handle, .name = UNKNOWN_BLOB};
+    OWN(clGetDeviceInfo)(handle, CL_DEVICE_TYPE, sizeof device.type, &device.type, NULL);
+    OWN(clGetDeviceInfo)(handle, CL_DEVICE_VENDOR_ID, sizeof device.vendor, &device.vendor, NULL);
+    struct known_device *found = identify(handle);
     if (!found)
         return device;
-    /* Two devices of one model are told apart as "NAME" and "NAME #2". */
-    snprintf(name, sizeof name, "%s #%u", model, found->namesakes + 1);
-    device.name = calltap_text(found->namesakes ? name : model);
+    device.name = found->name;
     if (__atomic_exchange_n(&found->epoch, calltap_recorder.epoch, __ATOMIC_RELAXED) !=
         calltap_recorder.epoch)
         record(&device);

@@ -127,8 +127,9 @@ ALWAYS_INLINE void track_lock(struct slot *slot, enum kind kind, word lock, int 
 /* By kind: what takes the lock if it is free. Set before the function that waits has a site. */
 static void *attempts[C11_LOCK + 1];
 
-static void find_attempt(enum kind kind)
+static void find_attempt(void *context)
 {
+    enum kind kind = (enum kind)(uintptr_t)context;
     static const char names[][2][28] = {
         [LOCK] = {"pthread_mutex_lock", "pthread_mutex_trylock"},
         [READ] = {"pthread_rwlock_rdlock", "pthread_rwlock_tryrdlock"},
@@ -180,7 +181,7 @@ __attribute__((noinline)) static word trace_any(struct row row, struct origin or
     struct call call;
     word arguments[4] = {a0, a1, a2, a3}, values[4], returned = 0;
     if (lock_type_of(row.kind) && !function_real(row.function))
-        find_attempt(row.kind);
+        calltap_section(find_attempt, (void *)(uintptr_t)row.kind);
     void *real = real_of(row.function, row.prototype, row.previous_version);
     calltap_enter(&call, row.function, origin, arguments, values);
     if (row.kind == EXIT)

@@ -12,7 +12,7 @@ each_module = pytest.mark.parametrize("module", ["executable", "library", "plugi
 
 
 def host(build, source, module, *flags, compiler="gcc"):
-    """The flags that build callbacks_host.c with the callbacks in that module, and its arguments."""
+    """The flags and the arguments of callbacks_host.c, with the callbacks in that module."""
     flags = (*flags, "-foptimize-sibling-calls", build("callbacks_helper.c", *SHARED))
     if module == "executable":
         return (PROGRAMS / source, "-rdynamic", *flags), ()

@@ -18,7 +18,8 @@ def fibers(build):
 
 
 def calls_and_durations(function="qsort"):
-    return query(f"SELECT count(*), count(duration_ns) FROM events WHERE function = '{function}'")[0]
+    return query("SELECT count(*), count(duration_ns) FROM events"
+                 f" WHERE function = '{function}'")[0]
 
 
 def assert_nothing_amiss():
