@@ -257,7 +257,7 @@ void calltap_define_communicator(uint32_t id, uint64_t identity, unsigned size);
 
 /* Before a thread is created, and first thing on the new one. Their hooks keep no promise above. */
 void calltap_before_thread(void);
-void calltap_thread_started(size_t stack_size); /* 0 when that is not known */
+void calltap_thread_started(uintptr_t routine, size_t stack_size); /* a size of 0 is unknown */
 void calltap_thread_named(int tid, const char *name);
 
 /* False in a child of vfork. It costs a system call. */

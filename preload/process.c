@@ -18,10 +18,19 @@ __thread struct thread_state calltap_thread;
 
 static char **program_arguments AT_START;
 static struct journal_subject parent AT_START;
+static bool is_forked AT_START;
 
 /* What pthread_atfork calls. That needs the start files, which every process would pay to run. */
 int register_fork_handlers(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
                            void *library) __asm__("__register_atfork");
+
+static void write_pipes(struct entry *entry)
+{
+    struct stat status;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        entry_number(entry,
+                     file_status(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino : 0);
+}
 
 static void write_start(void)
 {
@@ -39,6 +48,7 @@ static void write_start(void)
         file_close(fd);
         entry_bytes(&entry, command, size > 0 ? (size_t)size : 0);
     }
+    write_pipes(&entry);
     journal_write(&entry);
     if (runtime.bad_setting) {
         snprintf(command, sizeof command, "%s has a bad value, and was ignored",
@@ -60,7 +70,7 @@ static void write_fork(void)
 
 static void start_locked(void)
 {
-    bool forked = runtime.configured;
+    bool forked = is_forked = runtime.configured;
     if (forked) {
         descriptors_after_fork();
         libraries_after_fork();
@@ -150,6 +160,10 @@ static void write_end(void *context)
     else
         entry_number(&entry, 0);
     entry_text(&entry, span_base_name(span_of(ending->successor)).data);
+    write_switches(&entry, (uint64_t)gettid() == process.birth.pid);
+    /* A shell gives its subshells their pipes after the fork. */
+    if (is_forked && ending->kind == JOURNAL_EXIT)
+        write_pipes(&entry);
     if (journal_write(&entry) && unwritten)
         __atomic_fetch_sub(&runtime.control->unwritten_calls, unwritten, __ATOMIC_RELAXED);
     threads_at_exit(ending->interrupted);

@@ -245,6 +245,9 @@ void stacks_after_unload(uint16_t module);
 
 void threads_start(void);
 
+/* Adds the calling thread's voluntary and involuntary switches, each plus 1; or else two zeros. */
+void write_switches(struct entry *entry, bool known);
+
 /* The calling thread's slot, taken on first use. NULL when there is no room for one. */
 struct slot *thread_slot(void);
 

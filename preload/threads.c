@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define FIRST_BUFFER_SIZE 4096
@@ -22,6 +23,14 @@
 static pthread_key_t end_key AT_START;
 static bool has_end_key AT_START;
 
+void write_switches(struct entry *entry, bool known)
+{
+    struct rusage usage;
+    known = known && getrusage(RUSAGE_THREAD, &usage) == 0;
+    entry_number(entry, known ? (uint64_t)usage.ru_nvcsw + 1 : 0);
+    entry_number(entry, known ? (uint64_t)usage.ru_nivcsw + 1 : 0);
+}
+
 static void define_end(const struct slot *slot, uint64_t end, const char *name)
 {
     struct definition definition;
@@ -32,6 +41,7 @@ static void define_end(const struct slot *slot, uint64_t end, const char *name)
     entry_number(&definition.entry, end);
     entry_number(&definition.entry, cpu_ns);
     entry_text(&definition.entry, name);
+    write_switches(&definition.entry, slot == own_slot());
     definition_close(&definition);
 }
 
@@ -139,12 +149,15 @@ static void locate_stack(struct slot *slot, size_t size)
                                                  : USUAL_STACK);
 }
 
-/* Returns the thread's number, or 0. */
-static uint32_t define_thread(int tid)
+/* Returns the thread's number, or 0. `routine` is 0 where it is not known. */
+static uint32_t define_thread(int tid, uintptr_t routine)
 {
     char name[NAME_SIZE] = "";
     struct definition definition;
     prctl(PR_GET_NAME, name);
+    calltap_lock(&process.definitions_lock);
+    uint16_t module = routine ? module_id(routine) : 0;
+    calltap_unlock(&process.definitions_lock);
     if (!definition_open(&definition, DEFINE_THREAD, NAME_SIZE))
         return 0;
     uint32_t thread = ++process.thread_count;
@@ -153,11 +166,13 @@ static uint32_t define_thread(int tid)
     entry_number(&definition.entry, recorder_now());
     entry_text(&definition.entry, name);
     entry_number(&definition.entry, (uint64_t)pthread_self());
+    entry_number(&definition.entry, module);
+    entry_number(&definition.entry, routine ? routine + 1 : 0);
     definition_close(&definition);
     return thread;
 }
 
-static struct slot *take_slot(void)
+static struct slot *take_slot(uintptr_t routine)
 {
     int tid = gettid();
     calltap_lock(&process.threads_lock);
@@ -178,7 +193,7 @@ static struct slot *take_slot(void)
     frames_end_thread(slot);
     slot->live.held_count = 0;
     locate_stack(slot, 0);
-    slot->live.thread = define_thread(tid);
+    slot->live.thread = define_thread(tid, routine);
     if (slot_flush(slot, false) == 0)
         slot_open_buffer(slot);
     else
@@ -188,11 +203,10 @@ static struct slot *take_slot(void)
     return slot;
 }
 
-static void give_slot(void *unused)
+static void give_slot(void *routine)
 {
-    (void)unused;
     /* A signal handler may have come first. */
-    struct slot *slot = own_slot() ? own_slot() : take_slot();
+    struct slot *slot = own_slot() ? own_slot() : take_slot((uintptr_t)routine);
     if (slot) {
         calltap_thread.slot = slot;
         calltap_thread.epoch = calltap_recorder.epoch;
@@ -201,12 +215,17 @@ static void give_slot(void *unused)
     }
 }
 
-struct slot *thread_slot(void)
+static struct slot *slot_of_routine(uintptr_t routine)
 {
     if (!own_slot() && clock_ns(CLOCK_MONOTONIC_COARSE) >= process.slot_retry_ns &&
         process_is_own())
-        calltap_section(give_slot, NULL);
+        calltap_section(give_slot, (void *)routine);
     return own_slot();
+}
+
+struct slot *thread_slot(void)
+{
+    return slot_of_routine(0);
 }
 
 static void prepare_for_threads(void *unused)
@@ -227,11 +246,11 @@ void calltap_before_thread(void)
     calltap_section(prepare_for_threads, NULL);
 }
 
-void calltap_thread_started(size_t stack_size)
+void calltap_thread_started(uintptr_t routine, size_t stack_size)
 {
     if (!process_start() || !process_attach())
         return;
-    struct slot *slot = thread_slot();
+    struct slot *slot = slot_of_routine(routine);
     if (slot)
         locate_stack(slot, stack_size);
     for (const struct agent *agent = runtime.agents; agent; agent = agent->next)

@@ -321,7 +321,7 @@ static word run_thread(struct start *start)
 {
     struct start own = *start;
     __atomic_store_n(&start->routine, 0, __ATOMIC_RELEASE);
-    calltap_thread_started(own.stack_size);
+    calltap_thread_started(own.routine, own.stack_size);
     /* All that an OpenCL driver's own thread does is inside the driver. */
     if (own.drivers_own)
         calltap_thread.driver_stack = UINTPTR_MAX;

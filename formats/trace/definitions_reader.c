@@ -219,8 +219,11 @@ static bool read_thread(struct parser *parser)
     thread->start = number(parser);
     thread->name = text(parser);
     thread->number = (uint32_t)id;
-    thread->cpu_ns = UNKNOWN;
-    map_set(&process->threads_by_handle, number(parser), thread);
+    thread->cpu_ns = thread->sleeps = thread->preemptions = UNKNOWN;
+    thread->handle = number(parser);
+    thread->routine.module = get_module(parser);
+    thread->routine.address = number(parser);
+    map_set(&process->threads_by_handle, thread->handle, thread);
     map_set(&process->threads, id, thread);
     map_set(&process->threads_by_tid, (uint64_t)thread->tid, thread);
     *PUSH(process->thread_list) = thread;
@@ -240,6 +243,11 @@ static bool read_thread_change(struct parser *parser, bool end)
     const char *name = thread ? text(parser) : NULL;
     if (name)
         thread->name = name;
+    int64_t sleeps = entry_get_optional(&parser->fields);
+    if (thread && end && sleeps != UNKNOWN) {
+        thread->sleeps = sleeps;
+        thread->preemptions = entry_get_optional(&parser->fields);
+    }
     return true;
 }
 

@@ -143,3 +143,9 @@ struct anchor entry_get_anchor(struct cursor *fields)
     anchor.realtime_ns = varint_get(fields);
     return anchor;
 }
+
+int64_t entry_get_optional(struct cursor *fields)
+{
+    uint64_t value = varint_get(fields);
+    return value && value <= INT64_MAX ? (int64_t)value - 1 : INT64_MIN;
+}

@@ -47,6 +47,9 @@ bool entry_next(struct cursor *entries, unsigned *kind, struct cursor *fields);
 struct bytes entry_get_bytes(struct cursor *fields);
 struct anchor entry_get_anchor(struct cursor *fields);
 
+/* A number that is stored plus 1. INT64_MIN for 0, which stands for unknown. */
+int64_t entry_get_optional(struct cursor *fields);
+
 uint32_t trace_checksum(const void *data, size_t size);
 
 #endif

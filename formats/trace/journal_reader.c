@@ -80,6 +80,9 @@ static struct process *add_row(struct journal *journal, int64_t ppid, bool by_ex
         before->status = STATUS_EXEC;
         row->replaced = before;
     }
+    row->parent = row->replaced ? row->replaced->parent
+                  : ppid > 0    ? state_of(journal, (uint64_t)ppid, row->pid_namespace)->row
+                                : NULL;
     *subject_state(journal) = (struct pid_state){.row = row};
     return row;
 }
@@ -159,8 +162,9 @@ static void add_awaited(struct journal *journal, const struct pid_state *state)
 
 static void add_all_awaited(struct journal *journal)
 {
-    EACH (entry, journal->pids) {
-        const struct pid_state *state = entry->value;
+    /* Adding a row may add its parent's pid. */
+    for (size_t i = 0; i < journal->pids.count; i++) {
+        const struct pid_state *state = journal->pids.items[i].value;
         const struct journal_subject *since = &state->awaited_since;
         if (!state->awaited || (clock_ns(CLOCK_REALTIME) - since->when.realtime_ns < STARTING_NS &&
                                 pid_started_ns(since->pid)))
@@ -171,6 +175,12 @@ static void add_all_awaited(struct journal *journal)
 }
 
 /* ---- Entries ---- */
+
+static void read_pipes(struct journal *journal, struct process *row)
+{
+    for (size_t fd = 0; fd < LENGTH(row->pipes); fd++)
+        row->pipes[fd] = varint_get(&journal->fields);
+}
 
 static void read_start(struct journal *journal, bool untraced)
 {
@@ -183,6 +193,7 @@ static void read_start(struct journal *journal, bool untraced)
     }
     row->program = run_get_base_name(journal->run, &journal->fields);
     row->command = run_get_command(journal->run, &journal->fields);
+    read_pipes(journal, row);
     if (row->ppid == 0)
         take_outsider(journal, row);
 }
@@ -191,11 +202,13 @@ static void read_fork(struct journal *journal)
 {
     uint64_t pid = varint_get(&journal->fields), pid_namespace = varint_get(&journal->fields);
     uint64_t birth_ns = varint_get(&journal->fields);
-    const struct process *parent = state_of(journal, pid, pid_namespace)->row;
+    struct process *parent = state_of(journal, pid, pid_namespace)->row;
     /* The parent may have called exec before the child could write. */
     while (parent && parent->replaced && parent->birth.realtime_ns != birth_ns)
         parent = parent->replaced;
     struct process *row = add_row(journal, (int64_t)pid, false);
+    row->parent = parent;
+    row->forked = true;
     if (!parent)
         return;
     row->program = parent->program;
@@ -205,16 +218,10 @@ static void read_fork(struct journal *journal)
         add_unseen(row, *reason, parent->unseen_categories);
 }
 
-static int64_t get_optional(struct cursor *fields)
-{
-    uint64_t value = varint_get(fields);
-    return value && value <= INT64_MAX ? (int64_t)value - 1 : UNKNOWN;
-}
-
 static void read_counter(struct journal *journal, struct process *row)
 {
     struct counter_total counter = {.event = run_get_text(journal->run, &journal->fields)};
-    counter.value = counter.since_pid_started = get_optional(&journal->fields);
+    counter.value = counter.since_pid_started = entry_get_optional(&journal->fields);
     counter.running_percent = (double)varint_get(&journal->fields) / 100;
     if (!counter.event)
         return;
@@ -246,6 +253,10 @@ static void read_end(struct journal *journal, enum process_status status)
     const char *successor = run_get_text(journal->run, &journal->fields);
     if (successor && status == STATUS_EXEC)
         await(journal, successor, row->ppid);
+    row->main_thread_sleeps = entry_get_optional(&journal->fields);
+    row->main_thread_preemptions = entry_get_optional(&journal->fields);
+    if (row->forked)
+        read_pipes(journal, row);
 }
 
 static void read_exec_failed(struct journal *journal)
@@ -260,7 +271,7 @@ static void read_exec_failed(struct journal *journal)
         row->status = STATUS_UNKNOWN;
         row->death = (struct anchor){0};
         row->counters.count = 0;
-        row->main_thread_cpu_ns = UNKNOWN;
+        row->main_thread_cpu_ns = row->main_thread_sleeps = row->main_thread_preemptions = UNKNOWN;
     }
 }
 
@@ -290,6 +301,7 @@ static void read_reaped(struct journal *journal)
     if (!row || row->reaped)
         return;
     row->reaped = true;
+    row->reaped_realtime_ns = journal->subject.when.realtime_ns;
     row->death_by_parent = !row->death.realtime_ns;
     if (row->death_by_parent)
         row->death = journal->subject.when;

@@ -65,7 +65,12 @@ struct thread {
     uint32_t number;
     int64_t tid, cpu_ns;
     const char *name;
-    uint64_t start, end; /* raw; `end` is 0 unless it ended before its process */
+    uint64_t start, end;         /* raw; `end` is 0 unless it ended before its process */
+    uint64_t handle;             /* its pthread_t */
+    int64_t sleeps, preemptions; /* its voluntary and involuntary switches, or UNKNOWN */
+    /* With no function. Like a return address, its address is one past: the first byte's, plus 1.
+     */
+    struct site routine;
 };
 
 struct pending_call {
@@ -121,13 +126,21 @@ struct process {
     bool reaped, untraced, cancelled;
     bool death_by_parent;     /* whose clock may be in another namespace */
     struct process *replaced; /* the program that this one replaced by exec */
+    struct process *parent;   /* the row that forked or spawned its pid, or NULL */
+    bool forked;              /* with no exec since, so that it has its parent's addresses */
+    uint64_t reaped_realtime_ns;
+    int64_t reaped_ns; /* when a wait for it returned, or UNKNOWN */
+    /* The inodes of descriptors 0 to 2 where they are pipes: at its start, or if forked its exit.
+     */
+    uint64_t pipes[3];
     struct text note;
     const char *untraced_path;   /* of a program that took no agent, as it was started */
     VECTOR(const char *) unseen; /* why some of its calls may have passed by the agents */
     uint32_t unseen_categories;  /* of those calls */
 
     const char *main_thread_name;
-    int64_t main_thread_cpu_ns; /* since the pid started */
+    int64_t main_thread_cpu_ns;                          /* since the pid started */
+    int64_t main_thread_sleeps, main_thread_preemptions; /* likewise, or UNKNOWN */
     VECTOR(struct counter_total) counters;
 
     int64_t rank, world_size, job;

@@ -202,6 +202,15 @@ static void set_timebase(const struct run *run, struct process *process,
         process->end_ns = timebase_ns(&monotonic, process->death.monotonic_ns);
 }
 
+/* The wall clock is trusted only for the time since the process's end. */
+static int64_t reaped_ns(const struct process *process)
+{
+    const struct timebase since_end = {process->death.realtime_ns, process->end_ns, 1};
+    return process->reaped && process->end_ns != UNKNOWN
+               ? timebase_ns(&since_end, process->reaped_realtime_ns)
+               : UNKNOWN;
+}
+
 static int64_t last_known_ns(const struct run *run, const struct process *process)
 {
     if (process->status == STATUS_RUNNING)
@@ -279,6 +288,7 @@ void timeline_build(struct run *run)
             process->status = STATUS_RUNNING;
         run->running |= process->status == STATUS_RUNNING || process->has_writer;
         set_timebase(run, process, process->clock_domain ? domain_of(&domains, process) : NULL);
+        process->reaped_ns = reaped_ns(process);
         process->last_known_ns = last_known_ns(run, process);
         if (process->last_known_ns > run->end_ns)
             run->end_ns = process->last_known_ns;
@@ -318,6 +328,7 @@ static void correct_process(struct process *process, const struct correction *co
     correct_time(&process->timebase.origin_ns, correction);
     correct_time(&process->start_ns, correction);
     correct_time(&process->end_ns, correction);
+    correct_time(&process->reaped_ns, correction);
     correct_time(&process->last_known_ns, correction);
     process->timebase.scale *= 1 + correction->drift;
 }
