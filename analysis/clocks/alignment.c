@@ -177,7 +177,7 @@ void run_correct_clocks(struct run *run, const struct host_correction *fitted, s
         return;
     struct correction *by_group OWNED = allocate((run->hosts.group_count + 1) * sizeof *by_group);
     for (size_t i = 0; i < count; i++) {
-        const struct host_clock *clock = map_get(&run->hosts.clocks, fitted[i].host_key);
+        const struct host_clock *clock = host_clock_by_key(run, fitted[i].host_key);
         if (clock && clock->group != SIZE_MAX)
             by_group[clock->group] = fitted[i].correction;
     }

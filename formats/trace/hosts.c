@@ -43,18 +43,23 @@ void hosts_read_entry(struct run *run, const char *observer, unsigned kind,
 
 struct host_clock *host_clock(struct run *run, const char *host)
 {
-    struct host_clock *clock = map_get(&run->hosts.clocks, host_key(host));
-    if (!clock) {
-        clock = allocate(sizeof *clock);
+    struct host_clock *clock = dictionary_value(&run->hosts.clocks, span_of(host), sizeof *clock);
+    if (!clock->host)
         *clock = (struct host_clock){.host = host, .group = SIZE_MAX};
-        map_set(&run->hosts.clocks, host_key(host), clock);
-    }
     return clock;
+}
+
+struct host_clock *host_clock_by_key(const struct run *run, uint64_t key)
+{
+    EACH (entry, run->hosts.clocks)
+        if (host_key(entry->key.data) == key)
+            return entry->value;
+    return NULL;
 }
 
 uint64_t host_realtime_ns(const struct run *run, const char *host, uint64_t realtime_ns)
 {
-    const struct host_clock *clock = map_get(&run->hosts.clocks, host_key(host));
+    const struct host_clock *clock = dictionary_get(&run->hosts.clocks, span_of(host));
     if (!clock)
         return realtime_ns;
     const struct timebase gain = {clock->realtime_ns, 0, clock->drift};
@@ -72,7 +77,7 @@ static uint64_t ahead_of_run_ns(const struct run *run, const struct clock_readin
 }
 
 /* The line through a reading and the last that the same observer took of that host. */
-static void place_by(struct run *run, const struct clock_reading *first)
+static void align_by(struct run *run, const struct clock_reading *first)
 {
     const struct clock_reading *last = run->hosts.readings.items + run->hosts.readings.count - 1;
     while (last->observer != first->observer || strcmp(last->host, first->host) != 0)
@@ -83,40 +88,41 @@ static void place_by(struct run *run, const struct clock_reading *first)
     clock->realtime_ns = observed_ns(first);
     clock->ahead_ns = (int64_t)ahead_of_run_ns(run, first);
     clock->drift = gain < span * MAX_DRIFT && -gain < span * MAX_DRIFT ? gain / span : 0;
-    clock->placed = true;
+    clock->aligned = true;
 }
 
 /* A host that was reached has gone on to reach others. */
-static void place_observed(struct run *run)
+static void align_observed(struct run *run)
 {
     for (bool progress = true; progress;) {
         progress = false;
         EACH (reading, run->hosts.readings) {
-            if (host_clock(run, reading->observer)->placed &&
-                !host_clock(run, reading->host)->placed) {
-                place_by(run, reading);
+            if (host_clock(run, reading->observer)->aligned &&
+                !host_clock(run, reading->host)->aligned) {
+                align_by(run, reading);
                 progress = true;
             }
         }
     }
 }
 
-static void place_compared(struct run *run)
+static void align_compared(struct run *run)
 {
-    struct map observed = {0};
+    struct dictionary observed = {0};
     EACH (reading, run->hosts.readings)
-        map_set(&observed, host_key(reading->host), reading);
+        dictionary_add(&observed, span_of(reading->host))->value = reading;
     /* The launching host was observed by nobody, unless a remote program came back to it. */
     for (int any = 0; any < 2; any++) {
         EACH (reading, run->hosts.readings) {
             struct host_clock *observer = host_clock(run, reading->observer);
-            if (!observer->placed && (any || !map_get(&observed, host_key(reading->observer)))) {
-                observer->placed = true;
-                place_observed(run);
+            if (!observer->aligned &&
+                (any || !dictionary_get(&observed, span_of(reading->observer)))) {
+                observer->aligned = true;
+                align_observed(run);
             }
         }
     }
-    map_clear(&observed, NULL);
+    dictionary_clear(&observed, NULL);
 }
 
 /* From the start of the first srun to the end of the last, on the run's clock. */
@@ -153,7 +159,7 @@ static bool find_steps(const struct run *run, struct steps *steps)
 }
 
 /* A clock that could be right is left alone. Else the task is put in the middle of the steps. */
-static void place_within(struct host_clock *clock, uint64_t birth_ns, uint64_t death_ns,
+static void align_within(struct host_clock *clock, uint64_t birth_ns, uint64_t death_ns,
                          const struct steps *steps)
 {
     int64_t most_ns = (int64_t)(birth_ns - steps->start_ns);
@@ -164,38 +170,38 @@ static void place_within(struct host_clock *clock, uint64_t birth_ns, uint64_t d
 }
 
 /* Nodes that write straight into the run are never visited, but a task lives while srun does. */
-static void place_tasks(struct run *run)
+static void align_tasks(struct run *run)
 {
     struct steps steps;
-    struct map firsts = {0};
+    struct dictionary firsts = {0};
     if (!find_steps(run, &steps))
         return;
     EACH (row, run->processes) {
-        const struct process *first = map_get(&firsts, host_key((*row)->host));
+        const struct process *first = dictionary_get(&firsts, span_of((*row)->host));
         if (!first || (*row)->birth.realtime_ns < first->birth.realtime_ns)
-            map_set(&firsts, host_key((*row)->host), *row);
+            dictionary_add(&firsts, span_of((*row)->host))->value = *row;
     }
     EACH (row, run->processes) {
-        const struct process *first = map_get(&firsts, host_key((*row)->host));
+        const struct process *first = dictionary_get(&firsts, span_of((*row)->host));
         struct host_clock *clock = host_clock(run, first->host);
-        if ((*row)->pid != first->pid || (*row)->status == STATUS_EXEC || clock->placed ||
+        if ((*row)->pid != first->pid || (*row)->status == STATUS_EXEC || clock->aligned ||
             strcmp(first->host, steps.host) == 0)
             continue;
-        place_within(clock, first->birth.realtime_ns, (*row)->death.realtime_ns, &steps);
-        clock->placed = true;
+        align_within(clock, first->birth.realtime_ns, (*row)->death.realtime_ns, &steps);
+        clock->aligned = true;
     }
-    map_clear(&firsts, NULL);
+    dictionary_clear(&firsts, NULL);
 }
 
-void hosts_place_clocks(struct run *run)
+void hosts_align_clocks(struct run *run)
 {
-    place_compared(run);
-    place_tasks(run);
+    align_compared(run);
+    align_tasks(run);
 }
 
 void hosts_free(struct hosts *hosts)
 {
     free(hosts->readings.items);
     free(hosts->problems.items);
-    map_clear(&hosts->clocks, free);
+    dictionary_clear(&hosts->clocks, free);
 }

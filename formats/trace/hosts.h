@@ -3,7 +3,7 @@
 #define CALLTAP_TRACE_HOSTS_H
 
 #include "formats/trace/entry.h"
-#include "support/memory.h"
+#include "support/dictionary.h"
 
 /* Real clocks differ in rate by far less. More than this means that one was set meanwhile. */
 #define MAX_DRIFT 1e-3
@@ -28,14 +28,14 @@ struct host_clock {
     uint64_t realtime_ns;
     int64_t ahead_ns;
     double drift; /* what it gains in a nanosecond */
-    bool placed;
+    bool aligned;
     size_t group; /* hosts that run on one kernel's clock share one, and are corrected together */
 };
 
 struct hosts {
     VECTOR(struct clock_reading) readings;
     VECTOR(struct host_problem) problems;
-    struct map clocks; /* by host_key */
+    struct dictionary clocks; /* by host */
     size_t group_count;
     bool has_first_rank; /* a launcher of the run was started as rank 0 of its job */
 };
@@ -46,10 +46,13 @@ void hosts_read_entry(struct run *run, const char *observer, unsigned kind,
 
 /* Puts the clocks that were compared on the clock of the host that compared them, and those of
  * srun's other nodes where their tasks fall within srun's life. */
-void hosts_place_clocks(struct run *run);
+void hosts_align_clocks(struct run *run);
 
-uint64_t host_key(const char *host);
 struct host_clock *host_clock(struct run *run, const char *host);
+
+/* Stored databases name a host by this hash. The second gives its clock, or NULL. */
+uint64_t host_key(const char *host);
+struct host_clock *host_clock_by_key(const struct run *run, uint64_t key);
 
 /* A time on a host's wall clock, on the run's. */
 uint64_t host_realtime_ns(const struct run *run, const char *host, uint64_t realtime_ns);

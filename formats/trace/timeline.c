@@ -254,7 +254,7 @@ void timeline_build(struct run *run)
 {
     struct dictionary domains = {0};
     discard_rows(run);
-    hosts_place_clocks(run);
+    hosts_align_clocks(run);
     find_start(run);
     EACH (problem, run->hosts.problems)
         if (problem->text)
