@@ -2,18 +2,34 @@
 #ifndef CALLTAP_ANALYSIS_HANGS_HANGS_H
 #define CALLTAP_ANALYSIS_HANGS_HANGS_H
 
-#include "analysis/symbols/symbols.h"
+#include "formats/trace/run.h"
+
+#define MAX_MEMBERS_NAMED 8
+
+enum awaited {
+    AWAITS_UNKNOWN,
+    AWAITS_LOCK,
+    AWAITS_THREAD,
+    AWAITS_RANK,
+    AWAITS_SEND,
+    AWAITS_RECEIVE
+};
 
 struct blocked_call {
     const struct process *process;
     const struct pending_call *call;
     int64_t tid, start_ns;
-    const char *waits_for; /* or NULL */
+    bool is_of_rank;
+    enum awaited awaits;
+    int64_t object;                     /* a lock's address, a tid or a rank */
+    int64_t holders[MAX_MEMBERS_NAMED]; /* the tids of the first threads that hold the lock */
+    size_t holder_count;
 };
 
 struct deadlock {
-    const struct process *process; /* of its first member */
-    const char *subject, *message;
+    const struct blocked_call
+        *members[MAX_MEMBERS_NAMED]; /* the first of them, in the cycle's order */
+    size_t count;
     int64_t cost_ns; /* for how long all its members were seen blocked */
 };
 
@@ -22,8 +38,7 @@ struct hangs {
     VECTOR(struct deadlock) deadlocks;
 };
 
-/* The texts belong to the run. */
-struct hangs hangs_find(struct run *run, struct symbols *symbols);
+struct hangs hangs_find(const struct run *run);
 void hangs_free(struct hangs *hangs);
 
 #endif

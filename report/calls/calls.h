@@ -4,6 +4,11 @@
 
 #include "report/database/topic.h"
 
+/* ---- hangs.c ---- */
+
+/* Fills `pending`, and adds the findings on deadlocks. */
+void add_hangs(struct report *report);
+
 /* ---- summary.c ---- */
 
 extern const struct summary_part calls_summary[];

@@ -1,7 +1,5 @@
 /* The tables that need no events: what processes and threads were, and how they were left. */
-#include "analysis/hangs/hangs.h"
-#include "analysis/records/values.h"
-#include "report/calls/call_stacks.h"
+#include "report/calls/calls.h"
 #include "report/database/building.h"
 
 struct rows {
@@ -83,38 +81,6 @@ static void add_counters(struct rows *rows, const struct process *process)
         INSERT(rows->database, rows->counters, PROCESS_CELLS(process), text_cell(counter->event),
                integer_cell(counter->value),
                counter->value == UNKNOWN ? text_cell(NULL) : real_cell(counter->running_percent));
-}
-
-static void add_hangs(struct report *report)
-{
-    const struct selection *selection = &report->translation.selection;
-    struct database *database = &report->database;
-    sqlite3_stmt *pending = database_inserter(database, "pending");
-    struct hangs hangs = hangs_find(&report->run, report->symbols);
-    struct text arguments = {0};
-    EACH (blocked, hangs.blocked) {
-        const struct site *site = blocked->call->site;
-        if (!selection_has_process(selection, blocked->process) ||
-            !(site->function->category & selection->categories) ||
-            blocked->start_ns >= selection->until_ns)
-            continue;
-        arguments.size = 0;
-        text_add_arguments(&arguments, blocked->process, site->function, blocked->call->values,
-                           false);
-        char *stack OWNED = call_stack_text(report->symbols, site);
-        INSERT(database, pending, PROCESS_CELLS(blocked->process), integer_cell(blocked->tid),
-               text_cell(site->function->name), text_cell(text_string(&arguments)),
-               text_cell(symbols_site(report->symbols, site)), integer_cell(blocked->start_ns),
-               text_cell(blocked->waits_for), text_cell(stack));
-    }
-    EACH (deadlock, hangs.deadlocks)
-        if (selection_has_process(selection, deadlock->process))
-            finding_add(report, &(struct finding){deadlock->process->number, "deadlock",
-                                                  deadlock->subject, deadlock->cost_ns,
-                                                  deadlock->message, .evidence = "pending"});
-    text_free(&arguments);
-    hangs_free(&hangs);
-    sqlite3_finalize(pending);
 }
 
 void add_process_rows(struct report *report)

@@ -86,6 +86,16 @@ static void heaviest_final(sqlite3_context *context)
     }
 }
 
+static void histogram_count(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    struct cursor packed = packed_histogram(values[0]);
+    uint64_t sum = 0, calls;
+    for (unsigned bucket = 0; histogram_next(&packed, &bucket, &calls);)
+        sum += calls;
+    sqlite3_result_int64(context, (int64_t)(sum & INT64_MAX));
+}
+
 static void matches_any(sqlite3_context *context, int count, sqlite3_value **values)
 {
     (void)count;
@@ -101,6 +111,8 @@ void database_add_functions(struct database *database)
                             percentile_step, percentile_final);
     sqlite3_create_function(database->connection, "heaviest", 2, flags, NULL, NULL, heaviest_step,
                             heaviest_final);
+    sqlite3_create_function(database->connection, "histogram_count", 1, flags, NULL,
+                            histogram_count, NULL, NULL);
     sqlite3_create_function(database->connection, "matches_any", 2, flags, NULL, matches_any, NULL,
                             NULL);
 }

@@ -75,6 +75,10 @@ extern const struct topic *const topics[];
         TEXT("site", OPTIONAL_KEY, "Where it was called"), \
         INTEGER("interval", OPTIONAL_KEY, "The `--agg-interval` in which it started, from 0")
 
+/* Of call_parts: the calls that have a duration. An unwound one has none, and a tally no histogram.
+ */
+#define TIMED_CALLS "sum(iif(histogram IS NULL, count, histogram_count(histogram)))"
+
 /* A sum with an unknown part is unknown. */
 #define WHOLE_SUM(name) "CASE WHEN count(" name ") = count(*) THEN sum(" name ") END"
 

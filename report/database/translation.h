@@ -5,9 +5,9 @@
 #include "analysis/clocks/alignment.h"
 #include "analysis/records/selection.h"
 #include "analysis/symbols/symbols.h"
+#include "formats/trace/deletion.h"
 #include "report/database/database.h"
 
-#define DATABASE_FILE "calltap.db"
 #define DEFAULT_INTERVAL_NS 1000000000
 
 /* What is not given is UNKNOWN, NULL or false. */

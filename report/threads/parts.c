@@ -54,14 +54,6 @@ static struct cell duration_cell(const struct process *process, uint64_t raw, bo
     return integer_cell(known ? timebase_duration(&process->timebase, (int64_t)raw) : UNKNOWN);
 }
 
-static struct cell module_cell(struct report *report, const struct module *module)
-{
-    struct text name = {0};
-    if (module)
-        text_add_valid(&name, span_base_name(span_of(module->path)));
-    return text_cell(module ? pool_adopt(&report->pool, text_take(&name)) : NULL);
-}
-
 /* A row with the use's own figures, and one with none for each of the holders that it waited for.
  */
 static void add_use(struct locks *locks, const struct process *process, const struct lock_use *use)
@@ -76,7 +68,8 @@ static void add_use(struct locks *locks, const struct process *process, const st
     bool whole = process_has_every_call(process), held = call.action != LOCK_BARRIER;
     bool hold_known = whole && held && (use->holds > 0 || use->acquisitions == 0);
     struct cell tid = integer_cell(process_tid(process, use->thread)), none = {0};
-    struct cell module = module_cell(report, site->module), zero = integer_cell(0);
+    struct cell module = text_cell(symbols_site_module(report->symbols, site)),
+                zero = integer_cell(0);
     const uint64_t identity[] = {(uintptr_t)use->module, use->variable};
     struct cell variable =
         name ? integer_cell((int64_t)dictionary_index(&locks->variables, KEY_OF(identity))) : none;

@@ -39,10 +39,9 @@ static void summary_asked_calls(struct summary *summary)
         summary_sharing(summary, "calls JOIN apis USING (api) WHERE is_asked_for");
     int64_t shown = 0, all = 0;
     EACH_ROW (row, summary->database,
-              "SELECT function, sum(count), sum(total_ns) / %lld, sum(total_ns) / sum(count),"
-              " max(max_ns), count(*) OVER () FROM calls JOIN apis USING (api)"
-              " WHERE is_asked_for GROUP BY 1"
-              " ORDER BY 3 DESC LIMIT %d",
+              "SELECT function, sum(count), sum(total_ns) / %lld, sum(total_ns) / " TIMED_CALLS ","
+              " max(max_ns), count(*) OVER () FROM call_parts JOIN sites USING (process, site_id)"
+              " JOIN apis USING (api) WHERE is_asked_for GROUP BY 1 ORDER BY 3 DESC LIMIT %d",
               sharing.among, summary->rows + EXTRA_ROWS) {
         if (shown++ == 0)
             summary_add(summary, "\n%-32s %10s %10s %10s %10s\n", "FUNCTIONS OF --call", "calls",
