@@ -266,10 +266,9 @@ static bool is_standard_library(struct frame *frame)
 
 bool frame_is_standard_library(struct frame *frame)
 {
-    if (frame->owner == OWNER_UNKNOWN)
-        frame->owner =
-            frame->module && is_standard_library(frame) ? OWNER_STANDARD_LIBRARY : OWNER_OTHER;
-    return frame->owner == OWNER_STANDARD_LIBRARY;
+    if (frame->origin == NOT_JUDGED)
+        frame->origin = frame->module && is_standard_library(frame) ? STANDARD_LIBRARY : OTHER_CODE;
+    return frame->origin == STANDARD_LIBRARY;
 }
 
 static void add_lines(struct text *label, struct frame *frame)

@@ -43,7 +43,7 @@ struct frame {
     const char *file;
     int line;
     bool has_line, has_locations, knows_inlining;
-    enum { OWNER_UNKNOWN, OWNER_STANDARD_LIBRARY, OWNER_OTHER } owner;
+    enum { NOT_JUDGED, STANDARD_LIBRARY, OTHER_CODE } origin;
     source_locations locations;
     char *label;
 };

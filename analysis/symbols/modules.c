@@ -6,11 +6,42 @@
 /* The kernel maps this into each process, from no file. */
 #define VDSO_NAMES "linux-vdso.so.1,[vdso]"
 
+#define RUNTIME_NAMES \
+    VDSO_NAMES \
+        ",libc.so*,libc-*.so,ld-*.so*,libm.so*,libmvec.so*,libpthread*,libdl.so*,librt.so*," \
+        "libstdc++.so*,libc++*.so*,libgcc_s.so*,libgfortran.so*,libgomp*,libomp.so*,libiomp*"
+
+/* Libraries that are no user's own, wherever they have been installed. */
+#define PACKAGE_NAMES \
+    "libmpi.so*,libmpi_*,libmpich*,libmpicxx*,libmpifort*,libopen-*,mca_*.so,libpmix*,libfabric*," \
+    "libuc?.so*,libOpenCL*,libpocl*,libcuda*,libnvidia*,libLLVM*,libclang*,libmkl_*,lib*blas*," \
+    "liblapack*,libfftw*,libhdf5*,libtbb*,libjvm.so,libpython*"
+
+#define PACKAGE_PATHS \
+    "/usr/lib*,/lib/*,/lib64/*,/usr/bin/*,/usr/sbin/*,/bin/*,/sbin/*,/usr/local/lib*,/opt/*/lib/" \
+    "*," \
+    "/opt/*/lib64/*,*/site-packages/*,*/dist-packages/*,*conda*/lib/*,*mamba*/lib/*,*/opt/spack/" \
+    "*," \
+    "/nix/store/*,*/.rustup/*"
+
+static enum module_owner owner_of(const char *path)
+{
+    struct span name = span_base_name(span_of(path));
+    if (span_matches_any(name, "libcalltap*.so"))
+        return OWNER_CALLTAP;
+    if (span_matches_any(name, RUNTIME_NAMES))
+        return OWNER_RUNTIME;
+    return span_matches_any(name, PACKAGE_NAMES) || span_matches_any(span_of(path), PACKAGE_PATHS)
+               ? OWNER_PACKAGE
+               : OWNER_USER;
+}
+
 static struct code_module *module_new(struct symbols *symbols, const char *path)
 {
     struct code_module *module = allocate(sizeof *module);
     module->symbols = symbols;
     module->path = path;
+    module->owner = path ? owner_of(path) : OWNER_RUNTIME;
     module->name = path ? symbols_intern(symbols, span_base_name(span_of(path))) : NULL;
     return *PUSH(symbols->modules) = module;
 }
@@ -75,6 +106,7 @@ static uint64_t kernel_shift(const struct symbol_table *table, const struct symb
 static void open_kernel(struct symbols *symbols, struct code_module *kernel)
 {
     struct symbol_table given = {0};
+    kernel->owner = OWNER_KERNEL;
     if (symbols->kallsyms_path)
         symbol_table_read_kallsyms(&given, symbols->kallsyms_path);
     if (symbols->vmlinux_path)

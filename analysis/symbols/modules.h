@@ -8,6 +8,14 @@
 #include "formats/trace/samples.h"
 #include "support/dictionary.h"
 
+enum module_owner {
+    OWNER_USER,
+    OWNER_PACKAGE, /* an installed program or library */
+    OWNER_RUNTIME, /* of C, C++, Fortran or OpenMP, the vdso, and the sites of generated code */
+    OWNER_KERNEL,
+    OWNER_CALLTAP,
+};
+
 /* All processes that mapped one build from one path share it, and so do calls and samples. */
 struct code_module {
     struct symbols *symbols;
@@ -18,6 +26,7 @@ struct code_module {
     struct symbol_table table;
     uint64_t table_shift; /* and to the table's */
     bool is_generated;
+    enum module_owner owner;
     bool told_of_split, told_of_long_symbol;
 
     struct map frames;           /* by address */
@@ -39,6 +48,8 @@ struct symbols {
     VECTOR(struct frame *) frames;
     struct map stacks; /* by the ids of the caller and the frame */
     struct stack *stack_block;
+    struct map judged_frames, own_code; /* by id */
+    struct dictionary matches;          /* a map for each pattern of stack_has_function */
     struct pool pool;
 };
 

@@ -19,6 +19,12 @@ void symbols_use_kernel(struct symbols *symbols, const char *kallsyms_path,
     symbols->vmlinux_path = vmlinux_path;
 }
 
+static void free_map(void *map)
+{
+    map_clear(map, NULL);
+    free(map);
+}
+
 void symbols_free(struct symbols *symbols)
 {
     EACH (module, symbols->modules)
@@ -35,6 +41,9 @@ void symbols_free(struct symbols *symbols)
     dictionary_clear(&symbols->modules_by_file, NULL);
     dictionary_clear(&symbols->functions, free);
     dictionary_clear(&symbols->texts, NULL);
+    map_clear(&symbols->judged_frames, free);
+    map_clear(&symbols->own_code, free);
+    dictionary_clear(&symbols->matches, free_map);
     pool_free(&symbols->pool);
     debuginfod_close(symbols->debuginfod);
     free(symbols);

@@ -39,6 +39,8 @@ struct sample_file {
     const char *path, *host;
     uint64_t pid_namespace;
     bool has_stacks, attached;
+    bool has_switches; /* it records when threads were off the CPU */
+    bool by_default;   /* nobody asked for its samples */
     bool has_writer;
     struct anchor end;                               /* zeroed until the sampler has finished */
     uint64_t last_seen_ns;                           /* when it last looked, in CLOCK_REALTIME */
@@ -72,15 +74,31 @@ struct counter_reading {
     bool counts;                            /* else recording was off until now */
 };
 
-/* Either may be NULL. */
+/* A time in which a thread did not run. Only those over 50 us are recorded. */
+struct off_cpu {
+    const struct process *process;
+    int64_t tid, start_ns, end_ns;
+    bool preempted; /* it could have run throughout; else it began by blocking */
+};
+
+/* Any may be NULL. A time off the CPU comes when it ends. */
 struct sample_visitor {
     void (*sample)(void *context, const struct sample *sample);
     void (*reading)(void *context, const struct counter_reading *reading);
+    void (*off_cpu)(void *context, const struct off_cpu *off_cpu);
     void *context;
 };
 
 /* Goes through one file, in the order of time. Returns how many chunks could not be read. */
 size_t samples_walk(const struct sample_file *file, const struct sample_visitor *visitor);
+
+/*
+ * The same, a chunk at a time: samples_step is false once none is left. Between steps a walk holds
+ * no descriptor and no buffer. Its frames last until samples_end, which returns as samples_walk.
+ */
+struct sample_walk *samples_begin(const struct sample_file *file);
+bool samples_step(struct sample_walk *walk, const struct sample_visitor *visitor);
+size_t samples_end(struct sample_walk *walk);
 
 /* ---- For run.c ---- */
 

@@ -28,11 +28,13 @@ enum sampled_kind {
     SAMPLED_FINISH,
     SAMPLED_THREAD,
     SAMPLED_PROGRAM,
+    SAMPLED_SWITCHES,
 
     /* In stream 0. */
     SAMPLED_FRAME = 160,
     SAMPLED_SAMPLE,
     SAMPLED_READING,
+    SAMPLED_OFF_CPU,
 };
 
 /* How the sampler came to know a process. */

@@ -52,6 +52,7 @@ static void read_source(struct run *run, struct sample_file *file, struct cursor
     file->pid_namespace = varint_get(fields);
     file->has_stacks = varint_get(fields);
     file->attached = varint_get(fields);
+    file->by_default = fields->at < fields->end && varint_get(fields);
 }
 
 static void read_event(struct run *run, struct sample_file *file, struct cursor *fields)
@@ -187,6 +188,9 @@ static void read_definition(struct run *run, struct sample_file *file, unsigned 
     case SAMPLED_UNMEASURED:
         read_unmeasured(run, fields);
         break;
+    case SAMPLED_SWITCHES:
+        file->has_switches = true;
+        break;
     case SAMPLED_FINISH:
         file->end = entry_get_anchor(fields);
         break;
@@ -290,21 +294,22 @@ void samples_close(struct run *run)
 
 /* ---- Samples and readings ---- */
 
-struct walk {
+struct sample_walk {
     const struct sample_file *file;
     const struct sample_visitor *visitor;
     struct map frames;
     struct sampled_frame unknown; /* stands for those that were in a damaged chunk */
     uint64_t time_ns;
+    size_t next_chunk, unreadable;
 };
 
-static struct sampled_frame *frame_of(struct walk *walk, uint64_t id)
+static struct sampled_frame *frame_of(struct sample_walk *walk, uint64_t id)
 {
     struct sampled_frame *frame = map_get(&walk->frames, id);
     return frame || !id ? frame : &walk->unknown;
 }
 
-static void read_frame(struct walk *walk, struct cursor *fields)
+static void read_frame(struct sample_walk *walk, struct cursor *fields)
 {
     uint64_t id = varint_get(fields);
     struct sampled_frame frame = {.caller = frame_of(walk, varint_get(fields))};
@@ -316,7 +321,7 @@ static void read_frame(struct walk *walk, struct cursor *fields)
 }
 
 /* Reads the time and the process that samples and readings start with. NULL for one with no row. */
-static const struct process *read_subject(struct walk *walk, struct cursor *fields,
+static const struct process *read_subject(struct sample_walk *walk, struct cursor *fields,
                                           int64_t *time_ns)
 {
     walk->time_ns += unzigzag(varint_get(fields));
@@ -327,7 +332,7 @@ static const struct process *read_subject(struct walk *walk, struct cursor *fiel
     return process->row;
 }
 
-static void read_sample(struct walk *walk, struct cursor *fields)
+static void read_sample(struct sample_walk *walk, struct cursor *fields)
 {
     struct sample sample = {.file = walk->file};
     sample.process = read_subject(walk, fields, &sample.time_ns);
@@ -338,7 +343,7 @@ static void read_sample(struct walk *walk, struct cursor *fields)
         walk->visitor->sample(walk->visitor->context, &sample);
 }
 
-static void read_reading(struct walk *walk, struct cursor *fields)
+static void read_reading(struct sample_walk *walk, struct cursor *fields)
 {
     struct counter_reading reading = {0};
     reading.process = read_subject(walk, fields, &reading.time_ns);
@@ -351,27 +356,62 @@ static void read_reading(struct walk *walk, struct cursor *fields)
         walk->visitor->reading(walk->visitor->context, &reading);
 }
 
+static void read_off_cpu(struct sample_walk *walk, struct cursor *fields)
+{
+    struct off_cpu off_cpu = {0};
+    off_cpu.process = read_subject(walk, fields, &off_cpu.end_ns);
+    off_cpu.tid = (uint32_t)varint_get(fields);
+    uint64_t length = varint_get(fields);
+    off_cpu.preempted = length & 1;
+    off_cpu.start_ns = off_cpu.end_ns - (int64_t)(length >> 1);
+    if (off_cpu.process && length >> 1 < (uint64_t)MAX_TIME_NS && walk->visitor->off_cpu)
+        walk->visitor->off_cpu(walk->visitor->context, &off_cpu);
+}
+
+struct sample_walk *samples_begin(const struct sample_file *file)
+{
+    struct sample_walk *walk = allocate(sizeof *walk);
+    walk->file = file;
+    return walk;
+}
+
+bool samples_step(struct sample_walk *walk, const struct sample_visitor *visitor)
+{
+    if (walk->next_chunk == walk->file->chunks.count)
+        return false;
+    struct unpacked *memory OWNED = must(malloc(sizeof *memory));
+    struct cursor entries = {0}, fields;
+    int fd = open_raw_file(walk->file->path, &(uint64_t){0});
+    walk->unreadable +=
+        !unpack(memory, fd, &walk->file->chunks.items[walk->next_chunk++], &entries);
+    file_close(fd);
+    walk->visitor = visitor;
+    walk->time_ns = 0;
+    for (unsigned kind; entry_next(&entries, &kind, &fields);) {
+        if (kind == SAMPLED_FRAME && visitor->sample)
+            read_frame(walk, &fields);
+        else if (kind == SAMPLED_SAMPLE)
+            read_sample(walk, &fields);
+        else if (kind == SAMPLED_READING)
+            read_reading(walk, &fields);
+        else if (kind == SAMPLED_OFF_CPU)
+            read_off_cpu(walk, &fields);
+    }
+    return true;
+}
+
+size_t samples_end(struct sample_walk *walk)
+{
+    size_t unreadable = walk->unreadable;
+    map_clear(&walk->frames, free);
+    free(walk);
+    return unreadable;
+}
+
 size_t samples_walk(const struct sample_file *file, const struct sample_visitor *visitor)
 {
-    struct unpacked *memory OWNED = allocate(sizeof *memory);
-    struct walk walk = {.file = file, .visitor = visitor};
-    size_t unreadable = 0;
-    int fd = open_raw_file(file->path, &(uint64_t){0});
-    EACH (chunk, file->chunks) {
-        struct cursor entries = {0}, fields;
-        unreadable += !unpack(memory, fd, chunk, &entries);
-        walk.time_ns = 0;
-        for (unsigned kind; entry_next(&entries, &kind, &fields);) {
-            if (kind == SAMPLED_FRAME && visitor->sample)
-                read_frame(&walk, &fields);
-            else if (kind == SAMPLED_SAMPLE)
-                read_sample(&walk, &fields);
-            else if (kind == SAMPLED_READING)
-                read_reading(&walk, &fields);
-        }
-        progress_update((uint64_t)(chunk - file->chunks.items), file->chunks.count);
-    }
-    file_close(fd);
-    map_clear(&walk.frames, free);
-    return unreadable;
+    struct sample_walk *walk = samples_begin(file);
+    while (samples_step(walk, visitor))
+        progress_update(walk->next_chunk, file->chunks.count);
+    return samples_end(walk);
 }

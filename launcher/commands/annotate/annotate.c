@@ -1,4 +1,5 @@
 /* calltap annotate */
+#include "analysis/symbols/own_code.h"
 #include "formats/output/file.h"
 #include "launcher/commands/annotate/listing.h"
 #include "launcher/runs/reports.h"
@@ -28,18 +29,10 @@ static void add_sample(void *context, const struct sample *sample)
     annotation->samples++;
 }
 
-/* A C++ function need not be given its parameters, or its scope. */
 static bool is_wanted(const struct annotation *annotation, const struct code_function *function)
 {
-    const char *wanted = annotation->wanted;
-    struct span plain = {function->name, strcspn(function->name, "(")};
-    if (annotation->module && !span_is(span_of(function->module), annotation->module))
-        return false;
-    if (!wanted || strcmp(function->name, wanted) == 0)
-        return true;
-    char *scoped OWNED = format("*::%s", wanted);
-    return !strchr(wanted, '(') &&
-           (span_matches_any(plain, wanted) || span_matches_any(plain, scoped));
+    return (!annotation->module || span_is(span_of(function->module), annotation->module)) &&
+           (!annotation->wanted || function_matches(function->name, annotation->wanted));
 }
 
 static int compare_samples(const void *left, const void *right)
