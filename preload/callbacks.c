@@ -62,7 +62,7 @@ static void *stand_in_at(unsigned index)
  * As a variadic function, which MPI's error handlers are. The callback's address goes after its
  * arguments, where callback_that_jumped finds it.
  */
-__attribute__((noinline, noclone)) static word call_program(void *function, const word *a)
+__attribute__((noinline)) static word call_program(void *function, const word *a)
 {
     word own = (word)function;
     word result =
@@ -139,8 +139,10 @@ word calltap_stand_in(word function, const void *library, callback_runner *runne
     if (function < SMALLEST_PAGE || is_librarys_own(function, library) ||
         calltap_callback_behind(function) != function)
         return function;
+    /* As a constant, it could get a copy of call_program to itself. */
+    void *volatile probe = tell_return_address;
     if (!callback_return_address)
-        callback_return_address = call_program(tell_return_address, (word[CALLBACK_ARGUMENTS]){0});
+        callback_return_address = call_program(probe, (word[CALLBACK_ARGUMENTS]){0});
     for (unsigned index = 0; index < MAX_CALLBACKS; index++) {
         void *found = NULL;
         if (__atomic_compare_exchange_n(&callbacks[index].function, &found, (void *)function, false,

@@ -16,7 +16,7 @@ struct fiber {
 
 /* Only one thread runs fibers at a time. */
 static struct fiber *current;
-static jmp_buf *landing;
+static jmp_buf landing;
 
 static void suspend(void)
 {
@@ -32,7 +32,7 @@ static int suspends(const void *left, const void *right)
 static int jumps(const void *left, const void *right)
 {
     (void)left, (void)right;
-    longjmp(*landing, 1);
+    longjmp(landing, 1);
 }
 
 static int agrees(const void *left, const void *right)
@@ -58,9 +58,7 @@ __attribute__((noinline)) static void sort_deeper(size_t bytes,
 
 static void sort_and_jump(size_t bytes)
 {
-    jmp_buf here;
-    landing = &here;
-    if (!setjmp(here))
+    if (!setjmp(landing))
         sort_deeper(bytes, jumps);
 }
 
@@ -75,7 +73,7 @@ static void runs_once(void)
 {
     for (int round = 0; round < ROUNDS; round++) {
         pthread_once_t once = PTHREAD_ONCE_INIT;
-        pthread_once(&once, suspend);
+        pthread_once(&once, suspend); // NOLINT(clang-analyzer-unix.API)
     }
     current->done = 1;
 }
