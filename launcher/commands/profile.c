@@ -35,7 +35,10 @@ static int make_table_directory(const char *path)
     return S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
 }
 
-/* Returns how many rows `events` has, where that is too many to write; else 0, or -1 on failure. */
+/*
+ * Writes the tables that have rows, and `findings` in any case, so that a script can rely on it.
+ * Returns how many rows `events` has, where that is too many to write; else 0, or -1 on failure.
+ */
 static int64_t write_tables(struct report *report, const struct csv_style *style)
 {
     char *path OWNED = format("%s/" CSV_DIRECTORY, report->directory);
@@ -44,7 +47,8 @@ static int64_t write_tables(struct report *report, const struct csv_style *style
     int result = error ? fail("cannot create %s: %s", path, strerror(error)) : 0;
     EACH_TABLE (table)
         if (!result && (table->streamed ? events > 0 && events <= SPREADSHEET_ROWS
-                                        : table_has_rows(table, &report->database)))
+                                        : table_has_rows(table, &report->database) ||
+                                              strcmp(table->name, "findings") == 0))
             result = write_table(report, table, path, style);
     if (result)
         return fail("cannot write the tables in %s (`calltap report` can write them elsewhere)",

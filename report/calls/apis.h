@@ -35,12 +35,16 @@ struct api {
     bool marks_main_thread; /* a process's main thread is the one that spends most in it */
     bool is_plumbing;       /* libraries' threads use it too, so the page may fold those away */
     bool is_asked_for;      /* the user chose its functions one by one */
+    bool only_slow;         /* only its slow calls are known, and so not how many there were */
     bool has_regions;       /* a call goes by its first argument, where that is called `name` */
 
     /* Patterns of functions, or NULL. */
     const char *enqueues; /* that give a device a command */
     const char *polls;    /* that are only counted, and not timed, when they come fast */
+    const char *setup;    /* that start and end it, and have a row of their own, `setup_label` */
     const char *values;   /* that tracks show as counters, and not as calls */
+
+    const char *setup_label;
 };
 
 /* Until one with no name. */
@@ -51,7 +55,8 @@ const struct api *api_named(const char *name);
 
 /*
  * Makes the temporary table `apis`, unless it is there, with the known APIs and the others that
- * took time: api, label, position, marks_main_thread, is_asked_for, has_regions and polls.
+ * took time: api, label, position, marks_main_thread, is_asked_for, has_regions, polls, only_slow,
+ * setup and setup_label.
  */
 void apis_create_table(struct database *database);
 

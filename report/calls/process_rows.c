@@ -5,7 +5,7 @@
 struct rows {
     struct report *report;
     struct database *database;
-    sqlite3_stmt *processes, *process_time, *threads, *counters;
+    sqlite3_stmt *processes, *threads, *counters;
 };
 
 static char *status_text(const struct process *process)
@@ -34,11 +34,6 @@ static void add_process(struct rows *rows, const struct process *process)
            integer_cell(process->ppid), text_cell(process->program), text_cell(process->command),
            integer_cell(process->start_ns), integer_cell(process->end_ns), text_cell(status),
            integer_cell(process->untraced ? UNKNOWN : lost), text_cell(text_string(&note)));
-    INSERT(rows->database, rows->process_time, integer_cell(process->number),
-           integer_cell(selection_time_of(&rows->report->translation.selection, process->start_ns,
-                                          process->last_known_ns)),
-           real_cell(process->call_cost * process->timebase.scale),
-           integer_cell(timebase_duration(&process->timebase, (int64_t)process->overhead)));
     text_free(&note);
 }
 
@@ -86,13 +81,7 @@ static void add_counters(struct rows *rows, const struct process *process)
 void add_process_rows(struct report *report)
 {
     struct database *database = &report->database;
-    database_run(database,
-                 "CREATE TABLE process_time (process INTEGER PRIMARY KEY, wall_ns INTEGER,"
-                 " call_cost_ns REAL, overhead_ns INTEGER)");
-    struct rows rows = {report,
-                        database,
-                        database_inserter(database, "processes"),
-                        database_inserter(database, "process_time"),
+    struct rows rows = {report, database, database_inserter(database, "processes"),
                         database_inserter(database, "threads"),
                         database_inserter(database, "counters")};
     EACH_SELECTED (process, report) {
@@ -104,7 +93,6 @@ void add_process_rows(struct report *report)
     database_run(database, "CREATE UNIQUE INDEX processes_by_number ON processes (process)");
     add_hangs(report);
     sqlite3_finalize(rows.processes);
-    sqlite3_finalize(rows.process_time);
     sqlite3_finalize(rows.threads);
     sqlite3_finalize(rows.counters);
 }

@@ -1,13 +1,9 @@
 /* Filling the database: the parts that sums are made of, and then every table. */
-#include "analysis/locks/calls.h"
-#include "report/calls/apis.h"
 #include "report/calls/call_stacks.h"
 #include "report/database/building.h"
 #include "report/database/shares.h"
 #include "report/mpi/parts.h"
 #include "support/messages.h"
-
-#define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join"
 
 static const char schema[] =
     "CREATE TABLE sites (process INTEGER, site_id INTEGER, api TEXT, function TEXT, site TEXT,"
@@ -17,19 +13,11 @@ static const char schema[] =
     " inner_ns INTEGER, records INTEGER, histogram BLOB);"
     "CREATE TABLE notes (kind TEXT, gaps INTEGER, text TEXT);";
 
-/*
- * What the summary reads, so that its time does not grow with the run's length. The time of `locks`
- * is that of real waits, which the topic of threads adds.
- */
-static const char activities[] =
-    "CREATE TABLE thread_time AS SELECT process, tid, activity, function, sum(count) AS count,"
-    " sum(iif(activity = 'locks', 0, total_ns - inner_ns)) AS time_ns"
-    " FROM call_parts JOIN sites USING (process, site_id) GROUP BY 1, 2, 3, 4;";
-
 struct builder {
     struct report *report;
     struct database *database;
     sqlite3_stmt *sites, *call_parts;
+    struct thread_times *thread_times;
 };
 
 static void add_calls(void *context, const struct call_part *part)
@@ -42,21 +30,6 @@ static void add_calls(void *context, const struct call_part *part)
            integer_cell(part->count), integer_cell(part->errors), integer_cell(part->total_ns),
            integer_cell(part->min_ns), integer_cell(part->max_ns), integer_cell(part->inner_ns),
            integer_cell(part->records), histogram);
-}
-
-/* What a thread does while it is in the function. NULL for own code. */
-static const char *activity_of(const struct function *function)
-{
-    enum api_time time = api_named(function->api)->time;
-    if (time != TIME_BY_FUNCTION)
-        return time == TIME_IN_API ? function->api : NULL;
-    struct lock_call lock = lock_call_of(function);
-    if ((lock.action == LOCK_TAKE && !lock.tries) || lock.action == LOCK_BARRIER)
-        return "locks";
-    return span_matches_any(span_of(function->name), IDLE_FUNCTIONS) &&
-                   !strstr(function->name, "try")
-               ? "idle"
-               : NULL;
 }
 
 /* Tallies have no times, threads or sites, so they are in only what asks for none. */
@@ -104,36 +77,6 @@ static void add_sites(struct builder *builder, const struct process *process)
     }
 }
 
-/* A thread that is still in a call, or was when its process ended, has spent that time in it. */
-static void add_open_call_time(struct report *report, const struct process *process,
-                               sqlite3_stmt *thread_time)
-{
-    const struct selection *selection = &report->translation.selection;
-    const struct pending_call *counted = NULL;
-    EACH (call, process->pending) {
-        const struct function *function = call->site->function;
-        if (!activity_of(function) || !(function->category & selection->categories) ||
-            (counted && counted->thread == call->thread))
-            continue;
-        counted = call;
-        INSERT(
-            &report->database, thread_time, integer_cell(process->number),
-            integer_cell(process_tid(process, call->thread)), text_cell(activity_of(function)),
-            text_cell(function->name), integer_cell(1),
-            integer_cell(selection_time_of(selection, timebase_ns(&process->timebase, call->start),
-                                           process->last_known_ns)));
-    }
-}
-
-static void add_thread_time(struct report *report)
-{
-    database_run(&report->database, "%s", activities);
-    sqlite3_stmt *thread_time = database_inserter(&report->database, "thread_time");
-    EACH_SELECTED (process, report)
-        add_open_call_time(report, *process, thread_time);
-    sqlite3_finalize(thread_time);
-}
-
 static void create_tables(struct database *database, bool sums)
 {
     EACH_TABLE (table)
@@ -150,6 +93,9 @@ static void sum_calls(struct builder *builder, struct selection selection, bool 
                                       builder, .calls = stores_sums ? add_calls : NULL};
     for (size_t i = 0; states && topics[i]; i++)
         *PUSH(aggregation.listeners) = (struct listening){&topics[i]->listener, states[i]};
+    if (states)
+        *PUSH(aggregation.listeners) =
+            (struct listening){&thread_times_listener, builder->thread_times};
     aggregate(&builder->report->run, &aggregation);
     free(aggregation.listeners.items);
 }
@@ -186,7 +132,8 @@ void report_build(struct report *report)
     void **states OWNED = allocate(count * sizeof *states);
     database_run(database, "%s", schema);
     struct builder builder = {report, database, database_inserter(database, "sites"),
-                              database_inserter(database, "call_parts")};
+                              database_inserter(database, "call_parts"),
+                              thread_times_begin(report)};
     for (size_t i = 0; i < count; i++)
         states[i] = topics[i]->begin ? topics[i]->begin(report) : report;
     create_tables(database, false);
@@ -199,10 +146,11 @@ void report_build(struct report *report)
     }
     add_process_rows(report);
     add_call_stacks(report);
-    add_thread_time(report);
+    thread_times_fill(builder.thread_times);
     for (size_t i = 0; i < count; i++)
         if (topics[i]->fill)
             topics[i]->fill(states[i]);
+    add_thread_routines(report);
     progress_step("summing tables");
     create_tables(database, true);
     for (size_t i = 0; i < count; i++)

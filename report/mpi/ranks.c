@@ -1,4 +1,6 @@
 /* The `ranks` table, and the ranks that a run lacks. */
+#include "analysis/records/window.h"
+#include "report/calls/apis.h"
 #include "report/mpi/parts.h"
 
 #define MISSING_RUNS_NAMED 16
@@ -9,7 +11,7 @@
  */
 static const char times[] =
     "WITH threads AS (SELECT process, tid, total(time_ns) AS time_ns FROM thread_time"
-    "  WHERE activity = 'mpi' AND function NOT IN ('MPI_Init', 'MPI_Init_thread', 'MPI_Finalize')"
+    "  WHERE activity = 'mpi' AND NOT matches_any(function, %Q)"
     "  GROUP BY 1, 2),"
     " driver AS (SELECT process, tid, max(time_ns) AS driver_ns FROM threads WHERE tid IS NOT NULL"
     "  GROUP BY 1),"
@@ -36,14 +38,18 @@ static void add_rank(struct report *report, sqlite3_stmt *ranks, sqlite3_stmt *r
     const struct process *process = report->run.processes.items[row_integer(row, 0) - 1];
     int64_t finished_ns = row_integer(row, 2);
     int64_t wall_ns =
-        selection_time_of(selection, row_integer(row, 1),
-                          finished_ns == UNKNOWN ? process->last_known_ns : finished_ns);
+        window_overlap(process_window(&report->run, selection, process), row_integer(row, 1),
+                       finished_ns == UNKNOWN ? INT64_MAX : finished_ns);
+    struct window recorded;
     int64_t mpi_ns = at_most(row_integer(row, 3), wall_ns);
     /* Time in calls that were left out would pass for computing. */
-    bool whole = !report->run.was_paused && !process->omitted[OMITTED_UNCOUNTED] &&
+    bool whole = run_recorded_window(&report->run, process->host, &recorded) &&
+                 !process->omitted[OMITTED_UNCOUNTED] &&
                  process_saw_every_call(process, CATEGORY_MPI) &&
                  !filter_restricts(selection->filter, FILTER_CALLS);
-    bool all_time = selection_has_all_time(selection);
+    /* These are the kernel's counts from MPI_Init to MPI_Finalize, whatever was recorded. */
+    bool all_time = selection_has_all_time(selection) && recorded.from_ns == INT64_MIN &&
+                    recorded.until_ns == INT64_MAX;
     INSERT(&report->database, ranks, PROCESS_CELLS(process), integer_cell(process->job),
            integer_cell(wall_ns), integer_cell(whole ? wall_ns - mpi_ns : UNKNOWN),
            integer_cell(mpi_ns), integer_cell(at_most(row_integer(row, 4), mpi_ns)),
@@ -56,7 +62,7 @@ void ranks_fill(struct report *report)
     struct database *database = &report->database;
     database_run(database, "CREATE TEMP TABLE unordered AS SELECT * FROM ranks");
     sqlite3_stmt *ranks = database_inserter(database, "unordered");
-    EACH_ROW (row, database, "%s", times)
+    EACH_ROW (row, database, times, api_named("mpi")->setup)
         if ((uint64_t)row_integer(row, 0) - 1 < report->run.processes.count)
             add_rank(report, ranks, row);
     sqlite3_finalize(ranks);

@@ -11,25 +11,35 @@
     " 'mpirun.mpich', 'mpiexec.mpich', 'mpirun.openmpi', 'mpiexec.openmpi')"
 
 /*
- * The processes that the summary is about: the ranks, else those that use OpenCL, else the one that
- * worked longest. Of each, the main thread is the one that makes those calls, else the first.
+ * The processes that the summary is about: the ranks, else those that use OpenCL, else those that
+ * did the bulk of the busiest program's work. That leaves out a process with under a quarter of the
+ * work of the median one, by work. Of each, the main thread is the one that makes the calls of MPI
+ * or OpenCL, else the first.
  */
 static const char focus[] =
     "CREATE TEMP TABLE IF NOT EXISTS focus AS"
-    " WITH ranked AS (SELECT process, pid, rank, program, wall_ns,"
+    " WITH cpu AS (SELECT process, sum(cpu_ns) AS cpu_ns FROM threads GROUP BY 1),"
+    " waiting AS (SELECT process, tid AS pid, total(time_ns) AS waiting_ns FROM thread_time"
+    "  WHERE activity = 'idle' OR activity IN (SELECT api FROM apis WHERE only_slow) GROUP BY 1, "
+    "2),"
+    " ranked AS (SELECT process, pid, rank, program, wall_ns,"
+    "  iif(wall_ns > 0, max(coalesce(cpu_ns, wall_ns - coalesce(waiting_ns, 0)), 1), 0) AS work_ns,"
     "  CASE WHEN rank IS NOT NULL THEN 3 WHEN process IN (SELECT process FROM device_time) THEN 2"
     "   ELSE coalesce(program, '') NOT IN " LAUNCHERS
     "   AND coalesce(program, '') NOT LIKE '%%.sh' END AS level"
-    "  FROM processes JOIN process_time USING (process)),"
-    " cpu AS (SELECT process, sum(cpu_ns) AS cpu_ns FROM threads GROUP BY 1),"
-    " driving AS (SELECT process, tid, sum(time_ns) AS time_ns FROM thread_time"
-    "  WHERE activity IN (SELECT api FROM apis WHERE marks_main_thread) AND tid IS NOT NULL GROUP "
-    "BY 1, 2),"
+    "  FROM processes JOIN process_time USING (process) LEFT JOIN cpu USING (process)"
+    "  LEFT JOIN waiting USING (process, pid)),"
+    " highest AS (SELECT * FROM ranked WHERE level = (SELECT max(level) FROM ranked)),"
+    " alike AS (SELECT process, work_ns, total(work_ns) OVER (ORDER BY work_ns DESC) AS so_far,"
+    "  total(work_ns) OVER () AS whole FROM highest WHERE program IS"
+    "  (SELECT program FROM highest GROUP BY 1 ORDER BY total(work_ns) DESC LIMIT 1)),"
+    " bulk AS (SELECT process FROM alike"
+    "  WHERE work_ns * 4.0 >= (SELECT max(work_ns) FROM alike WHERE so_far * 2 >= whole)),"
+    " driving AS (SELECT process, tid, sum(time_ns) AS time_ns FROM thread_time WHERE tid NOT NULL"
+    "  AND activity IN (SELECT api FROM apis WHERE marks_main_thread) GROUP BY 1, 2),"
     " driver AS (SELECT process, tid, max(time_ns) FROM driving GROUP BY 1)"
-    " SELECT process, rank, program, wall_ns, coalesce(driver.tid, pid) AS tid FROM ranked"
-    " LEFT JOIN cpu USING (process) LEFT JOIN driver USING (process)"
-    " WHERE level = (SELECT max(level) FROM ranked) ORDER BY coalesce(cpu_ns, wall_ns) DESC"
-    " LIMIT iif((SELECT max(level) FROM ranked) > 1, -1, 1)";
+    " SELECT process, rank, program, wall_ns, coalesce(driver.tid, pid) AS tid FROM highest"
+    " LEFT JOIN driver USING (process) WHERE level > 1 OR process IN bulk ORDER BY work_ns DESC";
 
 /*
  * The busiest thread pays for its own calls, and for at most all of its process's slow paths. Polls
@@ -54,6 +64,17 @@ static const char *completeness(struct database *database)
     return database_integer(database, "SELECT count(*) FROM notes WHERE kind = 'unseen'")
                ? "some calls may be unseen"
                : "nothing lost";
+}
+
+static void add_recorded_part(struct summary *summary)
+{
+    EACH_ROW (row, summary->database,
+              "SELECT a.value, b.value FROM meta a, meta b"
+              " WHERE a.key = 'recorded_from_ns' AND b.key = 'recorded_until_ns'")
+        if (row_integer(row, 0) < row_integer(row, 1))
+            summary_add(summary, "Only: what was recorded, from %s to %s\n",
+                        row_integer(row, 0) ? duration_at(row, 0).text : "the start",
+                        duration_at(row, 1).text);
 }
 
 static void add_heading(struct summary *summary)
@@ -97,6 +118,7 @@ static void add_heading(struct summary *summary)
                     cost < 0.05 ? "; tracing cost under 0.1%%" : "; tracing cost about %.1f%%",
                     cost);
     summary_add(summary, "; %s\n", completeness(database));
+    add_recorded_part(summary);
     if (selection)
         summary_line(summary, "Only: ", selection);
     else if (cost > COSTLY_TRACING_PERCENT)
@@ -207,8 +229,9 @@ void report_summary(struct report *report, struct text *text)
     database_run(&report->database, focus);
     size_t start = text->size;
     add_parts(report, SUMMARY_ROWS, text);
-    if (lines_from(text, start) > SUMMARY_HEIGHT) {
+    for (int rows = SUMMARY_ROWS / 2; rows > 0 && lines_from(text, start) > SUMMARY_HEIGHT;
+         rows /= 2) {
         text->size = start;
-        add_parts(report, SUMMARY_ROWS / 2, text);
+        add_parts(report, rows, text);
     }
 }

@@ -2,28 +2,38 @@
 #include "report/summary/summary.h"
 #include "report/threads/locks.h"
 
+/*
+ * A thread inherits its name, so one that has the main thread's goes by its start routine. A main
+ * thread is in a row of its own.
+ */
 static void summary_threads(struct summary *summary)
 {
     int rows = 0;
     if (summary->ranks || database_integer(summary->database, "SELECT count(*) FROM device_time") ||
         database_integer(summary->database,
-                         "SELECT count(*) FROM threads JOIN focus USING (process)") < 2)
+                         "SELECT count(*) FROM threads JOIN focus USING (process)") <=
+            summary->processes)
         return;
-    EACH_ROW (row, summary->database,
-              "SELECT name, count(*), sum(cpu_ns), total(locks), total(idle) FROM threads t JOIN "
-              "focus USING (process)"
-              " LEFT JOIN (SELECT process AS p, tid AS id, total(iif(activity = 'locks', time_ns, "
-              "0)) AS locks,"
-              " total(iif(activity = 'idle', time_ns, 0)) AS idle FROM thread_time GROUP BY 1, 2)"
-              " ON (p, id) = (t.process, t.tid) GROUP BY 1 HAVING (total(cpu_ns) + total(locks)) * "
-              "100 >= %f"
-              " ORDER BY total(cpu_ns) + total(locks) DESC LIMIT %d",
-              summary->wall_ns, summary->rows) {
+    EACH_ROW (
+        row, summary->database,
+        "WITH spent AS (SELECT process, tid, total(iif(activity = 'locks', time_ns, 0)) AS"
+        "  locks, total(iif(activity = 'idle', time_ns, 0)) AS idle FROM thread_time"
+        "  GROUP BY 1, 2),"
+        " first AS (SELECT process, max(name) AS inherited FROM threads WHERE tid = pid"
+        "  GROUP BY 1)"
+        " SELECT iif(t.tid = pid, 'main thread', iif(name IS NULL OR name IN (inherited,"
+        "  substr(program, 1, 15)), coalesce(routine, name), name)), count(*), sum(cpu_ns),"
+        " max(total(locks), 0), total(idle) FROM threads t LEFT JOIN spent USING (process, tid)"
+        " LEFT JOIN thread_routines USING (process, tid) LEFT JOIN first USING (process)"
+        " JOIN focus USING (process) GROUP BY 1"
+        " HAVING (total(cpu_ns) + total(locks)) * 100 >= %f"
+        " ORDER BY total(cpu_ns) + total(locks) DESC LIMIT %d",
+        summary->wall_ns, summary->rows) {
         if (rows++ == 0)
-            summary_add(summary, "\n%-20s %10s %10s %10s %10s\n", "THREADS", "count", "on CPU",
+            summary_add(summary, "\n%-32s %10s %10s %10s %10s\n", "THREADS", "count", "on CPU",
                         "in locks", "idle");
         summary_add(summary, "  ");
-        summary_field(summary, row_text(row, 0), 18, true);
+        summary_field(summary, row_text(row, 0), 30, true);
         summary_add(summary, " %10s %10s %10s %10s\n", brief_count(row_integer(row, 1)).text,
                     duration_at(row, 2).text, duration_at(row, 3).text, duration_at(row, 4).text);
     }
