@@ -1,5 +1,5 @@
 /*
- * Clocks are placed one by one, each in the middle of the room that those before it leave. Where
+ * Clocks are fitted one by one, each in the middle of the room that those before it leave. Where
  * that leaves a loop of clocks at odds, the offsets are settled as shortest paths; and where that
  * is not enough, offsets and drifts move together until every cause is first.
  */
@@ -89,7 +89,7 @@ void causes_free(struct causes *causes)
 struct clock {
     VECTOR(const struct clock_pair *) pairs;
     size_t root; /* the first of the clocks that it is joined to */
-    bool queued, placed;
+    bool queued, fitted;
     double first_ns, last_ns; /* of its causes and effects */
 };
 
@@ -121,7 +121,7 @@ static double least_slack(const struct fit *fit, const struct clock_pair *pair)
     return slack;
 }
 
-/* ---- Placing one clock against those that are placed ---- */
+/* ---- Placing one clock against those that are fitted ---- */
 
 struct room {
     double lowest, highest; /* offsets */
@@ -133,9 +133,9 @@ static struct room room_at(struct fit *fit, size_t own, double drift)
     fit->corrections[own] = (struct correction){0, drift};
     EACH (entry, fit->clocks[own].pairs) {
         const struct clock_pair *pair = *entry;
-        if (pair->to == own && fit->clocks[pair->from].placed)
+        if (pair->to == own && fit->clocks[pair->from].fitted)
             room.lowest = most(room.lowest, -least_slack(fit, pair));
-        else if (pair->from == own && fit->clocks[pair->to].placed)
+        else if (pair->from == own && fit->clocks[pair->to].fitted)
             room.highest = least(room.highest, least_slack(fit, pair));
     }
     return room;
@@ -182,7 +182,7 @@ static double choose_drift(struct fit *fit, size_t own)
     return enough;
 }
 
-static void place(struct fit *fit, size_t own)
+static void fit_clock(struct fit *fit, size_t own)
 {
     struct clock *clock = &fit->clocks[own];
     double drift = choose_drift(fit, own);
@@ -191,10 +191,10 @@ static void place(struct fit *fit, size_t own)
     double margin = least(high / 2 - low / 2, TYPICAL_DELAY_NS);
     double unmoved = -drift * (clock->first_ns + clock->last_ns) / 2;
     fit->corrections[own].offset_ns = least(most(unmoved, low + margin), high - margin);
-    clock->placed = true;
+    clock->fitted = true;
 }
 
-static void place_all(struct fit *fit)
+static void fit_clocks(struct fit *fit)
 {
     size_t *queue OWNED = allocate(fit->count * sizeof *queue), next = 0, end = 0;
     for (size_t root = 0; root < fit->count; root++) {
@@ -204,7 +204,7 @@ static void place_all(struct fit *fit)
         for (queue[end++] = root; next < end; next++) {
             size_t own = queue[next];
             fit->clocks[own].root = root;
-            place(fit, own);
+            fit_clock(fit, own);
             EACH (pair, fit->clocks[own].pairs) {
                 size_t other = (*pair)->from == own ? (*pair)->to : (*pair)->from;
                 if (!fit->clocks[other].queued)
@@ -247,8 +247,8 @@ static void nudge(struct fit *fit, size_t own, double time_ns, double step_ns)
     const struct clock *clock = &fit->clocks[own];
     double middle = (clock->first_ns + clock->last_ns) / 2;
     double half = most((clock->last_ns - clock->first_ns) / 2, 1),
-           place = (time_ns - middle) / half;
-    double shift = step_ns / (1 + place * place), drift = shift * place / half;
+           position = (time_ns - middle) / half;
+    double shift = step_ns / (1 + position * position), drift = shift * position / half;
     fit->corrections[own].offset_ns += shift - drift * middle;
     fit->corrections[own].drift += drift;
 }
@@ -320,7 +320,7 @@ double causes_fit(struct causes *causes, struct correction *corrections, size_t 
         join(&clocks[(*pair)->from], *pair, false);
         join(&clocks[(*pair)->to], *pair, true);
     }
-    place_all(&fit);
+    fit_clocks(&fit);
     double tolerance_ns = 0;
     while (!settle_offsets(&fit, tolerance_ns))
         tolerance_ns = most(2 * tolerance_ns, FIRST_TOLERANCE_NS);

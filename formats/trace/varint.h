@@ -8,7 +8,7 @@
 
 #define VARINT_MAX 10
 
-/* Writes at most VARINT_MAX bytes, and returns the place after them. */
+/* Writes at most VARINT_MAX bytes, and returns the address after them. */
 static inline uint8_t *varint_put(uint8_t *at, uint64_t value)
 {
     while (__builtin_expect(value >= 0x80, 0)) {

@@ -72,8 +72,8 @@ void text_add_name(struct text *sql, const char *name);
 /* ---- sql_functions.c ---- */
 
 /*
- * percentile(histogram or duration, percent); heaviest(value, weight), the value whose weights add
- * up to the most; and matches_any(text, patterns).
+ * percentile(histogram or duration, percent); histogram_count(histogram); heaviest(value, weight),
+ * the value whose weights add up to the most; and matches_any(text, patterns).
  */
 void database_add_functions(struct database *database);
 

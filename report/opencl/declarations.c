@@ -18,7 +18,7 @@ static const struct column dispatches[] = {
     INTEGER("overlapped", MEASURE,
             "1 when another command of the process ran meanwhile, and so shares its counters"),
     TEXT("site", DETAIL, "Where it was enqueued"),
-    INTEGER("call_index", DETAIL, "Its place among the thread's recorded OpenCL calls, from 1"),
+    INTEGER("call_index", DETAIL, "Its position among the thread's recorded OpenCL calls, from 1"),
     INTEGER("shape", DETAIL, "Its row in `occupancy`"),
     TEXT("counters_of", DETAIL,
          "`device` for a CPU device. Else `host`: the counters say what the process did meanwhile"),

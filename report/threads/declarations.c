@@ -7,7 +7,7 @@ static const struct column locks[] = {
     TEXT("kind", KEY,
          "`mutex`, `rwlock`, `spin`, `barrier`, `omp critical`, `omp lock` or `omp barrier`"),
     TEXT("site", KEY,
-         "Where it was taken. For a named lock, the place that waited longest, or else took it "
+         "Where it was taken. For a named lock, the site that waited longest, or else took it "
          "most"),
     TEXT("module", KEY, "The executable or library of that site"),
     INTEGER("tid", OPTIONAL_KEY, "The thread that took it"),

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (CALLTAP, PYTHON, assert_unharmed, collect, line_of, need, query, read, run,
-                     running, summary, table, until)
+from harness import (CALLTAP, PROGRAMS, PYTHON, assert_unharmed, collect, line_of, need, query,
+                     read, run, running, summary, table, until)
 
 HOLD_NS = 60e6
 
@@ -106,6 +106,12 @@ def test_orders_that_could_deadlock(contention, plans, locks):
     collect(contention, "order", *plans.split())
     assert [(row["rule"], set(row["subject"].replace(" and", ",").split(", ")))
             for row in table("findings")] == ([("lock_order", locks)] if locks else [])
+
+
+def test_no_order_is_judged_where_a_guard_may_be_unseen(build):
+    program = build("contention.c", PROGRAMS / "second_namespace.c")
+    collect(program, "order", "12", "21")
+    assert table("findings") == [] and "some calls may be unseen" in summary()
 
 
 def test_an_inversion_of_unnamed_locks_gives_their_sites(contention):

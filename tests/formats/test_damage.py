@@ -6,7 +6,8 @@ import struct
 
 import pytest
 
-from harness import BUILD, LIBRARIES, assert_one_line, collect, counts, read, run, summary, table
+from harness import (BUILD, LIBRARIES, ROOT, assert_one_line, collect, counts, read, run, summary,
+                     table)
 
 CALLS = 400000
 CHUNK = 32768  # no chunk has more calls
@@ -127,8 +128,9 @@ def test_random_harm_never_crashes_a_reader(build, scratch, seed):
         assert result.returncode == 0 or "format version" in result.stderr, result.stderr
 
 
-@pytest.mark.parametrize("name", ["clocks", "encoding", "parts"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "tests/unit").glob("*.c")))
 def test_units(name):
+    run("tar", "-xf", ROOT / "tests/fixtures/version-1.tar.xz", "run")
     program = BUILD / "sanitized/tests/unit" / name
     if not program.exists():
         pytest.skip("install libcmocka-dev")

@@ -1,6 +1,7 @@
 """A call that is suspended on a fiber keeps its duration. One that is unwound has none."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -58,6 +59,14 @@ def test_longjmp_on_fibers(fibers, where):
     collect(*QSORT, fibers, "take_turns", "jumps", where, 4)
     assert calls_and_durations() == (8 * ROUNDS, 4 * ROUNDS)
     assert_nothing_amiss()
+
+
+def test_a_mean_is_of_the_calls_that_have_a_duration(fibers):
+    collect(*QSORT, fibers, "take_turns", "jumps", "here", 4)
+    row = re.search(rf"^ *qsort +{8 * ROUNDS} +\S+ \S+ +(\S+) (\S+)", summary(), re.MULTILINE)
+    (mean_ns,), = query("SELECT avg(duration_ns) FROM events WHERE function = 'qsort'")
+    unit_ns = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}[row[2]]
+    assert float(row[1]) * unit_ns == pytest.approx(mean_ns, rel=0.06)
 
 
 def test_boost_context(build):

@@ -10,7 +10,7 @@ OUTSIDE = [*SHARED, "support", "formats/trace", "formats/output", "analysis", "r
 
 
 def crooked_includes(order):
-    def place(path):
+    def layer_of(path):
         layers = (n for n, layer in enumerate(order) if path.startswith(layer + "/"))
         return next(layers, len(order))
 
@@ -18,7 +18,7 @@ def crooked_includes(order):
     assert len(sources) > 50
     return [(name, header) for name in (str(path.relative_to(ROOT)) for path in sources)
             for header in re.findall(r'#include "(.*/.*)"', (ROOT / name).read_text())
-            if place(header) > place(name) and header != "formats/trace/format.h"]
+            if layer_of(header) > layer_of(name) and header != "formats/trace/format.h"]
 
 
 def test_outside_the_program():
