@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import struct
 import subprocess
@@ -24,6 +25,8 @@ RUNS = {
     "locks": ("cc contention.c", "-g", "{} kinds"),
     "order": ("cc contention.c", "--threshold 1us", "{} order 12 21"),
     "deadlock": ("cc work.c", "", "timeout -s KILL 1 {} deadlock"),
+    "fibers": ("cc fibers.c", "--call 'void qsort(void *, size_t, size_t, void *)'",
+               "timeout -s KILL 1 {} is_killed"),
     "many": ("cc work.c", "", "{} short_threads 3"),
     "children": ("cc work.c", "", "env -i {0} burns {0} locks 3"),
     "paused": ("cc points.c", "--start-delay 1us --duration 1h", "{} pausing"),
@@ -146,11 +149,14 @@ def record(build, name, directory):
     words = command.format(f"./{program.name}").split()
     how = {"cwd": directory, "stdout": subprocess.DEVNULL}
     environment = {**os.environ, **MPI_VARIABLES}
-    subprocess.run([build / "bin/calltap", "collect", "-q", "-o", name, *options.split(), *words],
+    subprocess.run([build / "bin/calltap", "collect", "-q", "-o", name, *shlex.split(options),
+                    *words],
                    env=environment, **how)
-    if not options:
-        subprocess.run(words, **how, env={**environment, "CALLTAP_OUTPUT": f"{name}-live",
-                                          "LD_PRELOAD": build / "lib/calltap/libcalltap.so"})
+    if "--sample" not in options and "-e " not in options:
+        variables = subprocess.check_output(
+            [build / "bin/calltap", "env", "-o", f"{name}-live", *shlex.split(options)],
+            cwd=directory, text=True)
+        subprocess.run(["sh", "-c", variables + 'exec "$@"', "sh", *words], env=environment, **how)
     return directory.glob(f"{name}*/calltap.control")
 
 

@@ -106,6 +106,7 @@ class Browser:
         self.load("about:blank")
         self.errors, self.requests = [], []
         self.load(f"{Path(path).resolve().as_uri()}#{part}")
+        assert self.errors == [], "a page whose scripts fail would never settle"
         self.value(SETTLED)
 
     def go(self, part: str) -> None:
