@@ -14,7 +14,7 @@ from seeds import write_seeds
 # Each target's program, and the size of its largest input.
 TARGETS = {
     "chunks": ("chunks", 4096), "records": ("records", 2048), "journal": ("files", 3072),
-    "live": ("live", 3072), "samples": ("files", 3072), "translation": ("translation", 65536),
+    "live": ("live", 8192), "samples": ("files", 3072), "translation": ("translation", 65536),
     "typed": ("typed", 4096), "tracing": ("tracing", 4096)}
 
 # Deep stacks of allocations, and a large quarantine, would take much of the time.
