@@ -62,9 +62,9 @@ def test_it_has_every_table_and_column_of_a_fresh_one(released, scratch):
     fresh = set(query(COLUMNS, "fresh/run"))
     assert ("findings", "rule") in fresh and ("call_parts", "histogram") in fresh
     assert fresh - set(query(COLUMNS)) == set()
-    assert fresh - set(query(COLUMNS, "fresh/deleted")) <= {
-        (name, counter) for name, _ in fresh for counter, in query(
-            "SELECT name FROM region_counters UNION SELECT name FROM dispatch_counters")}
+    counters = query("SELECT name FROM region_counters UNION SELECT name FROM dispatch_counters")
+    absent = fresh - set(query(COLUMNS, "fresh/deleted"))
+    assert {(column,) for _, column in absent} <= set(counters)
 
 
 def test_it_keeps_every_row(released):
