@@ -2,6 +2,7 @@
 #include "launcher/optimize/optimize.h"
 
 #include "launcher/commands/collect.h"
+#include "support/temporary.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -176,9 +177,12 @@ static int report(struct optimizer *optimizer, struct text *text)
         return -1;
     text_add(text, ".\n\n");
     add_advice(optimizer, timings_describe(&optimizer->timings, text), text);
-    if (rename(work->trial, optimizer->output) != 0)
+    int error = -sync_path(work->trial);
+    if (!error && rename(work->trial, optimizer->output) != 0)
+        error = errno;
+    if (error)
         return fail("cannot write %s: %s (choose another path with --output)", optimizer->output,
-                    strerror(errno));
+                    strerror(error));
     work_log(work, "\n%s", text_string(text));
     return 0;
 }

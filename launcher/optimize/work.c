@@ -91,7 +91,8 @@ const char *work_stream(struct work *work, const char *run, int stream)
 
 void work_shelve(struct work *work, const char *name)
 {
-    rename(work->trial, work_path(work, "%s", name));
+    if (rename(work->trial, work_path(work, "%s", name)) != 0)
+        unlink(work->trial);
 }
 
 void work_phase(struct work *work, const char *name, const char *doing)
