@@ -108,7 +108,8 @@ static void add_sample(void *context, const struct sample *sample)
     struct stack *functions = stack_of_functions(summing->symbols, stack);
     part_of(&summer->parts[BY_STACK], series, functions, functions->id)->self++;
     part_of(&summer->parts[BY_FRAME], series, stack->frame, stack->frame->id)->self++;
-    frame_read_ahead(stack->frame, summing->spare_threads);
+    if (!sample->file->by_default || frame_is_in_users_binary(stack->frame))
+        frame_read_ahead(stack->frame, summing->spare_threads);
 }
 
 size_t samples_sum(const struct run *run, const struct selection *selection,

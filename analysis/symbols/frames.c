@@ -313,6 +313,11 @@ char *frame_fetch_source(const struct frame *frame)
     return fetch_source(module->symbols->debuginfod, binary_build_id(module->binary), frame->file);
 }
 
+bool frame_is_in_users_binary(const struct frame *frame)
+{
+    return frame->path && frame->module->owner == OWNER_USER;
+}
+
 void frame_read_ahead(const struct frame *frame, unsigned threads)
 {
     if (frame->path)

@@ -89,6 +89,9 @@ const char *frame_label(struct frame *frame);
 /* Asks debuginfod for the frame's `file`, which must be known. A path to be freed, or NULL. */
 char *frame_fetch_source(const struct frame *frame);
 
+/* Whether it is in a binary that is the user's own, and not an installed one. */
+bool frame_is_in_users_binary(const struct frame *frame);
+
 /* Lets other threads, `threads` at most, unpack the debug information that the frame will need. */
 void frame_read_ahead(const struct frame *frame, unsigned threads);
 

@@ -8,8 +8,8 @@
 
 #define RUNTIME_NAMES \
     VDSO_NAMES \
-        ",libc.so*,libc-*.so,ld-*.so*,libm.so*,libmvec.so*,libpthread*,libdl.so*,librt.so*," \
-        "libstdc++.so*,libc++*.so*,libgcc_s.so*,libgfortran.so*,libgomp*,libomp.so*,libiomp*"
+    ",libc.so*,libc-*.so,ld-*.so*,libm.so*,libmvec.so*,libpthread*,libdl.so*,librt.so*," \
+    "libstdc++.so*,libc++*.so*,libgcc_s.so*,libgfortran.so*,libgomp*,libomp.so*,libiomp*"
 
 /* Libraries that are no user's own, wherever they have been installed. */
 #define PACKAGE_NAMES \
@@ -161,7 +161,12 @@ struct code_module *module_of_sample(struct symbols *symbols, const struct sampl
 {
     struct code_module *module = map_get(&symbols->modules_by_record, (uintptr_t)record);
     if (!module) {
+        /* Samples that nobody asked for are not worth downloading a library's debug file. */
+        struct debuginfod *servers = symbols->debuginfod;
+        if (owner_of(record->module.path) != OWNER_USER && run_is_sampled_by_default(symbols->run))
+            symbols->debuginfod = NULL;
         module = open_sampled(symbols, record);
+        symbols->debuginfod = servers;
         map_set(&symbols->modules_by_record, (uintptr_t)record, module);
     }
     return module;

@@ -100,6 +100,9 @@ struct sample_walk *samples_begin(const struct sample_file *file);
 bool samples_step(struct sample_walk *walk, const struct sample_visitor *visitor);
 size_t samples_end(struct sample_walk *walk);
 
+/* Whether the run has files of samples, and nobody asked for the samples of any. */
+bool run_is_sampled_by_default(const struct run *run);
+
 /* ---- For run.c ---- */
 
 /*

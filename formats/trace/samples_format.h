@@ -51,10 +51,12 @@ enum module_kind {
 enum { FRAME_UNKNOWN, FRAME_TRUNCATED };
 
 enum sample_loss {
-    LOSS_OVERRUN,   /* samples that found the kernel's buffer full */
-    LOSS_UNWRITTEN, /* samples and readings past --max-size */
-    LOSS_THROTTLED, /* times that the kernel held sampling back */
-    LOSS_MAPPINGS,  /* records of processes and their libraries */
+    LOSS_OVERRUN,     /* samples that found the kernel's buffer full */
+    LOSS_UNWRITTEN,   /* samples and readings past --max-size */
+    LOSS_THROTTLED,   /* times that the kernel held sampling back */
+    LOSS_MAPPINGS,    /* records of processes and their libraries */
+    LOSS_SWITCHES,    /* records of switches that found the kernel's buffer full */
+    LOSS_SWITCH_TIME, /* nanoseconds in which switches came too fast, and were not recorded */
     LOSS_COUNT,
 };
 

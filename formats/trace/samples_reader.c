@@ -276,6 +276,14 @@ int samples_load(struct run *run)
     return result;
 }
 
+bool run_is_sampled_by_default(const struct run *run)
+{
+    EACH (file, run->sample_files)
+        if (!(*file)->by_default)
+            return false;
+    return run->sample_files.count > 0;
+}
+
 void samples_close(struct run *run)
 {
     EACH (item, run->sample_files) {

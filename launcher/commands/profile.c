@@ -6,6 +6,7 @@
 #include "launcher/record/supervisor.h"
 #include "launcher/runs/reading.h"
 #include "launcher/runs/runs.h"
+#include "launcher/sampler/sampler.h"
 #include "report/database/tables.h"
 
 #include <errno.h>
@@ -84,7 +85,8 @@ static int run_profile(struct arguments *arguments)
     struct csv_style style;
     struct collected collected;
     struct report report = {0};
-    if (translation_read(arguments, &translation) || csv_style_read(arguments, &style))
+    if (translation_read(arguments, &translation) || csv_style_read(arguments, &style) ||
+        sampler_by_default(arguments))
         return EXIT_OWN_FAILURE;
     int status = collect(arguments, &collected);
     if (status)

@@ -5,6 +5,7 @@
 #include "launcher/hosts/hosts.h"
 #include "launcher/hosts/sides.h"
 #include "launcher/record/supervisor.h"
+#include "launcher/sampler/sampler.h"
 
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ static int remote_run(struct arguments *arguments, char **words, size_t count)
     arguments->values[OPTION_NO_WAIT] = "1";
     arguments->values[OPTION_QUIET] = "1";
     arguments->values[OPTION_JOIN] = "1";
+    sampler_inherit_default(arguments);
     arguments->operands = operands;
     arguments->operand_count = operand_count;
     if (collect(arguments, &collected) == 0)

@@ -6,12 +6,15 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include <linux/perf_event.h>
 
 #define DEFAULT_FREQUENCY 1000
+#define QUIET_FREQUENCY 400
+#define QUIET_SAMPLES_PER_SECOND 12800 /* of all CPUs together, which one thread unwinds */
 #define DEFAULT_STACK_SIZE (16 << 10)
 #define LARGEST_STACK_SIZE (63 << 10)  /* a sample's whole size is 16 bits */
 #define SHORTEST_CLOCK_PERIOD_NS 10000 /* the kernel would lengthen a shorter one unseen */
@@ -90,11 +93,20 @@ static int add_event(struct plan *plan, struct span item)
     return apply_fields(plan, event, text);
 }
 
+static uint64_t quiet_frequency(void)
+{
+    cpu_set_t cpus;
+    int count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+    return count * QUIET_FREQUENCY > QUIET_SAMPLES_PER_SECOND
+               ? QUIET_SAMPLES_PER_SECOND / (uint64_t)count
+               : QUIET_FREQUENCY;
+}
+
 static int read_frequency(struct plan *plan, const struct arguments *arguments)
 {
     char line[32];
     int64_t frequency = DEFAULT_FREQUENCY, highest = 1000000000 / SHORTEST_CLOCK_PERIOD_NS;
-    plan->frequency = DEFAULT_FREQUENCY;
+    plan->frequency = plan->by_default ? quiet_frequency() : DEFAULT_FREQUENCY;
     if (!arguments->values[OPTION_FREQUENCY])
         return 0;
     if (option_number(arguments, OPTION_FREQUENCY, 1, &frequency))
@@ -116,9 +128,10 @@ static int read_stack_size(struct plan *plan, const struct arguments *arguments)
     uint64_t size = DEFAULT_STACK_SIZE;
     if (text && (!parse_size(text, &size) || size < 1024 || size > LARGEST_STACK_SIZE))
         return fail("--stack-size takes 1K to 63K, and not '%s'", text);
-    if (text && !arguments->values[OPTION_STACKS])
+    bool has_stacks = arguments->values[OPTION_STACKS] || plan->by_default;
+    if (text && !has_stacks)
         return fail("--stack-size is for stacks (add -g)");
-    plan->stack_size = arguments->values[OPTION_STACKS] ? (uint32_t)size & ~7U : 0;
+    plan->stack_size = has_stacks ? (uint32_t)size & ~7U : 0;
     return 0;
 }
 
@@ -139,6 +152,9 @@ int plan_read(struct plan *plan, const struct arguments *arguments)
 {
     const char *const *values = arguments->values;
     int64_t pid = 0;
+    bool asked = values[OPTION_SAMPLE] || values[OPTION_FREQUENCY] || values[OPTION_EVENT] ||
+                 values[OPTION_PID];
+    plan->by_default = !asked && span_is(span_of(values[OPTION_NO_SAMPLE]), SAMPLE_BY_DEFAULT);
     if (read_frequency(plan, arguments) || read_stack_size(plan, arguments) ||
         read_interval(plan, arguments) || option_number(arguments, OPTION_PID, 1, &pid))
         return -1;
@@ -146,10 +162,9 @@ int plan_read(struct plan *plan, const struct arguments *arguments)
         return fail("cannot sample pid %s: there is no such process", values[OPTION_PID]);
     plan->pid = (pid_t)pid;
 
-    bool by_time = values[OPTION_SAMPLE] || values[OPTION_FREQUENCY] || pid;
-    struct span list = span_of(values[OPTION_EVENT] ? values[OPTION_EVENT]
-                               : by_time            ? "cpu-clock"
-                                                    : NULL),
+    struct span list = span_of(values[OPTION_EVENT]        ? values[OPTION_EVENT]
+                               : asked || plan->by_default ? "cpu-clock"
+                                                           : NULL),
                 item;
     while (span_next(&list, ",", &item))
         if (add_event(plan, item))

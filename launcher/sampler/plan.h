@@ -23,8 +23,12 @@ struct plan {
     uint64_t interval_ns; /* 0 for no readings */
     const char *counters; /* as --count gives them, or NULL for the defaults */
     uint64_t max_size;
-    pid_t pid; /* to attach to, or 0 */
+    pid_t pid;       /* to attach to, or 0 */
+    bool by_default; /* nobody asked, so the samples must cost little and change nothing */
 };
+
+/* The value of --no-sample that asks for samples by default. Other hosts get it in its variable. */
+#define SAMPLE_BY_DEFAULT "0"
 
 /* 0, or -1 after a message. */
 int plan_read(struct plan *plan, const struct arguments *arguments);

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "launcher/sampler/allowance.h"
 #include "launcher/sampler/unwind.h"
 
 #include <errno.h>
@@ -14,10 +15,11 @@
 #define SIDE_BAND_BYTES (256 << 10)
 #define SAMPLE_BYTES (256 << 10)
 #define STACK_SAMPLE_BYTES (8 << 20)
-#define ALL_RINGS_BYTES (256 << 20)
+#define QUIET_SAMPLE_BYTES (1 << 20)
 #define SMALLEST_RING_BYTES (32 << 10)
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, since Linux 6.0 */
 #define NO_RECORD UINT64_MAX
+#define SWITCHES UINT32_MAX /* as a ring's event */
 
 /* The events of all attached threads on one CPU write to the buffer of the first. */
 struct ring {
@@ -27,25 +29,31 @@ struct ring {
     uint64_t size; /* of the data, which follows the first page */
     uint64_t head, tail, next_time_ns;
     uint64_t lost;
+    struct switch_allowance allowance;
 };
 
 struct rings {
     const struct plan *plan;
     struct writer *writer;
     VECTOR(struct ring) list;
-    bool enabled;
+    bool enabled, has_switches;
     uint64_t clock_offset_ns;
     uint64_t whole[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a record that wrapped around */
 };
+
+static bool is_sampled(uint32_t event)
+{
+    return event && event != SWITCHES;
+}
 
 static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t event)
 {
     static const struct event_code side_band = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
                                                 .exclusions = EXCLUDE_KERNEL};
     const struct plan *plan = rings->plan;
-    const struct planned_event *planned = &plan->events[event ? event - 1 : 0];
+    const struct planned_event *planned = &plan->events[is_sampled(event) ? event - 1 : 0];
     struct perf_event_attr attributes;
-    event_describe(event ? &planned->code : &side_band, &attributes);
+    event_describe(is_sampled(event) ? &planned->code : &side_band, &attributes);
     bool enabled = rings->enabled || !event;
     attributes.read_format = FORMAT_LOST;
     attributes.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -53,6 +61,9 @@ static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t 
     attributes.clockid = CLOCK_MONOTONIC_RAW;
     attributes.disabled = 1;
     attributes.enable_on_exec = enabled && !plan->pid;
+    attributes.context_switch = event == SWITCHES;
+    if (event == SWITCHES)
+        return attributes;
     if (!event) {
         attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
         attributes.comm = attributes.comm_exec = attributes.task = 1;
@@ -167,8 +178,9 @@ static void refuse(struct rings *rings, uint32_t event, const char *problem)
 {
     const char *name = rings->plan->events[event - 1].name;
     char *what OWNED = format("samples of %s", name);
-    say("%s is not sampled: %s", name, problem);
-    writer_unmeasured(rings->writer, what, true, problem);
+    if (!rings->plan->by_default)
+        say("%s is not sampled: %s", name, problem);
+    writer_unmeasured(rings->writer, what, !rings->plan->by_default, problem);
 }
 
 static void open_planned(struct rings *rings, uint32_t event, const id_list *threads)
@@ -189,16 +201,30 @@ static void open_planned(struct rings *rings, uint32_t event, const id_list *thr
     entry_number(entry, attributes.exclude_kernel && !(planned->code.exclusions & EXCLUDE_KERNEL));
 }
 
-/* All or none, with `limit` bytes at most in each. */
+/* Gives each its size, which is `limit` at most. Returns the memory of all. */
+static uint64_t size_rings(struct rings *rings, uint64_t limit)
+{
+    const struct plan *plan = rings->plan;
+    uint64_t page = (uint64_t)getpagesize(), total = 0;
+    uint64_t of_samples = plan->by_default   ? QUIET_SAMPLE_BYTES
+                          : plan->stack_size ? STACK_SAMPLE_BYTES
+                                             : SAMPLE_BYTES;
+    EACH (ring, rings->list) {
+        bool has_samples = is_sampled(ring->event);
+        uint64_t wanted = has_samples ? of_samples : SIDE_BAND_BYTES;
+        uint64_t allowed = !has_samples && (plan->stack_size || ring->event) ? limit / 4 : limit;
+        ring->size = wanted < allowed ? wanted : allowed > page ? allowed : page;
+        total += ring->size + page;
+    }
+    return total;
+}
+
+/* All or none. */
 static bool map_rings(struct rings *rings, uint64_t limit)
 {
     size_t page = (size_t)getpagesize();
+    size_rings(rings, limit);
     EACH (ring, rings->list) {
-        uint64_t wanted = !ring->event              ? SIDE_BAND_BYTES
-                          : rings->plan->stack_size ? STACK_SAMPLE_BYTES
-                                                    : SAMPLE_BYTES;
-        uint64_t allowed = !ring->event && rings->plan->stack_size ? limit / 4 : limit;
-        ring->size = wanted < allowed ? wanted : allowed > page ? allowed : page;
         void *memory = mmap(NULL, ring->size + page, PROT_READ | PROT_WRITE, MAP_SHARED,
                             ring->fds.items[0], 0);
         if (memory != MAP_FAILED) {
@@ -218,7 +244,8 @@ static bool map_rings(struct rings *rings, uint64_t limit)
 static bool map_largest_rings(struct rings *rings)
 {
     uint64_t limit = STACK_SAMPLE_BYTES, least = SMALLEST_RING_BYTES + 2 * rings->plan->stack_size;
-    while (limit * rings->list.count > ALL_RINGS_BYTES && limit > 2 * least)
+    uint64_t allowance = buffer_allowance();
+    while (size_rings(rings, limit) > allowance && limit / 2 >= least)
         limit /= 2;
     for (; limit >= least; limit /= 2)
         if (map_rings(rings, limit))
@@ -258,10 +285,13 @@ static bool complete(struct rings *rings, const id_list *threads)
 {
     struct perf_event_attr attributes = attributes_of(rings, 0);
     int error = open_on_all_cpus(rings, 0, &attributes, threads);
+    struct perf_event_attr of_switches = attributes_of(rings, SWITCHES);
+    rings->has_switches = !error && open_on_all_cpus(rings, SWITCHES, &of_switches, threads) == 0;
     if (!error && !map_largest_rings(rings))
         error = -ENOMEM;
     EACH (ring, rings->list)
-        if (error && ring->event && (ring == rings->list.items || ring[-1].event != ring->event))
+        if (error && is_sampled(ring->event) &&
+            (ring == rings->list.items || ring[-1].event != ring->event))
             refuse(rings, ring->event, sampling_problem(error, true));
     return !error;
 }
@@ -280,7 +310,9 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
         rings_close(rings);
         return NULL;
     }
-    /* The side-band event, which is last in the list, starts before the samples that need it. */
+    if (rings->has_switches)
+        writer_define(writer, SAMPLED_SWITCHES);
+    /* The side-band events, which are last in the list, start before the samples that need them. */
     for (size_t i = rings->list.count; i-- > 0;)
         connect_ring(rings, &rings->list.items[i], wake_fd);
     return rings;
@@ -289,9 +321,25 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
 void rings_enable(struct rings *rings, bool enabled)
 {
     EACH (ring, rings->list)
-        if (ring->event && enabled != rings->enabled)
+        if (is_sampled(ring->event) && enabled != rings->enabled)
             enable_ring(ring, enabled);
     rings->enabled = enabled;
+}
+
+void rings_enable_switches(struct rings *rings, bool enabled)
+{
+    EACH (ring, rings->list)
+        if (ring->event == SWITCHES)
+            enable_ring(ring, enabled);
+}
+
+bool rings_afford_switches(const struct rings *rings, bool is_recording)
+{
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_RAW);
+    EACH (ring, rings->list)
+        if (!allowance_permits(&ring->allowance, is_recording, now_ns))
+            return false;
+    return true;
 }
 
 /* Records are whole words, so no word wraps around. */
@@ -331,7 +379,11 @@ static const struct perf_event_header *whole_record(struct rings *rings, const s
 static void add_lost(struct rings *rings, struct ring *ring, uint64_t count)
 {
     ring->lost += count;
-    writer_lose(rings->writer, ring->event ? LOSS_OVERRUN : LOSS_MAPPINGS, count);
+    writer_lose(rings->writer,
+                ring->event == SWITCHES ? LOSS_SWITCHES
+                : ring->event           ? LOSS_OVERRUN
+                                        : LOSS_MAPPINGS,
+                count);
 }
 
 static struct ring *earliest_ring(const struct rings *rings)
@@ -346,8 +398,8 @@ static struct ring *earliest_ring(const struct rings *rings)
  * What a record depends on, such as the mapping that a sample is in, was published before that
  * record was dated. So all that is needed for the records up to now is in the buffers now.
  */
-void rings_drain(struct rings *rings, void (*visit)(void *, const struct perf_record *),
-                 void *context)
+uint64_t rings_drain(struct rings *rings, void (*visit)(void *, const struct perf_record *),
+                     void *context)
 {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_RAW);
     EACH (ring, rings->list) {
@@ -356,16 +408,22 @@ void rings_drain(struct rings *rings, void (*visit)(void *, const struct perf_re
     }
     for (struct ring *ring; (ring = earliest_ring(rings))->next_time_ns <= now_ns;) {
         const struct perf_event_header *header = whole_record(rings, ring);
-        if (header->type == PERF_RECORD_LOST)
-            add_lost(rings, ring, ((const uint64_t *)header)[2]);
-        else if (header->type == PERF_RECORD_THROTTLE)
+        uint64_t lost = header->type == PERF_RECORD_LOST ? ((const uint64_t *)header)[2] : 0;
+        add_lost(rings, ring, lost);
+        /* A switch has two records, one out and one in. */
+        if (ring->event == SWITCHES)
+            allowance_spend(&ring->allowance,
+                            lost / 2 + !!(header->misc & PERF_RECORD_MISC_SWITCH_OUT),
+                            ring->next_time_ns);
+        if (header->type == PERF_RECORD_THROTTLE)
             writer_lose(rings->writer, LOSS_THROTTLED, 1);
-        else
+        else if (!lost || ring->event == SWITCHES)
             visit(context, &(struct perf_record){header, ring->event, ring->next_time_ns});
         ring->tail += header->size;
         __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
         peek(rings, ring);
     }
+    return now_ns;
 }
 
 /* The kernel tells of a loss only with the next record that fits, and there may be none. */

@@ -26,9 +26,16 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
 /* Stops or resumes the samples. The side-band records go on. */
 void rings_enable(struct rings *rings, bool enabled);
 
-/* Hands over, in order, every record up to the present. Losses go to the writer. */
-void rings_drain(struct rings *rings,
-                 void (*visit)(void *context, const struct perf_record *record), void *context);
+/* Stops or resumes the records of switches. At first they are as the samples are. */
+void rings_enable_switches(struct rings *rings, bool enabled);
+
+/* False while switches have come too fast to be recorded at little cost. */
+bool rings_afford_switches(const struct rings *rings, bool is_recording);
+
+/* Hands over, in order, every record up to the present, which it returns. Losses go to the writer,
+ * and those of switches to `visit` too. */
+uint64_t rings_drain(struct rings *rings,
+                     void (*visit)(void *context, const struct perf_record *record), void *context);
 
 void rings_close(struct rings *rings);
 

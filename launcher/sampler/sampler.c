@@ -27,8 +27,26 @@ struct sampler {
     int wake_fd, stop_fd;
     pthread_t thread;
     bool has_thread, recording, stopping;
+    bool has_switches;       /* they are being recorded now */
+    uint64_t storm_since_ns; /* when they were stopped for coming too fast, or 0 */
     uint64_t next_reading_ns, next_flush_ns;
 };
+
+int sampler_by_default(struct arguments *arguments)
+{
+    if (option_take_variable(arguments, OPTION_NO_SAMPLE))
+        return -1;
+    if (!arguments->values[OPTION_NO_SAMPLE])
+        arguments->values[OPTION_NO_SAMPLE] = SAMPLE_BY_DEFAULT;
+    return 0;
+}
+
+void sampler_inherit_default(struct arguments *arguments)
+{
+    char *name OWNED = option_variable(OPTION_NO_SAMPLE);
+    if (span_is(span_of(getenv(name)), SAMPLE_BY_DEFAULT))
+        arguments->values[OPTION_NO_SAMPLE] = SAMPLE_BY_DEFAULT;
+}
 
 int sampler_prepare(struct plan *plan, const struct arguments *arguments,
                     const struct settings *settings)
@@ -36,7 +54,7 @@ int sampler_prepare(struct plan *plan, const struct arguments *arguments,
     *plan = (struct plan){.max_size = settings->max_size};
     if (plan_read(plan, arguments))
         return -1;
-    if (plan->event_count > 0)
+    if (plan->event_count > 0 && !plan->by_default)
         jit_ask_runtimes(plan->stack_size > 0);
     return 0;
 }
@@ -59,6 +77,7 @@ static void describe_source(struct sampler *sampler)
     entry_number(entry, namespace_id("/proc/self/ns/pid"));
     entry_number(entry, sampler->plan->stack_size > 0);
     entry_number(entry, sampler->plan->pid != 0);
+    entry_number(entry, sampler->plan->by_default);
 }
 
 static void start_samples(struct sampler *sampler, pid_t root)
@@ -78,7 +97,10 @@ static void start_samples(struct sampler *sampler, pid_t root)
     sampler->rings =
         rings_open(sampler->plan, &threads, sampler->recording, sampler->wake_fd, sampler->writer);
     if (sampler->rings) {
-        sampler->tracker = tracker_new(sampler->writer, sampler->plan->stack_size > 0);
+        sampler->tracker = tracker_new(sampler->writer, sampler->plan);
+        sampler->has_switches = sampler->recording;
+        if (!sampler->recording)
+            tracker_stop_switches(sampler->tracker, 0);
         EACH (pid, adopted)
             tracker_adopt(sampler->tracker, *pid);
     }
@@ -104,6 +126,30 @@ static void follow_pauses(struct sampler *sampler, uint64_t now_ns)
     sampler->next_reading_ns = now_ns + sampler->plan->interval_ns;
 }
 
+/* Switches are recorded along with the samples, but not while they come too fast. */
+static void follow_switches(struct sampler *sampler, bool wanted)
+{
+    bool storm = wanted && !rings_afford_switches(sampler->rings, sampler->has_switches);
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_RAW);
+    if (sampler->storm_since_ns && !storm)
+        writer_lose(sampler->writer, LOSS_SWITCH_TIME, now_ns - sampler->storm_since_ns);
+    sampler->storm_since_ns = !storm                    ? 0
+                              : sampler->storm_since_ns ? sampler->storm_since_ns
+                                                        : now_ns;
+    if (sampler->has_switches == (wanted && !storm))
+        return;
+    sampler->has_switches = !sampler->has_switches;
+    if (sampler->has_switches) {
+        rings_enable_switches(sampler->rings, true);
+        tracker_resume_switches(sampler->tracker, clock_ns(CLOCK_MONOTONIC_RAW));
+        return;
+    }
+    /* They stop after this, so that no interval is ended later than it was still watched. */
+    now_ns = rings_drain(sampler->rings, tracker_visit, sampler->tracker);
+    tracker_stop_switches(sampler->tracker, now_ns);
+    rings_enable_switches(sampler->rings, false);
+}
+
 static void work(struct sampler *sampler)
 {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), interval_ns = sampler->plan->interval_ns;
@@ -114,8 +160,10 @@ static void work(struct sampler *sampler)
         sampler->next_reading_ns +=
             ((now_ns - sampler->next_reading_ns) / interval_ns + 1) * interval_ns;
     }
-    if (sampler->rings)
+    if (sampler->rings) {
         rings_drain(sampler->rings, tracker_visit, sampler->tracker);
+        follow_switches(sampler, sampler->recording);
+    }
     if (now_ns >= sampler->next_flush_ns) {
         writer_flush(sampler->writer);
         sampler->next_flush_ns = now_ns + FLUSH_EVERY_NS;
@@ -206,6 +254,7 @@ void sampler_stop(struct sampler *sampler)
         readings_free(sampler->readings);
     if (sampler->rings) {
         rings_enable(sampler->rings, false);
+        follow_switches(sampler, false);
         rings_drain(sampler->rings, tracker_visit, sampler->tracker);
         rings_close(sampler->rings);
     }

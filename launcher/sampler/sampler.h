@@ -7,6 +7,13 @@
 
 struct sampler;
 
+/* Makes samples the default, unless --no-sample or its variable is given. 0, or -1 after a message.
+ */
+int sampler_by_default(struct arguments *arguments);
+
+/* The same on another host, if the launcher that the variables came from did so. */
+void sampler_inherit_default(struct arguments *arguments);
+
 /* As plan_read. It also sets the variables that a sampled program should inherit. */
 int sampler_prepare(struct plan *plan, const struct arguments *arguments,
                     const struct settings *settings);

@@ -6,6 +6,13 @@
 #include "launcher/sampler/kernel.h"
 #include "launcher/sampler/unwind.h"
 
+#include <stdio.h>
+
+#define SHORTEST_OFF_CPU_NS 50000
+
+/* A process that has no sample is not worth its definition for less. */
+#define SHORTEST_FIRST_OFF_CPU_NS 1000000
+
 /* The kernel's records, as perf_event_open(2) describes them for what rings.c asks. */
 struct task_record {
     struct perf_event_header header;
@@ -43,8 +50,15 @@ struct sample_record {
     uint64_t rest[]; /* with stacks: the kernel's frames, the user's registers and stack */
 };
 
+struct switch_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+};
+
 struct tracked_thread {
     uint64_t start_ns;
+    uint64_t off_since_ns; /* or 0 while it runs */
+    bool preempted;
     char name[16];
 };
 
@@ -59,19 +73,22 @@ struct tracked {
 
 struct tracker {
     struct writer *writer;
-    bool with_stacks;
-    struct map processes; /* by pid */
+    bool with_stacks, may_ask_runtimes;
+    uint64_t switches_since_ns; /* none has been missed since then */
+    struct map processes;       /* by pid */
     struct modules modules;
     struct kernel kernel;
     struct raw_frame frames[MAX_STACK_DEPTH];
     size_t depth;
 };
 
-struct tracker *tracker_new(struct writer *writer, bool with_stacks)
+struct tracker *tracker_new(struct writer *writer, const struct plan *plan)
 {
+    bool with_stacks = plan->stack_size > 0;
     struct tracker *tracker = allocate(sizeof *tracker);
     tracker->writer = writer;
     tracker->with_stacks = with_stacks;
+    tracker->may_ask_runtimes = !plan->by_default;
     tracker->modules = (struct modules){.writer = writer, .for_unwinding = with_stacks};
     return tracker;
 }
@@ -133,13 +150,15 @@ static uint32_t id_of(struct tracker *tracker, struct tracked *process)
     return process->id;
 }
 
-static void begin_thread(struct tracked *process, uint32_t tid, uint64_t time_ns, const char *name)
+static struct tracked_thread *begin_thread(struct tracked *process, uint32_t tid, uint64_t time_ns,
+                                           const char *name)
 {
     struct tracked_thread *thread = allocate(sizeof *thread);
     thread->start_ns = time_ns;
     memcpy(thread->name, name, strnlen(name, sizeof thread->name - 1));
     free(map_take(&process->threads, tid));
     map_set(&process->threads, tid, thread);
+    return thread;
 }
 
 /* `end_ns` is 0 for one that lasts as long as its process. */
@@ -157,11 +176,60 @@ static void write_thread(struct tracker *tracker, struct tracked *process, uint6
     entry_text(entry, thread->name);
 }
 
+static void leave_cpu(struct tracked_thread *thread, uint64_t time_ns, bool preempted)
+{
+    thread->off_since_ns = time_ns;
+    thread->preempted = preempted;
+}
+
+static void end_off_cpu(struct tracker *tracker, struct tracked *process, uint32_t tid,
+                        struct tracked_thread *thread, uint64_t time_ns)
+{
+    uint64_t since_ns = thread->off_since_ns;
+    thread->off_since_ns = 0;
+    if (since_ns > tracker->switches_since_ns &&
+        time_ns > since_ns + (process->id ? SHORTEST_OFF_CPU_NS : SHORTEST_FIRST_OFF_CPU_NS))
+        writer_off_cpu(tracker->writer, id_of(tracker, process), tid, time_ns, time_ns - since_ns,
+                       thread->preempted);
+}
+
+static void on_switch(struct tracker *tracker, const struct switch_record *record, uint64_t time_ns)
+{
+    struct tracked *process = map_get(&tracker->processes, record->pid);
+    struct tracked_thread *thread = process ? map_get(&process->threads, record->tid) : NULL;
+    if (thread && record->header.misc & PERF_RECORD_MISC_SWITCH_OUT)
+        leave_cpu(thread, time_ns, record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+    else if (thread)
+        end_off_cpu(tracker, process, record->tid, thread, time_ns);
+}
+
+/* A thread that seems to be off the CPU may have run meanwhile. */
+static void on_lost_switches(struct tracker *tracker, uint64_t time_ns)
+{
+    if (time_ns > tracker->switches_since_ns)
+        tracker->switches_since_ns = time_ns;
+}
+
+void tracker_stop_switches(struct tracker *tracker, uint64_t time_ns)
+{
+    EACH_SLOT (slot, tracker->processes) {
+        struct tracked *process = slot->value;
+        EACH_SLOT (thread, process->threads)
+            end_off_cpu(tracker, process, (uint32_t)thread->key, thread->value, time_ns);
+    }
+    tracker->switches_since_ns = UINT64_MAX;
+}
+
+void tracker_resume_switches(struct tracker *tracker, uint64_t time_ns)
+{
+    tracker->switches_since_ns = time_ns;
+}
+
 static void finish_process(struct tracker *tracker, struct tracked *process, bool running)
 {
     EACH_SLOT (slot, process->threads)
         write_thread(tracker, process, slot->key, slot->value, 0);
-    jit_finish(&process->jit, tracker->writer, running);
+    jit_finish(&process->jit, tracker->writer, running && tracker->may_ask_runtimes);
     map_clear(&process->threads, free);
     free(process->mappings.items);
     free(process);
@@ -217,6 +285,7 @@ void tracker_adopt(struct tracker *tracker, pid_t pid)
     id_of(tracker, find_process(tracker, (uint32_t)pid, clock_ns(CLOCK_MONOTONIC_RAW)));
 }
 
+/* A new thread waits for a CPU until its first switch. */
 static void on_fork(struct tracker *tracker, const struct task_record *record, uint64_t time_ns)
 {
     struct tracked *parent = map_get(&tracker->processes, record->ppid);
@@ -224,11 +293,13 @@ static void on_fork(struct tracker *tracker, const struct task_record *record, u
         return;
     const struct tracked_thread *starter = map_get(&parent->threads, record->ptid);
     if (record->pid == record->ppid) {
-        begin_thread(parent, record->tid, time_ns, starter ? starter->name : "");
+        leave_cpu(begin_thread(parent, record->tid, time_ns, starter ? starter->name : ""), time_ns,
+                  true);
         return;
     }
     struct tracked *child = begin_process(tracker, ORIGIN_FORK, record->pid, time_ns);
-    begin_thread(child, record->tid, time_ns, starter ? starter->name : "");
+    leave_cpu(begin_thread(child, record->tid, time_ns, starter ? starter->name : ""), time_ns,
+              true);
     child->description.ppid = record->ppid;
     child->description.parent = id_of(tracker, parent);
     child->description.program = parent->description.program;
@@ -244,9 +315,11 @@ static void on_name(struct tracker *tracker, const struct name_record *record, u
         process = begin_process(tracker, ORIGIN_EXEC, record->pid, time_ns);
         process->description.ppid = ppid;
     }
-    const struct tracked_thread *thread = process ? map_get(&process->threads, record->tid) : NULL;
-    if (process)
-        begin_thread(process, record->tid, thread ? thread->start_ns : time_ns, record->name);
+    struct tracked_thread *thread = process ? map_get(&process->threads, record->tid) : NULL;
+    if (thread)
+        snprintf(thread->name, sizeof thread->name, "%s", record->name);
+    else if (process)
+        begin_thread(process, record->tid, time_ns, record->name);
 }
 
 static void on_thread_exit(struct tracker *tracker, const struct task_record *record,
@@ -394,6 +467,10 @@ void tracker_visit(void *tracker, const struct perf_record *record)
     const struct task_record *task = (const struct task_record *)header;
     if (header->type == PERF_RECORD_SAMPLE)
         on_sample(tracker, record);
+    else if (header->type == PERF_RECORD_SWITCH)
+        on_switch(tracker, (const struct switch_record *)header, record->time_ns);
+    else if (header->type == PERF_RECORD_LOST)
+        on_lost_switches(tracker, record->time_ns);
     else if (header->type == PERF_RECORD_MMAP2)
         on_mapping(tracker, (const struct mapping_record *)header, record->time_ns);
     else if (header->type == PERF_RECORD_FORK)

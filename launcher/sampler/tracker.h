@@ -6,13 +6,17 @@
 
 struct tracker;
 
-struct tracker *tracker_new(struct writer *writer, bool with_stacks);
+struct tracker *tracker_new(struct writer *writer, const struct plan *plan);
 
 /* Takes in a process that was running before its events were opened. */
 void tracker_adopt(struct tracker *tracker, pid_t pid);
 
 /* For rings_drain. */
 void tracker_visit(void *tracker, const struct perf_record *record);
+
+/* Switches are no longer recorded from `time_ns` on, so the times off the CPU end there. */
+void tracker_stop_switches(struct tracker *tracker, uint64_t time_ns);
+void tracker_resume_switches(struct tracker *tracker, uint64_t time_ns);
 
 /* Puts in the run what readers need to name the samples, and frees the tracker. */
 void tracker_finish(struct tracker *tracker);

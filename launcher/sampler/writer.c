@@ -233,6 +233,14 @@ void writer_sample(struct writer *writer, uint32_t process, uint32_t tid, uint32
     ADD_NUMBERS(begin_timed(writer, SAMPLED_SAMPLE, time_ns), process, tid, event, frame);
 }
 
+void writer_off_cpu(struct writer *writer, uint32_t process, uint32_t tid, uint64_t end_ns,
+                    uint64_t duration_ns, bool preempted)
+{
+    if (!is_full(writer))
+        ADD_NUMBERS(begin_timed(writer, SAMPLED_OFF_CPU, end_ns), process, tid,
+                    duration_ns << 1 | preempted);
+}
+
 void writer_reading(struct writer *writer, uint32_t process, uint32_t counter, uint64_t time_ns,
                     const struct counter_state *state, bool counts)
 {

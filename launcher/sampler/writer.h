@@ -45,6 +45,9 @@ void writer_unmeasured(struct writer *writer, const char *event, bool requested,
 void writer_sample(struct writer *writer, uint32_t process, uint32_t tid, uint32_t event,
                    uint64_t time_ns, const struct raw_frame *frames, size_t count);
 
+void writer_off_cpu(struct writer *writer, uint32_t process, uint32_t tid, uint64_t end_ns,
+                    uint64_t duration_ns, bool preempted);
+
 /* What a counter has come to, and for how long it was enabled and really counting. */
 struct counter_state {
     uint64_t value, enabled_ns, running_ns;

@@ -11,17 +11,40 @@ static const char *const causes[LOSS_COUNT] = {
     [LOSS_MAPPINGS] = "records of processes and libraries were lost, so samples may be misnamed",
 };
 
-static void add_losses(struct report *report)
+static int64_t losses_of(const struct report *report, enum sample_loss why)
 {
     const char *host = report->translation.selection.host;
-    for (int why = 0; why < LOSS_COUNT; why++) {
-        uint64_t count = 0;
-        EACH (file, report->run.sample_files)
-            count += !host || span_is(span_of((*file)->host), host) ? (*file)->losses[why] : 0;
-        if (count > 0)
-            note_add(report, "lost", GAP_SAMPLES, "%s %s",
-                     brief_count((int64_t)(count & INT64_MAX)).text, causes[why]);
+    uint64_t count = 0;
+    EACH (file, report->run.sample_files)
+        count += !host || span_is(span_of((*file)->host), host) ? (*file)->losses[why] : 0;
+    return (int64_t)(count & INT64_MAX);
+}
+
+/* Samples that nobody asked for are no loss to the run, and a few of them matter to nobody. */
+static void add_losses(struct report *report, bool by_default)
+{
+    int64_t taken =
+        database_integer(&report->database, "SELECT total(self_samples) FROM functions");
+    for (enum sample_loss why = 0; why <= LOSS_MAPPINGS; why++) {
+        int64_t count = losses_of(report, why);
+        if (count > 0 &&
+            !(by_default && why == LOSS_OVERRUN && count < taken / (100 / NOTABLE_PERCENT)))
+            note_add(report, by_default ? "note" : "lost", GAP_SAMPLES, "%s %s",
+                     brief_count(count).text, causes[why]);
     }
+}
+
+static void add_switch_losses(struct report *report)
+{
+    int64_t unwatched_ns = losses_of(report, LOSS_SWITCH_TIME);
+    if (unwatched_ns > 0)
+        note_add(report, "unmeasured", 0,
+                 "time off the CPU, for %s in which threads switched over 4,000 times a second",
+                 brief_duration((double)unwatched_ns).text);
+    else if (losses_of(report, LOSS_SWITCHES) > 0)
+        note_add(report, "unmeasured", 0,
+                 "some time off the CPU (%s records of switches were lost)",
+                 brief_count(losses_of(report, LOSS_SWITCHES)).text);
 }
 
 static void add_multiplexing(struct report *report)
@@ -54,13 +77,8 @@ static int64_t percent_of_samples(struct report *report, const char *column, con
                             column, condition);
 }
 
-void add_sampling_notes(struct report *report)
+static void add_quality_notes(struct report *report)
 {
-    if (!report->run.sample_files.count ||
-        !(report->translation.selection.categories & CATEGORY_CPU))
-        return;
-    add_losses(report);
-    add_multiplexing(report);
     if (lacks_kernel(&report->run))
         note_add(report, "unmeasured", 0,
                  "samples in the kernel (allow them with `sysctl kernel.perf_event_paranoid=1`)");
@@ -85,4 +103,19 @@ void add_sampling_notes(struct report *report)
                  "%lld%% of the samples are in generated code that no /tmp/perf-PID.map names (for "
                  "Node.js, add --perf-basic-prof; a JVM needs a normal exit, or jcmd on PATH)",
                  (long long)unnamed);
+}
+
+void add_sampling_notes(struct report *report)
+{
+    if (!report->run.sample_files.count ||
+        !(report->translation.selection.categories & CATEGORY_CPU))
+        return;
+    bool by_default = run_is_sampled_by_default(&report->run);
+    add_losses(report, by_default);
+    add_switch_losses(report);
+    add_multiplexing(report);
+    if (by_default)
+        database_run(&report->database, "INSERT INTO meta VALUES ('sampled_by_default', 1)");
+    else
+        add_quality_notes(report);
 }

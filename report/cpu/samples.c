@@ -32,6 +32,7 @@ struct rows {
     struct report *report;
     struct map named; /* the subjects whose names are in the database */
     struct map real_paths;
+    bool has_all_lines;            /* installed libraries' debug files are slow to read */
     VECTOR(struct frame *) frames; /* those with samples, whose rows come last */
     sqlite3_stmt *parts[SUM_KINDS], *names[SUM_KINDS];
 };
@@ -85,7 +86,8 @@ static void write_frame(struct rows *rows, struct frame *frame)
     const struct code_function *function = frame_shown_function(frame);
     char *address OWNED = format("0x%llx", (unsigned long long)frame->address);
     const char *path = real_path_of(rows, frame->path);
-    frame_find_line(frame);
+    if (rows->has_all_lines || frame_is_in_users_binary(frame))
+        frame_find_line(frame);
     INSERT(&rows->report->database, rows->names[BY_FRAME], integer_cell(frame->id),
            integer_cell(name_function(rows, function)), text_cell(path),
            text_cell(function->module ? address : NULL), text_cell(frame->symbol),
@@ -115,7 +117,7 @@ static void sum_samples(struct report *report)
 {
     static const char *const parts[] = {"stack_parts", "function_parts", "place_parts"};
     static const char *const names[] = {"stack_names", "function_names", "places"};
-    struct rows rows = {.report = report};
+    struct rows rows = {report, .has_all_lines = !run_is_sampled_by_default(&report->run)};
     progress_step("naming samples");
     for (enum sum_kind kind = BY_STACK; kind < SUM_KINDS; kind++) {
         rows.parts[kind] = database_inserter(&report->database, parts[kind]);

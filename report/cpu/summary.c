@@ -2,7 +2,7 @@
 #include "report/summary/summary.h"
 #include "report/cpu/cpu.h"
 
-#define EXTRA_ROWS 2 /* samples are recorded only when asked for */
+#define EXTRA_ROWS 2 /* samples are shown only when they were asked for */
 
 static void add_hottest(struct summary *summary, const char *event, int64_t samples, int limit)
 {
@@ -55,7 +55,8 @@ static void summary_cpu(struct summary *summary)
 {
     int events = 0;
     EACH_ROW (row, summary->database,
-              "SELECT event, sum(self_samples) FROM functions GROUP BY 1"
+              "SELECT event, sum(self_samples) FROM functions WHERE NOT EXISTS"
+              " (SELECT * FROM meta WHERE key = 'sampled_by_default') GROUP BY 1"
               " ORDER BY sum(self_ns) IS NULL, 1 LIMIT 2") {
         add_hottest(summary, row_text(row, 0), row_integer(row, 1),
                     (summary->rows + EXTRA_ROWS) / (events++ ? 2 : 1));
