@@ -10,24 +10,24 @@
 #define IS_COST "activity NOT IN (SELECT api FROM apis WHERE only_slow UNION VALUES ('idle'))"
 
 /*
- * The calls that a process was left in, other than by its own exit. Threads that wait for work are
- * `parked`, unless the process is stuck: another of its threads is in another kind of call, or all
- * wait. A pool ends its idle workers by a signal, so that is no sign of a hang in a run that ended
- * well.
+ * The calls that a process was left in, other than by its own exit. They are `parked`, unless the
+ * process is stuck: all its threads wait, or one is in a call other than a wait for work. A pool
+ * ends its workers by SIGTERM, which in a run that ended well is no sign of a hang, unless one was
+ * waiting for a holder.
  */
 #define UNRETURNED \
     "WITH open AS (SELECT process, tid, function, site, waits_for, status, function IN" \
     "  (SELECT function FROM sites WHERE activity = 'idle') AS idle" \
     "  FROM pending JOIN processes USING (process)" \
     "  WHERE status NOT LIKE 'exit%%' AND status != 'exec')," \
-    " alive AS (SELECT t.process, count(*) AS threads FROM threads t JOIN processes p USING" \
-    "  (process) WHERE t.end_ns IS p.end_ns GROUP BY 1)," \
+    " alive AS (SELECT t.process, count(*) AS threads FROM threads t JOIN processes p" \
+    "  USING (process) WHERE t.end_ns IS p.end_ns GROUP BY 1)," \
+    " dismissed AS (SELECT c.process FROM processes c JOIN processes p" \
+    "  ON (p.host, p.pid, p.program) = (c.host, c.ppid, c.program) WHERE c.status = 'signal 15'" \
+    "  AND (SELECT value FROM meta WHERE key = 'status') = 'exit 0')," \
     " stuck AS (SELECT process FROM open LEFT JOIN alive USING (process) GROUP BY 1" \
-    "  HAVING NOT (status = 'signal 15' AND count(DISTINCT tid) <= sum(idle)" \
-    "   AND (SELECT value FROM meta WHERE key = 'status') = 'exit 0' AND process IN pooled)" \
-    "  AND (NOT min(idle) OR count(DISTINCT tid) >= coalesce(threads, 0)))," \
-    " pooled AS (SELECT c.process FROM processes c JOIN processes p" \
-    "  ON (p.host, p.pid, p.program) = (c.host, c.ppid, c.program))," \
+    "  HAVING (NOT min(idle) OR count(DISTINCT tid) >= coalesce(threads, 0))" \
+    "  AND (process NOT IN dismissed OR max(NOT idle AND waits_for NOT NULL)))," \
     " unreturned AS (SELECT *, process NOT IN stuck AS parked FROM open) "
 
 static void add_unreturned(struct summary *summary)

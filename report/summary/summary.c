@@ -8,13 +8,13 @@
 #define LAUNCHERS \
     "('sh', 'bash', 'dash', 'zsh', 'env', 'timeout', 'time', 'ssh', 'srun', 'mpirun', 'mpiexec'," \
     " 'orterun', 'orted', 'prterun', 'prted', 'hydra_pmi_proxy', 'mpiexec.hydra'," \
-    " 'mpirun.mpich', 'mpiexec.mpich', 'mpirun.openmpi', 'mpiexec.openmpi')"
+    " 'mpirun.mpich', 'mpiexec.mpich', 'mpirun.openmpi', 'mpiexec.openmpi', 'calltap')"
 
 /*
  * The processes that the summary is about: the ranks, else those that use OpenCL, else those that
- * did the bulk of the busiest program's work. That leaves out a process with under a quarter of the
- * work of the median one, by work. Of each, the main thread is the one that makes the calls of MPI
- * or OpenCL, else the first.
+ * did the bulk of the busiest program's work. Those have at least half the work, and half the life,
+ * of the process at the median of that work. Of each, the main thread is the one that makes the
+ * calls of MPI or OpenCL, else the first.
  */
 static const char focus[] =
     "CREATE TEMP TABLE IF NOT EXISTS focus AS"
@@ -30,11 +30,12 @@ static const char focus[] =
     "  FROM processes JOIN process_time USING (process) LEFT JOIN cpu USING (process)"
     "  LEFT JOIN waiting USING (process, pid)),"
     " highest AS (SELECT * FROM ranked WHERE level = (SELECT max(level) FROM ranked)),"
-    " alike AS (SELECT process, work_ns, total(work_ns) OVER (ORDER BY work_ns DESC) AS so_far,"
-    "  total(work_ns) OVER () AS whole FROM highest WHERE program IS"
+    " alike AS (SELECT process, work_ns, wall_ns, total(work_ns) OVER () AS whole,"
+    "  total(work_ns) OVER (ORDER BY work_ns DESC) AS so_far FROM highest WHERE program IS"
     "  (SELECT program FROM highest GROUP BY 1 ORDER BY total(work_ns) DESC LIMIT 1)),"
-    " bulk AS (SELECT process FROM alike"
-    "  WHERE work_ns * 4.0 >= (SELECT max(work_ns) FROM alike WHERE so_far * 2 >= whole)),"
+    " median AS (SELECT max(work_ns) AS work_ns, wall_ns FROM alike WHERE so_far * 2 >= whole),"
+    " bulk AS (SELECT process FROM alike a, median m"
+    "  WHERE a.work_ns * 2.0 >= m.work_ns AND a.wall_ns * 2.0 >= m.wall_ns),"
     " driving AS (SELECT process, tid, sum(time_ns) AS time_ns FROM thread_time WHERE tid NOT NULL"
     "  AND activity IN (SELECT api FROM apis WHERE marks_main_thread) GROUP BY 1, 2),"
     " driver AS (SELECT process, tid, max(time_ns) FROM driving GROUP BY 1)"

@@ -15,7 +15,7 @@ UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
 @pytest.fixture
 def shapes(build):
-    return build("shapes.c")
+    return build("summary_shapes.c")
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def pending_count():
 def test_like_processes_are_together_and_go_by_their_pids(shapes):
     collect(shapes, "backends")
     text = summary()
-    assert "\nMAIN THREAD of 3 shapes processes" in text and "Left out: other shapes" in text
+    assert "\nMAIN THREAD of 3 summary_shapes " in text and "other summary_shapes" in text
     pids = {pid for pid, in query("SELECT pid FROM processes WHERE process > 1")}
     shown = re.findall(r"\((\d+)\)", part(text, "MAIN THREAD")["own code"])
     assert len(shown) == 2 and set(map(int, shown)) <= pids

@@ -1,4 +1,4 @@
-/* shapes CASE: the shapes of program that the summary must tell apart. */
+/* summary_shapes CASE: the shapes of program that the summary must tell apart. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -60,16 +60,21 @@ static void join_all(const pthread_t *threads)
         pthread_join(threads[i], NULL);
 }
 
-/* Like workers, and a parent that does next to nothing. */
+/* Like workers that end together, and a parent that does next to nothing. */
 static void backends(void)
 {
+    int working[2];
+    if (pipe(working) != 0)
+        exit(1);
     for (int i = 0; i < WORKERS; i++) {
         if (fork() == 0) {
             pass_gate(NULL);
             burn(60 + 20 * i);
-            exit(0);
+            close(working[1]);
+            exit((int)read(working[0], &(char){0}, 1));
         }
     }
+    close(working[1]);
     while (wait(NULL) > 0)
         continue;
 }
