@@ -95,6 +95,25 @@ static struct process *add_row(struct matching *matching, const struct sampled_p
     return row;
 }
 
+static bool has_untraced_row(struct matching *matching, uint64_t pid)
+{
+    const row_list *rows = rows_of(matching, pid, matching->file->pid_namespace);
+    EACH (row, *rows)
+        if ((*row)->untraced && !span_is(span_of((*row)->program), "calltap"))
+            return true;
+    return false;
+}
+
+/*
+ * The journals know all that a traced process starts, but for calltap's own helpers. So samples
+ * that nobody asked for add rows only for what a program with no agent has started.
+ */
+static bool deserves_row(struct matching *matching, const struct sampled_process *process)
+{
+    return !matching->file->by_default || has_untraced_row(matching, process->pid) ||
+           has_untraced_row(matching, process->ppid);
+}
+
 void samples_find_rows(struct run *run, struct sample_file *file)
 {
     struct matching matching = {.run = run, .file = file};
@@ -114,7 +133,7 @@ void samples_find_rows(struct run *run, struct sample_file *file)
         /* Between vfork and exec, it runs the parent's program on the parent's behalf. */
         if (!process->row && process->ended_by_exec && process->parent)
             process->row = process->parent->row;
-        if (!process->row)
+        if (!process->row && deserves_row(&matching, process))
             process->row = add_row(&matching, process);
     }
     map_clear(&matching.rows, rows_free);

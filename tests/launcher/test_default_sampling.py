@@ -157,3 +157,9 @@ def test_a_packaged_program_is_named_by_its_innermost_function_with_a_name(dump)
     profile("-q", need("pigz"), "-k", "numbers")
     (function, site, _, is_users, _), _ = Counter(dump("sample")).most_common(1)[0]
     assert (is_users, site.split(" (")[1][:7]) == ("0", "libz.so") and "+0x" not in function
+
+
+def test_the_child_of_a_static_program_gets_a_row_for_its_samples(build):
+    need_samples()
+    profile(build("split.c", "-static"), 100, "fork")
+    assert query("SELECT count(DISTINCT pid) FROM functions WHERE function = 'sixty'") == [(2,)]

@@ -148,7 +148,7 @@ def test_variables_stand_for_options_and_options_win(work):
 
 
 def test_profile_writes_the_tables_that_have_rows(work, scratch):
-    calltap("profile", "-o", "run", work, "locks", 5)
+    calltap("profile", "--no-sample", "-o", "run", work, "locks", 5)
     assert sorted(path.stem for path in scratch.glob("run/csv/*")) == [
         "calls", "counters", "events", "locks", "processes", "threads"]
     result = calltap("profile", "-o", "large", work, "locks", 524288)
