@@ -20,7 +20,7 @@ HAVE_OPENCL := $(call has_header,CL/cl.h)
 HAVE_LIBPFM := $(call has_header,perfmon/pfmlib.h)
 BASE_FLAGS += $(if $(HAVE_LIBPFM),-DHAVE_LIBPFM)
 
-AGENTS := pthread mpi user $(if $(HAVE_OPENCL),opencl)
+AGENTS := pthread mpi user wait $(if $(HAVE_OPENCL),opencl)
 # These are not in libcalltap.so.
 OPTIONAL_AGENTS := os $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),call)
 

@@ -20,6 +20,7 @@
     AGENT(mpi, CATEGORY_MPI) \
     AGENT(pthread, CATEGORY_THREADS) \
     AGENT(user, CATEGORY_USER) \
+    AGENT(wait, CATEGORY_THREADS) \
     AGENT(os, CATEGORY_OS)
 
 #define AGENT_INDEX(name, categories) AGENT_INDEX_##name,

@@ -138,6 +138,9 @@ static inline bool call_is_counted(const struct call *call)
 bool calltap_begin_span(struct call *call, struct function *function, struct origin origin);
 void calltap_end_span(const struct call *call, const uint64_t *values);
 
+/* Whether a call comes from an agent, a driver's own thread, or a library inside a traced call. */
+bool calltap_is_hidden(struct origin origin);
+
 /* Says what the open call is blocked on, for `pending`. */
 void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t object);
 

@@ -2,12 +2,15 @@
  * The dynamic loader's functions, and `syscall`. What most of them do depends on their caller's
  * address or stack, so they are reached by tail calls: see the Makefile.
  */
+#include "preload/blocking.h"
 #include "preload/children.h"
 #include "preload/modules.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <sys/syscall.h>
+
+#include <linux/seccomp.h>
 
 #define OUT_OF_LINE __attribute__((noinline))
 
@@ -165,7 +168,19 @@ EXPORT int dlclose(void *handle)
 
 /* ---- System calls by number ---- */
 
-typedef word any_syscall(WORDS(7, word));
+/*
+ * On x86-64 the last argument is on the stack, where a tail call leaves it. To pass it on by name
+ * would store it there again, over what may be a shared variable of a caller that gave fewer.
+ */
+#ifdef __x86_64__
+#define IN_REGISTERS 6
+#define LAST_ARGUMENT (*(const word *)__builtin_dwarf_cfa())
+#else
+#define IN_REGISTERS 7
+#define LAST_ARGUMENT a6
+#endif
+
+typedef word any_syscall(WORDS(IN_REGISTERS, word));
 
 static any_syscall *real_syscall AT_START;
 
@@ -174,7 +189,12 @@ OUT_OF_LINE static word exec_by_number(WORDS(6, word))
     return (word)children_exec_by_number((long)a0, (const word[]){a1, a2, a3, a4, a5});
 }
 
-OUT_OF_LINE static word unusual_syscall(WORDS(7, word))
+OUT_OF_LINE static word futex_by_number(WORDS(6, word), struct origin origin)
+{
+    return blocking_futex((void *)real_syscall, origin, (const word[]){WORDS(6, )});
+}
+
+OUT_OF_LINE static word unusual_syscall(WORDS(IN_REGISTERS, word))
 {
     if (!real_syscall)
         real_syscall = (any_syscall *)calltap_find_next(&runtime, "syscall", false);
@@ -182,13 +202,20 @@ OUT_OF_LINE static word unusual_syscall(WORDS(7, word))
         return exec_by_number(WORDS(6, ));
     if (a0 == SYS_clone || a0 == SYS_clone3)
         children_before_clone((long)a0, a1);
-    return real_syscall(WORDS(7, ));
+    /* A sandbox may forbid the system calls that recording a wait makes. libseccomp probes with
+     * NULL. */
+    if (a0 == SYS_seccomp &&
+        (a1 == SECCOMP_SET_MODE_STRICT ? !a2 : a1 == SECCOMP_SET_MODE_FILTER && a3))
+        calltap_wait_agent = NULL;
+    return real_syscall(WORDS(IN_REGISTERS, ));
 }
 
-WRAPPER(wrap_syscall, "syscall", 7)
+WRAPPER(wrap_syscall, "syscall", IN_REGISTERS)
 {
-    if (LIKELY(real_syscall && a0 != SYS_execve && a0 != SYS_execveat && a0 != SYS_clone &&
-               a0 != SYS_clone3))
-        return real_syscall(WORDS(7, ));
-    return unusual_syscall(WORDS(7, ));
+    if (a0 == SYS_futex && real_syscall && calltap_wait_agent)
+        return futex_by_number(a1, a2, a3, a4, a5, LAST_ARGUMENT, ORIGIN);
+    if (LIKELY(real_syscall && a0 != SYS_seccomp && a0 != SYS_execve && a0 != SYS_execveat &&
+               a0 != SYS_clone && a0 != SYS_clone3))
+        return real_syscall(WORDS(IN_REGISTERS, ));
+    return unusual_syscall(WORDS(IN_REGISTERS, ));
 }

@@ -2,6 +2,7 @@
  * Finding symbols in the loaded objects. dlsym would allocate, take the loader's lock, clear the
  * program's dlerror, and miss libraries that were loaded with RTLD_LOCAL.
  */
+#include "preload/blocking.h"
 #include "preload/modules.h"
 
 #include <dlfcn.h>
@@ -198,17 +199,24 @@ void *wrapper_find(const char *name, bool previous_version, const struct link_ma
     return wrapper;
 }
 
+/* Preloaded libraries come before libc. This works before the runtime has started. */
+static void *agents_symbol(const char *library, const char *name)
+{
+    for (const struct link_map *map = _r_debug.r_map; map && !strstr(map->l_name, "/libc.so");
+         map = map->l_next)
+        if (strstr(map->l_name, library))
+            return module_symbol(map, name, false);
+    return NULL;
+}
+
 void *lookup_agents_start_hook(void)
 {
-    struct module own;
-    if (!module_find((uintptr_t)&runtime, &own))
-        return NULL;
-    /* Preloaded libraries come before libc. */
-    for (const struct link_map *map = own.map->l_next; map && !strstr(map->l_name, "/libc.so");
-         map = map->l_next)
-        if (strstr(map->l_name, LIBRARY_PREFIX "-call.so"))
-            return module_symbol(map, "__gmon_start__", false);
-    return NULL;
+    return agents_symbol(LIBRARY_PREFIX "-call.so", "__gmon_start__");
+}
+
+void *calltap_os_wrapper(const char *name)
+{
+    return agents_symbol(LIBRARY_PREFIX "-os.so", name);
 }
 
 bool calltap_defines(const void *address, const char *name)

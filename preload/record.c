@@ -191,6 +191,12 @@ static bool is_own_work(struct origin origin)
     return calltap_thread.own_work && !holds(&process.program, origin.address);
 }
 
+bool calltap_is_hidden(struct origin origin)
+{
+    return calltap_thread.guard || is_own_work(origin) || is_drivers_own(origin.address) ||
+           !catch_up(own_slot(), origin.stack) || is_inner(own_slot(), origin.address);
+}
+
 /* Decides how the call is recorded. Returns its site when it needs a frame, and else NULL. */
 static const struct site *classify(struct call *call)
 {

@@ -53,6 +53,7 @@ struct process {
     int attach_error;
     struct unfiled_process *unfiled; /* its entry in the control file, once it needs one */
     uint64_t unwritten_calls;        /* when there was no such entry */
+    uint64_t waited_ns;              /* before it had its files */
     struct live_header *live;
     uint64_t threshold; /* in the clock's unit */
     bool at_max_size, threaded, under_valgrind;

@@ -1,4 +1,5 @@
 /* system, popen and wordexp, which start a shell with `environ` and reach no other wrapper. */
+#include "preload/blocking.h"
 #include "preload/children.h"
 #include "preload/runtime.h"
 #include "preload/unseen.h"
@@ -71,7 +72,11 @@ static void *run_shell(const char *command, const char *mode)
 
 EXPORT int system(const char *command)
 {
-    return (int)(intptr_t)run_shell(command, NULL);
+    struct stopwatch watch = stopwatch_start();
+    int status = (int)(intptr_t)run_shell(command, NULL);
+    if (stopwatch_counts(&watch, ORIGIN, false))
+        calltap_blocked(&watch, ORIGIN, "system", BLOCKED_ON_CHILD, 0);
+    return status;
 }
 
 EXPORT FILE *popen(const char *command, const char *modes)

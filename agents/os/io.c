@@ -1,6 +1,7 @@
 /* The calls that open, read and write files, pipes and sockets. */
 #include "agents/os/os.h"
 #include "common/pages.h"
+#include "preload/blocking.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -77,6 +78,21 @@ static void record_opened(const struct call *call, int fd)
         os_fact(&fact, &io_agent, "void opened(text file)", call, (uint64_t[]){file_name(fd)});
 }
 
+/* The wait agent leaves these calls to this one. */
+__attribute__((noinline)) static void record_wait(const struct io_row *row, const struct call *call,
+                                                  int fd, bool failed)
+{
+    struct stopwatch watch = {call->start, call->end, calltap_recorder.uses_tsc};
+    enum blocking kind = failed && errno == EINTR                            ? BLOCKED_ON_SIGNAL
+                         : row->kind == IO_READ || row->kind == IO_COPY      ? BLOCKED_READING
+                         : row->kind == IO_WRITE || row->kind == IO_SENDFILE ? BLOCKED_WRITING
+                                                                             : BLOCKED_OTHER;
+    if (calltap_wait_counts(&watch, call->origin, false))
+        calltap_blocked(&watch, call->origin, row->name, kind,
+                        kind == BLOCKED_READING || kind == BLOCKED_WRITING ? calltap_pipe_of(fd)
+                                                                           : 0);
+}
+
 /* Inside the runtime, and in a child of vfork, which would record as its parent. */
 static bool is_unwatched(void)
 {
@@ -114,6 +130,8 @@ word io_trace(const struct io_row *row, struct origin origin, const word *argume
     if (failed && call.mode == CALL_RECORDED)
         shown[row->function->count - 1] = (word)&errno;
     calltap_leave(&call, shown, values, (uint64_t)result, failed ? RECORD_FAILED : 0);
+    if (call.mode == CALL_RECORDED && !opens(row->kind))
+        record_wait(row, &call, (int)arguments[0], failed);
     if (failed && call.mode == CALL_RECORDED)
         calltap_name_errno(errno);
     if (row->kind == IO_CLOSE)

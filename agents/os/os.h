@@ -66,15 +66,16 @@ enum io_kind {
 
 struct io_row {
     struct function *function;
-    const char *prototype;
+    const char *name, *prototype;
     enum io_kind kind;
     unsigned count; /* of its own parameters */
     bool returns_int;
 };
 
 #define IO_ROW(function, kind, result, name, ...) \
-    (&(struct io_row){function, #result " " #name "(" #__VA_ARGS__ IO_TAIL_##kind ")", IO_##kind, \
-                      IO_##kind == IO_TMPFILE ? 0 : COUNT_OF(__VA_ARGS__), IO_IS_INT_##result})
+    (&(struct io_row){function, #name, #result " " #name "(" #__VA_ARGS__ IO_TAIL_##kind ")", \
+                      IO_##kind, IO_##kind == IO_TMPFILE ? 0 : COUNT_OF(__VA_ARGS__), \
+                      IO_IS_INT_##result})
 
 /* Makes the call and records it. `stream`, unless NULL, is passed instead of the descriptor. */
 word io_trace(const struct io_row *row, struct origin origin, const word *arguments, void *real,

@@ -89,6 +89,7 @@ enum record_flag {
     RECORD_INNER = 1 << 5,     /* made by a library, inside another traced call */
     RECORD_RESULT = 1 << 6,
     RECORD_DEPTH = 1 << 7,
+    RECORD_STACK = 1 << 8, /* of a slow call: the id of a site that is the same but has its stack */
 };
 
 /* Fruitless polls in a row. Not varints, because the writer updates it in place. */

@@ -9,7 +9,7 @@ static const char *const causes[OMISSION_COUNT] = {
     [OMITTED_WRITE] = "calls were counted but could not be stored",
     [OMITTED_SIGNAL] = "calls from signal handlers were counted but not stored",
     [OMITTED_UNCOUNTED] = "calls could not be recorded at all",
-    [OMITTED_FACT] = "records of messages or device commands were dropped",
+    [OMITTED_FACT] = "records of messages, device commands or waits were dropped",
 };
 
 static void add_cause(struct text *text, int why, uint64_t count, int write_error)

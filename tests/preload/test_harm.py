@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import (BUILD, CALLTAP, LIBRARIES, PYTHON, assert_calls, assert_unharmed, calltap,
-                     claimed, collect, counts, install_at, need, need_module, need_namespaces,
-                     needs_root, query, run, summary, table)
+from harness import (BUILD, CALLTAP, LIBRARIES, PYTHON, ROOT, assert_calls, assert_unharmed,
+                     calltap, claimed, collect, counts, install_at, need, need_module,
+                     need_namespaces, needs_root, query, run, summary, table)
 
 SHARED = ("-shared", "-fPIC")
 
@@ -155,8 +155,12 @@ def test_the_libraries_bring_nothing_else_into_a_process():
                          r"vdiAgent_OnLoad|__gmon_start__|(GLIBC|GOMP|OMP)_[\d.]+")
     of_os = re.compile(r"\w*(read|write|recv|send|open|creat|sync|alloc|memalign)\w*|_*close|free|"
                        r"splice|copy_file_range|mko?stemp\w*|tmpfile\w*|setmntent")
+    of_wait = {"prctl", *re.findall(r"^[A-Z]+\([A-Z_]+, (\w+)",
+                                    (ROOT / "agents/wait/functions.def").read_text(), re.MULTILINE)}
     for library in LIBRARIES.glob("*.so"):
         exported = run("nm", "-D", "--defined-only", "-j", library).stdout.split()
+        if library.name in ("libcalltap.so", "libcalltap-wait.so"):
+            exported = [name for name in exported if name not in of_wait]
         if library.name == "libcalltap-os.so":
             exported = [name for name in exported if not of_os.fullmatch(name)]
         assert [name for name in exported if not allowed.fullmatch(name.split("@")[0])] == []

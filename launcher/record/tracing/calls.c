@@ -275,7 +275,7 @@ int calls_compile(const struct arguments *arguments, struct text *codes)
     uint32_t agents = traced_agents(arguments);
     int result = read_all(&compiler, arguments->values[OPTION_CALL]);
 #define LEAVE_TO_AGENT(name, category) \
-    if (result == 0 && agents & AGENT_BIT(name) & ~AGENT_BIT(user)) \
+    if (result == 0 && agents & AGENT_BIT(name) & ~(AGENT_BIT(user) | AGENT_BIT(wait))) \
         leave_to_agent(&compiler, #name);
     AGENTS(LEAVE_TO_AGENT)
     EACH (function, compiler.functions)

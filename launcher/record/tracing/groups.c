@@ -33,6 +33,8 @@ const struct subgroup subgroups[] = {
     {"os", "MEMORY", "*alloc*,free,*memalign"},
     {"os", "IO", "*"},
 
+    {"wait", "OTHER", "*"},
+
     {"user", "REGION", "region"},
     {"user", "INSTANT", "*"},
     {0},
@@ -60,7 +62,8 @@ static void add_exports(const char *path, function_list *functions, struct pool 
     elf_file_open(&library, path);
     elf_functions exports = elf_file_functions(&library, SHT_DYNSYM);
     EACH (export, exports)
-        if (!span_matches_any(span_of(export->name), "calltap_*,PMPI_*,clInitLayer,clGetLayerInfo"))
+        if (!span_matches_any(span_of(export->name),
+                              "calltap_*,PMPI_*,clInitLayer,clGetLayerInfo,prctl"))
             *PUSH(*functions) = pool_adopt(pool, format("%s", export->name));
     free(exports.items);
     elf_file_close(&library);

@@ -1,0 +1,164 @@
+#include "preload/blocking.h"
+
+#include "preload/modules.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <linux/futex.h>
+
+/* What a process's waits must add up to before they alone get it its files. */
+#define WORTH_FILES_NS 10000000
+#define RATE_SETTLED_NS 10000000
+
+const struct agent *calltap_wait_agent AT_START;
+
+/* The thread's voluntary switches, when they were last looked at. */
+static __thread uint32_t known_sleeps;
+
+static double ticks_per_ns(void)
+{
+    static double settled;
+    if (settled > 0)
+        return settled;
+    const struct anchor *birth = &process.birth.when, now = clock_anchor();
+    uint64_t age_ns = now.monotonic_ns - birth->monotonic_ns;
+    double rate = (double)(now.ticks - birth->ticks) / (double)age_ns;
+    if (age_ns >= RATE_SETTLED_NS)
+        settled = rate;
+    return rate;
+}
+
+/* A large copy takes long too, and so does any call of a thread that is preempted. */
+__attribute__((noinline)) static bool may_have_slept(void)
+{
+    struct rusage usage;
+    if (getrusage(RUSAGE_THREAD, &usage) != 0)
+        return true;
+    bool changed = (uint32_t)usage.ru_nvcsw != known_sleeps;
+    known_sleeps = (uint32_t)usage.ru_nvcsw;
+    return changed;
+}
+
+/* Agents take locks of their own. */
+__attribute__((noinline)) static bool is_calltaps(uintptr_t address)
+{
+    struct module module;
+    return module_find(address, &module) && injection_is_ours(span_of(module.map->l_name));
+}
+
+static bool is_watched(struct origin origin)
+{
+    return calltap_wait_agent && calltap_is_recording() && !calltap_is_hidden(origin) &&
+           !is_calltaps(origin.address);
+}
+
+static void change_to_ticks(struct stopwatch *watch)
+{
+    const struct anchor now = clock_anchor();
+    double rate = ticks_per_ns();
+    watch->start = now.ticks - (uint64_t)((double)(now.monotonic_ns - watch->start) * rate);
+    watch->end = now.ticks - (uint64_t)((double)(now.monotonic_ns - watch->end) * rate);
+    watch->by_tsc = true;
+}
+
+static bool counts(struct stopwatch *watch, struct origin origin, bool sleeps)
+{
+    if (!calltap_wait_agent || watch->end < watch->start || calltap_thread.guard ||
+        !process_start())
+        return false;
+    uint64_t took = watch->end - watch->start;
+    uint64_t took_ns = watch->by_tsc ? (uint64_t)((double)took / ticks_per_ns()) : took;
+    if (took_ns < (sleeps ? SHORTEST_SLEEP_NS : SHORTEST_WAIT_NS) || !is_watched(origin) ||
+        !(may_have_slept() || sleeps) || !process_is_own())
+        return false;
+    if (!calltap_recorder.epoch &&
+        (__atomic_add_fetch(&process.waited_ns, took_ns, __ATOMIC_RELAXED) < WORTH_FILES_NS ||
+         !process_attach()))
+        return false;
+    if (calltap_recorder.uses_tsc && !watch->by_tsc)
+        change_to_ticks(watch);
+    return true;
+}
+
+bool calltap_wait_counts(struct stopwatch *watch, struct origin origin, bool sleeps)
+{
+    int saved_errno = errno;
+    bool result = counts(watch, origin, sleeps);
+    errno = saved_errno;
+    return result;
+}
+
+struct description {
+    struct function *fact;
+    const struct agent *agent;
+    const char *prototype;
+};
+
+static void describe(void *context)
+{
+    const struct description *description = context;
+    description->fact->fact = true;
+    calltap_describe(description->fact, description->agent, description->prototype);
+}
+
+ALWAYS_INLINE void record(struct function *fact, const char *prototype,
+                          const struct stopwatch *watch, struct origin origin,
+                          const uint64_t *values)
+{
+    const struct agent *agent = calltap_wait_agent;
+    if (!agent)
+        return;
+    if (!__atomic_load_n(&fact->prototype, __ATOMIC_ACQUIRE))
+        calltap_section(describe, &(struct description){fact, agent, prototype});
+    calltap_fact(fact, &(struct call){.origin = origin, .start = watch->start, .end = watch->end},
+                 values);
+}
+
+void calltap_blocked(const struct stopwatch *watch, struct origin origin, const char *function,
+                     enum blocking kind, uint64_t object)
+{
+    static struct function blocked;
+    if (!span_matches_any(span_of(function), runtime.settings.exclude))
+        record(&blocked, BLOCKED_PROTOTYPE, watch, origin,
+               (uint64_t[]){calltap_text(function), kind, object});
+}
+
+/* fstat would have a network file system flush and ask. */
+uint64_t calltap_pipe_of(int fd)
+{
+    struct statx status;
+    int saved_errno = errno;
+    bool is_pipe = fd >= 0 &&
+                   syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                           STATX_TYPE | STATX_INO, &status) == 0 &&
+                   S_ISFIFO(status.stx_mode);
+    errno = saved_errno;
+    return is_pipe ? status.stx_ino : 0;
+}
+
+word blocking_futex(void *real, struct origin origin, const word *arguments)
+{
+    static struct function woke;
+    const word *a = arguments;
+    int operation = (int)a[1] & FUTEX_CMD_MASK;
+    bool wakes = operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET ||
+                 operation == FUTEX_REQUEUE || operation == FUTEX_CMP_REQUEUE ||
+                 operation == FUTEX_WAKE_OP;
+    struct stopwatch watch = stopwatch_start();
+    long result = ((long (*)(WORDS(7, word)))real)(SYS_futex, a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (wakes) {
+        watch.end = stopwatch_now(&watch);
+        if (result > 0 && own_slot() && watch.by_tsc == calltap_recorder.uses_tsc &&
+            is_watched(origin))
+            record(&woke, WOKE_PROTOTYPE, &watch, origin, a);
+    } else if (stopwatch_counts(&watch, origin, false)) {
+        enum blocking kind = result < 0 && errno == ETIMEDOUT ? BLOCKED_SLEEPING
+                             : result < 0 && errno == EINTR   ? BLOCKED_ON_SIGNAL
+                                                              : BLOCKED_ON_FUTEX;
+        calltap_blocked(&watch, origin, "futex", kind, kind == BLOCKED_ON_FUTEX ? a[0] : 0);
+    }
+    return (word)result;
+}
