@@ -171,7 +171,7 @@ def test_an_arrow_leads_from_an_enqueue_to_its_kernel(show, page):
     page.go("kernels")
     assert page.each("h2") == ["Devices", "Kernels", "Occupancy"]
     page.click(".name a", "add")
-    assert facts(page)["title"] in ("add", "clEnqueueNDRangeKernel", "clCreateKernel")
+    assert facts(page)["title"] == "add"
 
 
 def test_the_matrix_the_balance_and_the_tree_have_the_ranks(show, page):

@@ -1,5 +1,7 @@
 // Finding events by their name, site or arguments.
 
+const WHOLE_NAME = 2;
+
 /**
  * @param {Timeline} timeline
  * @param {string} text In lower case.
@@ -8,7 +10,8 @@
 export function matchesOf(timeline, text) {
     const has = (/** @type {Cell} */ value) => String(value).toLowerCase().includes(text);
     return {
-        names: Uint8Array.from(timeline.names, ({name}) => Number(has(name))),
+        names: Uint8Array.from(timeline.names,
+            ({name}) => String(name).toLowerCase() === text ? WHOLE_NAME : Number(has(name))),
         details: Uint8Array.from(timeline.packed.details,
             (details) => Number(Object.values(details).some(has))),
     };
@@ -21,11 +24,11 @@ export function matchesOf(timeline, text) {
  * @param {number} i
  */
 export function isMatch({names, details}, lane, i) {
-    return names[lane.names[i]] === 1 || (lane.details[i] >= 0 && details[lane.details[i]] === 1);
+    return names[lane.names[i]] > 0 || (lane.details[i] >= 0 && details[lane.details[i]] === 1);
 }
 
 /**
- * The longest first.
+ * Those of just that name first, since `add` is also part of many an address. Then the longest.
  * @param {Timeline} timeline
  * @param {Matches} matches
  */
@@ -33,9 +36,10 @@ export function listMatches(timeline, matches) {
     const found = [];
     for (const lane of timeline.lanes) {
         for (let index = 0; index < lane.names.length; index++) {
+            const named = Number(matches.names[lane.names[index]] === WHOLE_NAME);
             if (isMatch(matches, lane, index))
-                found.push({lane, index, length: lane.longest[index]});
+                found.push({lane, index, named, length: lane.longest[index]});
         }
     }
-    return found.sort((a, b) => b.length - a.length);
+    return found.sort((a, b) => b.named - a.named || b.length - a.length);
 }
