@@ -25,11 +25,12 @@ static void add_success(struct device_analysis *analysis, struct call_site *call
                         const struct device *device, const struct fact *fact)
 {
     uint64_t source = fact_field(fact, BUILT_SOURCE);
-    if (!source)
-        return;
+
     const uint64_t key[] = {source, (uintptr_t)device};
     struct dictionary_entry *seen = dictionary_add(&analysis->state->sources, KEY_OF(key));
-    struct cost *cost = &call_site->costs[seen->value ? REPEATED_BUILDS : FIRST_BUILDS];
+    struct cost *cost = &call_site->costs[!source       ? BINARY_BUILDS
+                                          : seen->value ? REPEATED_BUILDS
+                                                        : FIRST_BUILDS];
     seen->value = call_site;
     /* A call that builds for several devices counts once. */
     if (fact_field(fact, BUILT_INDEX) == 0) {

@@ -9,7 +9,16 @@
 #include "analysis/records/facts.h"
 #include "analysis/records/selection.h"
 #include "analysis/symbols/symbols.h"
+#include "formats/trace/opencl_facts.h"
 #include "support/dictionary.h"
+
+enum opencl_fact_kind {
+    OPENCL_NONE,
+#define KIND(kind, name) OPENCL_##kind,
+    OPENCL_FACTS(KIND)
+#undef KIND
+        OPENCL_FACT_KINDS
+};
 
 /* The time that at least one of some intervals covers, given in the order of their starts. */
 struct cover {
@@ -36,10 +45,13 @@ enum pattern {
     NEEDLESS_FINISH,
     NEEDLESS_BLOCKING,
     TINY_TRANSFERS,
+    LARGE_TRANSFERS,
     STARVING,
     FIRST_BUILDS,
     REPEATED_BUILDS,
+    BINARY_BUILDS,
     FAILED_BUILDS,
+    ALLOCATIONS,
     LEAKS,
     PATTERN_COUNT
 };
@@ -53,7 +65,8 @@ struct cost {
 struct call_site {
     const char *function, *site;
     struct cost costs[PATTERN_COUNT];
-    const char *first_log; /* of the first build that failed there */
+    int64_t alive, most_alive; /* of the buffers that were made there */
+    const char *first_log;     /* of the first build that failed there */
 };
 
 /* A kernel on a device, with its sizes and needs. */
@@ -159,6 +172,9 @@ bool process_uses_opencl(const struct process *process);
 
 /* Whether a failure of the function tells the program only that something is not on offer. */
 bool function_probes(const struct function *function);
+
+/* Its kind is an enum opencl_fact_kind. */
+struct fact_layout opencl_layout_of(const struct function *function);
 
 /* Whether the function is the fact that holds a command's counters. */
 bool function_has_command_counters(const struct function *function);

@@ -42,8 +42,24 @@ static struct object *create(struct device_analysis *analysis, uint64_t handle,
 static void count_reference(struct device_analysis *analysis, uint64_t handle, int change)
 {
     struct object *object = map_get(&analysis->state->objects, handle);
-    if (object && (object->references += change) == 0)
-        free(map_take(&analysis->state->objects, handle));
+    if (!object || (object->references += change) != 0)
+        return;
+    object->call_site->alive -= object->bytes > 0;
+    free(map_take(&analysis->state->objects, handle));
+}
+
+static void count_allocation(struct device_analysis *analysis, const struct object *object,
+                             const struct event *event)
+{
+    struct call_site *call_site = object->call_site;
+    struct cost *cost = &call_site->costs[ALLOCATIONS];
+    if (++call_site->alive > call_site->most_alive)
+        call_site->most_alive = call_site->alive;
+    if (!selection_has_time(analysis->selection, event->start_ns))
+        return;
+    cost->count++;
+    cost->cost_ns = sum_of(cost->cost_ns, event->duration_ns);
+    cost->bytes = sum_of(cost->bytes, object->bytes);
 }
 
 void objects_follow(struct device_analysis *analysis, const struct lifetime_role *role,
@@ -58,6 +74,8 @@ void objects_follow(struct device_analysis *analysis, const struct lifetime_role
         object = create(analysis, event->result, event);
         object->shared_memory = role->use == ALLOCATES;
         object->bytes = role->size_at < 0 ? 0 : (int64_t)(event->values[role->size_at] & INT64_MAX);
+        if (object->bytes > 0)
+            count_allocation(analysis, object, event);
         break;
     case RETAINS:
     case RELEASES:

@@ -6,6 +6,7 @@
 #include "analysis/device/steps.h"
 
 #define TINY_BYTES 4096
+#define LARGE_BYTES (1 << 20)
 
 struct queue {
     const struct device *device;
@@ -116,6 +117,8 @@ void patterns_charge(struct device_analysis *analysis, const struct command *com
         charge(&command->call_site->costs[STARVING], command, starved_ns);
     if (command->blamed)
         charge(command->blamed, command, starved_ns);
+    if (command->bytes >= LARGE_BYTES && crosses_to_or_from_host(command))
+        charge(&command->call_site->costs[LARGE_TRANSFERS], command, command->end - command->start);
     if (command->bytes < 0 || command->bytes >= TINY_BYTES || !crosses_to_or_from_host(command))
         return;
     /* The part of a blocking call that went to earlier commands is theirs. */

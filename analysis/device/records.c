@@ -124,6 +124,11 @@ bool process_uses_opencl(const struct process *process)
     return false;
 }
 
+struct fact_layout opencl_layout_of(const struct function *function)
+{
+    return fact_layout_of(function, opencl_facts);
+}
+
 bool function_has_command_counters(const struct function *function)
 {
     return function && fact_layout_of(function, opencl_facts).kind == OPENCL_COUNTED;

@@ -4,15 +4,6 @@
 
 #include "analysis/device/device.h"
 #include "analysis/records/values.h"
-#include "formats/trace/opencl_facts.h"
-
-enum opencl_fact_kind {
-    OPENCL_NONE,
-#define KIND(kind, name) OPENCL_##kind,
-    OPENCL_FACTS(KIND)
-#undef KIND
-        OPENCL_FACT_KINDS
-};
 
 /* What a thread's next call needs to know of its earlier ones. */
 struct host_thread {

@@ -27,18 +27,26 @@ struct mpi_source {
     struct walk walk;
 };
 
+struct fact_layout mpi_layout_of(const struct function *function)
+{
+    return fact_layout_of(function, kinds);
+}
+
+bool mpi_function_polls(const struct function *function)
+{
+    return span_matches_any(span_of(function->name), "MPI_Test*,MPI_I*probe");
+}
+
 static void find_layouts(struct mpi_source *source)
 {
     const struct process *process = source->process;
     struct map indexes = {0};
     EACH (function, process->functions) {
-        struct fact_layout layout =
-            *function ? fact_layout_of(*function, kinds) : (struct fact_layout){0};
+        struct fact_layout layout = *function ? mpi_layout_of(*function) : (struct fact_layout){0};
         if (layout.kind && source->layouts.count + 1 < POLL_SITE) {
             *PUSH(source->layouts) = layout;
             map_set(&indexes, (uintptr_t)*function, (void *)source->layouts.count);
-        } else if (*function &&
-                   span_matches_any(span_of((*function)->name), "MPI_Test*,MPI_I*probe")) {
+        } else if (*function && mpi_function_polls(*function)) {
             map_set(&indexes, (uintptr_t)*function, (void *)POLL_SITE);
         }
     }

@@ -50,6 +50,12 @@ static inline int64_t mpi_number(const struct mpi_fact *fact, enum mpi_field fie
     return out_value(mpi_field(fact, field));
 }
 
+/* Its kind is an enum mpi_fact_kind, and its fields are those of enum mpi_field. */
+struct fact_layout mpi_layout_of(const struct function *function);
+
+/* Whether the function is a test, whose fruitless calls are recorded as runs of polls. */
+bool mpi_function_polls(const struct function *function);
+
 /* Many sources share one scan, and each keeps only the chunks that it is in. */
 struct mpi_source *mpi_source_new(const struct process *process, struct scan *scan);
 void mpi_source_free(struct mpi_source *source);

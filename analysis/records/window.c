@@ -38,7 +38,7 @@ static int64_t first_mpi_call_ns(const struct process *process)
     return first_ns;
 }
 
-static struct window narrowed(struct window window, int64_t from_ns, int64_t until_ns)
+struct window window_narrowed(struct window window, int64_t from_ns, int64_t until_ns)
 {
     return (struct window){window.from_ns > from_ns ? window.from_ns : from_ns,
                            window.until_ns < until_ns ? window.until_ns : until_ns};
@@ -50,9 +50,9 @@ struct window process_window(const struct run *run, const struct selection *sele
     struct window window;
     run_recorded_window(run, process->host, &window);
     if (process->rank != UNKNOWN && window.from_ns > process->start_ns)
-        window = narrowed(window, first_mpi_call_ns(process), INT64_MAX);
-    window = narrowed(window, selection->from_ns, selection->until_ns);
-    window = narrowed(window, process->start_ns, process->last_known_ns);
+        window = window_narrowed(window, first_mpi_call_ns(process), INT64_MAX);
+    window = window_narrowed(window, selection->from_ns, selection->until_ns);
+    window = window_narrowed(window, process->start_ns, process->last_known_ns);
     window.from_ns = window.from_ns < window.until_ns ? window.from_ns : window.until_ns;
     return window;
 }

@@ -22,6 +22,8 @@ bool run_recorded_window(const struct run *run, const char *host, struct window 
 struct window process_window(const struct run *run, const struct selection *selection,
                              const struct process *process);
 
+struct window window_narrowed(struct window window, int64_t from_ns, int64_t until_ns);
+
 /* How much of an interval is inside. */
 static inline int64_t window_overlap(struct window window, int64_t from_ns, int64_t until_ns)
 {

@@ -1,0 +1,152 @@
+/* Building the graph: all actors take turns, in the order of time. */
+#include "analysis/path/builder.h"
+
+#include "support/heap.h"
+#include "support/parallel.h"
+
+void builder_schedule(struct builder *builder, struct actor *actor)
+{
+    *PUSH(builder->added) = actor;
+}
+
+struct process_state *state_of(struct builder *builder, const struct process *process)
+{
+    struct process_state *state = process ? &builder->states[process->number] : NULL;
+    return state && state->is_alive ? state : NULL;
+}
+
+static bool is_before(const struct actor *a, const struct actor *b)
+{
+    return a->due < b->due;
+}
+
+static void take_added(struct builder *builder)
+{
+    EACH (actor, builder->added) {
+        size_t index = builder->heap.count;
+        struct actor **heap = VECTOR_REACH(builder->heap, index + 1);
+        for (; index > 0 && is_before(*actor, heap[(index - 1) / 2]); index = (index - 1) / 2)
+            heap[index] = heap[(index - 1) / 2];
+        heap[index] = *actor;
+    }
+    builder->added.count = 0;
+}
+
+static void take_turns(struct builder *builder)
+{
+    for (take_added(builder); builder->heap.count > 0; take_added(builder)) {
+        struct actor *first = builder->heap.items[0];
+        if (!first->act(builder, first))
+            builder->heap.items[0] = builder->heap.items[--builder->heap.count];
+        HEAP_SINK(builder->heap, 0, is_before);
+    }
+}
+
+static void prepare_process(void *context, size_t worker, size_t index)
+{
+    struct builder *builder = context;
+    struct process_state *state = &builder->states[index + 1];
+    (void)worker;
+    if (!state->is_selected)
+        return;
+    roles_find(builder->request, state);
+    find_ordered_locks(state);
+}
+
+static void prepare_processes(struct builder *builder)
+{
+    const struct graph_request *request = builder->request;
+    EACH (row, request->run->processes) {
+        struct process_state *state = &builder->states[(*row)->number];
+        state->process = *row;
+        state->is_selected = selection_has_process(request->selection, *row);
+        if ((*row)->replaced)
+            builder->states[(*row)->replaced->number].successor = state;
+        builder->scan.chunks += state->is_selected ? (*row)->chunks.count : 0;
+    }
+    in_parallel(request->jobs, request->run->processes.count, prepare_process, builder);
+}
+
+/* The run has a line of its own, which waits for the processes. It returns that activity. */
+static struct activity *end_run(struct builder *builder)
+{
+    struct lines *lines = &builder->lines;
+    struct line line = line_new(lines, NULL, UNKNOWN);
+    struct wait wait = {&line, call_activity(lines, &line, ACTIVITY_BLOCKED, NULL, NULL),
+                        .end_ns = lines->graph->end_ns};
+    wait_join(lines, &wait, builder->run_end);
+    wait_end(lines, &wait);
+    lines->graph->last_line = line.id;
+    return wait.activity;
+}
+
+static void give_times_to_parts(struct graph *graph)
+{
+    EACH (item, graph->activities) {
+        struct activity *whole = *item;
+        EACH (part, whole->parts) {
+            part->activity->path_ns += part->share * whole->path_ns;
+            part->activity->total_ns += part->share * whole->total_ns;
+        }
+        if (whole->parts.count > 0)
+            whole->path_ns = whole->total_ns = 0;
+    }
+}
+
+static void builder_free(struct builder *builder)
+{
+    mpi_free_world(builder);
+    threads_free(builder);
+    for (size_t i = 1; i <= builder->request->run->processes.count; i++) {
+        devices_free(&builder->states[i]);
+        free(builder->states[i].children.items);
+    }
+    scan_end(&builder->scan);
+    pool_free(&builder->lines.points);
+    free(builder->states);
+    free(builder->heap.items);
+    free(builder->added.items);
+    free(builder->alive.items);
+    free(builder->piped.items);
+    free(builder->cpu_times.items);
+    free(builder);
+}
+
+int graph_build(struct graph *graph, const struct graph_request *request)
+{
+    *graph = (struct graph){.window = request->window, .end_ns = request->run->end_ns};
+    struct builder *builder = allocate(sizeof *builder);
+    builder->lines.graph = graph;
+    builder->lines.writer.spool = &graph->steps;
+    builder->request = request;
+    builder->scan = scan_of_categories(CATEGORY_ALL);
+    builder->states = allocate((request->run->processes.count + 1) * sizeof *builder->states);
+
+    prepare_processes(builder);
+    processes_schedule(builder);
+    samples_schedule(builder);
+    devices_schedule(builder);
+    take_turns(builder);
+    struct activity *outside = end_run(builder);
+    samples_find_parts(builder);
+    steps_finish(&builder->lines.writer);
+    builder_free(builder);
+
+    find_critical_path(graph, outside);
+    give_times_to_parts(graph);
+    return graph->steps.error ? graph->steps.error : graph->shares.error;
+}
+
+void graph_free(struct graph *graph)
+{
+    EACH (activity, graph->activities)
+        free((*activity)->parts.items);
+    dictionary_clear(&graph->activities_by_key, free);
+    dictionary_clear(&graph->texts, NULL);
+    dictionary_clear(&graph->regions, free);
+    spool_free(&graph->steps);
+    spool_free(&graph->shares);
+    free(graph->activities.items);
+    free(graph->lines.items);
+    *graph = (struct graph){0};
+}

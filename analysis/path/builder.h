@@ -1,0 +1,244 @@
+/*
+ * What the builder of the graph and its topics share. The builder reads all threads side by side,
+ * and tells a call's topic when the call starts and when it ends.
+ */
+#ifndef CALLTAP_ANALYSIS_PATH_BUILDER_H
+#define CALLTAP_ANALYSIS_PATH_BUILDER_H
+
+#include "analysis/locks/holders.h"
+#include "analysis/path/lines.h"
+#include "analysis/records/cursor.h"
+#include "analysis/records/facts.h"
+#include "formats/trace/wait_facts.h"
+
+struct builder;
+struct thread_line;
+
+/* Whatever has things to do at certain times. `act` returns false once it has no more. */
+struct actor {
+    int64_t due; /* see due_at */
+    bool (*act)(struct builder *builder, struct actor *actor);
+};
+
+/* At one instant, causes come before the waits that they end. */
+static inline int64_t due_at(int64_t time_ns, bool ends_wait)
+{
+    return 2 * time_ns + ends_wait;
+}
+
+/* Which records of a function are steps. The others count as own code. */
+enum relevance { NEVER, IF_LONG, IF_ORDERED, ALWAYS };
+
+/* What a function's records mean for the graph. */
+struct role {
+    const struct path_topic *topic; /* or NULL, for a call that only takes time */
+    enum relevance relevance;
+    enum activity_kind kind;
+    int action, parameter; /* the topic's own; the second is the address for IF_ORDERED */
+    bool polls;            /* a call with no facts has found nothing */
+    struct fact_layout layout;
+};
+
+struct call_record {
+    const struct role *role;
+    uint64_t values[RECORD_MAX_VALUES];
+};
+
+/* A call with its facts, or a fact alone: the records in a row that have the same times. */
+struct path_call {
+    const struct path_topic *topic;
+    const char *name;
+    const struct site *site;
+    int64_t start_ns, end_ns;
+    uint32_t flags;
+    VECTOR(struct call_record) records;
+};
+
+static inline uint64_t record_field(const struct call_record *record, int field)
+{
+    int index = record->role->layout.indexes[field];
+    return index < 0 ? 0 : record->values[index];
+}
+
+struct path_topic {
+    /* Fills in the role, and returns true, for a function that is its own. */
+    bool (*classify)(const struct graph_request *request, const struct function *function,
+                     struct role *role);
+    /* At the call's start, with the line advanced to it and `current` set. */
+    void (*enter)(struct builder *builder, struct thread_line *thread);
+    /* At its end. Whatever time this leaves is spent in the call. */
+    void (*leave)(struct builder *builder, struct thread_line *thread);
+};
+
+extern const struct path_topic threads_path_topic, mpi_path_topic, device_path_topic,
+    blocking_path_topic, regions_path_topic;
+
+/* Points that wait to be taken in order, each under a key. Zeroed, it is empty. */
+struct point_queue {
+    struct queued_point {
+        struct point *point; /* NULL once it is taken */
+        uint64_t key;
+    } * items;
+    size_t count, capacity, first;
+};
+
+struct thread_line {
+    struct actor actor;
+    struct line line;
+    struct process_state *state;
+    const struct thread *thread; /* or NULL, for a main thread that made no call */
+    int64_t tid, end_ns; /* the second is UNKNOWN for one that lasts as long as its process */
+
+    struct thread_cursor cursor;
+    bool has_next_record;
+    struct path_call call; /* that it is in, or the next */
+    bool has_call, in_call, is_scheduled, has_ended;
+
+    int64_t code_since_ns, active_ns; /* the end of its last call, and its latest sign of running */
+    int64_t sleeps;                   /* the times that it is known to have blocked */
+    bool waits_for_threads;           /* in its current call */
+    enum blocking blocking;           /* of its current call, if that is a `blocked` fact */
+    uint64_t blocked_on;
+
+    struct siblings *siblings,
+        *started;                /* the threads that it was started with, and that it starts */
+    struct barrier_round *round; /* that it is in */
+};
+
+struct creation {
+    struct point *point;
+    struct siblings *siblings;
+};
+
+struct process_state {
+    const struct process *process;
+    bool is_selected, is_alive, has_ended, is_joined;
+    bool has_switches, has_blocked_facts;
+    struct process_state *parent, *successor; /* the second is by exec */
+
+    const struct role **roles; /* by site */
+    struct pool pool;
+    VECTOR(struct thread_line *) threads; /* that are alive */
+    struct map threads_by_tid;
+    struct thread_line *main_thread;
+
+    struct address_set ordered;        /* the locks and conditions whose order is kept */
+    struct map objects, futexes;       /* by address */
+    VECTOR(struct creation) creations; /* whose threads have not started */
+    struct mpi_state *mpi;
+    struct device_queues *devices;
+
+    VECTOR(struct process_state *) children; /* that are alive, or have not been joined */
+    struct point *end;                       /* NULL for one that was killed as it waited */
+    struct point *dependents_end; /* of its children, and of the ranks that descend from it */
+    size_t live_ranks;            /* of those */
+    int64_t children_since_ns;    /* it has had some all the time from then */
+};
+
+/* What is known of a line's time on a CPU, for the lines whose switches were not recorded. */
+struct cpu_time {
+    bool known;
+    int64_t cpu_ns;
+    int64_t unexplained_sleeps, preemptions; /* or UNKNOWN */
+};
+
+struct builder {
+    struct lines lines;
+    const struct graph_request *request;
+    struct scan scan;
+    VECTOR(struct actor *) heap;
+    VECTOR(struct actor *) added;         /* while an actor acts */
+    struct process_state *states;         /* by the process's number */
+    VECTOR(struct process_state *) alive; /* by their starts */
+    VECTOR(struct process_state *)
+    piped;                 /* those that have a standard pipe, and the last few that had */
+    struct point *run_end; /* of all that the run had to wait for */
+
+    struct dictionary semaphores; /* that processes may share */
+    struct mpi_world *mpi;
+    struct dictionary short_samples;
+    VECTOR(struct cpu_time) cpu_times; /* by line */
+};
+
+/* ---- builder.c ---- */
+
+void builder_schedule(struct builder *builder, struct actor *actor);
+
+/* NULL unless the process is alive. */
+struct process_state *state_of(struct builder *builder, const struct process *process);
+
+/* ---- calls.c ---- */
+
+void roles_find(const struct graph_request *request, struct process_state *state);
+
+/* It starts to read the thread's calls, for a line whose first wait has ended. */
+void thread_begin_calls(struct builder *builder, struct thread_line *thread);
+
+/* A wait that is the thread's current call. */
+struct wait call_wait(struct thread_line *thread);
+
+/* ---- queues.c ---- */
+
+void queue_add(struct lines *lines, struct point_queue *queue, struct point *point, uint64_t key);
+
+/*
+ * The oldest point of the key, which the caller releases; or NULL. Where some takers may have been
+ * missed, give `wait`: if that lasted until a later point, the earlier ones are dropped.
+ */
+struct point *queue_take(struct lines *lines, struct point_queue *queue, uint64_t key,
+                         const struct wait *wait);
+const struct point *queue_peek(struct point_queue *queue, uint64_t key);
+void queue_free(struct lines *lines, struct point_queue *queue);
+
+/* ---- processes.c ---- */
+
+/* Schedules the starts and ends of all processes and threads. */
+void processes_schedule(struct builder *builder);
+void thread_end(struct builder *builder, struct thread_line *thread, int64_t time_ns);
+void thread_free(struct thread_line *thread);
+
+/* The thread that is likeliest to have done what is only known of the process. */
+struct thread_line *acting_thread(const struct process_state *state);
+
+/* ---- blocking.c ---- */
+
+/* The parent learns that the child has ended. */
+void child_reaped(struct builder *builder, struct process_state *parent,
+                  struct process_state *child, int64_t time_ns);
+
+/* ---- supervisors.c ---- */
+
+/* For a process that has a parent. `line` is the one that ends it. */
+void supervisors_add(struct process_state *state);
+void supervisors_remove(struct builder *builder, struct process_state *state, struct line *line);
+
+/* ---- threads.c ---- */
+
+/* Fills `ordered`. It may run for several processes at once. */
+void find_ordered_locks(struct process_state *state);
+
+/* The point at which the thread was created, which the caller releases; or NULL. */
+struct point *threads_start(struct builder *builder, struct thread_line *thread);
+void threads_end(struct builder *builder, struct thread_line *thread, int64_t time_ns);
+/* Its threads no longer depend on anything that they have done so far. */
+void threads_forget(struct builder *builder, struct process_state *state);
+void threads_free_process(struct builder *builder, struct process_state *state);
+void threads_free(struct builder *builder);
+
+/* ---- mpi.c ---- */
+
+void mpi_free_world(struct builder *builder);
+
+/* ---- devices.c ---- */
+
+void devices_schedule(struct builder *builder);
+void devices_free(struct process_state *state);
+
+/* ---- samples.c ---- */
+
+void samples_schedule(struct builder *builder);
+
+/* Gives activities their parts, once all steps are made. */
+void samples_find_parts(struct builder *builder);
+
+#endif
