@@ -6,6 +6,7 @@
     COMMAND(collect) \
     COMMAND(translate) \
     COMMAND(report) \
+    COMMAND(predict) \
     COMMAND(view) \
     COMMAND(export) \
     COMMAND(codexl) \

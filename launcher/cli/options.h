@@ -32,7 +32,8 @@ enum option_group {
     CODEXL_OPTIONS = 1 << 17,
     FETCH_OPTIONS = 1 << 18,
     REMOTE_OPTIONS = 1 << 19,
-    ANY_COMMAND = (1 << 20) - 1,
+    PREDICT_OPTIONS = 1 << 20,
+    ANY_COMMAND = (1 << 21) - 1,
     READ_OPTIONS = RUN_OPTIONS | SELECTION_OPTIONS | DATABASE_OPTIONS,
 };
 

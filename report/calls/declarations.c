@@ -120,4 +120,10 @@ static const struct table tables[] = {
     {0},
 };
 
-const struct topic calls_topic = {tables, .summary = calls_summary, .pictures = calls_pictures};
+static const struct rule rules[] = {
+    {"deadlock", .fix = FIX_ERROR},
+    {0},
+};
+
+const struct topic calls_topic = {tables, .rules = rules, .summary = calls_summary,
+                                  .pictures = calls_pictures};

@@ -22,6 +22,29 @@ struct picture {
     const char *name, *table, *query;
 };
 
+/* What following a rule's advice would do to the run's graph. */
+enum fix {
+    FIX_UNKNOWN,
+    FIX_ERROR,       /* it is about correctness, and not about time */
+    FIX_REMOVE_COST, /* what was done at the site takes the finding's cost less */
+    FIX_NO_WAIT,     /* the calls at the site wait for nothing */
+    FIX_OVERLAP,     /* the process waits for no device */
+    FIX_BALANCE,
+    FIX_FREE_CPUS,
+};
+
+struct rule {
+    const char *name;
+    enum fix fix;
+    /* A query for all the sites of the finding `f`. Else it has its own alone. */
+    const char *sites;
+    bool explains_waits; /* findings on waits that its fix removes are its symptoms */
+    bool is_wait;
+    bool yields_to_libraries; /* at a site in an installed library, it is minor */
+    bool blames_path;   /* the code to change is what the others waited for, and not the site */
+    double least_share; /* of the run: with a smaller saving it is no finding at all */
+};
+
 /* The steps come in this order. All but `tables` are optional. */
 struct topic {
     const struct table *tables; /* until one with no name */
@@ -35,6 +58,7 @@ struct topic {
     /* Once the tables of sums are too. It adds findings, and frees the state. */
     void (*finish)(void *state);
 
+    const struct rule *rules;           /* of its findings, until one with no name */
     const struct summary_part *summary; /* until one with no function */
     const struct picture *pictures;     /* until one with no name */
     const struct topic_tracks *tracks;  /* see report/tracks/visiting.h */
@@ -116,6 +140,7 @@ struct finding {
     const char *message; /* the summary starts a new line at each semicolon */
     const char *site;
     const char *evidence; /* the table that shows more */
+    const char *cause;    /* the code to change, where that is not the site */
 };
 
 void finding_add(struct report *report, const struct finding *finding);

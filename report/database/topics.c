@@ -9,6 +9,7 @@
     TOPIC(user) \
     TOPIC(threads) \
     TOPIC(os) \
+    TOPIC(path) \
     TOPIC(findings)
 
 #define DECLARE(name) extern const struct topic name##_topic;

@@ -36,6 +36,7 @@ struct report {
     path_list shares;        /* that fit the translation: see shares.h */
     host_corrections clocks;
     bool has_clocks; /* fitting them takes a pass over all messages, so databases keep them */
+    struct path_model *model; /* while the findings are made; else NULL */
     struct pool pool;
 };
 

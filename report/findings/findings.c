@@ -1,14 +1,22 @@
 /* The `findings` table, to which every topic adds. */
+#include "report/findings/findings.h"
+
+#include "report/path/path.h"
 #include "report/summary/summary.h"
+
+#define SHOWN 3
 
 static const struct column findings[] = {
     PROCESS_COLUMNS,
     TEXT("rule", DETAIL, "Its kind, such as `deadlock`, `late_sender` or `leak`"),
     TEXT("subject", DETAIL, "Whom or what it is about"),
-    INTEGER("cost_ns", MEASURE, "The time that it cost"),
+    INTEGER("cost_ns", MEASURE, "The time that it cost the threads it concerns, added up"),
     TEXT("message", DETAIL, "What happened, and what to do"),
     TEXT("site", DETAIL, "Where in the program"),
     TEXT("evidence", DETAIL, "The table that shows more"),
+    INTEGER("saving_ns", MEASURE,
+            "The wall time that its fix would save; empty for an error, and where unknown"),
+    TEXT("cause", DETAIL, "The code to change"),
     {0},
 };
 
@@ -16,44 +24,63 @@ void finding_add(struct report *report, const struct finding *finding)
 {
     database_run(&report->database,
                  "INSERT INTO findings SELECT process, host, pid, rank, %Q, %Q, nullif(%lld, %lld),"
-                 " %Q, %Q, %Q FROM (SELECT 1) LEFT JOIN processes ON process = %lld",
+                 " %Q, %Q, %Q, NULL, %Q FROM (SELECT 1) LEFT JOIN processes ON process = %lld",
                  finding->rule, finding->subject, (long long)finding->cost_ns, (long long)UNKNOWN,
-                 finding->message, finding->site, finding->evidence, (long long)finding->process);
+                 finding->message, finding->site, finding->evidence, finding->cause,
+                 (long long)finding->process);
 }
 
-/* A deadlock has no end, and ranks that share a core explain what looks like imbalance. */
-static void put_in_order(void *report)
+static void finish(void *state)
 {
-    database_run(&((struct report *)report)->database,
-                 "CREATE TEMP TABLE unordered AS SELECT * FROM findings; DELETE FROM findings;"
-                 "INSERT INTO findings SELECT * FROM unordered ORDER BY rule != 'deadlock',"
-                 " rule != 'oversubscribed', cost_ns DESC, rowid; DROP TABLE unordered");
+    struct report *report = state;
+    findings_rank(report);
+    path_model_free(report->model);
+    report->model = NULL;
+}
+
+static void add_finding(struct summary *summary, sqlite3_stmt *row, int number, double wall_ns)
+{
+    char *heading OWNED =
+        format("%d %s: %s", number, row_text(row, 0), row_text(row, 1) ? row_text(row, 1) : "");
+    bool saves = row_integer(row, 2) != UNKNOWN;
+    summary_field(summary, heading, saves ? SUMMARY_WIDTH - 18 : SUMMARY_WIDTH, saves);
+    if (saves)
+        summary_add(summary, " %9s %3.0f%%", duration_at(row, 2).text,
+                    percent(sqlite3_column_double(row, 2), wall_ns));
+    summary_add(summary, "\n");
+    struct span lines = span_of(row_text(row, 3)), part;
+    while (span_next(&lines, ";", &part)) {
+        char *line OWNED = must(strndup(part.data, part.size));
+        summary_line(summary, "    ", line);
+    }
+    summary_suggest(summary, row_text(row, 4) ? row_text(row, 4) : "findings");
 }
 
 static void add_to_summary(struct summary *summary)
 {
-    int number = 0;
+    double wall_ns =
+        (double)database_integer(summary->database, "SELECT coalesce(sum(path_ns), 0) FROM path");
+    int64_t shown = 0;
     EACH_ROW (row, summary->database,
-              "SELECT rule, subject, cost_ns, message, evidence FROM findings LIMIT 3") {
-        summary_add(summary, "%s%d %s: ", number ? "" : "\nFIX FIRST\n", number + 1,
-                    row_text(row, 0));
-        summary_field(summary, row_text(row, 1), 60, false);
-        summary_add(summary, "    %s\n", duration_at(row, 2).text);
-        struct span parts = span_of(row_text(row, 3)), part;
-        while (span_next(&parts, ";", &part)) {
-            char *line OWNED = must(strndup(part.data, part.size));
-            summary_line(summary, "    ", line);
-        }
-        number++;
-        summary_suggest(summary, row_text(row, 4) ? row_text(row, 4) : "findings");
+              "SELECT rule, subject, saving_ns, message, evidence FROM findings WHERE "
+              "coalesce(saving_ns >= %f, 1) LIMIT %d",
+              WORTH_SHOWING * wall_ns, SHOWN) {
+        if (shown++ == 0)
+            summary_add(summary, "\n%-*s %s\n", SUMMARY_WIDTH - 15, "FIX FIRST", "saves about");
+        add_finding(summary, row, (int)shown, wall_ns);
     }
+    int64_t more = database_integer(summary->database, "SELECT count(*) FROM findings") - shown;
+    if (shown > 0 && more > 0)
+        summary_add(summary, "%s more in `calltap report -t findings`\n", brief_count(more).text);
+    else
+        summary_leave_out(summary, more, "minor finding", "minor findings");
 }
 
 static const struct summary_part parts[] = {{10, add_to_summary}, {0}};
 
 static const struct table tables[] = {
-    {"findings", "piece of advice, costliest first", findings, .gaps = 0},
+    {"findings", "piece of advice: errors first, and then by saving", findings, .gaps = 0},
     {0},
 };
 
-const struct topic findings_topic = {tables, .finish = put_in_order, .summary = parts};
+const struct topic findings_topic = {tables, .finish = finish, .summary = parts};

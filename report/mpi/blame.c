@@ -26,9 +26,12 @@ struct blame {
 static const struct advice {
     const char *kind, *rule, *text;
 } advice[] = {
-    {"late_sender", "late_sender", "send earlier, or compute between MPI_Irecv and MPI_Wait"},
-    {"late_receiver", "late_receiver", "post the receive earlier, with MPI_Irecv"},
-    {"collective", "late_collective", "even out the work before it"},
+    {"late_sender", "late_sender",
+     "the ranks work one after another: send earlier, or do other work before this call"},
+    {"late_receiver", "late_receiver",
+     "post the receive before the work that delays it, or send without waiting"},
+    {"collective", "late_collective",
+     "if the result is not needed at once, do other work before waiting for it"},
 };
 
 static struct rank_blame *rank_at(const struct blame *blame, sqlite3_stmt *row, int column)
@@ -126,7 +129,7 @@ static void add_finding(struct blame *blame, const struct advice *kind, const ch
     finding_add(blame->report,
                 &(struct finding){has_one_cause ? worst->process : UNKNOWN, kind->rule,
                                   text_string(&subject), (int64_t)cost_ns, text_string(&message),
-                                  site, "waits"});
+                                  site, .evidence = "waits"});
     text_free(&subject);
     text_free(&message);
     sqlite3_free(condition);

@@ -136,10 +136,19 @@ static void finish(void *state)
     mpi_findings_add(report);
 }
 
+static const struct rule rules[] = {
+    {"unmatched", .fix = FIX_ERROR},
+    {"late_sender", FIX_NO_WAIT, .is_wait = true, .blames_path = true, .least_share = 0.02},
+    {"late_receiver", FIX_NO_WAIT, .is_wait = true, .blames_path = true, .least_share = 0.02},
+    {"late_collective", FIX_NO_WAIT, .is_wait = true, .blames_path = true, .least_share = 0.02},
+    {0},
+};
+
 const struct topic mpi_topic = {
     tables,
     .fill = fill,
     .finish = finish,
+    .rules = rules,
     .summary = mpi_summary,
     .pictures = mpi_pictures,
     .tracks = &mpi_tracks,

@@ -1,9 +1,8 @@
-/* Advice on MPI jobs: shared cores, imbalance, unmatched messages and leaked requests. */
+/* Advice on MPI jobs: shared cores, unmatched messages and leaked requests. */
 #include "report/mpi/parts.h"
 
 #include <sched.h>
 
-#define POOR_BALANCE 0.9
 #define MUCH_PREEMPTED 0.2 /* of a rank's time */
 #define SITES_NAMED 5
 
@@ -117,25 +116,6 @@ static void find_shared_cores(struct report *report, const struct job *job)
                                   .evidence = "ranks"});
 }
 
-static void find_imbalance(struct report *report, const struct job *job)
-{
-    EACH_ROW (row, &report->database,
-              "SELECT process, rank, max(compute_ns), avg(compute_ns) FROM ranks WHERE job = %lld",
-              (long long)job->number) {
-        double most_ns = sqlite3_column_double(row, 2), mean_ns = sqlite3_column_double(row, 3);
-        if (mean_ns >= POOR_BALANCE * most_ns || (most_ns - mean_ns) * 20 < job->wall_ns)
-            continue;
-        char *subject OWNED =
-            format("rank %lld%s computes longest", (long long)row_integer(row, 1), job->label);
-        char *message OWNED = format(
-            "%s where the mean is %s (load balance %.0f%%): share its work out",
-            brief_duration(most_ns).text, brief_duration(mean_ns).text, 100 * mean_ns / most_ns);
-        finding_add(report,
-                    &(struct finding){row_integer(row, 0), "imbalance", subject,
-                                      (int64_t)(most_ns - mean_ns), message, .evidence = "ranks"});
-    }
-}
-
 static const struct mistake {
     const char *kind, *measure, *rule, *one, *many, *advice, *evidence;
 } mistakes[] = {
@@ -172,9 +152,9 @@ static void find_mistakes(struct report *report, const struct job *job,
         if (mistake->evidence)
             text_printf(&message, " with rank %s and tag %s", row_text(row, 4), row_text(row, 5));
         text_printf(&message, "; %s", mistake->advice);
-        finding_add(report,
-                    &(struct finding){row_integer(row, 2), mistake->rule, subject, UNKNOWN,
-                                      text_string(&message), row_text(row, 1), mistake->evidence});
+        finding_add(report, &(struct finding){row_integer(row, 2), mistake->rule, subject, UNKNOWN,
+                                              text_string(&message), row_text(row, 1),
+                                              .evidence = mistake->evidence});
         text_free(&message);
     }
 }
@@ -206,7 +186,7 @@ void mpi_findings_add(struct report *report)
         if (job->ranks > 1 && !hung)
             find_shared_cores(report, job);
         if (job->ranks > 1 && !hung && saw_every_call(&report->run, job)) {
-            find_imbalance(report, job);
+
             blame_add_findings(report, job);
         }
         for (size_t i = 0; i < LENGTH(mistakes); i++)

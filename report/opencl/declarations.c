@@ -171,10 +171,27 @@ static void fill(void *state)
     opencl_end(opencl);
 }
 
+static const struct rule rules[] = {
+    {"failed_build", .fix = FIX_ERROR},
+    {"failed_call", FIX_ERROR, .yields_to_libraries = true},
+    {"leak", FIX_ERROR, .yields_to_libraries = true},
+    {"needless_finish", FIX_NO_WAIT, .least_share = 0.01},
+    {"needless_blocking", FIX_NO_WAIT, .least_share = 0.01},
+    {"idle_device", FIX_OVERLAP, .blames_path = true, .least_share = 0.02},
+    {"tiny_transfers", .fix = FIX_REMOVE_COST},
+    {"large_transfers", FIX_REMOVE_COST, .least_share = 0.1},
+    {"repeated_allocation", FIX_REMOVE_COST, .least_share = 0.02},
+    {"repeated_build", .fix = FIX_REMOVE_COST},
+    {"slow_build", .fix = FIX_REMOVE_COST},
+    {"work_group_size", .fix = FIX_REMOVE_COST},
+    {0},
+};
+
 const struct topic opencl_topic = {
     tables,
     opencl_begin,
     .fill = fill,
+    .rules = rules,
     .summary = opencl_summary,
     .pictures = opencl_pictures,
     .tracks = &opencl_tracks,

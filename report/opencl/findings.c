@@ -5,6 +5,8 @@
 
 #define SLOW_BUILDS_NS 2000000000
 #define SLOW_BUILDS_PERCENT 10 /* of the process's life */
+#define MANY_BUILDS 4
+#define MUCH_ALLOCATED (1LL << 30)
 #define LOG_LINES 3
 #define LOG_LINE_WIDTH 200
 #define PATTERN_TIMES 10
@@ -27,10 +29,11 @@ void advise(struct opencl_process *process, const char *rule, char *subject, int
             char *message, const struct call_site *call_site, const char *evidence)
 {
     const char *site = call_site ? call_site->site : NULL;
-    char *whole OWNED = site ? format("%s; %s in %s", message, call_site->function, site) : NULL;
+    char *cause OWNED = site ? format("%s in %s", call_site->function, site) : NULL;
+    char *whole OWNED = cause ? format("%s; %s", message, cause) : NULL;
     finding_add(process->opencl->report,
                 &(struct finding){process->analysis.process->number, rule, subject, cost_ns,
-                                  whole ? whole : message, site, evidence});
+                                  whole ? whole : message, site, evidence, cause});
     free(subject);
     free(message);
 }
@@ -102,7 +105,8 @@ static void advise_on_builds(struct opencl_process *process, const struct call_s
 {
     const struct cost *failed = &call_site->costs[FAILED_BUILDS],
                       *first = &call_site->costs[FIRST_BUILDS],
-                      *repeated = &call_site->costs[REPEATED_BUILDS];
+                      *repeated = &call_site->costs[REPEATED_BUILDS],
+                      *binary = &call_site->costs[BINARY_BUILDS];
     if (failed->count)
         advise(process, "failed_build",
                format("%s failed for %s", counted(failed->count, "build", "builds").text,
@@ -115,8 +119,19 @@ static void advise_on_builds(struct opencl_process *process, const struct call_s
                repeated->cost_ns,
                format("Keep the cl_program, as the source, options and device were the same"),
                call_site, "builds");
-    if (first->cost_ns >= SLOW_BUILDS_NS &&
-        first->cost_ns >= process->wall_ns / 100 * SLOW_BUILDS_PERCENT)
+    if (binary->count >= MANY_BUILDS)
+        advise(process, "repeated_build",
+               format("%s from binaries", counted(binary->count, "build", "builds").text),
+               binary->cost_ns - binary->cost_ns / binary->count,
+               format("If they are of the same program, keep the cl_program"), call_site, "builds");
+    if (first->count >= MANY_BUILDS && first->cost_ns >= process->wall_ns / 4)
+        advise(process, "repeated_build",
+               format("%s of different sources", counted(first->count, "build", "builds").text),
+               first->cost_ns - first->cost_ns / first->count,
+               format("If they differ only in a constant, build once and pass it as an argument"),
+               call_site, "builds");
+    else if (first->cost_ns >= SLOW_BUILDS_NS &&
+             first->cost_ns >= process->wall_ns / 100 * SLOW_BUILDS_PERCENT)
         advise(
             process, "slow_build",
             format("%s from source", counted(first->count, "build", "builds").text), first->cost_ns,
@@ -154,7 +169,8 @@ static void advise_on_waits(struct opencl_process *process, const struct call_si
         advise(process, "needless_blocking",
                format("%s blocking calls with more to enqueue", brief_count(blocking->count).text),
                blocking->cost_ns,
-               format("Pass CL_FALSE, and leave the host's memory alone until the next wait"),
+               format("Pass CL_FALSE, but only if the host does not read or change that memory "
+                      "until its next wait"),
                call_site, "transfers");
     if (is_frequent(tiny, MANY_TRANSFERS))
         advise(process, "tiny_transfers",
@@ -206,8 +222,40 @@ void advise_on_idle_gpus(struct opencl *opencl)
                    row_text(row, 1), site ? "; launched in " : "", site ? site : "");
         finding_add(opencl->report,
                     &(struct finding){row_integer(row, 0), "idle_gpu", subject, row_integer(row, 3),
-                                      message, site, "devices"});
+                                      message, site, .evidence = "devices"});
     }
+}
+
+/* ---- Allocations and large transfers ---- */
+
+static void advise_on_memory(struct opencl_process *process, const struct call_site *call_site)
+{
+    const struct cost *made = &call_site->costs[ALLOCATIONS],
+                      *large = &call_site->costs[LARGE_TRANSFERS];
+    /* A driver that allocates lazily pays in the kernels, where the time cannot be told apart. */
+    bool is_cheap_but_large =
+        made->bytes >= MUCH_ALLOCATED && made->cost_ns < process->wall_ns / 50;
+    if (process->analysis.has_all_calls && made->count >= PATTERN_TIMES &&
+        call_site->most_alive * 4 <= made->count)
+        advise(
+            process, "repeated_allocation",
+            format("%s of %s in all, made and released",
+                   counted(made->count, "buffer", "buffers").text,
+                   brief_bytes((double)made->bytes).text),
+            is_cheap_but_large
+                ? UNKNOWN
+                : made->cost_ns - made->cost_ns / made->count * call_site->most_alive,
+            format(
+                "Keep the buffers, or take them from a pool, and copy again only what has changed"),
+            call_site, "calls");
+    if (large->count >= PATTERN_TIMES)
+        advise(process, "large_transfers",
+               format("%s of %s each", counted(large->count, "transfer", "transfers").text,
+                      brief_bytes((double)large->bytes / (double)large->count).text),
+               large->cost_ns,
+               format("If only a part is needed each time, move that part, or keep the data on the "
+                      "device; The saving is the most that this may gain"),
+               call_site, "transfers");
 }
 
 /* ---- Leaks ---- */
@@ -258,6 +306,8 @@ void add_opencl_findings(struct opencl_process *process)
         advise_on_builds(process, entry->value);
     EACH (entry, process->analysis.call_sites)
         advise_on_waits(process, entry->value);
+    EACH (entry, process->analysis.call_sites)
+        advise_on_memory(process, entry->value);
     /* Commands that were not recorded would look like idle time. */
     EACH (device, process->analysis.devices)
         if (process->analysis.has_all_commands)

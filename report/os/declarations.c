@@ -67,5 +67,10 @@ static const struct table tables[] = {
     {0},
 };
 
-const struct topic os_topic = {tables, .fill = add_os_rows, .finish = add_os_findings,
-                               .summary = os_summary, .pictures = os_pictures};
+static const struct rule rules[] = {
+    {"small_io", .fix = FIX_REMOVE_COST},
+    {0},
+};
+
+const struct topic os_topic = {tables,         .fill = add_os_rows,   .finish = add_os_findings,
+                               .rules = rules, .summary = os_summary, .pictures = os_pictures};

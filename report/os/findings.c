@@ -33,8 +33,9 @@ static void add_small_io(struct report *report)
             "%s calls%s%s moved %s each; read or write more at a time, or flush less often",
             brief_count(row_integer(row, 3)).text, site ? ", foremost at " : "", site ? site : "",
             brief_bytes(sqlite3_column_double(row, 4) / sqlite3_column_double(row, 3)).text);
-        finding_add(report, &(struct finding){row_integer(row, 0), "small_io", row_text(row, 1),
-                                              row_integer(row, 2), message, site, "io"});
+        finding_add(report,
+                    &(struct finding){row_integer(row, 0), "small_io", row_text(row, 1),
+                                      row_integer(row, 2), message, site, .evidence = "io"});
     }
 }
 
@@ -55,7 +56,7 @@ static void add_leaks(struct report *report)
             "%s of its %s blocks were never freed; free them, unless they are needed to the end",
             brief_count(row_integer(row, 3)).text, brief_count(row_integer(row, 4)).text);
         finding_add(report, &(struct finding){row_integer(row, 0), "leak", subject, UNKNOWN,
-                                              message, site, "memory"});
+                                              message, site, .evidence = "memory"});
     }
 }
 

@@ -41,12 +41,17 @@ static const struct table tables[] = {
     {0},
 };
 
+static const struct rule rules[] = {
+    {"lock_order", .fix = FIX_ERROR},
+    {"lock_contention", FIX_NO_WAIT,
+     "SELECT DISTINCT s.site FROM f JOIN lock_parts p ON (p.process, p.lock) = (f.process, "
+     "f.subject)"
+     " JOIN sites s ON (s.process, s.site_id) = (p.process, p.site_id)",
+     .is_wait = true, .blames_path = true},
+    {0},
+};
+
 const struct topic threads_topic = {
-    tables,
-    locks_begin,
-    {lock_facts, .take = locks_take},
-    locks_fill,
-    locks_finish,
-    .summary = threads_summary,
-    .pictures = threads_pictures,
+    tables,       locks_begin,    {lock_facts, .take = locks_take}, locks_fill,
+    locks_finish, .rules = rules, .summary = threads_summary,       .pictures = threads_pictures,
 };

@@ -48,7 +48,7 @@ void add_lock_contention(struct report *report)
         describe_contention(&message, row);
         finding_add(report, &(struct finding){row_integer(row, PROCESS), "lock_contention", subject,
                                               row_integer(row, WAIT), text_string(&message), site,
-                                              "locks"});
+                                              .evidence = "locks"});
         text_free(&message);
     }
 }
@@ -78,8 +78,9 @@ void add_inversion(struct report *report, const struct process *process,
     }
     text_printf(&message, "%sthis can deadlock: take them in one order",
                 inversion->doubtful ? "unless other locks reused these addresses, " : "");
-    finding_add(report, &(struct finding){process->number, "lock_order", text_string(&subject),
-                                          UNKNOWN, text_string(&message), site, "findings"});
+    finding_add(report,
+                &(struct finding){process->number, "lock_order", text_string(&subject), UNKNOWN,
+                                  text_string(&message), site, .evidence = "findings"});
     text_free(&subject);
     text_free(&message);
 }

@@ -35,11 +35,17 @@ static const struct table tables[] = {
     {0},
 };
 
+static const struct rule rules[] = {
+    {"unbalanced_region", .fix = FIX_ERROR},
+    {0},
+};
+
 const struct topic user_topic = {
     .tables = tables,
     .begin = regions_begin,
     .fill = regions_fill,
     .finish = regions_add_findings,
+    .rules = rules,
     .summary = user_summary,
     .pictures = user_pictures,
     .tracks = &user_tracks,

@@ -8,7 +8,7 @@ static void add(struct report *report, sqlite3_stmt *row, const char *subject, c
     const struct process *process = report->run.processes.items[row_integer(row, 0) - 1];
     if (process_saw_every_call(process, CATEGORY_USER))
         finding_add(report, &(struct finding){row_integer(row, 0), RULE, subject, UNKNOWN, message,
-                                              row_text(row, 1), "regions"});
+                                              row_text(row, 1), .evidence = "regions"});
 }
 
 static char *times(int64_t count)

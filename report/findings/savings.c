@@ -1,0 +1,309 @@
+/*
+ * What each finding's fix would save, by replay. The fixes are accepted one by one, and a finding
+ * that has nothing left to save after one of them is a symptom of that one.
+ *
+ * Every fix is weighed on top of one that frees the CPUs, which keeps the load of other programs
+ * out of its saving.
+ */
+#include "report/findings/findings.h"
+
+#include "report/path/path.h"
+
+#define MAX_WEIGHED 24 /* findings, the costliest first; the savings of the rest are unknown */
+#define MAX_ROUNDS 3
+#define MAX_SYMPTOMS 2
+#define NOTHING_LEFT 0.01 /* of the run */
+#define MUCH_LEFT 0.25    /* of its saving alone */
+
+struct weighed {
+    struct weighing *weighing;
+    struct advice *advice;
+    int64_t left_ns; /* its saving after the accepted fixes */
+    size_t symptoms;
+    bool is_accepted;
+};
+
+struct weighing {
+    struct path_model *model;
+    struct weighed items[MAX_WEIGHED];
+    size_t count;
+};
+
+/* A rank's waits are fixed in its whole job. */
+static bool has_process(const struct path_model *model, const struct advice *advice,
+                        const struct process *process)
+{
+    if (!process || advice->processes.count == 0 || map_get(&advice->processes, process->number))
+        return process != NULL;
+    EACH_SLOT (slot, advice->processes)
+        if (advice->rule->blames_path && process->rank != UNKNOWN &&
+            model->report->run.processes.items[slot->key - 1]->job == process->job)
+            return true;
+    return false;
+}
+
+static bool is_at_site(const struct path_model *model, const struct advice *advice,
+                       const struct activity *activity)
+{
+    const char *site = model->labels[activity->id].call_site;
+    return site && map_get(&advice->sites, (uintptr_t)site) &&
+           has_process(model, advice, activity->key.process);
+}
+
+static void apply_fix(const struct path_model *model, const struct advice *advice,
+                      const struct activity *activity, struct effect *effect)
+{
+    const struct activity_key *key = &activity->key;
+    const bool is_host_call = key->site && key->name;
+    if (advice->rule->fix == FIX_REMOVE_COST && is_at_site(model, advice, activity)) {
+        effect->scale *= advice->scale;
+    } else if (advice->rule->fix == FIX_NO_WAIT && is_host_call &&
+               is_at_site(model, advice, activity)) {
+        effect->never_waits = true;
+        effect->scale *= key->kind == ACTIVITY_NETWORK;
+    } else if (advice->rule->fix == FIX_OVERLAP && has_process(model, advice, key->process)) {
+        effect->scale *= key->kind != ACTIVITY_KERNEL && key->kind != ACTIVITY_TRANSFER;
+    }
+}
+
+static void apply(void *context, const struct activity *activity, struct effect *effect)
+{
+    const struct weighed *own = context;
+    const struct weighing *weighing = own->weighing;
+    if (activity->key.kind == ACTIVITY_CPU_WAIT)
+        effect->scale = 0;
+    for (const struct weighed *other = weighing->items; other < weighing->items + weighing->count;
+         other++)
+        if (other == own || other->is_accepted)
+            apply_fix(weighing->model, other->advice, activity, effect);
+}
+
+static unsigned balances_of(const struct weighed *weighed)
+{
+    const struct advice *advice = weighed->advice;
+    if (advice && advice->rule->fix == FIX_BALANCE)
+        EACH_SLOT (slot, advice->processes)
+            return weighed->weighing->model->report->run.processes.items[slot->key - 1]->rank ==
+                           UNKNOWN
+                       ? BALANCE_THREADS
+                       : BALANCE_RANKS;
+    return 0;
+}
+
+static bool is_open(const struct weighed *weighed)
+{
+    return !weighed->is_accepted && !weighed->advice->is_dropped;
+}
+
+/* Sets `left_ns` of those that are open. False if the replay failed. */
+static bool weigh(struct weighing *weighing)
+{
+    struct weighed none = {.weighing = weighing};
+    struct change changes[MAX_WEIGHED + 1] = {{apply, .context = &none}};
+    size_t count = 1;
+    for (size_t i = 0; i < weighing->count; i++)
+        changes[0].balances |=
+            weighing->items[i].is_accepted ? balances_of(&weighing->items[i]) : 0;
+    for (size_t i = 0; i < weighing->count; i++)
+        if (is_open(&weighing->items[i]))
+            changes[count++] =
+                (struct change){apply, &weighing->items[i],
+                                .balances = changes[0].balances | balances_of(&weighing->items[i])};
+    if (graph_replay(&weighing->model->graph, changes, count))
+        return false;
+    for (size_t i = 1; i < count; i++) {
+        struct weighed *weighed = changes[i].context;
+        int64_t left_ns = weighed->advice->rule->fix == FIX_FREE_CPUS
+                              ? weighing->model->graph.end_ns - changes[0].predicted_ns
+                              : changes[0].predicted_ns - changes[i].predicted_ns;
+        weighed->left_ns = left_ns > 0 ? left_ns : 0;
+    }
+    return true;
+}
+
+static double share_of(const struct weighed *weighed, int64_t time_ns)
+{
+    return (double)time_ns / (double)weighed->weighing->model->wall_ns;
+}
+
+/* ---- Symptoms ---- */
+
+static void make_symptom(struct weighed *cause, struct weighed *symptom)
+{
+    struct advice *advice = symptom->advice;
+    struct span rest = span_of(text_string(&advice->message)), first = {"", 0};
+    advice->is_dropped = true;
+    if (cause->symptoms++ >= MAX_SYMPTOMS)
+        return;
+    span_next(&rest, ";", &first);
+    text_printf(&cause->advice->message, "; symptom: %s: %s, %.*s", advice->rule->name,
+                advice->subject, (int)first.size, first.data);
+}
+
+static bool may_explain(const struct weighed *cause, const struct weighed *other)
+{
+    const struct path_model *model = cause->weighing->model;
+    bool meet = cause->advice->rule->fix == FIX_FREE_CPUS || other->advice->processes.count == 0;
+    EACH_SLOT (slot, cause->advice->processes)
+        meet |=
+            has_process(model, other->advice, model->report->run.processes.items[slot->key - 1]);
+    return meet || cause->advice->processes.count == 0;
+}
+
+/* Waits that would save nothing by themselves are explained by what made the threads wait. */
+static void find_symptoms(struct weighed *cause)
+{
+    struct weighing *weighing = cause->weighing;
+    for (struct weighed *other = weighing->items; other < weighing->items + weighing->count;
+         other++) {
+        const struct advice *advice = other->advice;
+        if (!is_open(other) || !may_explain(cause, other))
+            continue;
+        bool had_saving = share_of(other, advice->saving_ns) >= NOTHING_LEFT;
+        bool has_left =
+            had_saving && (double)other->left_ns >= MUCH_LEFT * (double)advice->saving_ns;
+        if (had_saving ? !has_left : cause->advice->rule->explains_waits && advice->rule->is_wait)
+            make_symptom(cause, other);
+    }
+}
+
+/* Those that explain waits go first, and then the largest saving. */
+static struct weighed *best_of(struct weighing *weighing)
+{
+    struct weighed *best = NULL;
+    for (struct weighed *weighed = weighing->items; weighed < weighing->items + weighing->count;
+         weighed++) {
+        const struct rule *rule = weighed->advice->rule;
+        if (!is_open(weighed) || rule->fix == FIX_FREE_CPUS ||
+            share_of(weighed, weighed->left_ns) < WORTH_SHOWING)
+            continue;
+        if (!best || (rule->explains_waits != best->advice->rule->explains_waits
+                          ? rule->explains_waits
+                          : weighed->left_ns > best->left_ns))
+            best = weighed;
+    }
+    return best;
+}
+
+/* Whether a replay could show more symptoms. */
+static bool has_open_saving(const struct weighing *weighing)
+{
+    for (const struct weighed *weighed = weighing->items;
+         weighed < weighing->items + weighing->count; weighed++)
+        if (is_open(weighed) && weighed->advice->rule->fix != FIX_FREE_CPUS &&
+            share_of(weighed, weighed->left_ns) >= NOTHING_LEFT)
+            return true;
+    return false;
+}
+
+static void merge_symptoms(struct weighing *weighing)
+{
+    struct weighed *crowding = NULL;
+    for (struct weighed *weighed = weighing->items; weighed < weighing->items + weighing->count;
+         weighed++) {
+        const struct rule *rule = weighed->advice->rule;
+        if (rule->fix == FIX_FREE_CPUS) {
+            crowding =
+                share_of(weighed, weighed->advice->saving_ns) >= WORTH_SHOWING ? weighed : crowding;
+            weighed->is_accepted = true;
+        }
+        if (rule->explains_waits && share_of(weighed, weighed->left_ns) < rule->least_share)
+            weighed->advice->is_dropped = true;
+    }
+    struct weighed *best;
+    for (int round = 0; round < MAX_ROUNDS && (best = best_of(weighing)); round++) {
+        best->is_accepted = true;
+        if (has_open_saving(weighing) && !weigh(weighing))
+            return;
+        find_symptoms(best);
+    }
+    if (crowding && path_is_doubtful(weighing->model))
+        for (struct weighed *other = weighing->items; other < weighing->items + weighing->count;
+             other++)
+            if (is_open(other) && other->advice->rule->is_wait &&
+                share_of(other, other->advice->saving_ns) < WORTH_SHOWING)
+                make_symptom(crowding, other);
+}
+
+/* ---- Causes ---- */
+
+static bool is_waited_for(const void *context, const struct activity *activity)
+{
+    const struct weighed *weighed = context;
+    const struct path_model *model = weighed->weighing->model;
+    const struct activity_key *key = &activity->key;
+    if (key->kind == ACTIVITY_CPU_WAIT || key->kind == ACTIVITY_NETWORK ||
+        !has_process(model, weighed->advice, key->process))
+        return false;
+    if (!weighed->advice->rule->sites)
+        return key->kind != ACTIVITY_CALL || !key->site ||
+               key->site->function->category != CATEGORY_MPI;
+    /* For a lock, it is what was done while holding it. */
+    const char *taken_at = key->lock ? symbols_site(model->report->symbols, key->lock) : NULL;
+    return taken_at && map_get(&weighed->advice->sites,
+                               (uintptr_t)graph_text(&weighed->weighing->model->graph, taken_at));
+}
+
+static void find_cause(const struct weighed *weighed)
+{
+    const struct path_model *model = weighed->weighing->model;
+    struct advice *advice = weighed->advice;
+    path_rows rows = path_rows_of(model, false, is_waited_for, weighed);
+    const struct path_row *row = rows.items;
+    if (rows.count > 0 && row->path_ns * 4 >= (double)advice->saving_ns && row->path_ns > 0) {
+        advice->cause = pool_adopt(&model->report->pool, describe_row(row->kind, &row->label));
+        text_printf(&advice->message, "; %s goes to %s",
+                    advice->rule->sites ? "the time with it held" : "the time meanwhile",
+                    advice->cause);
+    }
+    path_rows_free(&rows);
+}
+
+/* ---- All together ---- */
+
+/* False where the graph does not have the time that the finding is about. */
+static bool prepare(const struct path_model *model, struct advice *advice)
+{
+    const enum fix fix = advice->rule->fix;
+    double total_ns = 0;
+    bool found = false;
+    if (fix == FIX_UNKNOWN || fix == FIX_ERROR ||
+        (fix == FIX_REMOVE_COST && advice->cost_ns == UNKNOWN))
+        return false;
+    if (fix != FIX_REMOVE_COST && fix != FIX_NO_WAIT)
+        return true;
+    EACH (activity, model->graph.activities) {
+        if (is_at_site(model, advice, *activity)) {
+            found = true;
+            total_ns += (*activity)->total_ns;
+        }
+    }
+    advice->scale = total_ns > (double)advice->cost_ns ? 1 - (double)advice->cost_ns / total_ns : 0;
+    return found && (fix == FIX_NO_WAIT || 2 * total_ns >= (double)advice->cost_ns);
+}
+
+void find_savings(struct path_model *model, advice_list *list)
+{
+    struct weighing weighing = {.model = model};
+    EACH (advice, *list)
+        if (weighing.count < MAX_WEIGHED && model->wall_ns > 0 && prepare(model, advice))
+            weighing.items[weighing.count++] = (struct weighed){&weighing, .advice = advice};
+    if (weighing.count == 0 || !weigh(&weighing))
+        return;
+    for (struct weighed *weighed = weighing.items; weighed < weighing.items + weighing.count;
+         weighed++) {
+        struct advice *advice = weighed->advice;
+        /* Without the switches, the graph lacks the time that spinning ranks were preempted. */
+        bool is_understated = advice->rule->fix == FIX_FREE_CPUS && !model->graph.has_switches &&
+                              advice->cost_ns > weighed->left_ns &&
+                              advice->cost_ns < model->wall_ns && advice->processes.count == 0;
+        advice->saving_ns = is_understated ? advice->cost_ns : weighed->left_ns;
+        if (advice->rule->blames_path && share_of(weighed, weighed->left_ns) >= NOTHING_LEFT)
+            find_cause(weighed);
+    }
+    merge_symptoms(&weighing);
+    for (struct weighed *weighed = weighing.items; weighed < weighing.items + weighing.count;
+         weighed++)
+        weighed->advice->is_dropped |=
+            share_of(weighed, weighed->advice->saving_ns) < weighed->advice->rule->least_share;
+}

@@ -1,0 +1,91 @@
+/* The topic of the critical path, and the graph that it keeps for predictions. */
+#ifndef CALLTAP_REPORT_PATH_PATH_H
+#define CALLTAP_REPORT_PATH_PATH_H
+
+#include "analysis/path/path.h"
+#include "report/database/topic.h"
+
+/* What an activity is called. Equal texts have the same pointer. Each may be NULL. */
+struct label {
+    const char *name, *site; /* as in `path` */
+    const char *function;    /* the user's, in or from which it happened */
+    const char *callee;      /* the library's function that own code was in */
+    const char *call_site;   /* as the other tables have it */
+};
+
+struct path_model {
+    struct report *report;
+    struct graph graph;
+    struct label *labels; /* by the activity's id */
+    int64_t wall_ns;      /* of the selected time */
+    bool has_gaps;        /* in that time, recording was off or the trace is damaged */
+    double cpu_wait_ns;   /* on the path */
+};
+
+/* ---- model.c ---- */
+
+/* `wanted` is as in a graph_request. NULL, with a negative errno in `error`, if it cannot be made.
+ */
+struct path_model *path_model_new(struct report *report, const char *wanted, int *error);
+void path_model_free(struct path_model *model);
+
+extern const char *const activity_kind_names[];
+
+/* Whether threads waited so long for a CPU that they would compete after a change too. */
+bool path_is_doubtful(const struct path_model *model);
+
+/* ---- rows.c ---- */
+
+/* The activities that have one kind and name, and for calls one site. */
+struct path_row {
+    const struct process *process; /* NULL where the rows are not by process */
+    enum activity_kind kind;
+    struct label label; /* with the site and the callee that took most of the time */
+    double path_ns, total_ns;
+    VECTOR(const struct activity *) activities;
+};
+
+typedef VECTOR(struct path_row) path_rows;
+
+/* The rows of the activities that `has` chooses, or of all for NULL; longest on the path first. */
+path_rows path_rows_of(const struct path_model *model, bool by_process,
+                       bool (*has)(const void *context, const struct activity *activity),
+                       const void *context);
+void path_rows_free(path_rows *rows);
+
+/* Such as "solve (cg.c:51)", "kernel stencil" or "fsync in commit (io.c:31)". The caller frees it.
+ */
+char *describe_row(enum activity_kind kind, const struct label *label);
+
+/* ---- findings.c ---- */
+
+void add_path_findings(struct path_model *model);
+extern const struct rule path_rules[];
+
+/* ---- prediction.c ---- */
+
+struct speed_up {
+    const char *patterns;
+    double factor;
+};
+
+struct prediction {
+    VECTOR(struct speed_up) speed_ups;
+    bool balanced, ideal_network;
+    int64_t wall_ns, predicted_ns; /* the results */
+    bool is_doubtful;
+};
+
+/* 0, or -1 after a message. */
+int report_predict(struct report *report, struct prediction *prediction);
+
+/* ---- summary.c ---- */
+
+/* The ranks or the program that have the row on the path, for the caller to free; or NULL. */
+char *describe_owners(const struct path_model *model, const struct path_row *row);
+
+/* Fills path_summary, for the summary to read. */
+void add_path_summary(struct path_model *model);
+extern const struct summary_part path_summary[];
+
+#endif

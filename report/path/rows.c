@@ -1,0 +1,87 @@
+/* Activities, summed into the rows that the user reads. */
+#include "report/path/path.h"
+
+/* The text that most of the row's time has, if that is at least `share` of it. */
+static const char *heaviest_text(const struct path_model *model, const struct path_row *row,
+                                 size_t offset, double share)
+{
+    struct map weights = {0};
+    const char *heaviest = NULL;
+    double most = -1;
+    EACH (activity, row->activities) {
+        const char *text =
+            *(const char *const *)((const char *)&model->labels[(*activity)->id] + offset);
+        double *weight = map_value(&weights, (uintptr_t)text, sizeof *weight);
+        *weight += (*activity)->path_ns;
+        if (*weight > most) {
+            most = *weight;
+            heaviest = text;
+        }
+    }
+    map_clear(&weights, free);
+    return most >= share * row->path_ns ? heaviest : NULL;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct path_row *a = left, *b = right;
+    return a->path_ns != b->path_ns
+               ? COMPARE(b->path_ns, a->path_ns)
+               : COMPARE(a->activities.items[0]->id, b->activities.items[0]->id);
+}
+
+path_rows path_rows_of(const struct path_model *model, bool by_process,
+                       bool (*has)(const void *context, const struct activity *activity),
+                       const void *context)
+{
+    path_rows rows = {0};
+    struct dictionary indexes = {0};
+    EACH (item, model->graph.activities) {
+        const struct activity *activity = *item;
+        const enum activity_kind kind = activity->key.kind;
+        struct label label =
+            kind == ACTIVITY_CPU_WAIT ? (struct label){0} : model->labels[activity->id];
+        if (activity->parts.count > 0 || (has && !has(context, activity)))
+            continue;
+        const struct process *process = by_process ? activity->key.process : NULL;
+        const char *where = kind == ACTIVITY_CODE || kind == ACTIVITY_KERNEL ? NULL
+                            : label.name                                     ? label.site
+                                                                             : label.function;
+        const uintptr_t key[] = {(uintptr_t)process, kind, (uintptr_t)label.name, (uintptr_t)where};
+        size_t index = dictionary_index(&indexes, KEY_OF(key));
+        if (index == rows.count)
+            *PUSH(rows) = (struct path_row){process, kind, .label = label};
+        rows.items[index].path_ns += activity->path_ns;
+        rows.items[index].total_ns += activity->total_ns;
+        *PUSH(rows.items[index].activities) = activity;
+    }
+    dictionary_clear(&indexes, NULL);
+    EACH (row, rows) {
+        if (row->kind == ACTIVITY_CPU_WAIT || row->path_ns == 0)
+            continue;
+        row->label.site = heaviest_text(model, row, offsetof(struct label, site), 0);
+        row->label.callee = heaviest_text(model, row, offsetof(struct label, callee), 0.5);
+    }
+    SORT(rows, compare_rows);
+    return rows;
+}
+
+void path_rows_free(path_rows *rows)
+{
+    EACH (row, *rows)
+        free(row->activities.items);
+    free(rows->items);
+}
+
+char *describe_row(enum activity_kind kind, const struct label *label)
+{
+    const char *name = label->name, *site = label->site;
+    if (kind == ACTIVITY_CPU_WAIT)
+        return format("waiting for a CPU");
+    if (kind == ACTIVITY_KERNEL)
+        return format("kernel %s", name);
+    if (kind != ACTIVITY_CODE)
+        return format("%s%s%s", name ? name : "off the CPU", site ? " in " : "", site ? site : "");
+    const char *own = name && name == label->function && site ? site : name ? name : "own code";
+    return label->callee ? format("%s in %s", label->callee, own) : format("%s", own);
+}
