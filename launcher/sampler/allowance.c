@@ -9,8 +9,9 @@
 #define HOST_BUFFER_BYTES (256 << 20)
 #define FEWEST_SHARES 4 /* of a user's locked memory, for launchers that know of no others */
 
-#define SWITCH_PRICE_NS 250000     /* 4,000 a second */
-#define LARGEST_DEBT_NS 1000000000 /* so a burst of 4,000 is recorded whole */
+#define SWITCH_PRICE_NS 250000      /* 4,000 a second */
+#define STOPPING_DEBT_NS 1000000000 /* so a burst of 4,000 is recorded whole */
+#define LARGEST_DEBT_NS 2000000000  /* a short storm must not hide much of what follows */
 #define RESUMING_DEBT_NS 750000000
 
 /* As in `mpirun calltap profile`. */
@@ -47,9 +48,12 @@ void allowance_spend(struct switch_allowance *allowance, uint64_t switches, uint
     if (allowance->paid_until_ns < now_ns)
         allowance->paid_until_ns = now_ns;
     allowance->paid_until_ns += switches * SWITCH_PRICE_NS;
+    if (allowance->paid_until_ns > now_ns + LARGEST_DEBT_NS)
+        allowance->paid_until_ns = now_ns + LARGEST_DEBT_NS;
 }
 
 bool allowance_permits(const struct switch_allowance *allowance, bool is_recording, uint64_t now_ns)
 {
-    return allowance->paid_until_ns <= now_ns + (is_recording ? LARGEST_DEBT_NS : RESUMING_DEBT_NS);
+    return allowance->paid_until_ns <=
+           now_ns + (is_recording ? STOPPING_DEBT_NS : RESUMING_DEBT_NS);
 }

@@ -41,7 +41,7 @@ def dump(build):
 
 
 def test_profile_samples_with_stacks_and_leaves_the_calls_without(split):
-    said = profile(split, 200, "threads").stderr
+    said = profile(split, 400, "threads").stderr
     assert hottest_stack().endswith(";rounds;sixty") and table("call_stacks") == []
     assert table("lines")[0]["line"] == line_of("split.c", "the hot line")
     assert "nothing lost" in said and "HOTTEST" not in said
@@ -90,7 +90,7 @@ def test_launchers_share_a_users_locked_memory(split, public):
         pytest.skip("perf events are forbidden to other users than root")
 
     def start(left):
-        with running(*user, "profile", "-o", public / f"run{left}", public / "split", 50,
+        with running(*user, "profile", "-o", public / f"run{left}", public / "split", 100,
                      "wait") as process:
             assert process.stdout.readline() == "ready\n"
             if left > 1:
