@@ -110,6 +110,9 @@ int main(int count, char **words)
         pthread_create(&named, NULL, compress_blocks, "checksums");
         join_all(threads);
         pthread_join(named, NULL);
+    } else if (strcmp(name, "nap") == 0) {
+        burn(50);
+        nap(NULL);
     } else if (strcmp(name, "gate") == 0) {
         pthread_mutex_lock(&gate);
         start_all(threads, pass_gate);

@@ -114,6 +114,17 @@ def test_a_time_filter_counts_the_part_of_a_call_that_is_inside(shapes, first, l
     assert (join in table("events", "--time-filter", window)) == (first < 0)
 
 
+@pytest.mark.parametrize("agents", [[], ["--trace", "wait,pthread,os"]], ids=["default", "os"])
+def test_a_sleep_is_blocked_time_and_no_call(shapes, agents):
+    collect(*agents, shapes, "nap")
+    text = summary()
+    rows = part(text, "MAIN THREAD")
+    (wall_ns,), = query("SELECT end_ns - start_ns FROM processes")
+    assert times(rows["blocked"])[0] >= 3e8 and rows["blocked"].endswith("mostly in usleep")
+    assert sum(times(line)[0] for line in rows.values()) == pytest.approx(wall_ns, rel=0.03)
+    assert "COSTLIEST CALLS" not in text or "usleep" not in part(text, "COSTLIEST CALLS")
+
+
 def test_waiting_in_finalize_is_not_called_time_in_mpi(late):
     collect(*late, 1)
     rows, ranks = part(summary(), "MAIN THREAD"), table("ranks")
