@@ -3,6 +3,7 @@
 #include "preload/modules.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -32,6 +33,16 @@ static void write_pipes(struct entry *entry)
                      file_status(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino : 0);
 }
 
+static void write_cpus(struct entry *entry)
+{
+    cpu_set_t cpus;
+    int first = 0, count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0;
+    while (count > 0 && !CPU_ISSET(first, &cpus))
+        first++;
+    entry_number(entry, (uint64_t)count);
+    entry_number(entry, (uint64_t)first);
+}
+
 static void write_start(void)
 {
     static char command[MAX_COMMAND];
@@ -49,6 +60,7 @@ static void write_start(void)
         entry_bytes(&entry, command, size > 0 ? (size_t)size : 0);
     }
     write_pipes(&entry);
+    write_cpus(&entry);
     journal_write(&entry);
     if (runtime.bad_setting) {
         snprintf(command, sizeof command, "%s has a bad value, and was ignored",

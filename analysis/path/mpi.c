@@ -43,7 +43,7 @@ struct mpi_state {
     struct map groups;   /* by its own ids of communicators */
     struct map channels; /* to it, by sender */
     struct map requests;
-    bool may_lack_receives;
+    bool may_lack_receives, awaits_recording;
     /* Its latest entries into calls that move the data of a large message. */
     struct point *receiving, *completing;
     int64_t receives, wildcards; /* in the current phase */
@@ -95,6 +95,7 @@ static void add_rank(struct builder *builder, struct process_state *state)
     const struct process *process = state->process;
     struct mpi_state *mpi = state->mpi = allocate(sizeof *mpi);
     mpi->world = join_group(builder->mpi, process->job, 0);
+    mpi->awaits_recording = builder->request->run->was_paused;
     mpi->may_lack_receives =
         builder->request->run->was_paused || builder->request->run->damage.count > 0 ||
         process->omitted[OMITTED_FACT] || !process_saw_every_call(process, CATEGORY_MPI);
@@ -297,6 +298,11 @@ static void enter(struct builder *builder, struct thread_line *thread)
     struct line *line = &thread->line;
     struct mpi_state *mpi = mpi_of(builder, thread);
     struct point *entry = NULL;
+    /* Until its first recorded call, a rank may have been waiting in one that was not. */
+    if (mpi && mpi->awaits_recording && line->now_ns >= lines->graph->window.from_ns) {
+        line_arrive(lines, line, NULL);
+        mpi->awaits_recording = false;
+    }
     if (is_fruitless_poll(&thread->call)) {
         line->current =
             call_activity(lines, line, ACTIVITY_NETWORK, thread->call.name, thread->call.site);

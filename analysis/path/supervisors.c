@@ -4,10 +4,12 @@
  * dependent has ended, all of them are taken to have waited for that.
  */
 #include "analysis/path/builder.h"
+#include "analysis/path/capacity.h"
 
-#define BUSY 0.25             /* of its life */
-#define BUSY_WITH_RANKS 0.75  /* starting a short job is much of a launcher's */
-#define SOON_AFTER 0.25       /* of the time that it had children */
+#define MERELY_REAPING_NS 50000000
+#define BUSY 0.25            /* of its life */
+#define BUSY_WITH_RANKS 0.75 /* starting a short job is much of a launcher's */
+#define SOON_AFTER 0.25      /* of the time that it had children */
 
 static struct process_state *latest_row(struct process_state *state)
 {
@@ -24,24 +26,22 @@ static bool is_rank(const struct process_state *state)
 void supervisors_add(struct process_state *state)
 {
     if (is_rank(state))
-        for (struct process_state *above = latest_row(state->parent); above; above = latest_row(above->parent))
+        for (struct process_state *above = latest_row(state->parent); above;
+             above = latest_row(above->parent))
             above->live_ranks++;
 }
 
 static double cpu_share(const struct process *process)
 {
-    int64_t before_ns = process->replaced ? process->replaced->main_thread_cpu_ns : 0;
-    double cpu_ns = process->main_thread_cpu_ns == UNKNOWN || before_ns == UNKNOWN ? 0 : (double)(process->main_thread_cpu_ns - before_ns);
-    EACH (thread, process->thread_list)
-        if ((*thread)->cpu_ns != UNKNOWN && (uint64_t)(*thread)->tid != process->pid)
-            cpu_ns += (double)(*thread)->cpu_ns;
-    return cpu_ns / (double)(process->last_known_ns - process->start_ns + 1);
+    return process_cpu_ns(process) / (double)(process->last_known_ns - process->start_ns + 1);
 }
 
-static bool has_thread_in(const struct process_state *state, enum blocking blocking)
+/* Such a wait is followed like any other. */
+static bool waits_for_a_child(const struct process_state *state)
 {
     EACH (thread, state->threads)
-        if ((*thread)->blocking == blocking)
+        if ((*thread)->blocking == BLOCKED_ON_CHILD &&
+            (*thread)->call.end_ns - (*thread)->call.start_ns > MERELY_REAPING_NS)
             return true;
     return false;
 }
@@ -58,13 +58,15 @@ static bool has_live_child(const struct process_state *state)
 static bool only_tended_children(const struct process_state *state, int64_t time_ns)
 {
     const struct process *process = state->process;
-    return (double)(process->last_known_ns - time_ns) < SOON_AFTER * (double)(time_ns - state->children_since_ns) &&
-           !is_rank(state) && state->main_thread->blocking != BLOCKED_SLEEPING && !has_live_child(state) && cpu_share(process) < BUSY;
+    return (double)(process->last_known_ns - time_ns) <
+               SOON_AFTER * (double)(time_ns - state->children_since_ns) &&
+           !is_rank(state) && state->main_thread->blocking != BLOCKED_SLEEPING &&
+           !has_live_child(state) && cpu_share(process) < BUSY;
 }
 
 static void restart(struct builder *builder, struct process_state *state)
 {
-    if (!state->dependents_end || has_thread_in(state, BLOCKED_ON_CHILD))
+    if (!state->dependents_end || waits_for_a_child(state))
         return;
     threads_forget(builder, state);
     EACH (thread, state->threads)
@@ -73,13 +75,15 @@ static void restart(struct builder *builder, struct process_state *state)
 
 void supervisors_remove(struct builder *builder, struct process_state *state, struct line *line)
 {
-    for (struct process_state *above = latest_row(state->parent); above; above = is_rank(state) ? latest_row(above->parent) : NULL) {
+    for (struct process_state *above = latest_row(state->parent); above;
+         above = is_rank(state) ? latest_row(above->parent) : NULL) {
         above->live_ranks -= is_rank(state);
         if (!above->is_alive || (state->successor && !is_rank(state)))
             continue;
         if (state->end)
             line_post_to(&builder->lines, line, state->end->time_ns, &above->dependents_end);
-        if (is_rank(state) ? above->live_ranks == 0 && !is_rank(above) && cpu_share(above->process) < BUSY_WITH_RANKS
+        if (is_rank(state) ? above->live_ranks == 0 && !is_rank(above) &&
+                                 cpu_share(above->process) < BUSY_WITH_RANKS
                            : state->end && only_tended_children(above, state->end->time_ns))
             restart(builder, above);
     }

@@ -82,6 +82,7 @@ enum rank { USERS_SOURCE, USERS_SYMBOL, NAMED, UNNAMED, NO_RANK };
 struct judged_frame {
     enum rank rank;
     const char *function, *site;
+    const char *inlined_into; /* the next function of the user's, or NULL */
 };
 
 static const char *site_text(struct symbols *symbols, const char *function, const char *file,
@@ -93,13 +94,15 @@ static const char *site_text(struct symbols *symbols, const char *function, cons
     return symbols_intern(symbols, span_of(text));
 }
 
-static const struct source_location *users_location(struct frame *frame)
+/* The innermost of the frame's that is not in the function `other_than`, which may be NULL. */
+static const struct source_location *users_location(struct frame *frame, const char *other_than)
 {
     const source_locations *locations = frame_locations(frame);
     EACH (location, *locations)
-        if (location->file ? !location->in_system_header &&
-                                 !span_matches_any(span_of(location->file), LIBRARY_SOURCES)
-                           : !is_library_function(location->function))
+        if (location->function->name != other_than &&
+            (location->file ? !location->in_system_header &&
+                                  !span_matches_any(span_of(location->file), LIBRARY_SOURCES)
+                            : !is_library_function(location->function)))
             return location;
     return NULL;
 }
@@ -109,7 +112,8 @@ static struct judged_frame judge(struct symbols *symbols, struct frame *frame)
     enum module_owner owner = frame->module ? frame->module->owner : OWNER_KERNEL;
     if (owner != OWNER_USER && owner != OWNER_PACKAGE)
         return (struct judged_frame){.rank = NO_RANK};
-    const struct source_location *location = owner == OWNER_USER ? users_location(frame) : NULL;
+    const struct source_location *location =
+        owner == OWNER_USER ? users_location(frame, NULL) : NULL;
     const char *function = location ? location->function->name : frame->function->name;
     const char *site = location && location->file
                            ? site_text(symbols, function, location->file, location->line)
@@ -123,7 +127,8 @@ static struct judged_frame judge(struct symbols *symbols, struct frame *frame)
         rank = NO_RANK;
     else if (owner == OWNER_USER && !frame->knows_inlining && !is_library_function(frame->function))
         rank = USERS_SYMBOL;
-    return (struct judged_frame){rank, function, site};
+    const struct source_location *outer = location ? users_location(frame, function) : NULL;
+    return (struct judged_frame){rank, function, site, outer ? outer->function->name : NULL};
 }
 
 static const struct judged_frame *judged(struct symbols *symbols, struct frame *frame)
@@ -149,14 +154,27 @@ static struct own_code named_by_library(struct symbols *symbols, const struct fr
     return (struct own_code){name, .site = site_text(symbols, name, frame->module->name, 0)};
 }
 
+static const char *find_caller(struct symbols *symbols, const struct stack *stack,
+                               const char *function)
+{
+    for (; stack; stack = stack->caller) {
+        const struct judged_frame *frame = judged(symbols, stack->frame);
+        if (frame->rank <= USERS_SYMBOL && (frame->function != function || frame->inlined_into))
+            return frame->function != function ? frame->function : frame->inlined_into;
+    }
+    return NULL;
+}
+
 static struct own_code find_own_code(struct symbols *symbols, const struct stack *stack)
 {
     const struct judged_frame *best = NULL;
+    const struct stack *at_best = NULL;
     const struct frame *inner = NULL, *callee = NULL, *runtime = NULL;
     for (; stack && !(best && best->rank == USERS_SOURCE); stack = stack->caller) {
         const struct judged_frame *candidate = judged(symbols, stack->frame);
         if (candidate->rank < (best ? best->rank : NO_RANK)) {
             best = candidate;
+            at_best = stack;
             callee = is_library_call(inner) ? inner : NULL;
         }
         inner = stack->frame;
@@ -166,8 +184,10 @@ static struct own_code find_own_code(struct symbols *symbols, const struct stack
         return runtime ? named_by_library(symbols, runtime) : (struct own_code){0};
     if (best->rank == UNNAMED && callee)
         return named_by_library(symbols, callee);
+    const bool is_users = best->rank <= USERS_SYMBOL;
     return (struct own_code){best->function, best->site, callee ? public_name(callee) : NULL,
-                             best->rank <= USERS_SYMBOL};
+                             is_users,
+                             is_users ? find_caller(symbols, at_best, best->function) : NULL};
 }
 
 struct own_code own_code_of(struct symbols *symbols, struct stack *stack)

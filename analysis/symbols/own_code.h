@@ -10,6 +10,7 @@ struct own_code {
     const char *site;   /* "function (file:line)", or without a line "function (module)" */
     const char *callee; /* the library's function that it called, or NULL */
     bool is_users;      /* else the program is packaged or stripped */
+    const char *caller; /* the next function of the user's further out, or NULL */
 };
 
 /*

@@ -194,6 +194,8 @@ static void read_start(struct journal *journal, bool untraced)
     row->program = run_get_base_name(journal->run, &journal->fields);
     row->command = run_get_command(journal->run, &journal->fields);
     read_pipes(journal, row);
+    row->cpu_count = (uint32_t)varint_get(&journal->fields);
+    row->first_cpu = (uint32_t)varint_get(&journal->fields);
     if (row->ppid == 0)
         take_outsider(journal, row);
 }
@@ -211,6 +213,8 @@ static void read_fork(struct journal *journal)
     row->forked = true;
     if (!parent)
         return;
+    row->cpu_count = parent->cpu_count;
+    row->first_cpu = parent->first_cpu;
     row->program = parent->program;
     row->command = parent->command;
     /* It has its parent's libraries. */

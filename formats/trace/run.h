@@ -133,6 +133,7 @@ struct process {
     /* The inodes of descriptors 0 to 2 where they are pipes: at its start, or if forked its exit.
      */
     uint64_t pipes[3];
+    uint32_t cpu_count, first_cpu; /* that it could run on at its start; 0 of them if unknown */
     struct text note;
     const char *untraced_path;   /* of a program that took no agent, as it was started */
     VECTOR(const char *) unseen; /* why some of its calls may have passed by the agents */

@@ -7,6 +7,7 @@
  */
 #include "report/findings/findings.h"
 
+#include "analysis/path/capacity.h"
 #include "report/path/path.h"
 
 #define MAX_WEIGHED 24 /* findings, the costliest first; the savings of the rest are unknown */
@@ -19,6 +20,7 @@ struct weighed {
     struct weighing *weighing;
     struct advice *advice;
     int64_t left_ns; /* its saving after the accepted fixes */
+    int64_t most_ns; /* that the CPUs allow it to save */
     size_t symptoms;
     bool is_accepted;
 };
@@ -70,7 +72,7 @@ static void apply(void *context, const struct activity *activity, struct effect 
 {
     const struct weighed *own = context;
     const struct weighing *weighing = own->weighing;
-    if (activity->key.kind == ACTIVITY_CPU_WAIT)
+    if (is_crowding(weighing->model, activity))
         effect->scale = 0;
     for (const struct weighed *other = weighing->items; other < weighing->items + weighing->count;
          other++)
@@ -116,6 +118,7 @@ static bool weigh(struct weighing *weighing)
         int64_t left_ns = weighed->advice->rule->fix == FIX_FREE_CPUS
                               ? weighing->model->graph.end_ns - changes[0].predicted_ns
                               : changes[0].predicted_ns - changes[i].predicted_ns;
+        left_ns = left_ns < weighed->most_ns ? left_ns : weighed->most_ns;
         weighed->left_ns = left_ns > 0 ? left_ns : 0;
     }
     return true;
@@ -196,6 +199,25 @@ static bool has_open_saving(const struct weighing *weighing)
     return false;
 }
 
+/* Threads queue for a lock whose holder has lost its CPU. Where none is idle, that is the cause. */
+static void blame_crowding(struct weighing *weighing)
+{
+    const struct path_model *model = weighing->model;
+    struct weighed *end = weighing->items + weighing->count;
+    bool is_to_blame = false;
+    for (struct weighed *lock = weighing->items; lock < end; lock++) {
+        if (lock->advice->rule->needs_cpus && path_is_doubtful(model) &&
+            (double)lock->most_ns < model->cpu_wait_ns) {
+            lock->advice->saving_ns = lock->most_ns = lock->left_ns = 0;
+            is_to_blame = true;
+        }
+    }
+    /* The replay keeps the order in which the queue formed, and so misses this saving. */
+    for (struct weighed *crowding = weighing->items; is_to_blame && crowding < end; crowding++)
+        if (crowding->advice->rule->fix == FIX_FREE_CPUS)
+            crowding->advice->saving_ns = (int64_t)model->cpu_wait_ns;
+}
+
 static void merge_symptoms(struct weighing *weighing)
 {
     struct weighed *crowding = NULL;
@@ -207,7 +229,11 @@ static void merge_symptoms(struct weighing *weighing)
                 share_of(weighed, weighed->advice->saving_ns) >= WORTH_SHOWING ? weighed : crowding;
             weighed->is_accepted = true;
         }
-        if (rule->explains_waits && share_of(weighed, weighed->left_ns) < rule->least_share)
+        /* With the switches, it is known whether sharing CPUs did any harm. */
+        double least_share = rule->fix == FIX_FREE_CPUS && weighing->model->graph.has_switches
+                                 ? NOTHING_LEFT
+                                 : rule->least_share;
+        if (rule->explains_waits && share_of(weighed, weighed->advice->saving_ns) < least_share)
             weighed->advice->is_dropped = true;
     }
     struct weighed *best;
@@ -282,12 +308,23 @@ static bool prepare(const struct path_model *model, struct advice *advice)
     return found && (fix == FIX_NO_WAIT || 2 * total_ns >= (double)advice->cost_ns);
 }
 
+static int64_t most_saving_ns(const struct path_model *model, const struct advice *advice)
+{
+    const struct run *run = &model->report->run;
+    if (advice->rule->needs_cpus)
+        EACH_SLOT (slot, advice->processes)
+            return model->wall_ns - (int64_t)graph_cpu_floor_ns(
+                                        &model->graph, run, run->processes.items[slot->key - 1]);
+    return model->wall_ns;
+}
+
 void find_savings(struct path_model *model, advice_list *list)
 {
     struct weighing weighing = {.model = model};
     EACH (advice, *list)
         if (weighing.count < MAX_WEIGHED && model->wall_ns > 0 && prepare(model, advice))
-            weighing.items[weighing.count++] = (struct weighed){&weighing, .advice = advice};
+            weighing.items[weighing.count++] =
+                (struct weighed){&weighing, advice, .most_ns = most_saving_ns(model, advice)};
     if (weighing.count == 0 || !weigh(&weighing))
         return;
     for (struct weighed *weighed = weighing.items; weighed < weighing.items + weighing.count;
@@ -301,6 +338,7 @@ void find_savings(struct path_model *model, advice_list *list)
         if (advice->rule->blames_path && share_of(weighed, weighed->left_ns) >= NOTHING_LEFT)
             find_cause(weighed);
     }
+    blame_crowding(&weighing);
     merge_symptoms(&weighing);
     for (struct weighed *weighed = weighing.items; weighed < weighing.items + weighing.count;
          weighed++)

@@ -11,6 +11,7 @@ static const struct column path[] = {
     TEXT("site", KEY, "The line that took most of the time, or where it was called"),
     INTEGER("path_ns", MEASURE, "Its time on the path. These add up to the run's wall time"),
     TEXT("callee", DETAIL, "A library's function in which the code spent most of that"),
+    TEXT("caller", DETAIL, "Of a function that has several callers, the one for most of that"),
     {0},
 };
 
@@ -36,7 +37,8 @@ static void add_rows(struct path_model *model)
         if (path_ns > 0)
             INSERT(database, inserter, who[0], who[1], who[2], who[3],
                    text_cell(activity_kind_names[row->kind]), text_cell(row->label.name),
-                   text_cell(row->label.site), integer_cell(path_ns), text_cell(row->label.callee));
+                   text_cell(row->label.site), integer_cell(path_ns), text_cell(row->label.callee),
+                   text_cell(row->label.caller));
     }
     path_rows_free(&rows);
     sqlite3_finalize(inserter);
@@ -47,7 +49,7 @@ static void finish(void *state)
 {
     struct report *report = state;
     int error = 0;
-    database_run(&report->database, "CREATE TABLE path_summary (text TEXT, who TEXT, path_ns "
+    database_run(&report->database, "CREATE TABLE path_summary (text TEXT, owners TEXT, path_ns "
                                     "INTEGER, saving_ns INTEGER, is_doubtful INTEGER)");
     if (report->translation.selection.categories != CATEGORY_ALL ||
         report->run.processes.count == 0)

@@ -163,10 +163,9 @@ static void find_imbalances(const struct path_model *model)
     dictionary_clear(&teams, free);
 }
 
-static bool is_cpu_wait(const void *context, const struct activity *activity)
+static bool is_cpu_wait(const void *model, const struct activity *activity)
 {
-    (void)context;
-    return activity->key.kind == ACTIVITY_CPU_WAIT;
+    return is_crowding(model, activity);
 }
 
 static void find_cpu_waits(const struct path_model *model)
@@ -176,7 +175,7 @@ static void find_cpu_waits(const struct path_model *model)
         database_integer(&report->database,
                          "SELECT count(*) FROM findings WHERE rule = 'oversubscribed'") > 0)
         return;
-    path_rows rows = path_rows_of(model, true, is_cpu_wait, NULL);
+    path_rows rows = path_rows_of(model, true, is_cpu_wait, model);
     char *message OWNED =
         format("threads on the critical path were ready to run for %.0f%% of it, and had no CPU; "
                "use more CPUs, or stop what else runs on them. Fewer threads would wait less, but "

@@ -88,7 +88,7 @@ static struct label label_of(struct path_model *model, const struct activity_key
     if (key->stack) {
         struct own_code own = own_code_of(symbols, key->stack);
         return (struct label){key->kind == ACTIVITY_CODE ? own.function : NULL, own.site,
-                              own.function, .callee = own.callee};
+                              own.function, own.callee, .caller = own.caller};
     }
     if (!key->name)
         return label_between(model, key);
@@ -97,8 +97,17 @@ static struct label label_of(struct path_model *model, const struct activity_key
             key->kind == ACTIVITY_CALL ? keep(model, format("launch of %s", key->name)) : key->name,
             key->enqueued_at, .call_site = key->enqueued_at};
     struct own_code own = own_code_at(symbols, key->site);
-    return (struct label){key->name, own.site, own.function,
+    return (struct label){key->name, own.site, own.function, .caller = own.caller,
                           .call_site = key->site ? symbols_site(symbols, key->site) : NULL};
+}
+
+bool is_crowding(const struct path_model *model, const struct activity *activity)
+{
+    const struct activity_key *key = &activity->key;
+    if (key->kind != ACTIVITY_CPU_WAIT || !model->has_ranks)
+        return key->kind == ACTIVITY_CPU_WAIT;
+    return key->process && key->process->rank != UNKNOWN &&
+           !span_matches_any(span_of(key->name), "MPI_Init*,MPI_Finalize");
 }
 
 static void find_labels(struct path_model *model)
@@ -109,10 +118,10 @@ static void find_labels(struct path_model *model)
         struct label label =
             (*item)->parts.count ? (struct label){0} : label_of(model, &(*item)->key);
         model->labels[(*item)->id] =
-            (struct label){graph_text(graph, label.name), graph_text(graph, label.site),
+            (struct label){graph_text(graph, label.name),     graph_text(graph, label.site),
                            graph_text(graph, label.function), graph_text(graph, label.callee),
-                           graph_text(graph, label.call_site)};
-        if ((*item)->key.kind == ACTIVITY_CPU_WAIT)
+                           graph_text(graph, label.caller),   graph_text(graph, label.call_site)};
+        if (is_crowding(model, *item))
             model->cpu_wait_ns += (*item)->path_ns;
     }
 }
@@ -132,6 +141,8 @@ struct path_model *path_model_new(struct report *report, const char *wanted, int
     struct path_model *model = allocate(sizeof *model);
     struct commands commands = {report, select_commands(report)};
     model->report = report;
+    EACH (process, report->run.processes)
+        model->has_ranks |= (*process)->rank != UNKNOWN;
     struct window window;
     model->has_gaps = !find_window(report, &window) || report->run.damage.count > 0;
     model->wall_ns = window_overlap(window, 0, report->run.end_ns);

@@ -10,6 +10,7 @@ struct label {
     const char *name, *site; /* as in `path` */
     const char *function;    /* the user's, in or from which it happened */
     const char *callee;      /* the library's function that own code was in */
+    const char *caller;      /* the user's function that called `function` */
     const char *call_site;   /* as the other tables have it */
 };
 
@@ -19,7 +20,8 @@ struct path_model {
     struct label *labels; /* by the activity's id */
     int64_t wall_ns;      /* of the selected time */
     bool has_gaps;        /* in that time, recording was off or the trace is damaged */
-    double cpu_wait_ns;   /* on the path */
+    bool has_ranks;
+    double cpu_wait_ns; /* on the path, of crowding */
 };
 
 /* ---- model.c ---- */
@@ -31,6 +33,9 @@ void path_model_free(struct path_model *model);
 
 extern const char *const activity_kind_names[];
 
+/* A wait for a CPU, other than while a job starts or ends: all its processes are busy then. */
+bool is_crowding(const struct path_model *model, const struct activity *activity);
+
 /* Whether threads waited so long for a CPU that they would compete after a change too. */
 bool path_is_doubtful(const struct path_model *model);
 
@@ -40,7 +45,7 @@ bool path_is_doubtful(const struct path_model *model);
 struct path_row {
     const struct process *process; /* NULL where the rows are not by process */
     enum activity_kind kind;
-    struct label label; /* with the site and the callee that took most of the time */
+    struct label label; /* with the site, the callee and the caller that took most of the time */
     double path_ns, total_ns;
     VECTOR(const struct activity *) activities;
 };

@@ -1,6 +1,8 @@
 /* Activities, summed into the rows that the user reads. */
 #include "report/path/path.h"
 
+#define MOSTLY 0.75
+
 /* The text that most of the row's time has, if that is at least `share` of it. */
 static const char *heaviest_text(const struct path_model *model, const struct path_row *row,
                                  size_t offset, double share)
@@ -20,6 +22,19 @@ static const char *heaviest_text(const struct path_model *model, const struct pa
     }
     map_clear(&weights, free);
     return most >= share * row->path_ns ? heaviest : NULL;
+}
+
+/* Only then does the caller say more than the function does. */
+static bool has_callers(const struct path_model *model, const struct path_row *row)
+{
+    const char *first = NULL;
+    EACH (activity, row->activities) {
+        const char *caller = model->labels[(*activity)->id].caller;
+        if (first && caller && caller != first)
+            return true;
+        first = first ? first : caller;
+    }
+    return false;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -57,10 +72,14 @@ path_rows path_rows_of(const struct path_model *model, bool by_process,
     }
     dictionary_clear(&indexes, NULL);
     EACH (row, rows) {
+        row->label.caller = NULL;
         if (row->kind == ACTIVITY_CPU_WAIT || row->path_ns == 0)
             continue;
         row->label.site = heaviest_text(model, row, offsetof(struct label, site), 0);
         row->label.callee = heaviest_text(model, row, offsetof(struct label, callee), 0.5);
+        row->label.caller = has_callers(model, row)
+                                ? heaviest_text(model, row, offsetof(struct label, caller), MOSTLY)
+                                : NULL;
     }
     SORT(rows, compare_rows);
     return rows;
@@ -80,8 +99,15 @@ char *describe_row(enum activity_kind kind, const struct label *label)
         return format("waiting for a CPU");
     if (kind == ACTIVITY_KERNEL)
         return format("kernel %s", name);
-    if (kind != ACTIVITY_CODE)
-        return format("%s%s%s", name ? name : "off the CPU", site ? " in " : "", site ? site : "");
+    struct text text = {0};
     const char *own = name && name == label->function && site ? site : name ? name : "own code";
-    return label->callee ? format("%s in %s", label->callee, own) : format("%s", own);
+    if (kind != ACTIVITY_CODE)
+        text_printf(&text, "%s%s%s", name ? name : "off the CPU", site ? " in " : "",
+                    site ? site : "");
+    else
+        text_printf(&text, "%s%s%s", label->callee ? label->callee : "",
+                    label->callee ? " in " : "", own);
+    if (label->caller)
+        text_printf(&text, " from %s", label->caller);
+    return text_take(&text);
 }

@@ -62,7 +62,10 @@ char *describe_owners(const struct path_model *model, const struct path_row *row
     map_clear(&times, free);
     if (list.count > 0)
         return rank_list_take(&list, 2);
-    return most && most->program && model->report->run.processes.count > 1 &&
+    bool is_another =
+        most && most->program &&
+        !span_is(span_of(model->report->run.processes.items[0]->program), most->program);
+    return (is_another || (most && most->program && model->has_ranks)) &&
                    !span_is(span_of(row->label.name), most->program)
                ? format("%s", most->program)
                : NULL;
@@ -106,10 +109,12 @@ static void add_path(struct summary *summary)
     double wall_ns = (double)database_integer(summary->database, "SELECT sum(path_ns) FROM path");
     int rows = 0;
     bool is_doubtful = false;
-    EACH_ROW (row, summary->database,
-              "SELECT text || coalesce(', ' || who, ''), path_ns, saving_ns, is_doubtful FROM "
-              "path_summary LIMIT %d",
-              summary->rows + 1) {
+    EACH_ROW (
+        row, summary->database,
+        "SELECT iif(length(text || who) > %d, substr(text, 1, %d - length(who)) || '...', text)"
+        " || coalesce(', ' || who, ''), path_ns, saving_ns, is_doubtful FROM"
+        " (SELECT *, substr(owners, 1, 24) AS who FROM path_summary) LIMIT %d",
+        NAME_WIDTH - 2, NAME_WIDTH - 5, summary->rows + 1) {
         if (rows++ == 0)
             summary_add(summary, "\n%-*s %10s %17s\n", NAME_WIDTH + 2, "CRITICAL PATH",
                         "of the run", "2x faster saves");
