@@ -49,10 +49,17 @@ __attribute__((noinline)) static bool is_calltaps(uintptr_t address)
     return module_find(address, &module) && injection_is_ours(span_of(module.map->l_name));
 }
 
+/* The run already says that records are missing, and its count of them stays one of calls. */
+static bool is_storing(void)
+{
+    return !process.at_max_size && !(own_slot() && own_slot()->retry_ns &&
+                                     clock_ns(CLOCK_MONOTONIC_COARSE) < own_slot()->retry_ns);
+}
+
 static bool is_watched(struct origin origin)
 {
-    return calltap_wait_agent && calltap_is_recording() && !calltap_is_hidden(origin) &&
-           !is_calltaps(origin.address);
+    return calltap_wait_agent && calltap_is_recording() && is_storing() &&
+           !calltap_is_hidden(origin) && !is_calltaps(origin.address);
 }
 
 static void change_to_ticks(struct stopwatch *watch)

@@ -8,6 +8,9 @@
 #include <sys/prctl.h>
 #include <sys/select.h>
 
+/* With more than this in a stream's buffer, the next line is taken to be there. */
+#define USUAL_LINE 256
+
 enum kind {
     SLEEP,      /* fails with -1 */
     SLEEP_LEFT, /* returns 0 unless it was cut short */
@@ -170,25 +173,27 @@ __attribute__((noinline)) static word timed(WORDS(6, word), void *next, const ch
 }
 
 /* The stream is read with no lock, as a wrong answer only costs a fact or two clock readings. */
-ALWAYS_INLINE bool may_block(enum kind kind, word second, word third, word fourth)
+ALWAYS_INLINE bool may_block(enum kind kind, word second, word third, word subject)
 {
-    const FILE *stream = (const FILE *)fourth;
-    if (kind == GET)
-        return second * third > (word)(stream->_IO_read_end - stream->_IO_read_ptr);
+    const FILE *stream = (const FILE *)subject;
+    if (kind == CONTROL)
+        return (int)second == F_SETLKW || (int)second == F_OFD_SETLKW;
+    if (kind < LINE || kind == FLUSH || !stream)
+        return true;
     if (kind == PUT)
         return second * third > (word)(stream->_IO_write_end - stream->_IO_write_ptr);
-    return kind != CONTROL || (int)second == F_SETLKW || (int)second == F_OFD_SETLKW;
+    return (kind == GET ? second * third : USUAL_LINE) >
+           (word)(stream->_IO_read_end - stream->_IO_read_ptr);
 }
 
 /* Each takes six words, and passes on what its function has. libc is never unloaded. */
 #define STREAM(kind, name, subject) \
     WRAPPER(wrap_##name, #name, 6) \
     { \
-        static struct route route AT_START; \
+        static struct route route; \
         if (!LIKELY(__atomic_load_n(&route.next, __ATOMIC_ACQUIRE))) \
             find_route(&route, #name, kind); \
-        if (!route.timed || !calltap_wait_agent || ((kind == GET || kind == PUT) && !a3) || \
-            !may_block(kind, a1, a2, a3)) \
+        if (!route.timed || !calltap_wait_agent || !may_block(kind, a1, a2, a##subject)) \
             return ((__typeof__(&wrap_##name))route.next)(WORDS(6, )); \
         return timed(WORDS(6, ), route.next, #name, kind, subject, ORIGIN); \
     }

@@ -1,5 +1,6 @@
 """The wait agent: calls that blocked for long, and what they waited for."""
 
+import re
 from collections import namedtuple
 
 import pytest
@@ -13,7 +14,7 @@ Fact = namedtuple("Fact", "program module start_ns duration_ns name values")
 
 @pytest.fixture
 def blocks(build):
-    return build("blocks.c", "-U_FORTIFY_SOURCE")
+    return build("blocks.c", "-U_FORTIFY_SOURCE", "-Wl,-z,now")
 
 
 @pytest.fixture
@@ -94,6 +95,23 @@ def test_open_and_cancelled_waits_are_no_news(blocks, facts):
     assert_unharmed(blocks, "is_cancelled")
     assert facts("blocks") == [] and table("pending") == []
     assert "nothing lost" in summary()
+
+
+def test_a_wait_needs_little_stack(blocks, facts):
+    added = int(collect(blocks, "on_a_fiber").stdout) - int(run(blocks, "on_a_fiber").stdout)
+    assert [fact.values[0] for fact in facts("blocks")] == ["usleep", "poll"]
+    assert added <= 1280
+
+
+def test_naps_between_polls_of_mpi_are_in_order(build, facts, mpi):
+    launcher, flavour = mpi[0], mpi[0].rpartition(".")[2]
+    collect(launcher, "-n", 1, build("naps.c", compiler=f"mpicc.{flavour}"))
+    naps = [fact for fact in facts("naps") if fact.module.endswith("/naps")]
+    polls = query("SELECT start_ns FROM events WHERE function = 'MPI_Iprobe'")
+    assert len(naps) == 20 and counts()["MPI_Iprobe"] == 20 * 1000
+    order = "".join(letter for _, letter in sorted([(nap.start_ns, "n") for nap in naps]
+                                                   + [(start, "p") for start, in polls]))
+    assert re.fullmatch("(p+n){20}", order)
 
 
 @pytest.mark.parametrize("way", ["prctl", "syscall"])

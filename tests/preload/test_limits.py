@@ -104,7 +104,8 @@ def test_five_thousand_children(work, scratch):
 
 
 def test_a_process_with_no_traced_call_gets_no_files(scratch):
-    collect("sh", "-c", "/bin/true; /bin/true")
+    # On a busy machine, the shell would wait long enough to get them.
+    collect("--trace", "opencl,mpi,pthread,user", "sh", "-c", "/bin/true; /bin/true")
     assert sorted(path.suffix for path in scratch.glob("run/*")) == [".control", ".journal"]
     assert len(table("processes")) == 3
 

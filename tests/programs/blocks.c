@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 
 #include <linux/filter.h>
 #include <linux/futex.h>
@@ -186,6 +187,28 @@ static void never(char **arguments)
         CHECK(read(fd, &letter, 1) == 1);
 }
 
+static void block_twice(void)
+{
+    char text[2];
+    CHECK(usleep(LONG_US) == 0 && write(ends[1], "", 1) == 1);
+    CHECK(read(ends[0], text, 1) == 1 && poll(NULL, 0, 1) == 0);
+}
+
+/* Prints how much of a fiber's stack its first waits have used. */
+static void on_a_fiber(char **arguments)
+{
+    (void)arguments;
+    static char stack[32768];
+    static ucontext_t fiber, caller;
+    CHECK(pipe(ends) == 0 && getcontext(&fiber) == 0);
+    fiber.uc_stack =
+        (stack_t){.ss_sp = memset(stack, 'x', sizeof stack - 1), .ss_size = sizeof stack - 16};
+    fiber.uc_link = &caller;
+    makecontext(&fiber, block_twice, 0);
+    CHECK(swapcontext(&caller, &fiber) == 0);
+    printf("%zu\n", sizeof stack - strspn(stack, "x"));
+}
+
 /* prctl|syscall: installs a filter that kills it for opening a file. */
 static void in_a_sandbox(char **arguments)
 {
@@ -211,6 +234,7 @@ int main(int argc, char **argv)
                                                   SCENARIO(on_children),
                                                   SCENARIO(is_cancelled),
                                                   SCENARIO(never),
+                                                  SCENARIO(on_a_fiber),
                                                   SCENARIO(in_a_sandbox),
                                                   {0}},
                         argv);
