@@ -28,6 +28,7 @@ class Case:
     # The words of `predict` that equal the fix. Without them, the finding's saving_ns does.
     change: Optional[tuple] = None
     call: str = ""  # in the row's `name`, where `cause` is its caller
+    condition: str = ""  # advice with these words is allowed, as it says when it is safe
     ranks: int = 0
     script: str = ""  # for sh, with {program} and {words}, in place of the case of this name
 
@@ -131,10 +132,11 @@ CASES = [
     slow("new_buffers", "device.c", "clCreateBuffer", "call", factor=50),
     slow("large_reads", "device.c", "clEnqueueReadBuffer", "transfer", factor=1000),
     Case("rebuilds", "device.c", "call", "build_program", "repeated_build", call="clBuildProgram"),
-    healthy("needed_waits", "device.c", "stencil", "kernel"),
+    healthy("needed_waits", "device.c", "stencil", "kernel", condition="only if the host"),
     healthy("overlapped_host", "device.c", "stencil", "kernel"),
     slow("remote_kernel", "device_ranks.c", "stencil", "kernel", ranks=2),
 ]
+BY_NAME = {case.name: case for case in CASES}
 
 
 def is_chance_or_start_up(case, row):

@@ -1,0 +1,66 @@
+"""Each case of tests/corpus/ is told its true cause, and a healthy one gets no advice."""
+
+import pytest
+
+from corpus import ANY_RULE, BY_NAME, CANNOT_SHOW, NO_FINDING, SOURCES, first_row
+from harness import calltap, need, run, table
+from paths import beyond_chance, corpus_program, whole_path
+from sampling import need_samples
+
+
+@pytest.fixture(scope="session")
+def compiled_kernels(build, has_opencl):
+    run(corpus_program(build, "device.c"), "fill_cache")
+
+
+@pytest.fixture
+def profile(request, build):
+    def record(case, *options):
+        """Returns the path, which must add up to the run."""
+        if "-lOpenCL" in SOURCES[case.source]:
+            request.getfixturevalue("compiled_kernels")
+        command = case.command(corpus_program(build, case.source))
+        need(command[0])
+        result = calltap("profile", "-q", "-o", "run", *options, *command, status=None)
+        if result.returncode == CANNOT_SHOW:
+            pytest.skip("this machine's disk is too fast to show it")
+        assert result.returncode == 0, result.stderr
+        return whole_path()
+    return record
+
+
+def assert_findings(case):
+    """On a busy machine, any program may rightly be told that it waited for a CPU."""
+    findings = [row for row in table("findings")
+                if row["rule"] != "oversubscribed" or case.rule == "oversubscribed"]
+    if case.rule in (NO_FINDING, ANY_RULE):
+        findings = [row for row in beyond_chance(findings)
+                    if not (case.condition and case.condition in row["message"])]
+    if case.rule == NO_FINDING:
+        assert findings == []
+    elif findings or case.rule != ANY_RULE:
+        assert findings and case.rule in (ANY_RULE, findings[0]["rule"]), findings
+        assert case.rule == "oversubscribed" or case.cause in (findings[0]["cause"] or ""), findings
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_the_cause_comes_first(profile, name):
+    need_samples()
+    case = BY_NAME[name]
+    path = profile(case)
+    assert case.is_named_by(first_row(case, path)), path[:6]
+    assert_findings(case)
+
+
+@pytest.mark.parametrize("name", ["retries", "sleep_under_lock", "two_queues", "chain"])
+def test_a_cause_that_is_no_code_needs_no_samples(profile, name):
+    case = BY_NAME[name]
+    path = profile(case, "--no-sample")
+    assert case.is_named_by(first_row(case, path)), path[:6]
+
+
+@pytest.mark.parametrize("name, caller", [
+    ("work_under_lock", "index_documents"), ("semaphores", "pass_frames")])
+def test_without_samples_code_is_named_by_the_sites_around_it(profile, name, caller):
+    row = first_row(BY_NAME[name], profile(BY_NAME[name], "--no-sample"))
+    assert row["kind"] == "code" and caller in f"{row['name']} {row['site']}"
