@@ -141,13 +141,20 @@ void calltap_end_span(const struct call *call, const uint64_t *values);
 /* Whether a call comes from an agent, a driver's own thread, or a library inside a traced call. */
 bool calltap_is_hidden(struct origin origin);
 
+/* For an open call that found a lock held. Takes its stack now, and not once it has the lock. */
+void calltap_expect_wait(struct call *call);
+
+/* After an unlock. Empties a buffer that is nearly full, which else happens under a lock. */
+void calltap_flush_while_unlocked(void);
+
 /* Says what the open call is blocked on, for `pending`. */
 void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t object);
 
 /*
  * Records what a call did besides returning, such as the message that it sent. It takes the site
  * and times of `call`, which has been left. With NULL, it has no site and happens now. Inside a
- * section, or a handler that has cut into a record, it is counted as dropped.
+ * section, or a handler that has cut into a record, it is counted as dropped. One that
+ * `takes_stack` must be recorded before the wrapper of `call` returns.
  */
 void calltap_fact(struct function *fact, const struct call *call, const uint64_t *values);
 
@@ -227,10 +234,6 @@ word calltap_callback_behind(word stand_in);
 word calltap_run_callback(void *function, const word *arguments);
 
 /* ---- Stacks ---- */
-
-/* Only from a constructor, for an agent that needs calltap_find_caller. It uses dlopen and malloc.
- */
-void calltap_load_unwinder(void);
 
 enum code_owner { OWNER_PROGRAM, OWNER_RUNTIME, OWNER_CALLTAP };
 

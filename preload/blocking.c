@@ -128,6 +128,8 @@ void calltap_blocked(const struct stopwatch *watch, struct origin origin, const 
                      enum blocking kind, uint64_t object)
 {
     static struct function blocked;
+    if (!blocked.takes_stack)
+        blocked.takes_stack = true;
     if (!span_matches_any(span_of(function), runtime.settings.exclude))
         record(&blocked, BLOCKED_PROTOTYPE, watch, origin,
                (uint64_t[]){calltap_text(function), kind, object});

@@ -127,12 +127,24 @@ static bool has_room(const struct slot *slot)
     return !slot->sealed && record_fits(&slot->live.buffer);
 }
 
+static void try_to_empty(struct slot *slot)
+{
+    if (!process.at_max_size && clock_ns(CLOCK_MONOTONIC_COARSE) >= slot->retry_ns &&
+        process_is_own())
+        calltap_section(empty, slot);
+}
+
 enum omission slot_make_room(struct slot *slot)
 {
     if (has_room(slot))
         return OMISSION_COUNT;
-    if (!process.at_max_size && clock_ns(CLOCK_MONOTONIC_COARSE) >= slot->retry_ns &&
-        process_is_own())
-        calltap_section(empty, slot);
+    try_to_empty(slot);
     return has_room(slot) ? OMISSION_COUNT : process.at_max_size ? OMITTED_MAX_SIZE : OMITTED_WRITE;
+}
+
+void calltap_flush_while_unlocked(void)
+{
+    struct slot *slot = calltap_thread.guard ? NULL : own_slot();
+    if (slot && slot->live.held_count == 0 && !record_fits_with(&slot->live.buffer, LOCK_MARGIN))
+        try_to_empty(slot);
 }

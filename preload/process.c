@@ -247,8 +247,6 @@ __attribute__((constructor(101))) static void load(int count, char **arguments)
     section_begin(&section);
     register_fork_handlers(NULL, NULL, after_fork, NULL);
     on_exit(after_exit, NULL);
-    if (runtime.settings.stacks)
-        calltap_load_unwinder();
     section_end(&section);
 }
 

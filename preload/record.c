@@ -262,6 +262,12 @@ void calltap_enter(struct call *call, struct function *function, struct origin o
     }
 }
 
+void calltap_expect_wait(struct call *call)
+{
+    if (call->mode == CALL_RECORDED && !runtime.settings.stacks)
+        call->stack_site = (uint16_t)spare_stack_site(call->function, call->origin, recorder_now());
+}
+
 void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t object)
 {
     if (call->mode == CALL_RECORDED && call->depth < LIVE_FRAMES)
@@ -270,16 +276,23 @@ void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t ob
 
 /* ---- Leaving ---- */
 
-/* In the slot of the thread that the call has returned on. The guard is set. */
-static void store_returned(struct call *call, struct record *record)
+/* With -g, a call's own site has its stack. */
+static bool may_need_stack(const struct record *record)
 {
-    call->slot = own_slot() ? own_slot() : thread_slot();
-    if (call->slot) {
-        store_call(call->slot, record, call->function->category, call->kept);
-    } else {
-        call->mode = CALL_TALLIED;
+    return !LIKELY(record->end - record->start < SLOW_TICKS) && !runtime.settings.stacks;
+}
+
+/* In the slot of the thread that the call has returned on, which is the result. The guard is set.
+ */
+static struct slot *store_returned(const struct function *function, struct record *record,
+                                   bool kept)
+{
+    struct slot *slot = own_slot() ? own_slot() : thread_slot();
+    if (slot)
+        store_call(slot, record, function->category, kept);
+    else
         tally(NULL, record, OMITTED_WRITE);
-    }
+    return slot;
 }
 
 static void leave_unusual(struct call *call, const uint64_t *values, uint64_t result,
@@ -300,9 +313,13 @@ static void leave_unusual(struct call *call, const uint64_t *values, uint64_t re
         /* It returns in a forked child too, but it is the parent's call. */
         call->mode = CALL_IGNORED;
     } else {
+        if (call->mode == CALL_RECORDED && may_need_stack(&record))
+            record.stack_site =
+                slow_stack_site(call->function, call->origin, &record, call->stack_site);
         guard_set(call->origin.stack);
-        if (frames_close(own_slot(), call) && call->mode == CALL_RECORDED)
-            store_returned(call, &record);
+        if (frames_close(own_slot(), call) && call->mode == CALL_RECORDED &&
+            !(call->slot = store_returned(call->function, &record, call->kept)))
+            call->mode = CALL_TALLIED;
         guard_set(0);
     }
 }
@@ -321,8 +338,8 @@ void calltap_leave(struct call *call, const word *arguments, uint64_t *values, u
         call->slot == own_slot() && call->slot->live.frames[0].start == call->start) {
         for (; outs; outs &= outs - 1)
             call->slot->live.frames[0].values[__builtin_ctz(outs)] = values[__builtin_ctz(outs)];
-        if (LIKELY(
-                frame_store(call->origin.stack, call->end, function->category, function->count))) {
+        if (LIKELY(frame_store(call->origin.stack, call->end, function->category, function->count,
+                               0))) {
             call->slot->history.start = call->start;
             return;
         }
@@ -340,14 +357,17 @@ void calltap_leave_frame(struct function *function, uintptr_t stack, uint64_t en
     if (frames_close_by_stack(own_slot(), function, stack, &frame)) {
         if (last_value)
             frame.values[function->count - 1] = last_value;
-        store_returned(&(struct call){.function = function},
-                       &(struct record){.site = frame.site,
-                                        .flags = flags,
-                                        .start = frame.start,
-                                        .end = end,
-                                        .result = result,
-                                        .values = frame.values,
-                                        .count = function->count});
+        struct record record = {.site = frame.site,
+                                .flags = flags,
+                                .start = frame.start,
+                                .end = end,
+                                .result = result,
+                                .values = frame.values,
+                                .count = function->count};
+        if (RETURN_ADDRESS_IS_ON_STACK && may_need_stack(&record))
+            record.stack_site = slow_stack_site(
+                function, (struct origin){((const uintptr_t *)stack)[-1], stack}, &record, 0);
+        store_returned(function, &record, false);
     }
     guard_set(0);
 }
@@ -391,6 +411,8 @@ void calltap_fact(struct function *fact, const struct call *call, const uint64_t
     struct record record = {.site = site->id, .fact = true, .values = values, .count = fact->count};
     record.end = call ? call->end : recorder_now();
     record.start = call ? call->start : record.end;
+    if (call && fact->takes_stack)
+        record.stack_site = slow_stack_site(fact, call->origin, &record, 0);
     guard_set((uintptr_t)&record);
     if (store(slot, &record, fact->category) != OMISSION_COUNT)
         count_omission(slot, OMITTED_FACT);

@@ -30,6 +30,7 @@ struct function {
     uint8_t count;
     uint8_t sizes_count_at; /* the parameter that counts `sizes`, plus 1; 0 when they are three */
     bool opaque, fact, listed;
+    bool takes_stack;    /* set by an agent: a fact of a slow call gets that call's stack */
     bool never_hidden;   /* set by an agent: recorded inside a library's call too */
     bool narrow_handles; /* set by an agent whose handles have 32 bits */
 };
@@ -42,10 +43,13 @@ struct function {
 
 #define HEADROOM_SPENT 0x80008000U
 
-/* Addresses that a walk of the stack has found readable. */
-struct readable_stack {
-    uintptr_t low, high;
-};
+/* A call this long may get its stack. In the TSC's units it is about 100 us, and in nanoseconds
+ * less. */
+#define SLOW_TICKS (1U << 18 >> TSC_SHIFT)
+
+/* Room that a buffer's times and body must each have left, for the records made while a lock is
+ * held. */
+#define LOCK_MARGIN 192
 
 /* A thread's part of the .live file. Its records follow, at LIVE_DATA_OFFSET. */
 struct slot {
@@ -64,8 +68,7 @@ struct slot {
     bool ended;
     bool stack_is_exact; /* else the bounds of the thread's own stack are a guess */
     uintptr_t stack_low, stack_high;
-    struct slot *next; /* of all that threads have had */
-    struct readable_stack readable;
+    struct slot *next;  /* of all that threads have had */
     uint64_t unwinding; /* time that is not yet in the process's overhead */
 };
 
@@ -114,8 +117,9 @@ struct call {
     uint64_t start, end;
     uint32_t site, depth;
     enum call_mode mode;
-    bool inner; /* made by a library, inside another traced call */
-    bool kept;  /* stored even when it is shorter than the threshold */
+    bool inner;          /* made by a library, inside another traced call */
+    bool kept;           /* stored even when it is shorter than the threshold */
+    uint16_t stack_site; /* see calltap_expect_wait */
 };
 
 #pragma GCC visibility push(default)
@@ -196,9 +200,11 @@ ALWAYS_INLINE uint64_t frame_open(struct slot *slot, uint32_t depth, uint32_t si
 
 /*
  * Stores the outermost call, which has returned 0, from its frame. False, with nothing done, when
- * anything about it is unusual. `stack` is the one that the frame was opened with.
+ * anything about it is unusual. `stack` is the one that the frame was opened with. It is also
+ * unusual for the buffer to have less than `margin` to spare.
  */
-ALWAYS_INLINE bool frame_store(uintptr_t stack, uint64_t end, uint32_t category, unsigned count)
+ALWAYS_INLINE bool frame_store(uintptr_t stack, uint64_t end, uint32_t category, unsigned count,
+                               uint32_t margin)
 {
     struct slot *slot = calltap_thread.slot;
     struct live_buffer *buffer = &slot->live.buffer;
@@ -211,8 +217,10 @@ ALWAYS_INLINE bool frame_store(uintptr_t stack, uint64_t end, uint32_t category,
     }
     uint64_t published = buffer->published, start = frame->start, gap = start - buffer->latest;
     if (!(LIKELY(slot->live.depth == 1) && LIKELY(frame->stack == stack) &&
-          LIKELY((int64_t)(gap | (end - start)) >= 0) &&
-          LIKELY(!(((uint32_t)published + slot->headroom) & HEADROOM_SPENT)))) {
+          LIKELY((int64_t)gap >= 0) && LIKELY(end - start < SLOW_TICKS) &&
+          LIKELY(!(
+              ((uint32_t)published + slot->headroom + (uint32_t)published_pack(0, margin, margin)) &
+              HEADROOM_SPENT)))) {
         guard_set(0);
         return false;
     }

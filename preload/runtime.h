@@ -61,6 +61,7 @@ struct process {
     bool records_need_definitions; /* some that have not been flushed are not of threads */
     uint32_t module_count, site_count, blob_count, thread_count;
     uint32_t stack_count;
+    uint64_t stacks_paid_until; /* see paid_stack_site */
     struct code_table *codes;
     struct stack_table *stacks;
     bool codes_are_full, stacks_are_full;
@@ -238,6 +239,13 @@ uint16_t module_id(uintptr_t address);
 
 /* The id of the site that also has the call's stack. Failing that, the site's own. */
 uint32_t stack_site(const struct site *site, struct origin origin);
+
+/* The same without -g, if time can be spared; else 0. `now` is just before. */
+uint32_t spare_stack_site(struct function *function, struct origin origin, uint64_t now);
+
+/* For a call that has just returned: 0 unless it was slow. `taken` is from before it, or 0. */
+uint32_t slow_stack_site(struct function *function, struct origin origin,
+                         const struct record *record, uint32_t taken);
 
 /* With definitions_lock held. */
 void stacks_after_unload(uint16_t module);

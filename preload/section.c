@@ -26,7 +26,7 @@ void calltap_add_overhead(uint64_t began)
 
 /*
  * Blocking the signal that cancels is not enough: any library that restores its mask through libc
- * unblocks it, as libunwind does. And libc's handler of that signal looks at the type alone.
+ * unblocks it. And libc's handler of that signal looks at the type alone.
  */
 struct cancellation calltap_hold_cancellation(void)
 {

@@ -13,8 +13,14 @@
 #define UNLOADED 1
 #define MIXER 0x9E3779B97F4A7C15U
 
-/* Frames that lie further apart are taken to be on different stacks. */
-#define LARGEST_FRAME (8 << 20)
+/* Without -g, a call that took this long gets its stack, for at most this share of the run's time.
+ */
+#define SLOW_NS 100000
+#define TIME_SHARE 64
+/* In slow calls' lengths: how far that share may be overdrawn, and a call that always gets one. */
+#define CREDIT 1024
+#define VERY_SLOW 32
+
 /* Threads add to the process's overhead only this seldom, in the clock's unit. */
 #define OVERHEAD_BATCH 16384
 /* What is above these bits of a return address is its signature. */
@@ -46,7 +52,7 @@ struct stack_table {
 
 struct walk {
     uintptr_t ip, bases[BASE_COUNT];
-    struct readable_stack readable;
+    uintptr_t readable_low, readable_high;
     struct slot *slot;
     uint64_t began;
     const struct code *code; /* of `ip` */
@@ -80,7 +86,7 @@ static bool can_walk(void)
 {
     if (LIKELY(__atomic_load_n(&process.codes, __ATOMIC_ACQUIRE)))
         return true;
-    if (__atomic_load_n(&unwinder_is_loaded, __ATOMIC_ACQUIRE) && !process.codes_are_full)
+    if (!process.codes_are_full)
         calltap_section(map_first_tables, NULL);
     return __atomic_load_n(&process.codes, __ATOMIC_ACQUIRE) != NULL;
 }
@@ -152,8 +158,8 @@ static void learn_in_section(void *context)
     struct module module;
     if (!module_find(walk->ip - 1, &module))
         return;
-    calltap_lock(&process.definitions_lock);
     walk->spare.rule = unwinder_rule(walk->ip - 1, &module);
+    calltap_lock(&process.definitions_lock);
     walk->spare.module = module_id(walk->ip - 1);
     walk->spare.owner = owner_of(&module);
     if (walk->spare.module && has_room_for_code())
@@ -198,15 +204,14 @@ void stacks_after_unload(uint16_t module)
 
 /* ---- Walking ---- */
 
-static void include_page(struct readable_stack *readable, uintptr_t address)
+/* Above an address that can be read, so can the rest of its page, and of the thread's own stack. */
+static void trust_from(struct walk *walk, uintptr_t address)
 {
-    uintptr_t low = address & -SMALLEST_PAGE, high = low + SMALLEST_PAGE;
-    if (low - readable->high < LARGEST_FRAME)
-        readable->high = high;
-    else if (readable->low - high < LARGEST_FRAME)
-        readable->low = low;
-    else if (low < readable->low || high > readable->high)
-        *readable = (struct readable_stack){low, high};
+    const struct slot *slot = walk->slot;
+    walk->readable_low = address & -SMALLEST_PAGE;
+    walk->readable_high = slot && slot->stack_is_exact && is_on_own_stack(slot, address)
+                              ? slot->stack_high & -sizeof address
+                              : walk->readable_low + SMALLEST_PAGE;
 }
 
 /* Hand-written code may describe its frame wrongly, so nothing is read on trust. */
@@ -218,10 +223,10 @@ ALWAYS_INLINE bool follow(struct walk *walk, struct recipe recipe, uintptr_t *va
         return recipe.base;
     if (address % sizeof address)
         return false;
-    if (!LIKELY(address >= walk->readable.low && address < walk->readable.high)) {
+    if (!LIKELY(address >= walk->readable_low && address < walk->readable_high)) {
         if (!page_is_readable(address))
             return false;
-        include_page(&walk->readable, address);
+        trust_from(walk, address);
     }
     *value = *(const uintptr_t *)address;
     return true;
@@ -250,11 +255,10 @@ __attribute__((noinline)) static bool walk_begin(struct walk *walk)
         return false;
     walk->began = recorder_now();
     walk->slot = own_slot();
-    walk->readable = walk->slot ? walk->slot->readable : (struct readable_stack){0};
     walk->bases[BASE_NONE] = 0;
     walk->bases[BASE_SP] = (uintptr_t)__builtin_dwarf_cfa();
     walk->bases[BASE_FP] = *(const uintptr_t *)__builtin_frame_address(0);
-    include_page(&walk->readable, walk->bases[BASE_SP]);
+    trust_from(walk, walk->bases[BASE_SP]);
     arrive(walk, (uintptr_t)__builtin_return_address(0));
     return true;
 }
@@ -265,7 +269,6 @@ static void walk_end(const struct walk *walk)
     if (!slot)
         return;
     uint64_t now = recorder_now();
-    slot->readable = walk->readable;
     slot->unwinding += now - walk->began;
     if (slot->unwinding >= OVERHEAD_BATCH) {
         calltap_add_overhead(now - slot->unwinding);
@@ -407,7 +410,7 @@ static void define(void *context)
         hash = walk_callers(walk, hash, &callers);
     }
     callers.whole = walk->code->rule.outermost;
-    if (callers.count == MAX_FRAMES && !callers.whole)
+    if (callers.count == MAX_FRAMES && !callers.whole && runtime.settings.stacks)
         NOTE_ONCE("its stacks were over 128 frames deep; the outer frames are left out");
     calltap_lock(&process.definitions_lock);
     probe_site(process.stacks, hash, &stack->id);
@@ -433,7 +436,50 @@ uint32_t stack_site(const struct site *site, struct origin origin)
     }
     walk_end(&walk);
     probe_site(__atomic_load_n(&process.stacks, __ATOMIC_ACQUIRE), hash, &stack.id);
-    if (!stack.id && !process.stacks_are_full && !process.at_max_size)
+    if (!stack.id && !process.stacks_are_full && !process.at_max_size &&
+        (stack.ip || runtime.settings.stacks))
         calltap_section(define, &stack);
     return stack.id ? stack.id : site->id;
+}
+
+static uint64_t slow_time(void)
+{
+    return calltap_recorder.uses_tsc ? SLOW_TICKS : SLOW_NS;
+}
+
+/*
+ * Each stack moves the time up to which stacks are paid for. That is the process's, and not the
+ * thread's, since a thread that holds a lock meanwhile keeps the others waiting.
+ */
+static uint32_t paid_stack_site(struct function *function, struct origin origin, uint64_t began)
+{
+    const struct site *site = site_find(function, origin.address);
+    uint32_t id = site ? stack_site(site, origin) : 0;
+    uint64_t cost = recorder_now() - began;
+    uint64_t paid_until = __atomic_load_n(&process.stacks_paid_until, __ATOMIC_RELAXED);
+    /* Any more was spent off the CPU, or on what is done only once. */
+    cost = TIME_SHARE * (cost < slow_time() ? cost : slow_time());
+    if (paid_until < began)
+        __atomic_store_n(&process.stacks_paid_until, began + cost, __ATOMIC_RELAXED);
+    else if (paid_until < began + 2 * slow_time() * CREDIT)
+        __atomic_fetch_add(&process.stacks_paid_until, cost, __ATOMIC_RELAXED);
+    return site && id != site->id ? id : 0;
+}
+
+uint32_t spare_stack_site(struct function *function, struct origin origin, uint64_t now)
+{
+    uint64_t paid_until = __atomic_load_n(&process.stacks_paid_until, __ATOMIC_RELAXED);
+    return paid_until < now + slow_time() * CREDIT ? paid_stack_site(function, origin, now) : 0;
+}
+
+uint32_t slow_stack_site(struct function *function, struct origin origin,
+                         const struct record *record, uint32_t taken)
+{
+    if (record->end < record->start + slow_time() || record->flags & RECORD_POLLS)
+        return 0;
+    if (taken)
+        return taken;
+    return record->end >= record->start + slow_time() * VERY_SLOW || runtime.settings.stacks
+               ? paid_stack_site(function, origin, record->end)
+               : spare_stack_site(function, origin, record->end);
 }

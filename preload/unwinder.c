@@ -1,233 +1,327 @@
 /*
- * libunwind's own way of unwinding this process takes the loader's lock, allocates, and writes to a
- * pipe that the program may have closed. So it is never shown the stack. It makes one step from
- * registers that hold symbols, and the symbols that come out are the rule.
+ * Rules from a module's .eh_frame, for the three registers that a walk needs. A slow call takes its
+ * stack wherever it returns, even in a signal handler or inside malloc. No unwinding library can be
+ * loaded there, and loading one beforehand would slow the start of every process.
  */
 #include "preload/unwinder.h"
 
 #include <dlfcn.h>
-#include <libunwind.h>
-#include <sys/resource.h>
-#include <sys/single_threaded.h>
 
+/* DWARF's numbers of the registers. */
 #ifdef __x86_64__
-#define LIBRARY "libunwind-x86_64.so.8"
-#define FRAME_POINTER UNW_X86_64_RBP
-#define PROGRAM_COUNTER UNW_X86_64_RIP
+enum { FRAME_POINTER = 6, STACK_POINTER = 7 };
 #else
-#define LIBRARY "libunwind-aarch64.so.8"
-#define FRAME_POINTER UNW_AARCH64_X29
-#define PROGRAM_COUNTER UNW_AARCH64_PC
+enum { FRAME_POINTER = 29, STACK_POINTER = 31 };
 #endif
 
-/* A symbol is an address that no memory has, with room on both sides for an offset. */
-#define SYMBOL_SHIFT 56
-#define SYMBOL(number) ((uint64_t)(number) << SYMBOL_SHIFT | 1ULL << 40)
-#define MAX_SYMBOLS 100
-enum { OTHER_REGISTER = BASE_COUNT, FIRST_LOAD };
+/* DW_CFA_*. The last three have an operand in their low six bits. */
+enum instruction {
+    NOP = 0x00,
+    ADVANCE_LOC1 = 0x02,
+    ADVANCE_LOC2,
+    ADVANCE_LOC4,
+    OFFSET_EXTENDED,
+    RESTORE_EXTENDED,
+    UNDEFINED,
+    SAME_VALUE,
+    REGISTER,
+    REMEMBER_STATE,
+    RESTORE_STATE,
+    DEF_CFA,
+    DEF_CFA_REGISTER,
+    DEF_CFA_OFFSET,
+    DEF_CFA_EXPRESSION,
+    EXPRESSION,
+    OFFSET_EXTENDED_SF,
+    DEF_CFA_SF,
+    DEF_CFA_OFFSET_SF,
+    VAL_OFFSET,
+    VAL_OFFSET_SF,
+    VAL_EXPRESSION,
+    NEGATE_RA_STATE = 0x2D,
+    GNU_ARGS_SIZE,
+    ADVANCE_LOC = 0x40,
+    OFFSET = 0x80,
+    RESTORE = 0xC0,
+};
 
-/* The start of .eh_frame_hdr, in the encodings that linkers write. The sorted table follows. */
-struct table_header {
-    uint8_t version, frames_encoding, count_encoding, table_encoding;
+/* DW_OP_* */
+enum { OP_DEREF = 0x06, OP_BREG0 = 0x70 };
+
+#define MAX_REMEMBERED 8
+
+/* The start of .eh_frame_hdr, in the encodings that linkers write. Offsets count from it. */
+struct index {
+    uint8_t encodings[4];
     uint32_t frames, count;
+    struct {
+        int32_t function, description;
+    } sorted[];
 };
 #define USUAL_ENCODINGS "\x01\x1b\x03\x3b"
 
-#define QUOTED(name) #name
-#define NAME_OF(function) QUOTED(function)
-#define FIND(map, function) \
-    (libunwind.function = module_symbol(map, NAME_OF(function), false), libunwind.function != NULL)
-#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+/* ---- Reading. Past the end come zeros, and `failed` is set. ---- */
 
-static struct {
-    __typeof__(unw_create_addr_space) *unw_create_addr_space;
-    __typeof__(unw_set_caching_policy) *unw_set_caching_policy;
-    __typeof__(unw_init_remote) *unw_init_remote;
-    __typeof__(unw_step) *unw_step;
-    __typeof__(unw_get_reg) *unw_get_reg;
-    __typeof__(unw_is_signal_frame) *unw_is_signal_frame;
-    int (*search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *,
-                               int, void *);
-    unw_addr_space_t space;
-} libunwind;
+struct input {
+    uintptr_t at, end;
+    bool failed;
+};
 
-/* Of the step in progress. */
-static struct {
-    bool busy; /* still set in the child of a fork that cut in, whose libunwind may be locked */
-    uintptr_t instruction;
-    const struct module *module;
-    const struct table_header *table;
-    uint64_t loaded_from[MAX_SYMBOLS];
-    unsigned symbols;
-    unw_cursor_t cursor;
-} step;
-
-bool unwinder_is_loaded;
-
-/* ---- What libunwind sees ---- */
-
-static int read_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
-                       void *unused)
+static struct input take(struct input *input, uint64_t size)
 {
-    (void)space, (void)write, (void)unused;
-    if (!(address >> SYMBOL_SHIFT)) {
-        *value = 0;
-        if (address >= step.module->start && address < step.module->end)
-            memcpy(value, (const void *)address, sizeof *value);
+    input->failed |= size > input->end - input->at;
+    struct input part = {input->at, input->at + (input->failed ? 0 : size), input->failed};
+    input->at = input->failed ? input->end : part.end;
+    return part;
+}
+
+static uint64_t fixed(struct input *input, unsigned size)
+{
+    uint64_t value = 0;
+    struct input part = take(input, size);
+    for (unsigned i = 0; i < part.end - part.at; i++)
+        value |= (uint64_t)((const uint8_t *)part.at)[i] << 8 * i;
+    return value;
+}
+
+static int64_t leb128(struct input *input, bool is_signed)
+{
+    uint64_t value = 0, byte;
+    unsigned shift = 0;
+    do {
+        byte = fixed(input, 1);
+        value |= (byte & 0x7F) << shift;
+        shift += 7;
+    } while (byte & 0x80 && shift < 63);
+    return (int64_t)(is_signed && byte & 0x40 ? value | ~0ULL << shift : value);
+}
+
+/* Of a DW_EH_PE_* encoding, only the size matters here. */
+static uint64_t encoded(struct input *input, uint64_t encoding)
+{
+    unsigned format = encoding & 7;
+    return format == 1 ? (uint64_t)leb128(input, false)
+                       : fixed(input, format == 2   ? 2
+                                      : format == 3 ? 4
+                                                    : 8);
+}
+
+/* The contents of the CIE or FDE at `address`. */
+static struct input entry_at(uintptr_t address, const struct module *module)
+{
+    bool inside = address >= module->start && address < module->end;
+    struct input rest = {address, inside ? module->end : address, !inside};
+    return take(&rest, fixed(&rest, 4));
+}
+
+/* ---- Running a description's instructions ---- */
+
+struct machine {
+    uint64_t code_unit, return_column, encoding;
+    int64_t data_unit;
+    bool has_augmentation;
+    uintptr_t location;
+    struct unwind_rule rule, initial, remembered[MAX_REMEMBERED];
+    unsigned depth;
+};
+
+static const struct recipe unchanged_fp = {.base = BASE_FP};
+
+static uint8_t base_of(int64_t column)
+{
+    return column == STACK_POINTER ? BASE_SP : column == FRAME_POINTER ? BASE_FP : BASE_NONE;
+}
+
+/* Compilers and libc write a register and an offset, with at most one load. */
+static struct recipe expression(struct input *input, bool is_address)
+{
+    struct input body = take(input, (uint64_t)leb128(input, false));
+    uint8_t base = base_of((int64_t)fixed(&body, 1) - OP_BREG0);
+    int32_t offset = (int32_t)leb128(&body, true);
+    bool loads = body.at < body.end;
+    if (loads && (is_address || fixed(&body, 1) != OP_DEREF || body.at < body.end))
+        return (struct recipe){0};
+    return (struct recipe){offset, base, loads || is_address};
+}
+
+/* `saved` has the ways to both registers that matter. It is taken for the one of that column. */
+static void set(struct machine *machine, int64_t column, struct unwind_rule saved)
+{
+    if (column == FRAME_POINTER) {
+        machine->rule.fp = saved.fp;
+    } else if ((uint64_t)column == machine->return_column) {
+        machine->rule.ip = saved.ip;
+        machine->rule.outermost = saved.outermost;
+    }
+}
+
+static struct unwind_rule by_recipe(struct recipe recipe)
+{
+    return (struct unwind_rule){.ip = recipe, .fp = recipe};
+}
+
+static struct unwind_rule by_offset(const struct machine *machine, struct input *input,
+                                    bool is_signed, bool loads)
+{
+    uint64_t offset = (uint64_t)leb128(input, is_signed) * (uint64_t)machine->data_unit;
+    return by_recipe((struct recipe){(int32_t)offset, BASE_CALLERS_SP, loads});
+}
+
+/* How an instruction says that a register is saved. Its column has been read. */
+static struct unwind_rule saving(const struct machine *machine, struct input *input, unsigned code)
+{
+    switch (code) {
+    case OFFSET:
+    case OFFSET_EXTENDED:
+    case OFFSET_EXTENDED_SF:
+        return by_offset(machine, input, code == OFFSET_EXTENDED_SF, true);
+    case VAL_OFFSET:
+    case VAL_OFFSET_SF:
+        return by_offset(machine, input, code == VAL_OFFSET_SF, false);
+    case EXPRESSION:
+    case VAL_EXPRESSION:
+        return by_recipe(expression(input, code == EXPRESSION));
+    case REGISTER:
+        return by_recipe((struct recipe){.base = base_of(leb128(input, false))});
+    case RESTORE:
+    case RESTORE_EXTENDED:
+        return machine->initial;
+    case SAME_VALUE:
+        return (struct unwind_rule){.fp = unchanged_fp};
+    default:
+        input->failed |= code != UNDEFINED;
+        return (struct unwind_rule){.outermost = true};
+    }
+}
+
+static void define_frame(struct machine *machine, struct input *input, unsigned code)
+{
+    struct recipe *sp = &machine->rule.sp;
+    if (code == DEF_CFA || code == DEF_CFA_SF || code == DEF_CFA_REGISTER)
+        *sp = (struct recipe){sp->offset, base_of(leb128(input, false)), false};
+    if (code == DEF_CFA || code == DEF_CFA_OFFSET)
+        sp->offset = (int32_t)leb128(input, false);
+    else if (code == DEF_CFA_SF || code == DEF_CFA_OFFSET_SF)
+        sp->offset = by_offset(machine, input, true, false).ip.offset;
+    else if (code == DEF_CFA_EXPRESSION)
+        *sp = expression(input, false);
+}
+
+static void execute(struct machine *machine, struct input *input)
+{
+    unsigned byte = (unsigned)fixed(input, 1), code = byte & 0xC0 ? byte & 0xC0 : byte;
+    if (code == ADVANCE_LOC) {
+        machine->location += (byte & 0x3F) * machine->code_unit;
+    } else if (code >= ADVANCE_LOC1 && code <= ADVANCE_LOC4) {
+        machine->location += fixed(input, 1U << (code - ADVANCE_LOC1)) * machine->code_unit;
+    } else if (code == REMEMBER_STATE && machine->depth < MAX_REMEMBERED) {
+        machine->remembered[machine->depth++] = machine->rule;
+    } else if (code == RESTORE_STATE && machine->depth > 0) {
+        machine->rule = machine->remembered[--machine->depth];
+    } else if ((code >= DEF_CFA && code <= DEF_CFA_EXPRESSION) || code == DEF_CFA_SF ||
+               code == DEF_CFA_OFFSET_SF) {
+        define_frame(machine, input, code);
+    } else if (code == GNU_ARGS_SIZE) {
+        leb128(input, false);
+    } else if (code != NOP && code != NEGATE_RA_STATE) {
+        int64_t column = code >= OFFSET ? byte & 0x3F : leb128(input, false);
+        set(machine, column, saving(machine, input, code));
+    }
+}
+
+static bool run_until(struct machine *machine, struct input *input, uintptr_t instruction)
+{
+    while (input->at < input->end && machine->location <= instruction && !input->failed)
+        execute(machine, input);
+    return !input->failed;
+}
+
+/* Reads a CIE, and runs its instructions. */
+static bool begin(struct machine *machine, struct input cie)
+{
+    uint64_t id = fixed(&cie, 4), version = fixed(&cie, 1);
+    struct input letters = cie;
+    while (fixed(&cie, 1))
+        continue;
+    machine->code_unit = (uint64_t)leb128(&cie, false);
+    machine->data_unit = leb128(&cie, true);
+    machine->return_column = version == 1 ? fixed(&cie, 1) : (uint64_t)leb128(&cie, false);
+    uint64_t letter = fixed(&letters, 1);
+    machine->has_augmentation = letter == 'z';
+    if (id != 0 || version > 3 || (letter && !machine->has_augmentation))
+        return false;
+    struct input data = take(&cie, letter ? (uint64_t)leb128(&cie, false) : 0);
+    while (letter && (letter = fixed(&letters, 1))) {
+        uint64_t encoding = letter == 'R' || letter == 'P' || letter == 'L' ? fixed(&data, 1) : 0;
+        if (letter == 'P')
+            encoded(&data, encoding);
+        machine->encoding = letter == 'R' ? encoding : machine->encoding;
+        machine->rule.signal |= letter == 'S';
+    }
+    bool whole = run_until(machine, &cie, UINTPTR_MAX);
+    machine->initial = machine->rule;
+    return whole;
+}
+
+/* ---- Finding the description ---- */
+
+/* The FDE of the last function that starts at or before `instruction`, or 0. */
+static uintptr_t find_description(uintptr_t instruction, const struct module *module,
+                                  uintptr_t *function)
+{
+    struct dl_find_object found;
+    const struct index *index =
+        _dl_find_object((void *)instruction, &found) == 0 ? found.dlfo_eh_frame : NULL;
+    if (!index || memcmp(index->encodings, USUAL_ENCODINGS, sizeof index->encodings) != 0 ||
+        (uintptr_t)&index->sorted[index->count] > module->end)
         return 0;
+    uint32_t low = 0;
+    for (uint32_t high = index->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if ((uintptr_t)index + index->sorted[middle].function <= instruction)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    unsigned symbol = FIRST_LOAD;
-    while (symbol < step.symbols && step.loaded_from[symbol] != address)
-        symbol++;
-    if (symbol == MAX_SYMBOLS)
-        return -UNW_EINVAL;
-    step.symbols += symbol == step.symbols;
-    step.loaded_from[symbol] = address;
-    *value = SYMBOL(symbol);
-    return 0;
+    if (low == 0)
+        return 0;
+    *function = (uintptr_t)index + index->sorted[low - 1].function;
+    return (uintptr_t)index + index->sorted[low - 1].description;
 }
 
-static int read_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
-                         void *unused)
-{
-    (void)space, (void)write, (void)unused;
-    *value = number == PROGRAM_COUNTER ? step.instruction
-             : number == UNW_REG_SP    ? SYMBOL(BASE_SP)
-             : number == FRAME_POINTER ? SYMBOL(BASE_FP)
-                                       : SYMBOL(OTHER_REGISTER);
-    return 0;
-}
+#ifdef __aarch64__
+#include <signal.h>
+#include <ucontext.h>
 
-static int find_function(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *function,
-                         int need_unwind_info, void *unused)
-{
-    unw_dyn_info_t table = {.start_ip = step.module->start,
-                            .end_ip = step.module->end,
-                            .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-                            .u.rti = {.segbase = (uintptr_t)step.table,
-                                      .table_data = (uintptr_t)(step.table + 1),
-                                      .table_len = step.table->count}};
-    /* Any other error would have it guess. */
-    return address < table.start_ip || address >= table.end_ip ||
-                   libunwind.search_unwind_table(space, address, &table, function, need_unwind_info,
-                                                 unused)
-               ? -UNW_EINVAL
-               : 0;
-}
-
-static void forget_function(unw_addr_space_t space, unw_proc_info_t *function, void *unused)
-{
-    (void)space, (void)function, (void)unused;
-}
-
-static int find_generated_code(unw_addr_space_t space, unw_word_t *list, void *unused)
-{
-    (void)space, (void)list, (void)unused;
-    return -UNW_ENOINFO;
-}
-
-/* ---- Rules ---- */
-
-static struct recipe recipe_of(uint64_t value, uint64_t callers_sp)
-{
-    unsigned symbol = value >> SYMBOL_SHIFT;
-    bool loads = symbol >= FIRST_LOAD && symbol < step.symbols && value == SYMBOL(symbol);
-    if (loads) {
-        value = step.loaded_from[symbol];
-        symbol = value >> SYMBOL_SHIFT;
+#define SAVED(field) \
+    { \
+        sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.field), BASE_SP, true \
     }
-    if (symbol == BASE_SP || symbol == BASE_FP)
-        return (struct recipe){(int32_t)(value - SYMBOL(symbol)), (uint8_t)symbol, loads};
-    /* A function that realigns its stack keeps the caller's stack pointer in memory. */
-    if (callers_sp && symbol == callers_sp >> SYMBOL_SHIFT)
-        return (struct recipe){(int32_t)(value - callers_sp), BASE_CALLERS_SP, loads};
-    return (struct recipe){0};
-}
 
-static struct unwind_rule make_step(void)
+/* The kernel's return from a handler has no description here: `mov x8, 139` and `svc 0`. */
+static bool returns_from_signal(uintptr_t address, const struct module *module)
 {
-    unw_word_t sp = 0, ip = 0, fp = 0;
-    int result = libunwind.unw_init_remote(&step.cursor, libunwind.space, NULL);
-    if (result == 0)
-        result = libunwind.unw_step(&step.cursor);
-    if (result <= 0)
-        return (struct unwind_rule){.outermost = result == 0};
-    libunwind.unw_get_reg(&step.cursor, UNW_REG_SP, &sp);
-    libunwind.unw_get_reg(&step.cursor, UNW_REG_IP, &ip);
-    libunwind.unw_get_reg(&step.cursor, FRAME_POINTER, &fp);
-    return (struct unwind_rule){recipe_of(sp, 0), recipe_of(ip, sp), recipe_of(fp, sp),
-                                .signal = libunwind.unw_is_signal_frame(&step.cursor) > 0};
+    return fixed(&(struct input){address, module->end, false}, 8) == 0xD4000001D2801168;
 }
+#endif
 
 struct unwind_rule unwinder_rule(uintptr_t instruction, const struct module *module)
 {
-    struct dl_find_object found;
-    if (step.busy || _dl_find_object((void *)instruction, &found) != 0 || !found.dlfo_eh_frame ||
-        memcmp(found.dlfo_eh_frame, USUAL_ENCODINGS, strlen(USUAL_ENCODINGS)) != 0)
+#ifdef __aarch64__
+    if (returns_from_signal(instruction + 1, module))
+        return (struct unwind_rule){SAVED(sp), SAVED(pc), SAVED(regs[29]), .signal = true};
+#endif
+    struct machine machine = {.rule.fp = unchanged_fp};
+    uintptr_t function = 0;
+    struct input fde = entry_at(find_description(instruction, module, &function), module);
+    uintptr_t cie = fde.at;
+    cie -= fixed(&fde, 4);
+    if (fde.failed || !begin(&machine, entry_at(cie, module)))
         return (struct unwind_rule){0};
-    __atomic_store_n(&step.busy, true, __ATOMIC_SEQ_CST);
-    step.instruction = instruction;
-    step.module = module;
-    step.table = found.dlfo_eh_frame;
-    step.symbols = FIRST_LOAD;
-    struct unwind_rule rule = make_step();
-    __atomic_store_n(&step.busy, false, __ATOMIC_SEQ_CST);
-    return rule;
-}
-
-/* ---- Loading ---- */
-
-/*
- * libunwind opens its pipe as it starts, and does without when it can have no descriptors. Where
- * that limit would hit other threads too, the pipe stays, and is never used.
- */
-static void start_without_pipe(void)
-{
-    struct rlimit files;
-    bool limited = __libc_single_threaded && getrlimit(RLIMIT_NOFILE, &files) == 0 &&
-                   setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, files.rlim_max}) == 0;
-    libunwind.unw_set_caching_policy(libunwind.space, UNW_CACHE_NONE);
-    if (limited)
-        setrlimit(RLIMIT_NOFILE, &files);
-}
-
-static const struct link_map *open_library(void)
-{
-    struct module module;
-    const struct link_map *last = _r_debug.r_map;
-    while (last->l_next)
-        last = last->l_next;
-    /* It exports _Unwind_*, which in the global scope would replace the C++ runtime's. */
-    const struct link_map *map = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    while (__libc_single_threaded && (last = last->l_next))
-        if (module_find((uintptr_t)last->l_ld, &module))
-            memory_adopt(module.start, module.end);
-    return map;
-}
-
-static void load(void)
-{
-    unw_accessors_t accessors = {.find_proc_info = find_function,
-                                 .put_unwind_info = forget_function,
-                                 .get_dyn_info_list_addr = find_generated_code,
-                                 .access_mem = read_memory,
-                                 .access_reg = read_register};
-    const struct link_map *map = open_library();
-    if (map && FIND(map, unw_create_addr_space) && FIND(map, unw_set_caching_policy) &&
-        FIND(map, unw_init_remote) && FIND(map, unw_step) && FIND(map, unw_get_reg) &&
-        FIND(map, unw_is_signal_frame) && FIND(map, search_unwind_table))
-        libunwind.space = libunwind.unw_create_addr_space(&accessors, 0);
-    if (!libunwind.space) {
-        dlerror();
-        calltap_unmeasured("stacks of calls", true, "cannot load " LIBRARY ": install libunwind8");
-        return;
-    }
-    start_without_pipe();
-    __atomic_store_n(&unwinder_is_loaded, true, __ATOMIC_RELEASE);
-}
-
-void calltap_load_unwinder(void)
-{
-    static bool done;
-    calltap_once(&done, load);
+    encoded(&fde, machine.encoding);
+    bool covers = instruction - function < encoded(&fde, machine.encoding);
+    take(&fde, machine.has_augmentation ? (uint64_t)leb128(&fde, false) : 0);
+    machine.location = function;
+    return covers && run_until(&machine, &fde, instruction) ? machine.rule
+                                                            : (struct unwind_rule){0};
 }

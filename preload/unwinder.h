@@ -1,6 +1,6 @@
 /*
- * How to get from a frame to its caller's. libunwind works that out once for each return address,
- * and the answer is a rule that takes a few instructions to follow.
+ * How to get from a frame to its caller's. That is worked out once for each return address, and
+ * the answer is a rule that takes a few instructions to follow.
  */
 #ifndef CALLTAP_PRELOAD_UNWINDER_H
 #define CALLTAP_PRELOAD_UNWINDER_H
@@ -23,10 +23,7 @@ struct unwind_rule {
     bool signal; /* the caller was interrupted, perhaps on another stack */
 };
 
-/* Inside a section, with definitions_lock held. `instruction` is one of the module's. */
+/* `instruction` is one of the module's. It takes no lock, and about 1 KiB of stack. */
 struct unwind_rule unwinder_rule(uintptr_t instruction, const struct module *module);
-
-/* Whether calltap_load_unwinder has succeeded. */
-extern bool unwinder_is_loaded;
 
 #endif

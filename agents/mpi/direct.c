@@ -67,12 +67,12 @@ ALWAYS_INLINE bool draft_publish(const struct draft *draft, struct slot *slot, u
 {
     struct live_buffer *buffer = &slot->live.buffer;
     guard_set(stack);
-    bool holds = LIKELY(draft->end) && LIKELY(slot == own_slot()) &&
-                 LIKELY(buffer->published == draft->published) &&
-                 has_room(slot, draft->published) && LIKELY(slot->live.depth == 1) &&
-                 LIKELY(slot->live.frames[0].start == start) &&
-                 LIKELY((int64_t)((start - buffer->latest) | (end - start)) >= 0) &&
-                 LIKELY(!__atomic_load_n(&facts_unseen, __ATOMIC_RELAXED));
+    bool holds =
+        LIKELY(draft->end) && LIKELY(slot == own_slot()) &&
+        LIKELY(buffer->published == draft->published) && has_room(slot, draft->published) &&
+        LIKELY(slot->live.depth == 1) && LIKELY(slot->live.frames[0].start == start) &&
+        LIKELY((int64_t)(start - buffer->latest) >= 0) && LIKELY(end - start < SLOW_TICKS) &&
+        LIKELY(!__atomic_load_n(&facts_unseen, __ATOMIC_RELAXED));
     if (holds) {
         uint8_t *times = (uint8_t *)slot + LIVE_DATA_OFFSET + published_times(draft->published);
         uint8_t *times_end = record_put_times(times, start - buffer->latest, end - start);

@@ -248,7 +248,7 @@ word opencl_set_argument(WORDS(4, word), struct origin origin)
     cl_int error = (cl_int)real(WORDS(4, ));
     uint64_t end = clock_ticks();
     opencl_thread.forwarded = 0;
-    if (!LIKELY(!error && frame_store(origin.stack, end, CATEGORY_GPU_TRACE, 4)))
+    if (!LIKELY(!error && frame_store(origin.stack, end, CATEGORY_GPU_TRACE, 4, 0)))
         calltap_leave_frame(function, origin.stack, end, (uint64_t)(int64_t)error,
                             error ? RECORD_FAILED : 0, 0);
     return (word)error;

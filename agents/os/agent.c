@@ -141,7 +141,6 @@ __attribute__((constructor)) static void load(void)
         return;
     int saved_errno = errno;
     has_end_key = pthread_key_create(&end_key, thread_ending) == 0;
-    calltap_load_unwinder();
     stdio_start();
     memory_start();
     thread_started();

@@ -92,6 +92,8 @@ static word trace(const struct row *row, struct origin origin, const word *argum
     bool tries = row->kind == SET && call_is_counted(&call);
     if (tries)
         held = !try_lock(row, origin.address, lock);
+    if (held)
+        calltap_expect_wait(&call);
     if (row->kind == LEAVE)
         count_threads(lock, -1);
     word returned = tries && !held ? 0 : invoke(real, arguments, 4);

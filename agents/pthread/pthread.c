@@ -111,6 +111,11 @@ ALWAYS_INLINE bool has_locked(enum kind kind, int result)
            (result == 0 || result == EOWNERDEAD);
 }
 
+ALWAYS_INLINE bool is_unlock(enum kind kind)
+{
+    return kind == UNLOCK || kind == C11_UNLOCK;
+}
+
 ALWAYS_INLINE int busy_result(enum kind kind)
 {
     return is_c11(kind) ? thrd_busy : EBUSY;
@@ -120,7 +125,7 @@ ALWAYS_INLINE void track_lock(struct slot *slot, enum kind kind, word lock, int 
 {
     if (has_locked(kind, result))
         slot_holds(slot, lock);
-    else if ((kind == UNLOCK || kind == C11_UNLOCK) && result == 0)
+    else if (is_unlock(kind) && result == 0)
         slot_releases(slot, lock);
 }
 
@@ -170,6 +175,8 @@ static void after_call(enum kind kind, word lock, int result, bool recorded)
 {
     if (own_slot())
         track_lock(own_slot(), kind, lock, result);
+    if (is_unlock(kind) && recorded)
+        calltap_flush_while_unlocked();
     if (result != 0 && recorded)
         name_result(kind, kind == SEMAPHORE ? errno : result);
 }
@@ -191,6 +198,8 @@ __attribute__((noinline)) static word trace_any(struct row row, struct origin or
         returned = call_unless_held(row.kind, row.function, arguments, row.function->count);
         held = (int)returned == busy_result(row.kind);
     }
+    if (held)
+        calltap_expect_wait(&call);
     if (!tries || held)
         returned = call_real(real, arguments, 4);
     int result = row.kind == VOID ? 0 : (int)returned;
@@ -230,7 +239,8 @@ ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *value
     word returned = call_unless_held(row.kind, row.function, values, count);
     uint64_t end = clock_ticks();
     if (LIKELY((row.kind == VOID || (int)returned == 0) &&
-               frame_store(origin.stack, end, CATEGORY_THREADS, recorded))) {
+               frame_store(origin.stack, end, CATEGORY_THREADS, recorded,
+                           is_unlock(row.kind) ? LOCK_MARGIN : 0))) {
         track_lock(calltap_thread.slot, row.kind, values[0], 0);
         return returned;
     }

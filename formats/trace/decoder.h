@@ -26,6 +26,7 @@ int chunk_reader_unpack(struct chunk_reader *reader);
 
 struct event {
     uint32_t site_id, flags, depth;
+    uint32_t stack_site_id; /* with RECORD_STACK */
     const struct site *site;
     int64_t start_ns, duration_ns; /* of a run of polls: from the first to the last */
     uint64_t start, end;           /* the same, as raw times */
@@ -80,6 +81,8 @@ static inline __attribute__((always_inline)) void decode_flagged(struct decoder 
             event->result = unzigzag(value);
         else if ((left & -left) == RECORD_DEPTH)
             event->depth = (uint32_t)value;
+        else if ((left & -left) == RECORD_STACK)
+            event->stack_site_id = (uint32_t)value;
     }
 }
 
@@ -138,6 +141,16 @@ decoder_next(struct decoder *decoder, struct event *event, bool call_values)
     int64_t end_ns = timebase_ns(&decoder->timebase, decoder->end);
     event->duration_ns = end_ns > event->start_ns ? end_ns - event->start_ns : 0;
     return decoder_succeeded(decoder);
+}
+
+/* The event's site, or for a slow call the twin of that site which has its stack. */
+static inline const struct site *event_stack_site(const struct process *process,
+                                                  const struct event *event)
+{
+    uint32_t id = event->stack_site_id;
+    bool has_twin = event->flags & RECORD_STACK && id < process->sites.count &&
+                    process->sites.items[id].function == event->site->function;
+    return has_twin ? &process->sites.items[id] : event->site;
 }
 
 /* The value of an `out` parameter, or UNKNOWN. */

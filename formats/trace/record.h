@@ -8,12 +8,14 @@
 #include <string.h>
 
 #define RECORD_TIMES_MAX (1 + 2 * VARINT_MAX)
+/* The site, flags, depth and stack have 32 bits, and so take half of VARINT_MAX each. */
 #define RECORD_BODY_MAX ((4 + RECORD_MAX_VALUES) * VARINT_MAX + sizeof(struct poll_run))
 
 struct record {
     uint32_t site;
     uint32_t flags; /* those that the other fields do not imply */
     uint32_t depth;
+    uint32_t stack_site; /* or 0 */
     bool fact;
     uint64_t start, end;
     uint64_t result;
@@ -42,10 +44,16 @@ static inline __attribute__((always_inline)) uint8_t *record_put_times(uint8_t *
     return duration >= TIME_FOLLOWS ? varint_put(at, duration) : at;
 }
 
+static inline bool record_fits_with(const struct live_buffer *buffer, uint32_t margin)
+{
+    return published_times(buffer->published) + RECORD_TIMES_MAX + margin <=
+               buffer->times_capacity &&
+           published_body(buffer->published) + RECORD_BODY_MAX + margin <= buffer->body_capacity;
+}
+
 static inline bool record_fits(const struct live_buffer *buffer)
 {
-    return published_times(buffer->published) + RECORD_TIMES_MAX <= buffer->times_capacity &&
-           published_body(buffer->published) + RECORD_BODY_MAX <= buffer->body_capacity;
+    return record_fits_with(buffer, 0);
 }
 
 static inline __attribute__((always_inline)) uint8_t *
@@ -87,8 +95,8 @@ static inline __attribute__((always_inline)) uint8_t *record_append(struct live_
     uint8_t *body = body_start + published_body(published);
     uint64_t duration = record->end > record->start ? record->end - record->start : 0;
     uint64_t gap = record->start - latest;
-    uint32_t flags =
-        record->flags | (record->result ? RECORD_RESULT : 0) | (record->depth ? RECORD_DEPTH : 0);
+    uint32_t flags = record->flags | (record->result ? RECORD_RESULT : 0) |
+                     (record->depth ? RECORD_DEPTH : 0) | (record->stack_site ? RECORD_STACK : 0);
 
     if (record->fact && record->start == history->start && record->end == latest) {
         flags |= RECORD_SAME_TIME;
@@ -113,6 +121,8 @@ static inline __attribute__((always_inline)) uint8_t *record_append(struct live_
             body = varint_put(body, zigzag(record->result));
         if (flags & RECORD_DEPTH)
             body = varint_put(body, record->depth);
+        if (flags & RECORD_STACK)
+            body = varint_put(body, record->stack_site);
     }
     body = record_put_values(body, history->values[record->fact], record->values, record->count);
     if (record->flags & RECORD_POLLS) {

@@ -36,6 +36,7 @@ def added_stack(*command, options=()):
 @with_and_without_stacks
 def test_the_stack_that_threads_and_trace_points_need(tight, options):
     added = added_stack(tight, "uses_stack", options=options)
+    assert added.pop("is_slow") <= promised_stack("Sleeps")
     assert len(added) == 9 and max(added.values()) <= promised_stack("Threads"), added
     assert counts()["pthread_mutex_lock"] == 40041
 
@@ -126,7 +127,7 @@ def test_with_no_address_space_left_calls_are_counted(tight, options):
 def test_the_address_space_that_it_takes(tight, options):
     added = int(collect(*options, tight, "tells_its_size").stdout) - int(
         run(tight, "tells_its_size").stdout)
-    assert added < (4.25 if options else 3.25) * MIB
+    assert added < 3.25 * MIB
 
 
 @pytest.mark.parametrize("tool", ["helgrind", "drd"])

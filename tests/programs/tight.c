@@ -30,6 +30,18 @@ static void fails(void)
     pthread_setname_np(pthread_self(), "tight");
 }
 
+static void nap(void)
+{
+    usleep(4000);
+}
+
+static void is_slow(void)
+{
+    static pthread_once_t onces[2];
+    for (int i = 0; i < 2; i++)
+        pthread_once(&onces[i], nap);
+}
+
 static void reaches_a_limit(void)
 {
     static pthread_mutex_t mutexes[40];
@@ -89,6 +101,7 @@ static void uses_stack(char **arguments)
     (void)arguments;
     MEASURE(locks);
     MEASURE(fails);
+    MEASURE(is_slow);
     MEASURE(reaches_a_limit);
     MEASURE(regions);
     MEASURE(asked);
