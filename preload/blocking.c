@@ -15,8 +15,10 @@
 
 const struct agent *calltap_wait_agent AT_START;
 
-/* The thread's voluntary switches, when they were last looked at. */
-static __thread uint32_t known_sleeps;
+/* The thread's voluntary switches, and when they were last looked at, in units of 1,024 ns. */
+static __thread struct {
+    uint32_t sleeps, time;
+} known;
 
 static double ticks_per_ns(void)
 {
@@ -31,15 +33,20 @@ static double ticks_per_ns(void)
     return rate;
 }
 
-/* A large copy takes long too, and so does any call of a thread that is preempted. */
-__attribute__((noinline)) static bool may_have_slept(void)
+/*
+ * A large copy takes long too, and so does any call of a thread that is preempted. If a signal
+ * handler has looked during the call, the count no longer tells.
+ */
+__attribute__((noinline)) static bool may_have_slept(uint64_t took_ns)
 {
     struct rusage usage;
     if (getrusage(RUSAGE_THREAD, &usage) != 0)
         return true;
-    bool changed = (uint32_t)usage.ru_nvcsw != known_sleeps;
-    known_sleeps = (uint32_t)usage.ru_nvcsw;
-    return changed;
+    uint32_t now = (uint32_t)(clock_ns(CLOCK_MONOTONIC_RAW) >> 10);
+    bool slept = (uint32_t)usage.ru_nvcsw != known.sleeps || now - known.time < took_ns >> 10;
+    known.sleeps = (uint32_t)usage.ru_nvcsw;
+    known.time = now;
+    return slept;
 }
 
 /* Agents take locks of their own. */
@@ -79,7 +86,7 @@ static bool counts(struct stopwatch *watch, struct origin origin, bool sleeps)
     uint64_t took = watch->end - watch->start;
     uint64_t took_ns = watch->by_tsc ? (uint64_t)((double)took / ticks_per_ns()) : took;
     if (took_ns < (sleeps ? SHORTEST_SLEEP_NS : SHORTEST_WAIT_NS) || !is_watched(origin) ||
-        !(may_have_slept() || sleeps) || !process_is_own())
+        !(may_have_slept(took_ns) || sleeps) || !process_is_own())
         return false;
     if (!calltap_recorder.epoch &&
         (__atomic_add_fetch(&process.waited_ns, took_ns, __ATOMIC_RELAXED) < WORTH_FILES_NS ||

@@ -59,6 +59,11 @@ def test_the_wait_that_gets_a_process_its_files_has_its_times(facts):
     assert process["start_ns"] < fact.start_ns < process["end_ns"] - fact.duration_ns
 
 
+def test_a_wait_in_a_signal_handler_does_not_hide_the_one_around_it(blocks, facts):
+    output = collect(blocks, "around_a_handler").stdout
+    assert described(facts("blocks")) == expected(output)
+
+
 def test_a_wake_is_kept_if_it_found_a_waiter(blocks, facts):
     address = expected(collect(blocks, "on_time_and_signals").stdout)[-1][2]
     assert [fact.values for fact in facts("blocks", "woke")] == [[address]]

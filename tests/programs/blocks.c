@@ -121,6 +121,12 @@ static void ignore(int number)
     (void)number;
 }
 
+static void nap_in_handler(int number)
+{
+    (void)number;
+    usleep(200);
+}
+
 static void on_time_and_signals(char **arguments)
 {
     (void)arguments;
@@ -144,6 +150,15 @@ static void on_time_and_signals(char **arguments)
           syscall(SYS_mmap, NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 1L) == -1);
     WHILE(wake, syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, 0, NULL, NULL, 1) == 0);
     expect("futex", "futex", (unsigned long)&word);
+}
+
+static void around_a_handler(char **arguments)
+{
+    (void)arguments;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = nap_in_handler}, NULL);
+    WHILE(interrupt, poll(NULL, 0, -1) == -1);
+    expect("usleep", "sleeping", 0);
+    expect("poll", "signal", 0);
 }
 
 static void on_children(char **arguments)
@@ -234,6 +249,7 @@ int main(int argc, char **argv)
                                                   SCENARIO(on_children),
                                                   SCENARIO(is_cancelled),
                                                   SCENARIO(never),
+                                                  SCENARIO(around_a_handler),
                                                   SCENARIO(on_a_fiber),
                                                   SCENARIO(in_a_sandbox),
                                                   {0}},
