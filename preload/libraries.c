@@ -14,7 +14,7 @@
 static __thread struct {
     uint32_t name_hash;
     uint16_t loads_before; /* the low bits of the loader's count */
-    bool pending, deep;
+    bool pending : 1, deep : 1, by_path : 1;
 } request;
 
 /* Under definitions_lock. */
@@ -69,9 +69,10 @@ void libraries_define_all(void)
 
 /* ---- Loading ---- */
 
+/* The loader names a module by the path that it was given, or else by the one that it found. */
 static uint32_t name_hash(const char *path)
 {
-    return (uint32_t)hash_text(span_base_name(span_of(path)).data);
+    return (uint32_t)hash_text(request.by_path ? path : span_base_name(span_of(path)).data);
 }
 
 static int count_loads(struct dl_phdr_info *info, size_t size, void *count)
@@ -93,6 +94,7 @@ void libraries_expect(const char *file, int mode)
         return;
     libraries_take_new(AFTER_USE);
     dl_iterate_phdr(count_loads, &request.loads_before);
+    request.by_path = strchr(file, '/') && !strchr(file, '$');
     request.name_hash = name_hash(file);
     request.deep = mode & RTLD_DEEPBIND;
     request.pending = true;
@@ -136,13 +138,24 @@ static bool has_constructors(const struct link_map *map)
     return map != NULL;
 }
 
+/* Another thread may have loaded a library of the same name while this one waited for the loader.
+ */
+static uint16_t count_new(uint16_t loads, enum load_stage stage)
+{
+    static uint16_t loads_taken;
+    uint16_t since_request = loads - request.loads_before, since_taken = loads - loads_taken;
+    if (stage != BEFORE_CONSTRUCTORS)
+        return since_request;
+    loads_taken = loads;
+    return since_taken < since_request ? since_taken : since_request;
+}
+
 /* dl_iterate_phdr holds the loader's lock around this, which keeps the list as it is. */
 static int take_new_locked(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
     enum load_stage stage = *(const enum load_stage *)context;
-    const struct link_map *root =
-        find_requested((uint16_t)(info->dlpi_adds - request.loads_before));
+    const struct link_map *root = find_requested(count_new((uint16_t)info->dlpi_adds, stage));
     struct module module;
     if (!root)
         return 1;
