@@ -63,7 +63,7 @@ FRAME void handler(int number)
 FRAME void interrupted(char **arguments)
 {
     (void)arguments;
-    signal(SIGUSR1, handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
     raise(SIGUSR1);
     did("sem_timedwait", 1);
 }
