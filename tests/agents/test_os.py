@@ -9,7 +9,7 @@ import pytest
 
 from harness import (LIBRARIES, PYTHON, assert_unharmed, collect, line_of, need, need_module,
                      query, read, run, summary, table)
-from timing import MEASURE, measured
+from timing import MEASURE, advice, measured
 
 OS = ("--trace", "os")
 
@@ -79,7 +79,7 @@ def test_what_mpi_writes_inside_a_call_is_counted():
 def test_many_small_writes_are_a_finding(program):
     collect(*OS, program, "dribbles")
     assert files("writes", "write_bytes") == {"log": (100000, 300000)}
-    finding, = table("findings")
+    finding, = advice()
     assert finding["rule"] == "small_io" and at("the dribble") in finding["message"]
 
 
@@ -136,7 +136,7 @@ def test_allocations_by_site(program):
     assert allocated(rows, "/* aligned") == (1, 640, 640, 0)
     assert allocated(rows, "inside libc") == (1, 3, 3, 3)
     assert len(rows) == 6 and sum(row["at_peak_bytes"] for row in rows) == 5000000
-    finding, = table("findings")
+    finding, = advice()
     assert finding["rule"] == "leak" and finding["subject"].endswith(at("forgotten"))
     assert "HEAP, at most 4.8 MiB" in summary()
 
@@ -164,7 +164,7 @@ def test_the_cpp_runtime_is_never_the_site(build):
 def test_a_threshold_leaves_peaks_and_leaks_unknown(program):
     collect(*OS, "--threshold", "3us", program, "heap")
     assert query("SELECT count(peak_bytes), count(leaked_bytes) FROM memory") == [(0, 0)]
-    assert table("findings") == []
+    assert advice() == []
     assert "--threshold" in read("report", "run", "-t", "memory").stderr
 
 
@@ -182,7 +182,7 @@ def test_a_block_that_is_freed_during_a_pause_has_not_leaked(program):
 def test_a_killed_program_keeps_its_tables_and_is_not_said_to_leak(program):
     collect(*OS, program, "killed", status=-9)
     assert allocated(table("memory"), "in use at the kill") == (1, 5000000, 5000000, 5000000)
-    assert files("write_bytes") == {"last": (77,)} and table("findings") == []
+    assert files("write_bytes") == {"last": (77,)} and advice() == []
     assert [row["running_ns"] for row in table("schedule")] == [None]
 
 

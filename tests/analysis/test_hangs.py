@@ -10,7 +10,7 @@ import pytest
 
 from harness import (CALLTAP, assert_one_line, calltap, collect, counts, line_of, need, parse_csv,
                      read, run, running, summary, table, until)
-from timing import NEVER, coarse_ns, findings_on, recording_window, watched_ns
+from timing import NEVER, advice, coarse_ns, findings_on, recording_window, watched_ns
 
 
 def start(*words):
@@ -22,7 +22,7 @@ def once_readable(condition):
 
 
 def await_deadlock():
-    once_readable(lambda: "deadlock" in [row["rule"] for row in table("findings")])
+    once_readable(lambda: "deadlock" in [row["rule"] for row in advice()])
 
 
 def test_a_deadlock_is_named_while_it_lasts_and_after_a_kill(work):
@@ -33,11 +33,12 @@ def test_a_deadlock_is_named_while_it_lasts_and_after_a_kill(work):
         assert deposit["waits_for"] == f"journal, held by thread {audit['tid']}"
         assert audit["waits_for"] == f"accounts, held by thread {deposit['tid']}"
         assert pending["deadlock"]["waits_for"] == f"thread {deposit['tid']}"
-        finding, = table("findings")
+        finding, = advice()
         assert finding["rule"] == "deadlock"
         assert set(re.findall(r"\d+", finding["subject"])) == {str(deposit["tid"]),
                                                                str(audit["tid"])}
-        assert audit["site"] in finding["message"] and "FIX FIRST\n1 deadlock" in summary()
+        assert audit["site"] in finding["message"]
+        assert re.search(r"FIX FIRST.*\n1 deadlock", summary())
 
     with start(work, "deadlock") as launcher:
         await_deadlock()
@@ -56,7 +57,7 @@ def test_a_deadlock_is_named_while_it_lasts_and_after_a_kill(work):
 def test_other_cycles(work, scenario, threads, options):
     with start(*options, work, scenario):
         await_deadlock()
-        finding, = table("findings")
+        finding, = advice()
     assert finding["subject"].count("thread") == threads and "journal" in finding["message"]
 
 
@@ -64,7 +65,7 @@ def test_a_slow_holder_is_no_deadlock(work):
     with start(work, "slow_holder"):
         once_readable(lambda: len(table("pending")) == 2)
         time.sleep(0.3)  # a cycle is not reported until it has lasted a while
-        assert table("findings") == []
+        assert advice() == []
         until(lambda: re.search(r"\n  idle .* (\d\d|100)%", summary()))
         assert re.search(r"NOT RETURNED\n.*pthread_mutex_lock.*journal, held by", summary())
 

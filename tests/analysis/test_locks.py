@@ -1,11 +1,13 @@
 """The `locks` table, and the findings on locks."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 from harness import (CALLTAP, PROGRAMS, PYTHON, assert_unharmed, collect, line_of, need, query,
                      read, run, running, summary, table, until)
+from timing import advice
 
 HOLD_NS = 60e6
 
@@ -40,17 +42,18 @@ def test_a_wait_is_told_with_its_holder(contention, kind):
     assert row["holder_tid"] == int(tids["holder"])
     assert [part["tid"] for part in table("locks", "--group-by", "tid") if part["contended"]] == [
         int(tids["waiter"])]
-    finding, = table("findings")
+    finding, = advice()
     assert (finding["rule"], finding["subject"], finding["cost_ns"]) == (
         "lock_contention", "ledger", row["wait_ns"])
-    assert "1 lock_contention: ledger" in summary()
+    # The holder would sleep as long with no waiter, so the wait hardly lengthens the run.
+    assert finding["saving_ns"] < row["wait_ns"] and re.search(r"\nLOCKS .*\n  ledger ", summary())
 
 
 def test_a_lock_that_nobody_else_holds_is_never_contended(work):
     collect(work, "locks", 100000, 4)
     assert query("SELECT sum(acquisitions), sum(contended), sum(wait_ns) FROM locks") == [
         (500000, 0, 0)]
-    assert table("findings") == [] and "uncontended lock" in summary()
+    assert advice() == [] and "uncontended lock" in summary()
 
 
 def test_a_thread_does_not_contend_with_itself(contention):
@@ -84,7 +87,7 @@ def test_a_condition_wait_is_neither_holding_nor_a_finding(contention):
     (locked_ns,), = query("SELECT sum(iif(function = 'pthread_mutex_lock', -start_ns, start_ns +"
                           " duration_ns)) FROM events WHERE function GLOB 'pthread_mutex_*lock'")
     assert row["condition_ns"] > 6 * HOLD_NS and row["hold_ns"] <= locked_ns - row["condition_ns"]
-    assert table("findings") == []
+    assert advice() == []
 
 
 def test_a_threshold_keeps_waits_and_leaves_the_rest_unknown(contention):
@@ -105,18 +108,18 @@ def test_a_threshold_keeps_waits_and_leaves_the_rest_unknown(contention):
 def test_orders_that_could_deadlock(contention, plans, locks):
     collect(contention, "order", *plans.split())
     assert [(row["rule"], set(row["subject"].replace(" and", ",").split(", ")))
-            for row in table("findings")] == ([("lock_order", locks)] if locks else [])
+            for row in advice()] == ([("lock_order", locks)] if locks else [])
 
 
 def test_no_order_is_judged_where_a_guard_may_be_unseen(build):
     program = build("contention.c", PROGRAMS / "second_namespace.c")
     collect(program, "order", "12", "21")
-    assert table("findings") == [] and "some calls may be unseen" in summary()
+    assert advice() == [] and "some calls may be unseen" in summary()
 
 
 def test_an_inversion_of_unnamed_locks_gives_their_sites(contention):
     collect(contention, "order", "ab", "ba")
-    finding, = table("findings")
+    finding, = advice()
     assert finding["message"].count(at("tries ? pthread_mutex_trylock")) == 4
     assert "lock_order" in summary()
 

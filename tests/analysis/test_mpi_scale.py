@@ -106,7 +106,7 @@ def test_the_summary_of_4096_ranks_fits_a_screen_and_names_the_slow_one(generato
     text = calltap("report", "run").stdout
     assert len(text.splitlines()) <= 40 and max(map(len, text.splitlines())) <= 100
     assert "4,096 ranks on 64 hosts" in text and "16,384 messages, 64.0 MiB" in text
-    assert "rank 2730 computes longest" in text and "wait for rank 2730" in text
+    assert re.search(r"CRITICAL PATH.*\n.*, rank 2730 ", text) and "wait for rank 2730" in text
 
 
 def test_memory_does_not_grow_with_the_messages(generator):
@@ -115,4 +115,5 @@ def test_memory_does_not_grow_with_the_messages(generator):
         return int(run(need("time"), "-f", "%M", CALLTAP, "translate", "-q", "--agg-interval", 0,
                        steps).stderr)
 
-    assert peak_kib(200_000) < peak_kib(10_000) + 4096
+    # The shorter run is long enough to fill the buffers, whose size is fixed.
+    assert peak_kib(400_000) < peak_kib(150_000) + 4096

@@ -8,6 +8,7 @@ import pytest
 from harness import (CALLTAP, claimed, collect, counts, line_of, query, read, run, summary, table)
 from mpi_jobs import assert_all_matched, each_mpi, job, matrix, record
 
+ONLY_MPI = "--trace", "mpi,wait"  # waits at mpirun's own locks come by chance
 MAX_SLEW = 1e-3  # between CLOCK_MONOTONIC and the clock of the trace
 
 
@@ -28,16 +29,22 @@ def assert_on_the_programs_clock(output, calls):
     assert least <= most + MAX_SLEW * span_ns
 
 
+def advice_text():
+    """Each finding as the summary starts it. One that another explains is in that one's message."""
+    return "\n".join(f"{row['rule']}: {row['subject']}, {row['message']}"
+                     for row in table("findings"))
+
+
 def site_of(marker):
     return f"delays (mpi_waits.c:{line_of('mpi_waits.c', marker)})"
 
 
 @each_mpi
 def test_a_planted_delay_is_found_and_blamed_on_its_rank(build, library):
-    output = record(build, library, "mpi_waits.c", 2, "delays")
+    output = record(build, library, "mpi_waits.c", 2, "delays", *ONLY_MPI)
     waits = {(row["rank"], row["site"]): row for row in table("waits", "--group-by", "cause_site")}
     events = {(row["rank"], row["site"]): row for row in table("events", "--category", "mpi")}
-    calls = {}
+    calls, planted = {}, set()
     for scene, late, kind, function in [
             ("receive", 1, "late_sender", "MPI_Recv"), ("send", 0, "late_receiver", "MPI_Ssend"),
             ("sum", 1, "collective", "MPI_Allreduce"), ("wait", 0, "late_sender", "MPI_Wait")]:
@@ -47,12 +54,14 @@ def test_a_planted_delay_is_found_and_blamed_on_its_rank(build, library):
         early = calls[scene, 1 - late] = events[1 - late, row["site"]]
         cause = calls[scene, late] = events[late, row["cause_site"]]
         assert row["wait_ns"] == pytest.approx(cause["start_ns"] - early["start_ns"], abs=10)
+        planted.add(("late_collective" if kind == "collective" else kind, str(1 - late), function))
     assert_on_the_programs_clock(output, calls)
     assert {row["function"] for row in waits.values()} <= {"MPI_Barrier"}
     assert query("SELECT wait_ns FROM collectives WHERE function = 'MPI_Allreduce' AND rank = 0"
                  ) == query("SELECT wait_ns FROM waits WHERE function = 'MPI_Allreduce'")
-    assert {"late_sender", "late_receiver", "late_collective"} <= {
-        row["rule"] for row in table("findings")}
+    assert "imbalance: ranks are slow by turns in usleep in come" in advice_text()
+    named = re.findall(r"(late_\w+): rank (\d) waits[^,]*, (?!MPI_Barrier)(\w+)", advice_text())
+    assert named and set(named) <= planted
 
 
 @each_mpi
@@ -67,12 +76,11 @@ def test_polls_are_counted_exactly_and_are_a_wait(build, library):
 
 
 def test_blame_follows_a_chain_to_the_rank_that_computes(build):
-    record(build, "openmpi", "mpi_waits.c", 3, "chain")
+    record(build, "openmpi", "mpi_waits.c", 3, "chain", *ONLY_MPI)
     assert query("SELECT rank, caused_by FROM waits WHERE kind = 'late_sender' ORDER BY 1") == [
         (0, 1), (1, 2)]
-    found = {row["rule"]: row["subject"] for row in table("findings")}
-    assert found["late_sender"] == "ranks 0-1 wait for rank 2"
-    assert found["imbalance"] == "rank 2 computes longest"
+    assert "late_sender: ranks 0-1 wait for rank 2," in advice_text()
+    assert "imbalance: only rank 2 spends time in usleep" in advice_text()
 
     ranks, text = table("ranks"), summary()
     compute = [row["compute_ns"] for row in ranks]
@@ -92,13 +100,12 @@ def test_a_duration_longer_than_the_job_keeps_its_load_balance(build):
     assert "load balance" in summary()
 
 
-def test_a_shared_core_is_said_first(build):
+def test_a_shared_core_is_said_beside_the_imbalance(build):
     *launch, program = job(build, "openmpi", "mpi_waits.c", 2)
     cpu = min(os.sched_getaffinity(0))
     collect(*launch, "--bind-to", "none", "taskset", "-c", cpu, program, "chain")
-    first, *others = table("findings")
-    assert (first["rule"], first["subject"]) == ("oversubscribed", "ranks 0-1 shared cores")
-    assert "imbalance" in {row["rule"] for row in others}
+    assert "oversubscribed: ranks 0-1 shared cores," in advice_text()
+    assert "imbalance: " in advice_text()
     assert query("SELECT DISTINCT cpus FROM ranks") == [(str(cpu),)]
 
 

@@ -10,10 +10,10 @@ from opencl_drivers import drivers, oclgrind, pocl, program
 def advice(build, has_opencl):
     """Runs a scenario, and gives its findings of one rule, or all."""
     def find(scenario, rule=None, *options, **how):
-        collect("--trace", "opencl", *options, program(build, "advice"), scenario, **how)
-        # On a busy machine, any build that is not in PoCL's cache is a slow one.
-        return [row for row in table("findings")
-                if row["rule"] == rule or (not rule and row["rule"] != "slow_build")]
+        collect("--trace", "opencl,wait", *options, program(build, "advice"), scenario, **how)
+        # A busy machine lacks CPUs, and there any build that is not in PoCL's cache is a slow one.
+        return [row for row in table("findings") if row["rule"] == rule or
+                (not rule and row["rule"] not in ("slow_build", "oversubscribed"))]
     return find
 
 

@@ -59,7 +59,12 @@ def watched_ns():
     return struct.unpack_from("<Q", Path("run/calltap.control").read_bytes(), WATCHED_OFFSET)[0]
 
 
+def advice(*words):
+    """The findings, but for the one that any program rightly gets on a busy machine."""
+    return [row for row in table("findings", *words) if row["rule"] != "oversubscribed"]
+
+
 def findings_on(source):
-    """The findings, but for waits at locks that other code takes: those come by chance."""
-    return [row for row in table("findings")
+    """The advice, but for waits at locks that other code takes: those come by chance."""
+    return [row for row in advice()
             if row["rule"] != "lock_contention" or f"({source}:" in (row["site"] or "")]

@@ -150,7 +150,7 @@ def test_variables_stand_for_options_and_options_win(work):
 def test_profile_writes_the_tables_that_have_rows(work, scratch):
     calltap("profile", "--no-sample", "-o", "run", work, "locks", 5)
     assert sorted(path.stem for path in scratch.glob("run/csv/*")) == [
-        "calls", "counters", "events", "findings", "locks", "processes", "threads"]
+        "calls", "counters", "events", "findings", "locks", "path", "processes", "threads"]
     result = calltap("profile", "-o", "large", work, "locks", 524288)
     assert not (scratch / "large/csv/events.csv").exists()
     assert "calltap report large -t events -o events.csv" in result.stderr

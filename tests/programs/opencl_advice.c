@@ -1,5 +1,6 @@
 /* A well-written OpenCL program, and one mistake in each of the other scenarios. */
 #include "opencl.h"
+#include "timing.h"
 
 #define ROUNDS 200
 #define SIZE 65536
@@ -100,9 +101,16 @@ static void step(void)
     DO(clEnqueueNDRangeKernel, queue, kernel, 1, NULL, &(size_t){1}, NULL, NO_EVENTS); /* step */
 }
 
+/* Advice is given only if following it saves time, so the device must have work to overlap. */
+static void lengthen_steps(int rounds)
+{
+    DO(clSetKernelArg, kernel, 1, sizeof rounds, &rounds);
+}
+
 static void finishes(char **arguments)
 {
     (void)arguments;
+    lengthen_steps(2000000);
     for (int i = 0; i < ROUNDS; i++) {
         step();
         DO(clFinish, queue); /* needless finish */
@@ -113,6 +121,7 @@ static void finishes(char **arguments)
 static void blocks(char **arguments)
 {
     (void)arguments;
+    lengthen_steps(2000000);
     for (int i = 0; i < ROUNDS; i++) {
         DO(clEnqueueWriteBuffer, queue, large, CL_TRUE, 0, SIZE, host, NO_EVENTS); /* blocking */
         think();
@@ -130,10 +139,13 @@ static void dribbles(char **arguments)
 static void starves(char **arguments)
 {
     (void)arguments;
+    lengthen_steps(150000000);
     for (int i = 0; i < 3; i++) {
+        long start_ns = now_ns(CLOCK_MONOTONIC);
         step();
         read_back(CL_TRUE);
-        usleep(i < 2 ? 500000 : 0);
+        long took_us = (now_ns(CLOCK_MONOTONIC) - start_ns) / 1000;
+        usleep(i < 2 ? (useconds_t)(500000 + 2 * took_us) : 0);
     }
 }
 
@@ -142,7 +154,7 @@ static void computes(char **arguments)
 {
     (void)arguments;
     cl_command_queue own = profiling_queue();
-    DO(clSetKernelArg, kernel, 1, sizeof(int), &(int){200000000});
+    lengthen_steps(200000000);
     for (long total_ns = 0; total_ns < 150000000;) {
         cl_event done;
         DO(clEnqueueTask, own, kernel, 0, NULL, &done); /* long step */
@@ -164,6 +176,8 @@ static void one_group(char **arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
+    /* A line on a pipe wakes its reader, which may take the CPU and leave the device idle. */
+    CHECK(freopen("/dev/null", "w", stdout));
     set_up();
     kernel = spinner(1000);
     large = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, SIZE, NULL, NULL);
