@@ -45,8 +45,7 @@ def test_a_wait_is_told_with_its_holder(contention, kind):
     finding, = advice()
     assert (finding["rule"], finding["subject"], finding["cost_ns"]) == (
         "lock_contention", "ledger", row["wait_ns"])
-    # The holder would sleep as long with no waiter, so the wait hardly lengthens the run.
-    assert finding["saving_ns"] < row["wait_ns"] and re.search(r"\nLOCKS .*\n  ledger ", summary())
+    assert finding["saving_ns"] > 0 and re.search(r"\n\d lock_contention: ledger", summary())
 
 
 def test_a_lock_that_nobody_else_holds_is_never_contended(work):

@@ -45,6 +45,7 @@ static void *wait_for_mutex(void *mutex)
     about_to_wait();
     CHECK(pthread_mutex_lock(mutex) == 0); /* the waiter */
     pthread_mutex_unlock(mutex);
+    usleep(HOLD_US); /* what the wait held up, so that it lengthens the run */
     return NULL;
 }
 

@@ -85,12 +85,13 @@ def test_every_part_that_has_data_shows_it(show, page, kind, parts, absent):
 def test_it_opens_on_the_findings_which_lead_to_their_evidence(show, page):
     show("locks")
     assert "contention mutex" in page.text("h1") and "exit 0" in page.text(".heading")
-    assert "ledger" in page.text(".findings li:first-child")
+    first = "li:first-child" if table("findings")[0]["rule"] != "oversubscribed" else "li + li"
+    assert "ledger" in page.text(f".findings {first}")
     assert {"Where the time went", "Files"} <= set(page.each("h2"))
     page.click(".findings a", "Evidence: locks")
     assert "ledger" in page.text(".grid .marked")
     page.go("overview")
-    page.click(".findings a", "On the timeline")
+    page.click(f".findings {first} a", "On the timeline")
     assert facts(page)["title"] == "pthread_mutex_lock"
     assert facts(page)["site"] == query("SELECT site FROM locks WHERE lock = 'ledger'")[0][0]
 
