@@ -166,7 +166,9 @@ void child_reaped(struct builder *builder, struct process_state *parent,
     EACH (thread, parent->threads)
         if (is_awaited(*thread, child))
             return;
-    struct thread_line *thread = acting_thread(parent);
+    struct thread_line *thread = map_get(&parent->threads_by_tid, (uint64_t)child->starter);
+    if (!thread || thread->waits_for_threads)
+        thread = acting_thread(parent);
     struct line *line = &thread->line;
     const struct polling *polling = &line->polling;
     /* A child on another host is not reaped: its ssh simply ends. */

@@ -131,6 +131,7 @@ struct process_state {
     VECTOR(struct process_state *) children; /* that are alive, or have not been joined */
     struct point *end;                       /* NULL for one that was killed as it waited */
     struct point *dependents_end; /* of its children, and of the ranks that descend from it */
+    int64_t starter;              /* the tid of the parent's thread that probably started it */
     size_t live_ranks;            /* of those */
     int64_t children_since_ns;    /* it has had some all the time from then */
 };

@@ -86,8 +86,9 @@ static void add_record(struct thread_line *thread)
     memcpy(record->values, event->values, sizeof record->values);
     call->topic = role->topic ? role->topic : call->topic;
     call->flags |= event->flags;
-    if (!call->site || (!call->site->stack && event->site->stack))
-        call->site = event->site;
+    const struct site *site = event_stack_site(thread->state->process, event);
+    if (!call->site || (!call->site->stack && site->stack))
+        call->site = site;
     if (!call->name && !event->site->function->fact)
         call->name = event->site->function->name;
 }

@@ -173,6 +173,7 @@ static void take_over(struct process_state *state, struct process_state *replace
 {
     state->parent = replaced->parent;
     state->live_ranks = replaced->live_ranks;
+    state->starter = replaced->starter;
     state->children_since_ns = replaced->children_since_ns;
     EACH (child, replaced->children)
         (*PUSH(state->children) = *child)->parent = state;
@@ -197,9 +198,11 @@ static void start_process(struct builder *builder, struct process_state *state, 
         cause = point_share(replaced->end);
     } else if ((state->parent = parent_of(builder, process))) {
         if (state->parent->children.count == 0)
- state->parent->children_since_ns = time_ns;
- *PUSH(state->parent->children) = state;
-        cause = line_post(&builder->lines, &acting_thread(state->parent)->line, time_ns);
+            state->parent->children_since_ns = time_ns;
+        *PUSH(state->parent->children) = state;
+        struct thread_line *starter = acting_thread(state->parent);
+        state->starter = starter->tid;
+        cause = line_post(&builder->lines, &starter->line, time_ns);
     }
     const char *call = !cause ? NULL : replaced ? "exec" : "fork";
     /* One of several that were recorded into a run, one after another. */
@@ -209,8 +212,8 @@ static void start_process(struct builder *builder, struct process_state *state, 
     state->is_alive = true;
     *PUSH(builder->alive) = state;
     add_piped(builder, state);
- supervisors_add(state);
- state->main_thread = add_thread(builder, state, map_get(&process->threads_by_tid, process->pid),
+    supervisors_add(state);
+    state->main_thread = add_thread(builder, state, map_get(&process->threads_by_tid, process->pid),
                                     (int64_t)process->pid);
     begin_line(builder, state->main_thread, cause, call, time_ns);
 }
@@ -270,7 +273,9 @@ static void end_process(struct builder *builder, struct process_state *state, in
         enter_pending_call(builder, *thread);
     if (!was_killed_idle(state, last, time_ns))
         state->end = line_post(lines, &last->line, time_ns);
-    if (state->end && !state->successor)
+    /* Whether anything waited for a child that was reaped is for its parent to tell. */
+    if (state->end && !state->successor &&
+        !(state->parent && state->process->reaped_ns != UNKNOWN && state->parent->is_alive))
         line_post_to(lines, &last->line, time_ns, &builder->run_end);
     state->is_alive = false;
     supervisors_remove(builder, state, &last->line);
@@ -282,7 +287,7 @@ static void end_process(struct builder *builder, struct process_state *state, in
             thread_free(thread);
     }
     threads_free_process(builder, state);
-    
+
     map_clear(&state->threads_by_tid, NULL);
     free(state->threads.items);
     pool_free(&state->pool);

@@ -59,9 +59,9 @@ static void add_sample(struct sample_source *source, struct thread_line *thread,
     struct lines *lines = &source->builder->lines;
     struct line *line = &thread->line;
     int64_t until_ns = thread->has_call && !thread->in_call ? thread->call.start_ns : INT64_MAX;
+    thread->active_ns = sample->end_ns;
     if (line->current)
         return;
-    thread->active_ns = sample->end_ns;
     if (until_ns - LONG_STRETCH_PERIODS * (int64_t)source->clock->period > thread->code_since_ns) {
         line->sampled = sample->stack;
         line_advance(lines, line, sample->end_ns);

@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <pthread.h>
 
+#define FAR_OFF 4096
+
 struct binary {
     struct binary_files files;
     bool is_go;
@@ -15,6 +17,7 @@ struct binary {
     Dwfl *session;
     Dwfl_Module *module; /* NULL for a binary that knows nothing */
     bool has_symbols, has_extents;
+    bool has_local_symbols; /* else it is stripped */
     struct symbol_table symbols;
     struct unwind_table extents;
 
@@ -155,6 +158,8 @@ const struct symbol_table *binary_symbols(struct binary *binary)
         if (!name || !*name || (*name == '$' && !symbol.st_size) || symbol.st_shndx == SHN_UNDEF ||
             GELF_ST_TYPE(symbol.st_info) == STT_TLS)
             continue;
+        binary->has_local_symbols |=
+            GELF_ST_BIND(symbol.st_info) == STB_LOCAL && GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
         *PUSH(binary->symbols.symbols) = (struct symbol){
             address, symbol.st_size, name,
             .rank = symbol_rank(name, symbol.st_size, GELF_ST_BIND(symbol.st_info) != STB_LOCAL)};
@@ -175,7 +180,10 @@ static Elf_Scn *section_at(const struct binary *binary, uint64_t address)
     return NULL;
 }
 
-/* Assembly often gives a function no size. It then reaches to the next symbol. */
+/*
+ * Assembly often gives a function no size. It then reaches to the next symbol, unless that is far
+ * off in a stripped binary, where others are likely to lie between.
+ */
 static void find_sizeless(struct binary *binary, uint64_t address, struct symbol *function)
 {
     const struct symbol_table *table = binary_symbols(binary);
@@ -185,7 +193,9 @@ static void find_sizeless(struct binary *binary, uint64_t address, struct symbol
         return;
     if (function->size > 0)
         function->name = symbol->start == function->start ? symbol->name : NULL;
-    else if (after < table->symbols.count && section_at(binary, address) &&
+    else if (after < table->symbols.count &&
+             (binary->has_local_symbols || symbol[1].start - symbol->start <= FAR_OFF) &&
+             section_at(binary, address) &&
              section_at(binary, symbol->start) == section_at(binary, address))
         *function =
             (struct symbol){symbol->start, symbol[1].start - symbol->start, .name = symbol->name};

@@ -40,7 +40,7 @@ struct rule {
     const char *sites;
     bool explains_waits; /* findings on waits that its fix removes are its symptoms */
     bool is_wait;
-    bool needs_cpus;          /* the threads that it sets free gain only from CPUs that are idle */
+    bool is_lock;             /* its sites take one */
     bool yields_to_libraries; /* at a site in an installed library, it is minor */
     bool blames_path;   /* the code to change is what the others waited for, and not the site */
     double least_share; /* of the run: with a smaller saving it is no finding at all */

@@ -20,7 +20,8 @@ struct weighed {
     struct weighing *weighing;
     struct advice *advice;
     int64_t left_ns; /* its saving after the accepted fixes */
-    int64_t most_ns; /* that the CPUs allow it to save */
+    int64_t most_ns; /* that it can save, whatever a replay says */
+    bool lacks_cpus; /* for the threads that it would set free */
     size_t symptoms;
     bool is_accepted;
 };
@@ -49,6 +50,14 @@ static bool is_at_site(const struct path_model *model, const struct advice *advi
 {
     const char *site = model->labels[activity->id].call_site;
     return site && map_get(&advice->sites, (uintptr_t)site) &&
+           has_process(model, advice, activity->key.process);
+}
+
+static bool is_under_lock(const struct path_model *model, const struct advice *advice,
+                          const struct activity *activity)
+{
+    const char *taken_at = model->labels[activity->id].lock_site;
+    return taken_at && map_get(&advice->sites, (uintptr_t)taken_at) &&
            has_process(model, advice, activity->key.process);
 }
 
@@ -206,8 +215,7 @@ static void blame_crowding(struct weighing *weighing)
     struct weighed *end = weighing->items + weighing->count;
     bool is_to_blame = false;
     for (struct weighed *lock = weighing->items; lock < end; lock++) {
-        if (lock->advice->rule->needs_cpus && path_is_doubtful(model) &&
-            (double)lock->most_ns < model->cpu_wait_ns) {
+        if (lock->lacks_cpus) {
             lock->advice->saving_ns = lock->most_ns = lock->left_ns = 0;
             is_to_blame = true;
         }
@@ -261,13 +269,10 @@ static bool is_waited_for(const void *context, const struct activity *activity)
     if (key->kind == ACTIVITY_CPU_WAIT || key->kind == ACTIVITY_NETWORK ||
         !has_process(model, weighed->advice, key->process))
         return false;
-    if (!weighed->advice->rule->sites)
+    if (!weighed->advice->rule->is_lock)
         return key->kind != ACTIVITY_CALL || !key->site ||
                key->site->function->category != CATEGORY_MPI;
-    /* For a lock, it is what was done while holding it. */
-    const char *taken_at = key->lock ? symbols_site(model->report->symbols, key->lock) : NULL;
-    return taken_at && map_get(&weighed->advice->sites,
-                               (uintptr_t)graph_text(&weighed->weighing->model->graph, taken_at));
+    return is_under_lock(model, weighed->advice, activity);
 }
 
 static void find_cause(const struct weighed *weighed)
@@ -279,7 +284,7 @@ static void find_cause(const struct weighed *weighed)
     if (rows.count > 0 && row->path_ns * 4 >= (double)advice->saving_ns && row->path_ns > 0) {
         advice->cause = pool_adopt(&model->report->pool, describe_row(row->kind, &row->label));
         text_printf(&advice->message, "; %s goes to %s",
-                    advice->rule->sites ? "the time with it held" : "the time meanwhile",
+                    advice->rule->is_lock ? "the time with it held" : "the time meanwhile",
                     advice->cause);
     }
     path_rows_free(&rows);
@@ -308,14 +313,30 @@ static bool prepare(const struct path_model *model, struct advice *advice)
     return found && (fix == FIX_NO_WAIT || 2 * total_ns >= (double)advice->cost_ns);
 }
 
-static int64_t most_saving_ns(const struct path_model *model, const struct advice *advice)
+/*
+ * Without its lock, a thread would also lose the order that a condition needs. So a lock's saving
+ * is at most the time that the path spends with it, and at most what idle CPUs could take over.
+ */
+static void bound_saving(struct weighed *weighed)
 {
+    const struct path_model *model = weighed->weighing->model;
+    const struct advice *advice = weighed->advice;
     const struct run *run = &model->report->run;
-    if (advice->rule->needs_cpus)
-        EACH_SLOT (slot, advice->processes)
-            return model->wall_ns - (int64_t)graph_cpu_floor_ns(
-                                        &model->graph, run, run->processes.items[slot->key - 1]);
-    return model->wall_ns;
+    double held_ns = 0, spare_ns = 0;
+    weighed->most_ns = model->wall_ns;
+    if (!advice->rule->is_lock)
+        return;
+    EACH (activity, model->graph.activities)
+        if ((*activity)->key.kind != ACTIVITY_CPU_WAIT &&
+            (is_under_lock(model, advice, *activity) || is_at_site(model, advice, *activity)))
+            held_ns += (*activity)->path_ns;
+    EACH_SLOT (slot, advice->processes) {
+        spare_ns = (double)model->wall_ns -
+                   graph_cpu_floor_ns(&model->graph, run, run->processes.items[slot->key - 1]);
+        break;
+    }
+    weighed->most_ns = (int64_t)(held_ns < spare_ns ? held_ns : spare_ns);
+    weighed->lacks_cpus = path_is_doubtful(model) && spare_ns < model->cpu_wait_ns;
 }
 
 void find_savings(struct path_model *model, advice_list *list)
@@ -323,8 +344,9 @@ void find_savings(struct path_model *model, advice_list *list)
     struct weighing weighing = {.model = model};
     EACH (advice, *list)
         if (weighing.count < MAX_WEIGHED && model->wall_ns > 0 && prepare(model, advice))
-            weighing.items[weighing.count++] =
-                (struct weighed){&weighing, advice, .most_ns = most_saving_ns(model, advice)};
+            weighing.items[weighing.count++] = (struct weighed){&weighing, .advice = advice};
+    for (size_t i = 0; i < weighing.count; i++)
+        bound_saving(&weighing.items[i]);
     if (weighing.count == 0 || !weigh(&weighing))
         return;
     for (struct weighed *weighed = weighing.items; weighed < weighing.items + weighing.count;

@@ -65,6 +65,30 @@ static const char *keep(struct path_model *model, char *text)
     return kept;
 }
 
+static struct span key_of_site(const struct site *site, uintptr_t key[3])
+{
+    key[0] = (uintptr_t)site->function;
+    key[1] = (uintptr_t)site->module;
+    key[2] = site->address;
+    return (struct span){(const char *)key, 3 * sizeof *key};
+}
+
+/* A slow call has a second site, with its stack. The other tables know it by its first. */
+static const char *site_in_tables(struct path_model *model, const struct process *process,
+                                  const struct site *site)
+{
+    uintptr_t key[3];
+    if (site && site->stack && !dictionary_get(&model->plain_sites, KEY_OF(process))) {
+        dictionary_add(&model->plain_sites, KEY_OF(process))->value = model;
+        EACH (plain, process->sites)
+            if (plain->function && !plain->stack)
+                dictionary_add(&model->plain_sites, key_of_site(plain, key))->value = (void *)plain;
+    }
+    const struct site *plain =
+        site && site->stack ? dictionary_get(&model->plain_sites, key_of_site(site, key)) : NULL;
+    return site ? symbols_site(model->report->symbols, plain ? plain : site) : NULL;
+}
+
 /* Own code that no sample fell into. */
 static struct label label_between(struct path_model *model, const struct activity_key *key)
 {
@@ -84,7 +108,7 @@ static struct label label_of(struct path_model *model, const struct activity_key
 {
     struct symbols *symbols = model->report->symbols;
     if (!key->process)
-        return (struct label){.name = "outside the program"};
+        return (struct label){.name = "starting and ending the program"};
     if (key->stack) {
         struct own_code own = own_code_of(symbols, key->stack);
         return (struct label){key->kind == ACTIVITY_CODE ? own.function : NULL, own.site,
@@ -98,7 +122,7 @@ static struct label label_of(struct path_model *model, const struct activity_key
             key->enqueued_at, .call_site = key->enqueued_at};
     struct own_code own = own_code_at(symbols, key->site);
     return (struct label){key->name, own.site, own.function, .caller = own.caller,
-                          .call_site = key->site ? symbols_site(symbols, key->site) : NULL};
+                          .call_site = site_in_tables(model, key->process, key->site)};
 }
 
 bool is_crowding(const struct path_model *model, const struct activity *activity)
@@ -115,12 +139,16 @@ static void find_labels(struct path_model *model)
     struct graph *graph = &model->graph;
     model->labels = allocate(graph->activities.count * sizeof *model->labels);
     EACH (item, graph->activities) {
-        struct label label =
-            (*item)->parts.count ? (struct label){0} : label_of(model, &(*item)->key);
+        const struct activity_key *key = &(*item)->key;
+        struct label label = (*item)->parts.count ? (struct label){0} : label_of(model, key);
         model->labels[(*item)->id] =
-            (struct label){graph_text(graph, label.name),     graph_text(graph, label.site),
-                           graph_text(graph, label.function), graph_text(graph, label.callee),
-                           graph_text(graph, label.caller),   graph_text(graph, label.call_site)};
+            (struct label){graph_text(graph, label.name),
+                           graph_text(graph, label.site),
+                           graph_text(graph, label.function),
+                           graph_text(graph, label.callee),
+                           graph_text(graph, label.caller),
+                           graph_text(graph, label.call_site),
+                           graph_text(graph, site_in_tables(model, key->process, key->lock))};
         if (is_crowding(model, *item))
             model->cpu_wait_ns += (*item)->path_ns;
     }
@@ -156,6 +184,7 @@ struct path_model *path_model_new(struct report *report, const char *wanted, int
         return NULL;
     }
     find_labels(model);
+    dictionary_clear(&model->plain_sites, NULL);
     return model;
 }
 

@@ -12,14 +12,16 @@ struct label {
     const char *callee;      /* the library's function that own code was in */
     const char *caller;      /* the user's function that called `function` */
     const char *call_site;   /* as the other tables have it */
+    const char *lock_site;   /* likewise, where the lock that it holds was taken */
 };
 
 struct path_model {
     struct report *report;
     struct graph graph;
-    struct label *labels; /* by the activity's id */
-    int64_t wall_ns;      /* of the selected time */
-    bool has_gaps;        /* in that time, recording was off or the trace is damaged */
+    struct label *labels;          /* by the activity's id */
+    int64_t wall_ns;               /* of the selected time */
+    bool has_gaps;                 /* in that time, recording was off or the trace is damaged */
+    struct dictionary plain_sites; /* while the labels are made */
     bool has_ranks;
     double cpu_wait_ns; /* on the path, of crowding */
 };

@@ -92,6 +92,21 @@ void path_rows_free(path_rows *rows)
     free(rows->items);
 }
 
+/* Adds a function or a site without the parameters that C++ has in a name. */
+static void add_briefly(struct text *text, const char *whole)
+{
+    const char *where = strrchr(whole, '(');
+    const char *end =
+        where && where > whole && where[-1] == ' ' ? where - 1 : whole + strlen(whole);
+    const char *parameters = memchr(whole, '(', (size_t)(end - whole));
+    bool can_cut = parameters && parameters > whole && parameters[-1] != ' ' &&
+                   !strstr(whole, "operator") &&
+                   !memchr(whole, '<', (size_t)(parameters - whole)) &&
+                   !memmem(parameters, (size_t)(end - parameters), ")::", 3);
+    text_add_span(text, (struct span){whole, (size_t)((can_cut ? parameters : end) - whole)});
+    text_add(text, end);
+}
+
 char *describe_row(enum activity_kind kind, const struct label *label)
 {
     const char *name = label->name, *site = label->site;
@@ -100,14 +115,15 @@ char *describe_row(enum activity_kind kind, const struct label *label)
     if (kind == ACTIVITY_KERNEL)
         return format("kernel %s", name);
     struct text text = {0};
-    const char *own = name && name == label->function && site ? site : name ? name : "own code";
-    if (kind != ACTIVITY_CODE)
-        text_printf(&text, "%s%s%s", name ? name : "off the CPU", site ? " in " : "",
-                    site ? site : "");
-    else
-        text_printf(&text, "%s%s%s", label->callee ? label->callee : "",
-                    label->callee ? " in " : "", own);
-    if (label->caller)
-        text_printf(&text, " from %s", label->caller);
+    const char *doing = kind != ACTIVITY_CODE ? (name ? name : "off the CPU") : label->callee;
+    const char *where = kind != ACTIVITY_CODE || (name && name == label->function && site) ? site
+                        : name                                                             ? name
+                               : "own code";
+    text_printf(&text, "%s%s", doing ? doing : "", doing && where ? " in " : "");
+    add_briefly(&text, where ? where : "");
+    if (label->caller) {
+        text_add(&text, " from ");
+        add_briefly(&text, label->caller);
+    }
     return text_take(&text);
 }

@@ -47,7 +47,7 @@ static const struct rule rules[] = {
      "SELECT DISTINCT s.site FROM f JOIN lock_parts p ON (p.process, p.lock) = (f.process, "
      "f.subject)"
      " JOIN sites s ON (s.process, s.site_id) = (p.process, p.site_id)",
-     .is_wait = true, .needs_cpus = true, .blames_path = true},
+     .is_wait = true, .is_lock = true, .blames_path = true},
     {0},
 };
 

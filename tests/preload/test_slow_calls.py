@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import assert_calls, assert_unharmed, collect, query, summary, table
+from harness import assert_calls, assert_unharmed, collect, line_of, query, summary, table
 
 
 @pytest.fixture(scope="module")
@@ -30,3 +30,10 @@ def test_stacks_load_no_library():
 
     command = "sh", "-c", "sleep 0.02; cat /proc/$$/maps"
     assert libraries(collect("-g", *command)) == libraries(collect(*command))
+
+
+def test_the_path_names_the_function_behind_a_wrapper(build):
+    collect(build("slow_calls.cpp", "-O0", compiler="g++"))
+    sites = {row["site"] for row in table("path") if row["kind"] != "code"}
+    for function, marker in ("sleeps", "sleeps here"), ("times_out", "times out here"):
+        assert f"{function}() (slow_calls.cpp:{line_of('slow_calls.cpp', marker)})" in sites
