@@ -249,4 +249,4 @@ static void leave(struct builder *builder, struct thread_line *thread)
         wait_end(&builder->lines, &wait);
 }
 
-const struct path_topic blocking_path_topic = {classify, enter, leave};
+const struct path_topic blocking_path_topic = {classify, enter, .leave = leave};

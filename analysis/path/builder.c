@@ -4,6 +4,9 @@
 #include "support/heap.h"
 #include "support/parallel.h"
 
+#define MANY_ACTORS 256
+#define CACHE_LINE 64
+
 void builder_schedule(struct builder *builder, struct actor *actor)
 {
     *PUSH(builder->added) = actor;
@@ -15,29 +18,43 @@ struct process_state *state_of(struct builder *builder, const struct process *pr
     return state && state->is_alive ? state : NULL;
 }
 
-static bool is_before(const struct actor *a, const struct actor *b)
+static bool is_before(struct turn a, struct turn b)
 {
-    return a->due < b->due;
+    return a.due < b.due;
 }
 
 static void take_added(struct builder *builder)
 {
     EACH (actor, builder->added) {
+        const struct turn turn = {(*actor)->due, *actor};
         size_t index = builder->heap.count;
-        struct actor **heap = VECTOR_REACH(builder->heap, index + 1);
-        for (; index > 0 && is_before(*actor, heap[(index - 1) / 2]); index = (index - 1) / 2)
+        struct turn *heap = VECTOR_REACH(builder->heap, index + 1);
+        for (; index > 0 && is_before(turn, heap[(index - 1) / 2]); index = (index - 1) / 2)
             heap[index] = heap[(index - 1) / 2];
-        heap[index] = *actor;
+        heap[index] = turn;
     }
     builder->added.count = 0;
+}
+
+/* With thousands of ranks, an actor has left the CPU's caches by its next turn. */
+static void prefetch_next(const struct builder *builder)
+{
+    const struct turn *heap = builder->heap.items;
+    const char *next = (const char *)heap[is_before(heap[1], heap[2]) ? 1 : 2].actor;
+    for (size_t offset = 0; offset < sizeof(struct thread_line); offset += CACHE_LINE)
+        __builtin_prefetch(next + offset);
 }
 
 static void take_turns(struct builder *builder)
 {
     for (take_added(builder); builder->heap.count > 0; take_added(builder)) {
-        struct actor *first = builder->heap.items[0];
-        if (!first->act(builder, first))
-            builder->heap.items[0] = builder->heap.items[--builder->heap.count];
+        struct turn *first = builder->heap.items;
+        if (builder->heap.count > MANY_ACTORS)
+            prefetch_next(builder);
+        if (first->actor->act(builder, first->actor))
+            first->due = first->actor->due;
+        else
+            *first = builder->heap.items[--builder->heap.count];
         HEAP_SINK(builder->heap, 0, is_before);
     }
 }
@@ -51,6 +68,7 @@ static void prepare_process(void *context, size_t worker, size_t index)
         return;
     roles_find(builder->request, state);
     find_ordered_locks(state);
+    state->dull_sites = find_dull_sites(state);
 }
 
 static void prepare_processes(struct builder *builder)
@@ -59,6 +77,7 @@ static void prepare_processes(struct builder *builder)
     EACH (row, request->run->processes) {
         struct process_state *state = &builder->states[(*row)->number];
         state->process = *row;
+        builder->has_hosts |= strcmp((*row)->host, request->run->processes.items[0]->host) != 0;
         state->is_selected = selection_has_process(request->selection, *row);
         if ((*row)->replaced)
             builder->states[(*row)->replaced->number].successor = state;

@@ -68,6 +68,8 @@ struct path_topic {
     void (*enter)(struct builder *builder, struct thread_line *thread);
     /* At its end. Whatever time this leaves is spent in the call. */
     void (*leave)(struct builder *builder, struct thread_line *thread);
+    /* Optional. Whether the call must have waited for something that has not been read yet. */
+    bool (*lacks_cause)(struct builder *builder, struct thread_line *thread);
 };
 
 extern const struct path_topic threads_path_topic, mpi_path_topic, device_path_topic,
@@ -117,6 +119,7 @@ struct process_state {
     struct process_state *parent, *successor; /* the second is by exec */
 
     const struct role **roles; /* by site */
+    uint64_t dull_sites;       /* as in a cursor */
     struct pool pool;
     VECTOR(struct thread_line *) threads; /* that are alive */
     struct map threads_by_tid;
@@ -147,12 +150,17 @@ struct builder {
     struct lines lines;
     const struct graph_request *request;
     struct scan scan;
-    VECTOR(struct actor *) heap;
+    VECTOR(struct turn {
+        int64_t due;
+        struct actor *actor;
+    })
+    heap;
     VECTOR(struct actor *) added;         /* while an actor acts */
     struct process_state *states;         /* by the process's number */
     VECTOR(struct process_state *) alive; /* by their starts */
     VECTOR(struct process_state *)
     piped;                 /* those that have a standard pipe, and the last few that had */
+    bool has_hosts;        /* several */
     struct point *run_end; /* of all that the run had to wait for */
 
     struct dictionary semaphores; /* that processes may share */
@@ -171,6 +179,9 @@ struct process_state *state_of(struct builder *builder, const struct process *pr
 /* ---- calls.c ---- */
 
 void roles_find(const struct graph_request *request, struct process_state *state);
+
+/* Once `roles` and `ordered` are known. */
+uint64_t find_dull_sites(const struct process_state *state);
 
 /* It starts to read the thread's calls, for a line whose first wait has ended. */
 void thread_begin_calls(struct builder *builder, struct thread_line *thread);

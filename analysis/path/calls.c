@@ -7,6 +7,8 @@
 /* A shorter call that depends on nothing counts as its caller's own code. */
 #define LONG_CALL_NS 1000
 
+#define MAX_CLOCK_ERROR_NS 1000000
+
 /* So does a run of polls that have this much between them: the thread works, and only looks in. */
 #define WORK_BETWEEN_POLLS_NS 3000
 
@@ -186,6 +188,19 @@ static bool set_due(struct thread_line *thread)
     return thread->is_scheduled;
 }
 
+/* By the clocks of two hosts, a wait may end just before its cause. It then lets that go first. */
+static bool is_put_off(struct builder *builder, struct thread_line *thread)
+{
+    const struct path_topic *topic = thread->call.topic;
+    if (!topic || !topic->lacks_cause)
+        return false;
+    int64_t late_ns = thread->actor.due / 2 - thread->call.end_ns;
+    if (late_ns >= MAX_CLOCK_ERROR_NS || !topic->lacks_cause(builder, thread))
+        return false;
+    thread->actor.due = due_at(thread->call.end_ns + 2 * late_ns + MAX_CLOCK_ERROR_NS / 1000, true);
+    return true;
+}
+
 static bool act(struct builder *builder, struct actor *actor)
 {
     struct thread_line *thread = (struct thread_line *)actor;
@@ -195,11 +210,24 @@ static bool act(struct builder *builder, struct actor *actor)
         thread_free(thread);
         return false;
     }
+    if (thread->in_call && is_put_off(builder, thread))
+        return true;
     if (thread->in_call)
         leave(builder, thread);
     else
         enter(builder, thread);
     return set_due(thread);
+}
+
+uint64_t find_dull_sites(const struct process_state *state)
+{
+    uint64_t relevant = 0;
+    for (size_t i = 0; i < state->process->sites.count; i++) {
+        enum relevance relevance = state->roles[i] ? state->roles[i]->relevance : NEVER;
+        if (relevance != NEVER && (relevance != IF_ORDERED || state->ordered.bits))
+            relevant |= site_bit(i);
+    }
+    return ~relevant;
 }
 
 void thread_begin_calls(struct builder *builder, struct thread_line *thread)
@@ -209,6 +237,7 @@ void thread_begin_calls(struct builder *builder, struct thread_line *thread)
                                   thread->thread ? chunks_of_thread(process, thread->thread->number)
                                                  : (struct chunk_range){0});
     thread->cursor.interleaved = true;
+    thread->cursor.dull_sites = thread->state->dull_sites;
     thread->code_since_ns = thread->active_ns = thread->line.now_ns;
     thread->actor.act = act;
     find_record(thread);

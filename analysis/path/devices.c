@@ -153,7 +153,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
     thread->sleeps += wait.has_cause;
 }
 
-const struct path_topic device_path_topic = {classify, enter, leave};
+const struct path_topic device_path_topic = {classify, enter, .leave = leave};
 
 /* ---- The devices ---- */
 

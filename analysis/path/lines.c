@@ -8,11 +8,6 @@
 
 struct activity *find_activity(struct lines *lines, const struct activity_key *key)
 {
-    uint64_t mix = (uintptr_t)key->site * 31 + (uintptr_t)key->previous * 7 +
-                   (uintptr_t)key->stack + (uintptr_t)key->name + key->line * 1021ULL + key->kind;
-    struct activity **cached = &lines->cache[(mix * 0x9E3779B97F4A7C15U >> 40) % CACHED_ACTIVITIES];
-    if (*cached && memcmp(&(*cached)->key, key, sizeof *key) == 0)
-        return *cached;
     struct graph *graph = lines->graph;
     struct dictionary_entry *entry = dictionary_add(&graph->activities_by_key, KEY_OF(*key));
     if (!entry->value) {
@@ -20,19 +15,33 @@ struct activity *find_activity(struct lines *lines, const struct activity_key *k
         *activity = (struct activity){*key, .id = (uint32_t)graph->activities.count};
         *PUSH(graph->activities) = activity;
     }
-    return *cached = entry->value;
+    return entry->value;
 }
 
-struct activity *call_activity(struct lines *lines, const struct line *line,
-                               enum activity_kind kind, const char *name, const struct site *site)
+static inline struct activity *line_activity(struct lines *lines, struct line *line,
+                                             const struct activity_key *key)
 {
-    return find_activity(lines, &(struct activity_key){line->process, name, site,
-                                                       .region = line->region, .lock = line->lock,
-                                                       .line = line->id, .kind = kind});
+    uint64_t mix = (uintptr_t)key->site * 31 + (uintptr_t)key->previous * 7 +
+                   (uintptr_t)key->stack + (uintptr_t)key->lock * 3 + key->kind;
+    struct activity **recent = &line->recent[(mix * 0x9E3779B97F4A7C15U >> 40) % RECENT_ACTIVITIES];
+    const struct activity_key *known = *recent ? &(*recent)->key : NULL;
+    if (!known || known->site != key->site || known->previous != key->previous ||
+        known->stack != key->stack || known->name != key->name || known->region != key->region ||
+        known->lock != key->lock || known->kind != key->kind)
+        *recent = find_activity(lines, key);
+    return *recent;
 }
 
-struct activity *code_activity(struct lines *lines, const struct line *line,
-                               enum activity_kind kind)
+struct activity *call_activity(struct lines *lines, struct line *line, enum activity_kind kind,
+                               const char *name, const struct site *site)
+{
+    return line_activity(lines, line,
+                         &(struct activity_key){line->process, name, site, .region = line->region,
+                                                .lock = line->lock, .line = line->id,
+                                                .kind = kind});
+}
+
+struct activity *code_activity(struct lines *lines, struct line *line, enum activity_kind kind)
 {
     struct activity_key key = {line->process,      .stack = line->sampled, .region = line->region,
                                .lock = line->lock, .line = line->id,       .kind = kind};
@@ -40,7 +49,7 @@ struct activity *code_activity(struct lines *lines, const struct line *line,
         key.site = line->next_site;
         key.previous = line->previous_site;
     }
-    return find_activity(lines, &key);
+    return line_activity(lines, line, &key);
 }
 
 const char *graph_text(struct graph *graph, const char *text)
@@ -133,7 +142,7 @@ void point_replace(struct lines *lines, struct point **old, struct point *point)
 static int64_t wait_start_ns(const struct wait *wait)
 {
     const struct line *line = wait->line;
- return wait->ends_polls && line->polling.count > 0 ? line->polling.since_ns : line->now_ns;
+    return wait->ends_polls && line->polling.count > 0 ? line->polling.since_ns : line->now_ns;
 }
 
 bool wait_covers(const struct wait *wait, const struct point *point)

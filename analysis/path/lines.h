@@ -27,6 +27,8 @@ struct polling {
     bool tests;       /* some were tests of an API, with naps at most between them */
 };
 
+#define RECENT_ACTIVITIES 16
+
 struct line {
     uint32_t id;
     const struct process *process;
@@ -43,6 +45,7 @@ struct line {
     int64_t preempted_from_ns, preempted_until_ns; /* the latest time so, in the current call */
     int64_t work_ns;                               /* in the current phase */
     struct polling polling;
+    struct activity *recent[RECENT_ACTIVITIES]; /* by a hash of their keys */
 };
 
 /* Lines that end a phase together, such as the members of a barrier. Zeroed, it has none yet. */
@@ -51,26 +54,22 @@ struct phase {
     double work_ns;
 };
 
-#define CACHED_ACTIVITIES 4096
-
 struct lines {
     struct graph *graph;
     struct step_writer writer;
     struct point *free_points;
     struct pool points;
     uint32_t phase_count;
-    struct activity *cache[CACHED_ACTIVITIES];
 };
 
 struct activity *find_activity(struct lines *lines, const struct activity_key *key);
 
 /* Of a call on this line. */
-struct activity *call_activity(struct lines *lines, const struct line *line,
-                               enum activity_kind kind, const char *name, const struct site *site);
+struct activity *call_activity(struct lines *lines, struct line *line, enum activity_kind kind,
+                               const char *name, const struct site *site);
 
 /* Of the own code that the line is in, or with another `kind` of the time off the CPU there. */
-struct activity *code_activity(struct lines *lines, const struct line *line,
-                               enum activity_kind kind);
+struct activity *code_activity(struct lines *lines, struct line *line, enum activity_kind kind);
 
 /* The line begins with its first wait. */
 struct line line_new(struct lines *lines, const struct process *process, int64_t tid);

@@ -379,6 +379,43 @@ static void leave(struct builder *builder, struct thread_line *thread)
         wait_end(&builder->lines, &wait);
 }
 
+static bool lacks_send(struct builder *builder, const struct thread_line *thread,
+                       const struct call_record *record)
+{
+    struct point_queue *channel =
+        map_get(&thread->state->mpi->channels, (uint64_t)out_value(record_field(record, MPI_PEER)));
+    return !(channel && queue_peek(channel, envelope_of(thread, record))) &&
+           peer_of(builder, thread, record);
+}
+
+static bool lacks_member(const struct group *group, uint64_t sequence, enum mpi_need need)
+{
+    const struct collective *collective = group ? map_get(&group->collectives, sequence) : NULL;
+    return collective && (need == NEEDS_ALL ? collective->entered < group->members
+                                            : need == NEEDS_ROOT && !collective->root);
+}
+
+static bool lacks_cause(struct builder *builder, struct thread_line *thread)
+{
+    const struct mpi_state *mpi = thread->state->mpi;
+    if (!builder->has_hosts || !mpi || mpi->may_lack_receives)
+        return false;
+    EACH (record, thread->call.records) {
+        const int action =
+            record->role->topic == &mpi_path_topic ? record->role->action : FACT_NONE;
+        const struct request *request =
+            action == FACT_COMPLETED ? map_get(&mpi->requests, record_field(record, MPI_REQUEST))
+                                     : NULL;
+        if (((action == FACT_RECEIVED || action == FACT_PROBED) &&
+             lacks_send(builder, thread, record)) ||
+            (action == FACT_COLLECTIVE && !record_field(record, MPI_REQUEST) &&
+             lacks_member(group_of(mpi, record), sequence_of(record), need_of(record))) ||
+            (request && lacks_member(request->group, request->sequence, request->need)))
+            return true;
+    }
+    return false;
+}
+
 static void free_rank(struct builder *builder, struct mpi_state *mpi)
 {
     EACH_SLOT (slot, mpi->channels)
@@ -403,4 +440,4 @@ void mpi_free_world(struct builder *builder)
     map_clear(&world->ranks, NULL);
 }
 
-const struct path_topic mpi_path_topic = {classify, enter, leave};
+const struct path_topic mpi_path_topic = {classify, enter, leave, lacks_cause};

@@ -46,4 +46,4 @@ static void leave(struct builder *builder, struct thread_line *thread)
     }
 }
 
-const struct path_topic regions_path_topic = {classify, enter, leave};
+const struct path_topic regions_path_topic = {classify, enter, .leave = leave};

@@ -46,7 +46,7 @@ struct object {
     uint64_t credit; /* what is left of a semaphore's first value */
     bool is_private;
     struct point *ended, *joined;
- int64_t woken_ns, leeway_ns; /* of a thread that ended as soon as something woke it */
+    int64_t woken_ns, leeway_ns; /* of a thread that ended as soon as something woke it */
 };
 
 /* Threads that one thread started at about one time, with one routine. */
@@ -132,10 +132,11 @@ static inline __attribute__((always_inline)) bool weigh(void *context, const str
 void find_ordered_locks(struct process_state *state)
 {
     const struct process *process = state->process;
-    bool waits = false;
+    uint64_t waits = 0;
     for (size_t i = 0; i < process->sites.count; i++)
-        waits |= state->roles[i] && state->roles[i]->topic == &threads_path_topic &&
-                 (state->roles[i]->action == CONDITION || state->roles[i]->action == CONTENDED);
+        if (state->roles[i] && state->roles[i]->topic == &threads_path_topic &&
+            (state->roles[i]->action == CONDITION || state->roles[i]->action == CONTENDED))
+            waits |= site_bit(i);
     if (!waits)
         return;
     struct weighing weighing = {
@@ -144,6 +145,7 @@ void find_ordered_locks(struct process_state *state)
     struct scan scan = scan_of_categories(CATEGORY_THREADS);
     EACH_THREAD_RANGE (chunks, process) {
         struct thread_cursor cursor = cursor_begin(&scan, process, chunks);
+        cursor.dull_sites = ~waits;
         cursor_visit(&cursor, true, weigh, &weighing);
     }
     scan_end(&scan);
@@ -287,7 +289,7 @@ void threads_end(struct builder *builder, struct thread_line *thread, int64_t ti
     if (by_itself) {
         struct object *object = object_at(thread, thread->thread->handle);
         note_waking(object, &thread->line, time_ns);
-end_naps(builder, thread, object->joined, time_ns);
+        end_naps(builder, thread, object->joined, time_ns);
         point_replace(&builder->lines, &object->joined, NULL);
         point_replace(&builder->lines, &object->ended,
                       line_post(&builder->lines, &thread->line, time_ns));
@@ -488,9 +490,10 @@ static void leave(struct builder *builder, struct thread_line *thread)
         take_semaphore(lines, &wait, semaphore_at(builder, thread, record->values[0]));
     } else if (action == JOIN) {
         struct object *joined = object_at(thread, record->values[0]);
-        /* An event loop that wakes just as it is joined was told to stop, and has held up nobody. */
- if (llabs(joined->woken_ns - thread->call.start_ns) >= joined->leeway_ns)
- wait_join(lines, &wait, joined->ended);
+        /* An event loop that wakes just as it is joined was told to stop, and has held up nobody.
+         */
+        if (llabs(joined->woken_ns - thread->call.start_ns) >= joined->leeway_ns)
+            wait_join(lines, &wait, joined->ended);
         point_replace(lines, &joined->ended, NULL);
         point_replace(lines, &joined->joined, NULL);
     } else {
@@ -502,4 +505,4 @@ static void leave(struct builder *builder, struct thread_line *thread)
         wait_end(lines, &wait);
 }
 
-const struct path_topic threads_path_topic = {classify, enter, leave};
+const struct path_topic threads_path_topic = {classify, enter, .leave = leave};

@@ -43,6 +43,7 @@ struct worker {
     struct scan scan;
     const struct process *process;
     uint32_t thread;
+    uint64_t sites; /* of its batch, as in a chunk */
     int64_t tid;
     VECTOR(struct cell) cells; /* by site */
     VECTOR(uint32_t) in_use;
@@ -189,6 +190,7 @@ __attribute__((noinline)) static void add_unusual(struct worker *worker, struct 
 {
     const struct process *process = worker->process;
     struct cell *cell = &worker->cells.items[event.site_id];
+    worker->sites |= site_bit(event.site_id);
     if (!cell->in_use) {
         *PUSH(worker->in_use) = event.site_id;
         *cell = (struct cell){.min_ns = UINT64_MAX, .histogram = cell->histogram, .in_use = true};
@@ -253,6 +255,17 @@ static void worker_finish(struct worker *worker)
     free(worker);
 }
 
+/* Where the selection has skipped chunks, their sites are not known. */
+static void note_sites(const struct worker *worker, const struct batch *batch)
+{
+    const struct selection *selection = worker->aggregation->selection;
+    struct chunk *all = batch->process->chunks.items;
+    if (selection->categories == CATEGORY_ALL && selection->from_ns == INT64_MIN &&
+        selection->until_ns == INT64_MAX)
+        for (const struct chunk *chunk = batch->chunks.first; chunk < batch->chunks.end; chunk++)
+            all[chunk - all].sites = worker->sites;
+}
+
 static void sum_batch(void *context, size_t worker_number, size_t index)
 {
     struct shared *shared = context;
@@ -268,7 +281,12 @@ static void sum_batch(void *context, size_t worker_number, size_t index)
         worker->tid = cursor.tid;
         VECTOR_REACH(worker->cells, cursor.process->sites.count);
     }
+    /* Each site's first record then takes the slow path, which notes it. */
+    worker->sites = 0;
+    EACH (site, worker->in_use)
+        worker->cells.items[*site].width = 0;
     cursor_visit(&cursor, false, add_record, &(struct summing){worker, worker->cells.items});
+    note_sites(worker, batch);
     batch->damaged = cursor.damaged;
     /* A bucket has 32 bits. */
     EACH (site, worker->in_use)

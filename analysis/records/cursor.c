@@ -63,6 +63,8 @@ static bool unpack(struct thread_cursor *cursor, const struct chunk *chunk)
     const struct chunk_header *header = &scan->reader->header;
     if (scan->chunks > 0)
         progress_update(scan->chunks_done++, scan->chunks);
+    if (chunk->sites && !(chunk->sites & ~cursor->dull_sites))
+        return false;
     int error = chunk_reader_load(scan->reader, cursor->process, chunk);
     if (!error && (!selection_has_chunk(&scan->selection, cursor->process, header) ||
                    (scan->skips && scan->skips(header))))

@@ -46,7 +46,8 @@ struct thread_cursor {
     struct chunk_range unread;
     struct decoder decoder;
     struct record_history history;
-    bool interleaved; /* with others of its scan, so it needs its own copy of its chunk */
+    uint64_t dull_sites; /* as in a chunk: one with no others is skipped */
+    bool interleaved;    /* with others of its scan, so it needs its own copy of its chunk */
     struct text copy;
 };
 

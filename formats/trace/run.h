@@ -101,7 +101,13 @@ struct chunk {
     uint64_t offset;
     uint32_t stream, sequence, thread;
     uint32_t size : 30, in_snapshot : 1, has_records : 1;
+    uint64_t sites; /* the site_bit of each site that it may have; 0 until it has been summed */
 };
+
+static inline uint64_t site_bit(size_t site_id)
+{
+    return 1ULL << site_id % 64;
+}
 
 typedef VECTOR(struct chunk) chunk_vector;
 

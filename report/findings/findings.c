@@ -62,9 +62,10 @@ static void add_to_summary(struct summary *summary)
         (double)database_integer(summary->database, "SELECT coalesce(sum(path_ns), 0) FROM path");
     int64_t shown = 0;
     EACH_ROW (row, summary->database,
-              "SELECT rule, subject, saving_ns, message, evidence FROM findings WHERE "
-              "coalesce(saving_ns >= %f, 1) LIMIT %d",
-              WORTH_SHOWING * wall_ns, SHOWN) {
+              "SELECT rule, subject, saving_ns, message, evidence FROM findings"
+              " LIMIT (SELECT coalesce(min(min(value + 0, %d)), %d) FROM meta WHERE key = "
+              "'major_findings')",
+              SHOWN, SHOWN) {
         if (shown++ == 0)
             summary_add(summary, "\n%-*s %s\n", SUMMARY_WIDTH - 15, "FIX FIRST", "saves about");
         add_finding(summary, row, (int)shown, wall_ns);

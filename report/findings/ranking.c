@@ -99,17 +99,18 @@ static bool is_a_librarys(struct report *report, const struct advice *advice)
     return found && all;
 }
 
-/* Errors come first, and a deadlock, which has no end, before the others. */
-static int class_of(const struct report *report, const struct advice *advice)
-{
-    if (advice->saving_ns == UNKNOWN)
-        return advice->rule->fix != FIX_ERROR                ? 3
-               : strcmp(advice->rule->name, "deadlock") == 0 ? 0
-                                                             : 1;
-    return report->model &&
-                   (double)advice->saving_ns >= WORTH_SHOWING * (double)report->model->wall_ns
-               ? 2
-               : 4;
+enum class { DEADLOCK, ERROR, SAVES_MUCH, MAY_SAVE_MUCH, MINOR };
+
+/* A deadlock, which has no end, comes before the other errors. No fix saves more than the cost. */
+static enum class class_of(const struct report *report, const struct advice *advice) {
+    const double much_ns = WORTH_SHOWING * (double)(report->model ? report->model->wall_ns : 0);
+    if (advice->saving_ns != UNKNOWN) return report->model && (double)advice->saving_ns >= much_ns
+        ? SAVES_MUCH
+        : MINOR;
+    if (advice->rule->fix == FIX_ERROR) return strcmp(advice->rule->name, "deadlock") == 0
+        ? DEADLOCK
+        : ERROR;
+    return advice->cost_ns == UNKNOWN || (double)advice->cost_ns >= much_ns ? MAY_SAVE_MUCH : MINOR;
 }
 
 static void write_finding(struct report *report, struct advice *advice)
@@ -143,6 +144,9 @@ void findings_rank(struct report *report)
         map_clear(&advice->processes, NULL);
         map_clear(&advice->sites, NULL);
     }
+    database_run(database,
+                 "INSERT INTO meta SELECT 'major_findings', count(*) FROM ranked WHERE class < %d",
+                 MINOR);
     database_run(database, "DELETE FROM findings; INSERT INTO findings SELECT process, host, pid, "
                            "rank, rule, subject, cost_ns, message,"
                            " site, evidence, saving_ns, cause FROM ranked ORDER BY class, "
