@@ -214,6 +214,7 @@ static void enter(struct builder *builder, struct thread_line *thread)
             continue;
         uint64_t object = record_field(record, FIELD_OBJECT);
         if (record->role->action == WOKE) {
+            threads_note_waking(thread);
             point_release(lines, map_take(&thread->state->futexes, object));
             map_set(&thread->state->futexes, object,
                     line_post(lines, &thread->line, thread->line.now_ns));
@@ -225,6 +226,9 @@ static void enter(struct builder *builder, struct thread_line *thread)
         thread->sleeps++;
         line_poll(lines, &thread->line, thread->call.end_ns, false,
                   thread->blocking == BLOCKED_SLEEPING);
+        if (thread->blocking == BLOCKED_SLEEPING && !thread->produces && !thread->line.lock &&
+            line_set_timer(&thread->line, thread->call.end_ns))
+            thread->naps = true;
     }
 }
 
@@ -235,7 +239,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
     if (blocking == BLOCKED_OTHER || blocking == BLOCKED_SLEEPING)
         return;
     wait.ends_polls = true;
-    wait.sleeps = blocking == BLOCKED_ON_FUTEX;
+    wait.sleeps = wait.skips_timers = blocking == BLOCKED_ON_FUTEX;
     if (blocking == BLOCKED_ON_FUTEX &&
         wait_covers(&wait, map_get(&thread->state->futexes, thread->blocked_on)))
         wait_join(&builder->lines, &wait, map_get(&thread->state->futexes, thread->blocked_on));

@@ -98,6 +98,8 @@ struct thread_line {
 
     int64_t code_since_ns, active_ns; /* the end of its last call, and its latest sign of running */
     int64_t sleeps;                   /* the times that it is known to have blocked */
+    bool naps;                        /* its timer is a plain sleep */
+    bool produces;                    /* it wakes others after its naps, which are then its work */
     bool waits_for_threads;           /* in its current call */
     enum blocking blocking;           /* of its current call, if that is a `blocked` fact */
     uint64_t blocked_on;
@@ -232,6 +234,9 @@ void find_ordered_locks(struct process_state *state);
 /* The point at which the thread was created, which the caller releases; or NULL. */
 struct point *threads_start(struct builder *builder, struct thread_line *thread);
 void threads_end(struct builder *builder, struct thread_line *thread, int64_t time_ns);
+/* Before the thread signals, posts or wakes. */
+void threads_note_waking(struct thread_line *thread);
+
 /* Its threads no longer depend on anything that they have done so far. */
 void threads_forget(struct builder *builder, struct process_state *state);
 void threads_free_process(struct builder *builder, struct process_state *state);

@@ -3,8 +3,14 @@
 /* What waking a thread takes where a CPU is free. */
 #define WAKE_UP_NS 200000
 
+/* What a timer starts takes a small part of its period. */
+#define NAPS_PER_CHORE 5
+
 /* Own code between polls counts as work once it takes this long, and longer than the polls did. */
 #define WORK_BETWEEN_POLLS_NS 50000
+
+/* After a wait that an event ended, far less does. */
+#define WAITS_PER_EVENT 10
 
 struct activity *find_activity(struct lines *lines, const struct activity_key *key)
 {
@@ -97,7 +103,7 @@ struct point *line_post(struct lines *lines, struct line *line, int64_t time_ns)
         point->id = (uint32_t)lines->graph->point_count++;
     }
     line_advance(lines, line, time_ns);
-    *point = (struct point){point->id, 1, line->id, line->now_ns, NULL};
+    *point = (struct point){point->id, 1, line->id, line->now_ns, .timer = line->timer};
     steps_add(&lines->writer, &(struct step){STEP_POST, line->id, .point = point->id});
     return point;
 }
@@ -152,7 +158,8 @@ bool wait_covers(const struct wait *wait, const struct point *point)
 
 void wait_join(struct lines *lines, struct wait *wait, const struct point *point)
 {
-    if (!point)
+    if (!point || (wait->skips_timers && point->time_ns < point->timer.until_ns &&
+                   point->timer.fired_ns <= wait_start_ns(wait)))
         return;
     steps_add(&lines->writer,
               &(struct step){STEP_JOIN, wait->line->id, wait->activity->id, .point = point->id});
@@ -160,6 +167,7 @@ void wait_join(struct lines *lines, struct wait *wait, const struct point *point
         wait->has_cause = true;
         wait->cause_line = point->line;
         wait->cause_ns = point->time_ns;
+        wait->timer = point->timer;
     }
 }
 
@@ -191,6 +199,8 @@ void wait_end(struct lines *lines, const struct wait *wait)
     wait->activity->total_ns += (double)window_overlap(lines->graph->window, from_ns, resumed_ns);
     if (polled)
         line->work_ns = line->polling.work_before_ns;
+    if (wait->has_cause)
+        line->timer = wait->skips_timers ? wait->timer : (struct timer){0};
     line->now_ns = resumed_ns;
     line->polling.count = 0;
     if (end_ns > resumed_ns)
@@ -210,12 +220,37 @@ void line_restart(struct lines *lines, struct line *line, const struct point *po
                                              line->now_ns, line->now_ns - point->time_ns});
 }
 
+bool line_set_timer(struct line *line, int64_t end_ns)
+{
+    const struct timer timer = {end_ns, end_ns + (end_ns - line->now_ns) / NAPS_PER_CHORE};
+    if (timer.until_ns <= line->timer.until_ns)
+        return false;
+    line->timer = timer;
+    return true;
+}
+
 bool line_is_polling(const struct line *line, int64_t time_ns)
 {
     const struct polling *polling = &line->polling;
     int64_t gap_ns = time_ns - polling->latest_end_ns;
-    return polling->count > 0 && (gap_ns < WORK_BETWEEN_POLLS_NS ||
-                                  2 * (polling->between_ns + gap_ns) < time_ns - polling->since_ns);
+    int64_t most_ns =
+        polling->inside_ns / (polling->only_sleeps || polling->tests ? 1 : WAITS_PER_EVENT);
+    return polling->count > 0 &&
+           (gap_ns < WORK_BETWEEN_POLLS_NS || polling->between_ns + gap_ns < most_ns);
+}
+
+static void add_gap(struct line *line)
+{
+    int64_t gap_ns = line->now_ns - line->polling.latest_end_ns;
+    line->polling.between_ns += gap_ns >= WORK_BETWEEN_POLLS_NS ? gap_ns : 0;
+}
+
+void line_suspend_polls(struct line *line, int64_t until_ns)
+{
+    if (!line_is_polling(line, line->now_ns))
+        return;
+    add_gap(line);
+    line->polling.latest_end_ns = until_ns;
 }
 
 bool line_polls_at(const struct line *line, const struct site *site)
@@ -233,14 +268,15 @@ void line_poll(struct lines *lines, struct line *line, int64_t end_ns, bool is_t
     const int64_t start_ns = line->now_ns;
     bool goes_on = polling->tests ? (is_test || only_sleeps) && line_is_polling(line, start_ns)
                                   : !is_test && line_polls_at(line, site);
-    if (goes_on && start_ns - polling->latest_end_ns >= WORK_BETWEEN_POLLS_NS)
-        polling->between_ns += start_ns - polling->latest_end_ns;
-    if (!goes_on) {
+    if (goes_on) {
+        add_gap(line);
+    } else {
         steps_add(&lines->writer, &(struct step){STEP_MARK, .line = line->id});
         *polling = (struct polling){
             .since_ns = line->now_ns, .work_before_ns = line->work_ns, .tests = is_test};
     }
     polling->count++;
+    polling->inside_ns += end_ns - start_ns;
     polling->name = line->current->key.name;
     polling->site = site;
     polling->only_sleeps = only_sleeps;

@@ -7,11 +7,18 @@
 
 #include "analysis/path/steps.h"
 
+/* A thread that a timer has woken, such as a periodic monitor, or one that such a thread has woken.
+ */
+struct timer {
+    int64_t fired_ns, until_ns; /* by the second, its work no longer counts as the timer's */
+};
+
 /* A moment on a line that others may wait for. It is counted, and reused once it is released. */
 struct point {
     uint32_t id, references;
     uint32_t line;
     int64_t time_ns;
+    struct timer timer; /* of its line */
     struct point *next_free;
 };
 
@@ -19,7 +26,7 @@ struct point {
 struct polling {
     size_t count; /* 0 when the line is not polling */
     int64_t since_ns, latest_start_ns, latest_end_ns;
-    int64_t between_ns; /* the time in own code between them */
+    int64_t inside_ns, between_ns; /* the time in them, and in own code between them */
     int64_t work_before_ns;
     const char *name; /* of the latest */
     const struct site *site;
@@ -45,6 +52,7 @@ struct line {
     int64_t preempted_from_ns, preempted_until_ns; /* the latest time so, in the current call */
     int64_t work_ns;                               /* in the current phase */
     struct polling polling;
+    struct timer timer;
     struct activity *recent[RECENT_ACTIVITIES]; /* by a hash of their keys */
 };
 
@@ -102,7 +110,10 @@ struct wait {
     bool ends_polls; /* it counts from the line's first poll */
     bool sleeps;     /* a long time after the cause is then time in the run queue */
 
+    bool skips_timers; /* it depends on a timer only if it was already waiting when that fired */
+
     bool has_cause; /* the latest so far */
+    struct timer timer;
     uint32_t cause_line;
     int64_t cause_ns;
 };
@@ -121,6 +132,12 @@ bool wait_covers(const struct wait *wait, const struct point *point);
  * out. */
 void line_poll(struct lines *lines, struct line *line, int64_t end_ns, bool is_test,
                bool only_sleeps);
+
+/* The line has no CPU from now until then, which is neither polling nor work. */
+void line_suspend_polls(struct line *line, int64_t until_ns);
+
+/* At the start of a nap or a wait that times out. False for a short one within a timer's work. */
+bool line_set_timer(struct line *line, int64_t end_ns);
 
 /* Whether the line has done nothing but poll lately. */
 bool line_is_polling(const struct line *line, int64_t time_ns);

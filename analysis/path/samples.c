@@ -11,6 +11,7 @@
 
 #define LONG_STRETCH_PERIODS 3
 #define NOTABLY_OFF_CPU 0.1
+#define LONGEST_PREEMPTION_NS 1e7 /* on average: a few turns of others */
 
 /* A sample, or without a stack an interval off the CPU. */
 struct sighting {
@@ -95,8 +96,8 @@ static void add_off_cpu(struct lines *lines, struct thread_line *thread,
         code_activity(lines, line, interval->preempted ? ACTIVITY_CPU_WAIT : ACTIVITY_BLOCKED);
     if (!interval->preempted)
         line_poll(lines, line, interval->end_ns, false, false);
-    else if (line_is_polling(line, line->now_ns))
-        line->polling.latest_end_ns = interval->end_ns;
+    else
+        line_suspend_polls(line, interval->end_ns);
     line_advance(lines, line, interval->end_ns);
     line->current = NULL;
     thread->active_ns = interval->end_ns;
@@ -170,6 +171,8 @@ static void divide_off_cpu(const struct cpu_time *time, struct cpu_shares *share
         return;
     shares->cpu_wait =
         preemptions > 0 ? off * preemptions / (preemptions + (double)time->unexplained_sleeps) : 0;
+    double most = preemptions * LONGEST_PREEMPTION_NS / shares->code_ns;
+    shares->cpu_wait = shares->cpu_wait < most ? shares->cpu_wait : most;
     shares->blocked = off - shares->cpu_wait;
 }
 

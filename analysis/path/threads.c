@@ -274,7 +274,7 @@ static void end_naps(struct builder *builder, struct thread_line *thread,
     wait_end(&builder->lines, &wait);
 }
 
-static void note_waking(struct object *object, const struct line *line, int64_t time_ns)
+static void note_last_wait(struct object *object, const struct line *line, int64_t time_ns)
 {
     const struct polling *polling = &line->polling;
     int64_t tenth_ns = (polling->latest_end_ns - polling->since_ns) / 10;
@@ -288,7 +288,7 @@ void threads_end(struct builder *builder, struct thread_line *thread, int64_t ti
     bool by_itself = thread->end_ns != UNKNOWN && thread->thread;
     if (by_itself) {
         struct object *object = object_at(thread, thread->thread->handle);
-        note_waking(object, &thread->line, time_ns);
+        note_last_wait(object, &thread->line, time_ns);
         end_naps(builder, thread, object->joined, time_ns);
         point_replace(&builder->lines, &object->joined, NULL);
         point_replace(&builder->lines, &object->ended,
@@ -372,6 +372,14 @@ static void init_semaphore(struct builder *builder, struct thread_line *thread,
     semaphore->credit = (uint32_t)values[2];
 }
 
+void threads_note_waking(struct thread_line *thread)
+{
+    if (thread->naps && thread->line.now_ns < thread->line.timer.until_ns) {
+        thread->produces = true;
+        thread->line.timer = (struct timer){0};
+    }
+}
+
 /* A wait that times out is a nap, unless a later one at the same site is woken. */
 static void time_out(struct builder *builder, struct thread_line *thread)
 {
@@ -379,6 +387,8 @@ static void time_out(struct builder *builder, struct thread_line *thread)
     thread->line.current =
         call_activity(&builder->lines, &thread->line, ACTIVITY_BLOCKED, call->name, call->site);
     line_poll(&builder->lines, &thread->line, call->end_ns, false, true);
+    if (line_set_timer(&thread->line, call->end_ns))
+        thread->naps = false;
 }
 
 /* The fact comes alone where the lock is not ordered. It knows the site of its call. */
@@ -414,6 +424,8 @@ static void enter(struct builder *builder, struct thread_line *thread)
         name_contention(builder, thread, record->values[1]);
     if (failed)
         return;
+    if (action == SIGNAL || action == SEM_POST)
+        threads_note_waking(thread);
     if (action == SIGNAL)
         release(builder, thread, object_at(thread, record->values[0]));
     else if (action == BARRIER)
@@ -470,6 +482,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
         record->role->topic == &threads_path_topic ? record->role->action : OTHER;
     struct wait wait = call_wait(thread);
     wait.sleeps = action != TAKE_SPINNING;
+    wait.skips_timers = action != BARRIER && action != JOIN;
     wait.ends_polls = thread->waits_for_threads && line_polls_at(&thread->line, thread->call.site);
     if (action == BARRIER && thread->round) {
         leave_barrier(builder, thread, &wait, object_at(thread, address_of(record)));

@@ -11,7 +11,7 @@ static const char *const formats[] = {"text", "csv", "json", NULL};
 struct request {
     struct arguments *arguments;
     struct prediction prediction;
-    struct text change; /* as it was typed */
+    struct text change; /* with no dashes, which a spreadsheet would take for a formula */
     int format;
     struct csv_style style;
 };
@@ -35,8 +35,8 @@ static int read_speed_ups(struct request *request)
         char *patterns =
             pool_adopt(&request->arguments->pool, strndup(rest, (size_t)(equals - rest)));
         *PUSH(request->prediction.speed_ups) = (struct speed_up){patterns, factor};
-        text_separate(&request->change, " ");
-        text_add(&request->change, "--faster ");
+        text_separate(&request->change, ", ");
+        text_add(&request->change, "faster ");
         text_add_valid(&request->change, (struct span){rest, (size_t)(end - rest)});
         rest = end + (*end == ',');
     }
@@ -47,8 +47,8 @@ static bool read_switch(struct request *request, enum option_id id)
 {
     if (!request->arguments->values[id])
         return false;
-    text_separate(&request->change, " ");
-    text_printf(&request->change, "--%s", options[id].name);
+    text_separate(&request->change, ", ");
+    text_printf(&request->change, "%s", options[id].name);
     return true;
 }
 
@@ -73,9 +73,9 @@ static void describe(struct request *request, struct text *text)
 {
     const double wall_ns = (double)request->prediction.wall_ns,
                  predicted_ns = (double)request->prediction.predicted_ns;
-    text_add(text, "With ");
+
     text_add_printable(text, span_of(text_string(&request->change)));
-    text_printf(text, " the run would take about %s instead of %s: %s %s (%.0f%%)\n",
+    text_printf(text, ": the run would take about %s instead of %s, %s %s (%.0f%%)\n",
                 brief_duration(predicted_ns).text, brief_duration(wall_ns).text,
                 brief_duration(fabs(wall_ns - predicted_ns)).text,
                 predicted_ns > wall_ns ? "more" : "less",

@@ -5,6 +5,7 @@
 #include "report/summary/summary.h"
 
 #define SHOWN 3
+#define SYMPTOMS_SHOWN 2
 
 static const struct column findings[] = {
     PROCESS_COLUMNS,
@@ -49,10 +50,14 @@ static void add_finding(struct summary *summary, sqlite3_stmt *row, int number, 
                     percent(sqlite3_column_double(row, 2), wall_ns));
     summary_add(summary, "\n");
     struct span lines = span_of(row_text(row, 3)), part;
+    int symptoms = 0;
     while (span_next(&lines, ";", &part)) {
         char *line OWNED = must(strndup(part.data, part.size));
-        summary_line(summary, "    ", line);
+        if (strncmp(line, SYMPTOM, strlen(SYMPTOM)) != 0 || symptoms++ < SYMPTOMS_SHOWN)
+            summary_line(summary, "    ", line);
     }
+    if (symptoms > SYMPTOMS_SHOWN)
+        summary_add(summary, "    and %d more\n", symptoms - SYMPTOMS_SHOWN);
     summary_suggest(summary, row_text(row, 4) ? row_text(row, 4) : "findings");
 }
 

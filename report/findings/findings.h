@@ -6,6 +6,8 @@
 
 #define WORTH_SHOWING 0.02 /* of the run, for the summary */
 
+#define SYMPTOM "symptom: " /* starts such a line of a message */
+
 /* A finding while it is ranked. Like findings of several processes are one. */
 struct advice {
     const struct rule *rule;

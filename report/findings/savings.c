@@ -12,7 +12,7 @@
 
 #define MAX_WEIGHED 24 /* findings, the costliest first; the savings of the rest are unknown */
 #define MAX_ROUNDS 3
-#define MAX_SYMPTOMS 2
+
 #define NOTHING_LEFT 0.01 /* of the run */
 #define MUCH_LEFT 0.25    /* of its saving alone */
 
@@ -22,7 +22,7 @@ struct weighed {
     int64_t left_ns; /* its saving after the accepted fixes */
     int64_t most_ns; /* that it can save, whatever a replay says */
     bool lacks_cpus; /* for the threads that it would set free */
-    size_t symptoms;
+
     bool is_accepted;
 };
 
@@ -30,6 +30,7 @@ struct weighing {
     struct path_model *model;
     struct weighed items[MAX_WEIGHED];
     size_t count;
+    int64_t uncrowded_ns; /* the wall time with free CPUs */
 };
 
 /* A rank's waits are fixed in its whole job. */
@@ -122,6 +123,9 @@ static bool weigh(struct weighing *weighing)
                                 .balances = changes[0].balances | balances_of(&weighing->items[i])};
     if (graph_replay(&weighing->model->graph, changes, count))
         return false;
+    if (!weighing->uncrowded_ns)
+        weighing->uncrowded_ns =
+            weighing->model->wall_ns - (weighing->model->graph.end_ns - changes[0].predicted_ns);
     for (size_t i = 1; i < count; i++) {
         struct weighed *weighed = changes[i].context;
         int64_t left_ns = weighed->advice->rule->fix == FIX_FREE_CPUS
@@ -135,7 +139,10 @@ static bool weigh(struct weighing *weighing)
 
 static double share_of(const struct weighed *weighed, int64_t time_ns)
 {
-    return (double)time_ns / (double)weighed->weighing->model->wall_ns;
+    const struct weighing *weighing = weighed->weighing;
+    bool frees_cpus = weighed->advice->rule->fix == FIX_FREE_CPUS || weighing->uncrowded_ns <= 0;
+    return (double)time_ns /
+           (double)(frees_cpus ? weighing->model->wall_ns : weighing->uncrowded_ns);
 }
 
 /* ---- Symptoms ---- */
@@ -145,10 +152,9 @@ static void make_symptom(struct weighed *cause, struct weighed *symptom)
     struct advice *advice = symptom->advice;
     struct span rest = span_of(text_string(&advice->message)), first = {"", 0};
     advice->is_dropped = true;
-    if (cause->symptoms++ >= MAX_SYMPTOMS)
-        return;
+
     span_next(&rest, ";", &first);
-    text_printf(&cause->advice->message, "; symptom: %s: %s, %.*s", advice->rule->name,
+    text_printf(&cause->advice->message, "; " SYMPTOM "%s: %s, %.*s", advice->rule->name,
                 advice->subject, (int)first.size, first.data);
 }
 
@@ -174,7 +180,9 @@ static void find_symptoms(struct weighed *cause)
         bool had_saving = share_of(other, advice->saving_ns) >= NOTHING_LEFT;
         bool has_left =
             had_saving && (double)other->left_ns >= MUCH_LEFT * (double)advice->saving_ns;
-        if (had_saving ? !has_left : cause->advice->rule->explains_waits && advice->rule->is_wait)
+        if (had_saving ? !has_left
+                       : cause->advice->rule->explains_waits && advice->rule->is_wait &&
+                             !advice->rule->is_lock)
             make_symptom(cause, other);
     }
 }
@@ -254,7 +262,8 @@ static void merge_symptoms(struct weighing *weighing)
     if (crowding && path_is_doubtful(weighing->model))
         for (struct weighed *other = weighing->items; other < weighing->items + weighing->count;
              other++)
-            if (is_open(other) && other->advice->rule->is_wait &&
+            if (is_open(other) &&
+                (other->advice->rule->is_lock ? other->lacks_cpus : other->advice->rule->is_wait) &&
                 share_of(other, other->advice->saving_ns) < WORTH_SHOWING)
                 make_symptom(crowding, other);
 }
@@ -269,6 +278,9 @@ static bool is_waited_for(const void *context, const struct activity *activity)
     if (key->kind == ACTIVITY_CPU_WAIT || key->kind == ACTIVITY_NETWORK ||
         !has_process(model, weighed->advice, key->process))
         return false;
+    /* A device that waits for its host is not held up by the driver's own setting up. */
+    if (weighed->advice->rule->fix == FIX_OVERLAP)
+        return key->kind == ACTIVITY_CODE || key->kind == ACTIVITY_BLOCKED;
     if (!weighed->advice->rule->is_lock)
         return key->kind != ACTIVITY_CALL || !key->site ||
                key->site->function->category != CATEGORY_MPI;

@@ -1,11 +1,11 @@
 /* The findings that the path itself shows: imbalance, and waiting for a CPU. */
 #include "report/path/path.h"
 
-#define SHORTEST_ADVISED_RUN_NS 50000000
-#define MUCH_CPU_WAIT 0.1   /* of the path */
-#define NOTABLE_EXCESS 0.02 /* likewise */
-#define NEXT_TO_NONE 0.1    /* of the slowest's time in a function */
-#define BY_TURNS 0.7        /* no line has more of its time on the path */
+#define SHORTEST_ADVISED_RUN_NS 50000000 /* for threads, whose scheduling decides a shorter one */
+#define MUCH_CPU_WAIT 0.1                /* of the path */
+#define NOTABLE_EXCESS 0.02              /* likewise */
+#define NEXT_TO_NONE 0.1                 /* of the slowest's time in a function */
+#define BY_TURNS 0.7                     /* no line has more of its time on the path */
 
 const struct rule path_rules[] = {
     {"oversubscribed", FIX_FREE_CPUS, .explains_waits = true},
@@ -115,7 +115,7 @@ static void find_imbalance(const struct team *team)
 {
     path_rows rows = path_rows_of(team->model, false, is_work_of, team);
     const struct path_row *cause = NULL;
-    double most_ns = NOTABLE_EXCESS * (double)team->model->wall_ns;
+    double most_ns = NOTABLE_EXCESS * ((double)team->model->wall_ns - team->model->cpu_wait_ns);
     EACH (row, rows) {
         double excess_ns = row->path_ns - row->total_ns / (double)team->size;
         if (excess_ns > most_ns) {
@@ -145,7 +145,7 @@ static void find_imbalances(const struct path_model *model)
             (*activity)->path_ns;
     EACH (line, model->graph.lines) {
         const bool of_ranks = line->peers == PEERS_RANKS;
-        if (!line->peers ||
+        if (!line->peers || (!of_ranks && model->wall_ns < SHORTEST_ADVISED_RUN_NS) ||
             (!of_ranks && path_ns[line->process->number] < NOTABLE_EXCESS * (double)model->wall_ns))
             continue;
         const int64_t key[] = {of_ranks, of_ranks ? line->process->job : line->process->number};
@@ -171,7 +171,8 @@ static bool is_cpu_wait(const void *model, const struct activity *activity)
 static void find_cpu_waits(const struct path_model *model)
 {
     struct report *report = model->report;
-    if (model->cpu_wait_ns < MUCH_CPU_WAIT * (double)model->wall_ns ||
+    if (model->wall_ns < SHORTEST_ADVISED_RUN_NS ||
+        model->cpu_wait_ns < MUCH_CPU_WAIT * (double)model->wall_ns ||
         database_integer(&report->database,
                          "SELECT count(*) FROM findings WHERE rule = 'oversubscribed'") > 0)
         return;
@@ -191,8 +192,7 @@ static void find_cpu_waits(const struct path_model *model)
 void add_path_findings(struct path_model *model)
 {
     /* The times of a run that hung tell only where each thread stopped. */
-    if (model->wall_ns < SHORTEST_ADVISED_RUN_NS ||
-        database_integer(&model->report->database,
+    if (database_integer(&model->report->database,
                          "SELECT count(*) FROM findings WHERE rule = 'deadlock'") > 0)
         return;
     find_cpu_waits(model);

@@ -59,7 +59,7 @@ static int refuse_pattern(const struct path_model *model, const char *patterns)
     struct suggestion suggestion = {.typed = span_of(patterns)};
     struct text longest = {0};
     path_rows rows = path_rows_of(model, false, NULL, NULL);
-    int named = 0;
+    struct map named = {0};
     bool has_samples = false;
     EACH (row, rows) {
         const char *name = row->kind == ACTIVITY_CODE ? row->label.function : row->label.name;
@@ -67,8 +67,10 @@ static int refuse_pattern(const struct path_model *model, const char *patterns)
         if (!name || !row->activities.items[0]->key.process)
             continue;
         suggestion_consider(&suggestion, name);
-        if (named++ < NAMES_SUGGESTED)
-            text_printf(&longest, "%s%s", named == 1 ? "the path has " : ", ", name);
+        if (named.count < NAMES_SUGGESTED && !map_get(&named, (uintptr_t)name)) {
+            text_printf(&longest, "%s%s", named.count == 0 ? "the path has " : ", ", name);
+            map_set(&named, (uintptr_t)name, row);
+        }
     }
     fail("%s has no time in a function, kernel, region or call '%s' (%s)", model->report->directory,
          patterns,
@@ -78,6 +80,7 @@ static int refuse_pattern(const struct path_model *model, const char *patterns)
                  ? text_string(&longest)
                  : "it has no samples, which name functions: record it with `calltap profile`"));
     text_free(&longest);
+    map_clear(&named, NULL);
     path_rows_free(&rows);
     return -1;
 }

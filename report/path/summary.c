@@ -12,7 +12,6 @@ struct halving {
     const struct path_row *row;
 };
 
-/* The time that a function waits for a CPU shrinks with it. */
 static void halve(void *context, const struct activity *activity, struct effect *effect)
 {
     const struct halving *halving = context;
@@ -23,8 +22,7 @@ static void halve(void *context, const struct activity *activity, struct effect 
         kind == row->kind && label->name == row->label.name &&
         (kind == ACTIVITY_CODE || kind == ACTIVITY_KERNEL ||
          (label->name ? label->site == row->label.site : label->function == row->label.function));
-    if (same || (kind == ACTIVITY_CPU_WAIT && row->kind == ACTIVITY_CODE && activity->key.stack &&
-                 label->function == row->label.name))
+    if (same)
         effect->scale = 0.5;
 }
 

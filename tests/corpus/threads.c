@@ -319,6 +319,32 @@ static void hot_background(void)
     one_thread();
 }
 
+static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+
+static void *keep_watch(void *unused)
+{
+    for (pthread_mutex_lock(&shared);;) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_nsec += 100000000;
+        deadline.tv_sec += deadline.tv_nsec / 1000000000;
+        deadline.tv_nsec %= 1000000000;
+        pthread_cond_timedwait(&never, &shared, &deadline);
+    }
+    return unused;
+}
+
+/* A monitor takes the worker's lock whenever its timer fires. */
+static void periodic_monitor(void)
+{
+    start_thread(keep_watch, NULL);
+    REPEAT (step, 40) {
+        solve(slow(10));
+        pthread_mutex_lock(&shared);
+        pthread_mutex_unlock(&shared);
+    }
+}
+
 static void *keep_fetching(void *unused)
 {
     for (;;) {
@@ -369,6 +395,7 @@ int main(int argc, char **argv)
                                            CASE(one_thread),
                                            CASE(hot_background),
                                            CASE(contended_background),
+                                           CASE(periodic_monitor),
                                            CASE(serial_part),
                                            {0}},
                     argv);

@@ -84,6 +84,7 @@ CASES = [
     Case("too_many_threads", "threads.c", "code", "integrate", "oversubscribed"),
     slow("hot_background", "threads.c", "solve", rule=NO_FINDING),
     slow("contended_background", "threads.c", "solve", rule=NO_FINDING),
+    slow("periodic_monitor", "threads.c", "solve", rule=NO_FINDING),
     slow("serial_part", "threads.c", "prepare"),
     slow("one_thread", "threads.c", "solve", rule=NO_FINDING),
     healthy("even_pipeline", "threads.c", "transform"),

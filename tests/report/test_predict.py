@@ -119,13 +119,13 @@ def test_a_change_that_cannot_apply_is_warned_of(paced, option, reason):
 def test_each_format_has_the_same_prediction(paced):
     words = "predict", "run", "--faster", "solve=2", "--faster", "save=3"
     row = predict(*words[2:])
-    assert row["change"] == "--faster solve=2 --faster save=3"
+    assert row["change"] == "faster solve=2, faster save=3"
     # The apostrophe keeps a spreadsheet from taking the cell for a formula.
-    as_text = [{**{name: str(value) for name, value in row.items()}, "change": "'" + row["change"]}]
+    as_text = [{name: str(value) for name, value in row.items()}]
     assert parse_csv(read(*words, "--format", "csv").stdout) == as_text
     assert read(*words, "-o", "out.csv").stdout == "" and csv_file("out.csv") == as_text
     percent = 100 * (1 - row["predicted_ns"] / row["wall_ns"])
-    assert re.fullmatch(rf"With {row['change']} .* less \({percent:.0f}%\)\n", read(*words).stdout)
+    assert re.fullmatch(rf"{row['change']}: .* less \({percent:.0f}%\)\n", read(*words).stdout)
     assert " more (" in read("predict", "run", "--faster", "solve=0.5").stdout
 
 
