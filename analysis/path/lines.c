@@ -158,9 +158,16 @@ bool wait_covers(const struct wait *wait, const struct point *point)
 
 void wait_join(struct lines *lines, struct wait *wait, const struct point *point)
 {
+    const struct line *line = wait->line;
     if (!point || (wait->skips_timers && point->time_ns < point->timer.until_ns &&
                    point->timer.fired_ns <= wait_start_ns(wait)))
         return;
+    /* A periodic thread ticks until it is woken, however soon that comes. */
+    if (wait->skips_timers && !wait->has_cause && wait_covers(wait, point) &&
+        2 * line->timed_ns > line->now_ns - line->caused_ns) {
+        steps_add(&lines->writer, &(struct step){STEP_REWIND, line->id, .point = point->id});
+        wait->is_rewound = true;
+    }
     steps_add(&lines->writer,
               &(struct step){STEP_JOIN, wait->line->id, wait->activity->id, .point = point->id});
     if (wait_covers(wait, point) && (!wait->has_cause || point->time_ns > wait->cause_ns)) {
@@ -193,14 +200,17 @@ void wait_end(struct lines *lines, const struct wait *wait)
     int64_t resumed_ns = end_ns - time_preempted(wait, from_ns);
     bool polled = wait->ends_polls && line->polling.count > 0 && wait->has_cause;
     steps_add(&lines->writer,
-              &(struct step){polled ? STEP_REPOLL : STEP_RESUME, line->id, wait->activity->id,
-                             wait->has_cause ? wait->cause_line : line->id, resumed_ns,
-                             resumed_ns - from_ns});
+              &(struct step){polled || wait->is_rewound ? STEP_REPOLL : STEP_RESUME, line->id,
+                             wait->activity->id, wait->has_cause ? wait->cause_line : line->id,
+                             resumed_ns, resumed_ns - from_ns});
     wait->activity->total_ns += (double)window_overlap(lines->graph->window, from_ns, resumed_ns);
     if (polled)
         line->work_ns = line->polling.work_before_ns;
-    if (wait->has_cause)
+    if (wait->has_cause) {
         line->timer = wait->skips_timers ? wait->timer : (struct timer){0};
+        line->caused_ns = end_ns;
+        line->timed_ns = 0;
+    }
     line->now_ns = resumed_ns;
     line->polling.count = 0;
     if (end_ns > resumed_ns)

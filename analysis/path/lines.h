@@ -53,6 +53,7 @@ struct line {
     int64_t work_ns;                               /* in the current phase */
     struct polling polling;
     struct timer timer;
+    int64_t caused_ns, timed_ns; /* when another line last woke it, and its time on timers since */
     struct activity *recent[RECENT_ACTIVITIES]; /* by a hash of their keys */
 };
 
@@ -112,7 +113,8 @@ struct wait {
 
     bool skips_timers; /* it depends on a timer only if it was already waiting when that fired */
 
-    bool has_cause; /* the latest so far */
+    bool is_rewound; /* to its first cause */
+    bool has_cause;  /* the latest so far */
     struct timer timer;
     uint32_t cause_line;
     int64_t cause_ns;

@@ -387,6 +387,7 @@ static void time_out(struct builder *builder, struct thread_line *thread)
     thread->line.current =
         call_activity(&builder->lines, &thread->line, ACTIVITY_BLOCKED, call->name, call->site);
     line_poll(&builder->lines, &thread->line, call->end_ns, false, true);
+    thread->line.timed_ns += call->end_ns - call->start_ns;
     if (line_set_timer(&thread->line, call->end_ns))
         thread->naps = false;
 }
