@@ -67,5 +67,12 @@ static void finish(void *state)
     add_path_findings(report->model);
 }
 
+static const struct picture pictures[] = {
+    {"path", "path",
+     "SELECT text, owners, path_ns, saving_ns, (SELECT sum(path_ns) FROM path) AS wall_ns FROM "
+     "path_summary"},
+    {0},
+};
+
 const struct topic path_topic = {tables, .finish = finish, .summary = path_summary,
-                                 .rules = path_rules};
+                                 .pictures = pictures, .rules = path_rules};

@@ -107,6 +107,7 @@ def test_the_summary_of_4096_ranks_fits_a_screen_and_names_the_slow_one(generato
     assert len(text.splitlines()) <= 40 and max(map(len, text.splitlines())) <= 100
     assert "4,096 ranks on 64 hosts" in text and "16,384 messages, 64.0 MiB" in text
     assert re.search(r"CRITICAL PATH.*\n.*, rank 2730 ", text) and "wait for rank 2730" in text
+    assert "imbalance: rank 2730 spends longest" in text
 
 
 def test_memory_does_not_grow_with_the_messages(generator):

@@ -61,7 +61,7 @@ def test_a_planted_delay_is_found_and_blamed_on_its_rank(build, library):
                  ) == query("SELECT wait_ns FROM waits WHERE function = 'MPI_Allreduce'")
     assert "imbalance: ranks are slow by turns in usleep in come" in advice_text()
     named = re.findall(r"(late_\w+): rank (\d) waits[^,]*, (?!MPI_Barrier)(\w+)", advice_text())
-    assert named and set(named) <= planted
+    assert set(named) == planted
 
 
 @each_mpi

@@ -87,7 +87,7 @@ def test_it_opens_on_the_findings_which_lead_to_their_evidence(show, page):
     assert "contention mutex" in page.text("h1") and "exit 0" in page.text(".heading")
     first = "li:first-child" if table("findings")[0]["rule"] != "oversubscribed" else "li + li"
     assert "ledger" in page.text(f".findings {first}")
-    assert {"Where the time went", "Files"} <= set(page.each("h2"))
+    assert {"Critical path", "Where the time went", "Files"} <= set(page.each("h2"))
     page.click(".findings a", "Evidence: locks")
     assert "ledger" in page.text(".grid .marked")
     page.go("overview")

@@ -36,6 +36,11 @@ function sentence(text) {
     return text.trim().replace(/^[a-z]+(?= |$)/, (word) => word[0].toUpperCase() + word.slice(1));
 }
 
+/** @param {Row} finding */
+function gain({saving_ns: saving, cost_ns: cost}) {
+    return saving === null ? duration(cost) : `saves about ${duration(saving)}`;
+}
+
 /** @param {Run} run */
 export async function findingsCard(run) {
     const findings = await rowsOf(run, 'table/findings');
@@ -44,7 +49,7 @@ export async function findingsCard(run) {
         h('ol', {class: 'findings'}, findings.slice(0, SHOWN).map((finding) => h('li', {},
             h('h3', {}, sentence(finding.rule.replaceAll('_', ' ')),
                 finding.subject && `: ${finding.subject}`,
-                h('span', {class: 'cost'}, duration(finding.cost_ns))),
+                h('span', {class: 'cost'}, gain(finding))),
             String(finding.message ?? '').split('; ').map((line) => h('p', {}, line)),
             evidence(run, finding)))),
         all > SHOWN && link(`${number(all - SHOWN)} more`, 'tables', {table: 'findings'}));

@@ -88,6 +88,17 @@ async function costCard({run, runs}, name, {title, aside, label, count, time, to
 }
 
 /** @param {Run} run */
+async function pathCard(run) {
+    const rows = await rowsOf(run, 'path');
+    return rows.length > 0 && card('Critical path', tableLink('path'), barTable(rows, [
+        ['', 'label', (row) => named(row.text, row.owners)],
+        ['', 'chart', (row) => bar(row.path_ns, rows[0].path_ns, 'own')],
+        ['of the run', 'figure', (row) => percent(row.path_ns, row.wall_ns)],
+        ['2x faster saves', 'figure', (row) => duration(row.saving_ns)],
+    ], ROWS));
+}
+
+/** @param {Run} run */
 async function functionsCard(run) {
     const rows = await rowsOf(run, 'functions');
     return rows.length > 0 && card('Hottest functions',
@@ -165,6 +176,7 @@ export const overview = {
             ['lost', 'damage', 'unseen'].includes(note.kind);
         const cards = await Promise.all([
             findingsCard(run),
+            pathCard(run),
             pendingCard(run),
             timeCard(showing),
             devicesCard(run),
