@@ -47,10 +47,14 @@ def translation(*prefix: Word, again: bool = True) -> Tuple[float, float]:
     return user + system, kib / 1024
 
 
-def scale() -> Iterator[Row]:
+def build_generator() -> None:
     run("cc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / "tests/programs/mpi_generator.c",
         ROOT / "formats/trace/chunk.c", ROOT / "formats/trace/entry.c", ROOT / "common/hash.c",
         "-llz4", "-o", "generator")
+
+
+def scale() -> Iterator[Row]:
+    build_generator()
     smaller = None
     for ranks in RANKS:
         shutil.rmtree("job", ignore_errors=True)
