@@ -53,6 +53,7 @@ struct activity {
     uint32_t id;
     VECTOR(struct activity_part) parts; /* where there are any, its times have gone to them */
     double total_ns;                    /* in the window, without waits for other lines */
+    double sampled_ns;                  /* of own code: its time on a CPU, by its samples */
     double path_ns;                     /* the part of that on the critical path */
 };
 
@@ -97,8 +98,9 @@ struct graph {
     VECTOR(struct path_line) lines;
     struct window window;
     int64_t end_ns;
-    bool has_switches;  /* the times off the CPU were recorded */
-    uint32_t last_line; /* on which the run ends */
+    bool has_switches;   /* the times off the CPU were recorded */
+    bool lacks_switches; /* but not all of them, so code may include such times */
+    uint32_t last_line;  /* on which the run ends */
     size_t point_count;
     struct spool steps, shares; /* `shares` says how each line's phases would be balanced */
 

@@ -71,7 +71,7 @@ static void run(struct replay *replay, const struct step *step, double *restrict
 {
     const double *restrict scales = &replay->scales[step->activity * replay->count];
     const struct work_share *share = &replay->shares[step->line];
-const struct window window = replay->graph->window;
+    const struct window window = replay->graph->window;
     const int64_t inside_ns = window_overlap(window, step->end - step->duration, step->end);
     const double duration = (double)inside_ns;
     replay->is_selected = step->end >= window.from_ns && step->end <= window.until_ns;

@@ -32,7 +32,7 @@ struct sample_source {
 
 struct short_samples {
     struct activity *stretches, *sampled;
-    double count;
+    double count, sampled_ns;
 };
 
 static void keep_sample(void *context, const struct sample *sample)
@@ -63,12 +63,16 @@ static void add_sample(struct sample_source *source, struct thread_line *thread,
     thread->active_ns = sample->end_ns;
     if (line->current)
         return;
+    const bool counts =
+        window_overlap(lines->graph->window, sample->end_ns - 1, sample->end_ns) > 0;
+    const double period_ns = (double)source->clock->period;
     if (until_ns - LONG_STRETCH_PERIODS * (int64_t)source->clock->period > thread->code_since_ns) {
         line->sampled = sample->stack;
+        code_activity(lines, line, ACTIVITY_CODE)->sampled_ns += counts ? period_ns : 0;
         line_advance(lines, line, sample->end_ns);
         return;
     }
-    if (!window_overlap(lines->graph->window, sample->end_ns - 1, sample->end_ns))
+    if (!counts)
         return;
     struct activity *key[] = {code_activity(lines, line, ACTIVITY_CODE), NULL};
     line->sampled = sample->stack;
@@ -76,7 +80,8 @@ static void add_sample(struct sample_source *source, struct thread_line *thread,
     line->sampled = NULL;
     struct short_samples *samples =
         dictionary_value(&source->builder->short_samples, KEY_OF(key), sizeof *samples);
-    *samples = (struct short_samples){key[0], key[1], samples->count + 1};
+    *samples =
+        (struct short_samples){key[0], key[1], samples->count + 1, samples->sampled_ns + period_ns};
 }
 
 static void add_off_cpu(struct lines *lines, struct thread_line *thread,
@@ -144,6 +149,8 @@ void samples_schedule(struct builder *builder)
             if ((*process)->row)
                 builder->states[(*process)->row->number].has_switches |= (*file)->has_switches;
         builder->lines.graph->has_switches |= (*file)->has_switches;
+        builder->lines.graph->lacks_switches |=
+            (*file)->losses[LOSS_SWITCH_TIME] || (*file)->losses[LOSS_SWITCHES];
         if (read_on(source))
             builder_schedule(builder, &source->actor);
     }
@@ -212,6 +219,9 @@ void samples_find_parts(struct builder *builder)
             ((struct short_samples *)entry->value)->count;
     EACH (entry, builder->short_samples) {
         const struct short_samples *found = entry->value;
+        struct activity_key key = found->sampled->key;
+        key.is_part = true;
+        find_activity(&builder->lines, &key)->sampled_ns += found->sampled_ns;
         add_parts(&builder->lines, found->stretches, found->sampled,
                   found->count / samples[found->stretches->id], &shares[found->sampled->key.line]);
     }

@@ -12,8 +12,8 @@ enum step_kind {
     STEP_POST,    /* the line's clock becomes the `point`'s */
     STEP_MERGE,   /* the same, if it is the later one */
     STEP_MARK,    /* the line starts to poll, so a wait that ends the polls counts from here */
-    STEP_REWIND, /* the mark becomes the `point`, even if that is earlier */
-STEP_JOIN,    /* the line's wait, which is `activity`, lasts at least until the `point` */
+    STEP_REWIND,  /* the mark becomes the `point`, even if that is earlier */
+    STEP_JOIN,    /* the line's wait, which is `activity`, lasts at least until the `point` */
     STEP_RESUME,  /* the wait ends at `end`, `duration` after its cause on the line `point` */
     STEP_REPOLL,  /* the same, for a wait that began at the mark */
     STEP_ARRIVE,  /* the line ends the phase `point`, in which it worked for `duration` */

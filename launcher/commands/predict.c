@@ -27,8 +27,9 @@ static int read_speed_ups(struct request *request)
         while (equals && !strchr("0123456789.-", equals[1]))
             equals = strchr(equals + 1, '=');
         double factor = equals && equals > rest ? strtod(equals + 1, &end) : 0;
-        end += end && (*end == 'x' || *end == 'X');
-        if (!(factor > 0) || !isfinite(factor) || (*end && *end != ','))
+        if (end && (*end == 'x' || *end == 'X'))
+            end++;
+        if (!end || !(factor > 0) || !isfinite(factor) || (*end && *end != ','))
             return fail("cannot read --faster '%s' (write NAME=FACTOR with a factor above 0, such "
                         "as solve=2.5)",
                         rest);
@@ -87,7 +88,7 @@ static int show(struct request *request)
     static const char *const columns[] = {"change", "wall_ns", "predicted_ns"};
     struct output output;
     if (request->prediction.is_doubtful)
-        say("warning: threads waited long for a CPU, so this prediction is doubtful");
+        say("threads waited long for a CPU, so this prediction is doubtful");
     if (output_open(&output, request->arguments->values[OPTION_PREDICT_OUTPUT]))
         return -1;
     if (request->format == AS_TEXT) {

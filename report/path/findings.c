@@ -1,6 +1,8 @@
 /* The findings that the path itself shows: imbalance, and waiting for a CPU. */
 #include "report/path/path.h"
 
+#include <math.h>
+
 #define SHORTEST_ADVISED_RUN_NS 50000000 /* for threads, whose scheduling decides a shorter one */
 #define MUCH_CPU_WAIT 0.1                /* of the path */
 #define NOTABLE_EXCESS 0.02              /* likewise */
@@ -42,14 +44,14 @@ static bool is_work_of(const void *context, const struct activity *activity)
 /* How one thing's time is spread over a team. */
 struct spread {
     const struct path_line *slowest; /* which has most of it on the path */
-    double slowest_path_ns, slowest_ns;
+    double slowest_path_ns, slowest_ns, slowest_sampled_ns;
     size_t running; /* the members that have more than next to none of it */
 };
 
 static struct spread spread_of(const struct team *team, const struct path_row *row)
 {
     struct times {
-        double path_ns, total_ns;
+        double path_ns, total_ns, sampled_ns;
     };
     struct spread spread = {0};
     struct map by_line = {0};
@@ -57,9 +59,11 @@ static struct spread spread_of(const struct team *team, const struct path_row *r
         struct times *times = map_value(&by_line, (*activity)->key.line, sizeof *times);
         times->path_ns += (*activity)->path_ns;
         times->total_ns += (*activity)->total_ns;
+        times->sampled_ns += (*activity)->sampled_ns;
         if (times->path_ns >= spread.slowest_path_ns)
             spread = (struct spread){&team->model->graph.lines.items[(*activity)->key.line],
-                                     times->path_ns, .slowest_ns = times->total_ns};
+                                     times->path_ns, times->total_ns,
+                                     .slowest_sampled_ns = times->sampled_ns};
     }
     EACH_SLOT (slot, by_line)
         spread.running +=
@@ -110,6 +114,23 @@ static void add_imbalance(const struct team *team, const struct path_row *row, d
                                   team->process ? "path" : "ranks", cause});
 }
 
+/*
+ * How much longer the path spends in the row than a member does on average. Where switches are
+ * missing, code may include waits for a CPU, which its samples leave out.
+ */
+static double excess_of(const struct team *team, const struct path_row *row)
+{
+    const double size = (double)team->size, excess_ns = row->path_ns - row->total_ns / size;
+    double sampled_ns = 0;
+    EACH (activity, row->activities)
+        sampled_ns += (*activity)->sampled_ns;
+    if (!team->model->graph.lacks_switches || sampled_ns == 0 || excess_ns <= 0)
+        return excess_ns;
+    const double uneven_ns = spread_of(team, row).slowest_sampled_ns - sampled_ns / size;
+    const double by_turns_ns = excess_ns - (row->total_ns - sampled_ns) * (1 - 1 / size);
+    return fmin(excess_ns, fmax(uneven_ns, by_turns_ns));
+}
+
 /* What all run alike is not the cause, so each thing's time on the path is set against its mean. */
 static void find_imbalance(const struct team *team)
 {
@@ -117,7 +138,7 @@ static void find_imbalance(const struct team *team)
     const struct path_row *cause = NULL;
     double most_ns = NOTABLE_EXCESS * ((double)team->model->wall_ns - team->model->cpu_wait_ns);
     EACH (row, rows) {
-        double excess_ns = row->path_ns - row->total_ns / (double)team->size;
+        double excess_ns = excess_of(team, row);
         if (excess_ns > most_ns) {
             most_ns = excess_ns;
             cause = row;

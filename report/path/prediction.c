@@ -130,7 +130,7 @@ int report_predict(struct report *report, struct prediction *prediction)
             ? fail("cannot use a temporary file in %s: %s (make room there, or set TMPDIR)",
                    temporary_directory(), strerror(-error))
             : check(&predicting);
-    if (result == 0) {
+    if (model && result == 0) {
         prediction->wall_ns = model->wall_ns;
         prediction->predicted_ns = model->wall_ns - (model->graph.end_ns - change.predicted_ns);
         prediction->is_doubtful = path_is_doubtful(model);

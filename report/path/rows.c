@@ -64,11 +64,12 @@ path_rows path_rows_of(const struct path_model *model, bool by_process,
                                                                              : label.function;
         const uintptr_t key[] = {(uintptr_t)process, kind, (uintptr_t)label.name, (uintptr_t)where};
         size_t index = dictionary_index(&indexes, KEY_OF(key));
-        if (index == rows.count)
-            *PUSH(rows) = (struct path_row){process, kind, .label = label};
-        rows.items[index].path_ns += activity->path_ns;
-        rows.items[index].total_ns += activity->total_ns;
-        *PUSH(rows.items[index].activities) = activity;
+        struct path_row *row = index < rows.count ? &rows.items[index] : PUSH(rows);
+        if (row->activities.count == 0)
+            *row = (struct path_row){process, kind, .label = label};
+        row->path_ns += activity->path_ns;
+        row->total_ns += activity->total_ns;
+        *PUSH(row->activities) = activity;
     }
     dictionary_clear(&indexes, NULL);
     EACH (row, rows) {

@@ -132,10 +132,16 @@ static void add_heading(struct summary *summary)
 
 static void add_notes_of(struct summary *summary, const char *kind, const char *label)
 {
+    static const char remedy[] = "; allow them with `sysctl";
     int64_t count =
         database_integer(summary->database, "SELECT count(*) FROM notes WHERE kind = %Q", kind);
-    EACH_ROW (row, summary->database, "SELECT text FROM notes WHERE kind = %Q LIMIT %d", kind,
-              SUMMARY_ROWS)
+    /* How to allow perf events is said once. */
+    EACH_ROW (
+        row, summary->database,
+        "SELECT iif(instr(text, %Q) AND rowid > (SELECT min(rowid) FROM notes WHERE instr(text, "
+        "%Q)),"
+        " substr(text, 1, instr(text, %Q) - 1) || ')', text) FROM notes WHERE kind = %Q LIMIT %d",
+        remedy, remedy, remedy, kind, SUMMARY_ROWS)
         summary_line(summary, label, row_text(row, 0));
     if (count > SUMMARY_ROWS)
         summary_add(summary, "%sand %lld more (see --sql 'SELECT * FROM notes')\n", label,

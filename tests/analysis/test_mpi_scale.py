@@ -45,6 +45,7 @@ def report(*words):
             "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE '%_parts'")]
         assert {"ranks", "waits", "findings"} <= set(names)
         tables = {name: database.execute(f"SELECT * FROM {name}").fetchall() for name in names}
+    tables["thread_time"].sort(key=repr)  # parts too, in the order in which threads summed them
     return (text, tables), int(merged[1]) if merged else 0
 
 

@@ -76,7 +76,7 @@ def test_forbidden_samples_are_one_line_of_the_summary(split):
                "inject=perf_event_open:error=EACCES", CALLTAP, "profile", "-o", "run", split,
                20).stderr
     assert "is not sampled" not in said and "nothing lost" in said
-    assert said.count("perf_event_paranoid=2") == 1 and "Not measured" in said
+    assert said.count("perf_event_paranoid") == 1 and "Not measured" in said
     read("report", "run", "--strict")
 
 

@@ -1,6 +1,6 @@
 /*
- * dump_samples RUN GLOBS: prints, in the order of the walk, what the readers make of each sample and
- * time off the CPU, as fields between tabs. It is linked with their objects.
+ * dump_samples RUN GLOBS: prints, in the order of the walk, what the readers make of each sample
+ * and time off the CPU, as fields between tabs. It is linked with their objects.
  */
 #include "analysis/symbols/own_code.h"
 
