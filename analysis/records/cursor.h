@@ -82,8 +82,12 @@ cursor_visit(struct thread_cursor *cursor, bool call_values,
         struct event event = {0};
         while (decoder_next(&decoder, &event, call_values)) {
             if (visit(context, &event)) {
+                /* Converting again here lets the loop leave it out, unless `visit` needs it. */
+                event.start_ns = event.duration_ns = 0;
                 cursor->decoder = decoder;
                 cursor->event = event;
+                __asm__("" ::: "memory");
+                decode_nanoseconds(&cursor->decoder.timebase, &cursor->event);
                 return true;
             }
         }

@@ -86,6 +86,15 @@ static inline __attribute__((always_inline)) void decode_flagged(struct decoder 
     }
 }
 
+/* From the event's raw times. */
+static inline __attribute__((always_inline)) void
+decode_nanoseconds(const struct timebase *timebase, struct event *event)
+{
+    event->start_ns = timebase_ns(timebase, event->start);
+    int64_t end_ns = timebase_ns(timebase, event->end);
+    event->duration_ns = end_ns > event->start_ns ? end_ns - event->start_ns : 0;
+}
+
 /* False at the chunk's end. Without `call_values`, only facts have their values. */
 static inline __attribute__((always_inline)) bool
 decoder_next(struct decoder *decoder, struct event *event, bool call_values)
@@ -137,9 +146,7 @@ decoder_next(struct decoder *decoder, struct event *event, bool call_values)
     }
     event->start = decoder->start;
     event->end = decoder->end;
-    event->start_ns = timebase_ns(&decoder->timebase, decoder->start);
-    int64_t end_ns = timebase_ns(&decoder->timebase, decoder->end);
-    event->duration_ns = end_ns > event->start_ns ? end_ns - event->start_ns : 0;
+    decode_nanoseconds(&decoder->timebase, event);
     return decoder_succeeded(decoder);
 }
 

@@ -14,6 +14,7 @@
 #define MAX_ROUNDS 3
 
 #define NOTHING_LEFT 0.01 /* of the run */
+#define MUCH_SPARE 0.3    /* likewise */
 #define MUCH_LEFT 0.25    /* of its saving alone */
 
 struct weighed {
@@ -325,6 +326,16 @@ static bool prepare(const struct path_model *model, struct advice *advice)
     return found && (fix == FIX_NO_WAIT || 2 * total_ns >= (double)advice->cost_ns);
 }
 
+/* How much shorter the run would be if it kept its host's CPUs busy. */
+static double spare_time_ns(const struct path_model *model, const struct advice *advice)
+{
+    const struct run *run = &model->report->run;
+    EACH_SLOT (slot, advice->processes)
+        return (double)model->wall_ns -
+               graph_cpu_floor_ns(&model->graph, run, run->processes.items[slot->key - 1]);
+    return (double)model->wall_ns;
+}
+
 /*
  * Without its lock, a thread would also lose the order that a condition needs. So a lock's saving
  * is at most the time that the path spends with it, and at most what idle CPUs could take over.
@@ -333,20 +344,20 @@ static void bound_saving(struct weighed *weighed)
 {
     const struct path_model *model = weighed->weighing->model;
     const struct advice *advice = weighed->advice;
-    const struct run *run = &model->report->run;
     double held_ns = 0, spare_ns = 0;
-    weighed->most_ns = model->wall_ns;
+    if (advice->rule->is_lock || advice->rule->fix == FIX_FREE_CPUS)
+        spare_ns = spare_time_ns(model, advice);
+    /* The nearest fix is the host's other CPUs. Where there are none, it is a CPU for each thread.
+     */
+    bool has_other_cpus =
+        advice->rule->fix == FIX_FREE_CPUS && spare_ns > MUCH_SPARE * (double)model->wall_ns;
+    weighed->most_ns = has_other_cpus ? (int64_t)spare_ns : model->wall_ns;
     if (!advice->rule->is_lock)
         return;
     EACH (activity, model->graph.activities)
         if ((*activity)->key.kind != ACTIVITY_CPU_WAIT &&
             (is_under_lock(model, advice, *activity) || is_at_site(model, advice, *activity)))
             held_ns += (*activity)->path_ns;
-    EACH_SLOT (slot, advice->processes) {
-        spare_ns = (double)model->wall_ns -
-                   graph_cpu_floor_ns(&model->graph, run, run->processes.items[slot->key - 1]);
-        break;
-    }
     weighed->most_ns = (int64_t)(held_ns < spare_ns ? held_ns : spare_ns);
     weighed->lacks_cpus = path_is_doubtful(model) && spare_ns < model->cpu_wait_ns;
 }

@@ -200,8 +200,8 @@ static void find_cpu_waits(const struct path_model *model)
     path_rows rows = path_rows_of(model, true, is_cpu_wait, model);
     char *message OWNED =
         format("threads on the critical path were ready to run for %.0f%% of it, and had no CPU; "
-               "use more CPUs, or stop what else runs on them. Fewer threads would wait less, but "
-               "finish no sooner",
+               "use more CPUs, or stop what else runs on them. Fewer threads save only the cost of "
+               "switching",
                100 * model->cpu_wait_ns / (double)model->wall_ns);
     finding_add(report,
                 &(struct finding){rows.items[0].process->number, "oversubscribed",

@@ -64,6 +64,12 @@ void path_rows_free(path_rows *rows);
  */
 char *describe_row(enum activity_kind kind, const struct label *label);
 
+/* ---- commands.c ---- */
+
+/* Of those that one process started, with its time. The caller frees it. NULL if none started
+ * several. */
+char *longest_command(const struct path_model *model, double *path_ns);
+
 /* ---- findings.c ---- */
 
 void add_path_findings(struct path_model *model);

@@ -31,6 +31,13 @@ static int compare_numbers(const void *left, const void *right)
     return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
+static bool ends_in_module(const char *site, const char *module)
+{
+    char *end OWNED = format(" (%s)", module);
+    return site && strlen(site) >= strlen(end) &&
+           strcmp(site + strlen(site) - strlen(end), end) == 0;
+}
+
 char *describe_owners(const struct path_model *model, const struct path_row *row)
 {
     struct map times = {0};
@@ -64,7 +71,8 @@ char *describe_owners(const struct path_model *model, const struct path_row *row
         most && most->program &&
         !span_is(span_of(model->report->run.processes.items[0]->program), most->program);
     return (is_another || (most && most->program && model->has_ranks)) &&
-                   !span_is(span_of(row->label.name), most->program)
+                   !span_is(span_of(row->label.name), most->program) &&
+                   !ends_in_module(row->label.site, most->program)
                ? format("%s", most->program)
                : NULL;
 }
@@ -99,6 +107,13 @@ void add_path_summary(struct path_model *model)
                integer_cell(path_is_doubtful(model)));
     }
     sqlite3_finalize(inserter);
+    double command_ns = 0;
+    char *command OWNED = model->has_ranks ? NULL : longest_command(model, &command_ns);
+    if (command && command_ns >= LEAST_SHARE * (double)model->wall_ns)
+        database_run(
+            database,
+            "INSERT INTO meta VALUES ('longest_command', %Q), ('longest_command_ns', %lld)",
+            command, (long long)command_ns);
     path_rows_free(&rows);
 }
 
@@ -121,6 +136,13 @@ static void add_path(struct summary *summary)
         summary_add(summary, " %9.0f%% %17s\n", percent(sqlite3_column_double(row, 1), wall_ns),
                     duration_at(row, 2).text);
         is_doubtful = row_integer(row, 3) == 1;
+    }
+    EACH_ROW (row, summary->database,
+              "SELECT value, (SELECT value + 0 FROM meta WHERE key = 'longest_command_ns') FROM "
+              "meta WHERE key = 'longest_command'") {
+        char *line OWNED =
+            format("%s, %.0f%%", row_text(row, 0), percent(sqlite3_column_double(row, 1), wall_ns));
+        summary_line(summary, "  Its longest command: ", line);
     }
     if (is_doubtful)
         summary_add(summary, "  Threads waited long for a CPU, so all savings are doubtful.\n");

@@ -1,5 +1,7 @@
 """Each case of tests/corpus/ is told its true cause, and a healthy one gets no advice."""
 
+import re
+
 import pytest
 
 from corpus import ANY_RULE, BY_NAME, CANNOT_SHOW, NO_FINDING, SOURCES, first_row
@@ -66,3 +68,9 @@ def test_a_cause_that_is_no_code_needs_no_samples(profile, name):
 def test_without_samples_code_is_named_by_the_sites_around_it(profile, name, caller):
     row = first_row(BY_NAME[name], profile(BY_NAME[name], "--no-sample"))
     assert row["kind"] == "code" and caller in f"{row['name']} {row['site']}"
+
+
+@pytest.mark.parametrize("name", ["shell_script", "parallel_make"])
+def test_the_slow_step_is_named_by_its_command(profile, name):
+    profile(BY_NAME[name], "--no-sample")
+    assert re.search(r"Its longest command: .* link_step 1, \d+%", summary())

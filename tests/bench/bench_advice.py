@@ -42,6 +42,17 @@ def predicted_saving(case: Case, findings: list[dict[str, Any]]) -> Optional[flo
     return savings[0] / 1e9 if savings and savings[0] is not None else None
 
 
+def profile_at_best(command: list[str]) -> None:
+    """Keeps the shortest of some runs, as the bare program's time is its best too."""
+    def wall_ns(name: str) -> int:
+        run(CALLTAP, "profile", "-q", "--force", "-o", name, *command)
+        return sum(row["path_ns"] for row in json.loads(
+            run(CALLTAP, "report", name, "-t", "path", "--format", "json", quiet=True)))
+
+    shutil.rmtree("run", ignore_errors=True)
+    os.rename(min((f"run-{number}" for number in range(ROUNDS)), key=wall_ns), "run")
+
+
 def perf_names(case: Case, command: list[str]) -> bool:
     """Whether the function with the most samples is the cause."""
     run("perf", "record", "-N", "-F", 500, "-o", "perf.data", *command, quiet=True)
@@ -62,7 +73,7 @@ class Tally:
 
     def follow(self, case: Case, program: Path) -> Row:
         command, fixed = (case.command(program, fix, SCALE) for fix in (False, True))
-        run(CALLTAP, "profile", "-q", "--force", "-o", "run", *command)
+        profile_at_best(command)
         findings = ask("report", "-t", "findings")
         self.ours.append(case.is_named_by(first_row(case, ask("report", "-t", "path"))))
         named = f"first row: {yes_or_no(self.ours[-1])}"
