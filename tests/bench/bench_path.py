@@ -13,7 +13,7 @@ WITHOUT_PATH = "--category", "mpi,threads"  # which is all that these runs have
 def wall_seconds(*words: Word) -> float:
     run(CALLTAP, "profile", "-q", "--force", "-o", "run", *words)
     return float(run(CALLTAP, "report", "run", "--format", "csv", "--sql",
-                     "SELECT value / 1e9 FROM meta WHERE key = 'wall_ns'").split()[1])
+                     "SELECT value / 1e9 AS seconds FROM meta WHERE key = 'wall_ns'").split()[1])
 
 
 def sampling(threads: int) -> Row:
