@@ -40,9 +40,9 @@ def hpcc() -> Iterator[Row]:
 
 
 def translation(*prefix: Word, again: bool = True) -> Tuple[float, float]:
-    """Its CPU seconds and MiB."""
+    """Its CPU seconds and MiB, without the critical path, which has a part of its own."""
     run("/usr/bin/time", "-f", "%U %S %M", "-o", "cost", *prefix, CALLTAP, "translate", "-q",
-        "--host", "all", *["--retranslate"] * again, "job")
+        "--host", "all", "--category", "mpi", *["--retranslate"] * again, "job")
     user, system, kib = map(float, Path("cost").read_text().split())
     return user + system, kib / 1024
 
