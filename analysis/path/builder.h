@@ -161,7 +161,9 @@ struct builder {
     struct process_state *states;         /* by the process's number */
     VECTOR(struct process_state *) alive; /* by their starts */
     VECTOR(struct process_state *)
-    piped;                 /* those that have a standard pipe, and the last few that had */
+    piped; /* those that have a standard pipe, and the last few that had */
+    size_t live_ranks;
+    struct point *ranks_end;
     bool has_hosts;        /* several */
     struct point *run_end; /* of all that the run had to wait for */
 
@@ -222,8 +224,11 @@ void child_reaped(struct builder *builder, struct process_state *parent,
 
 /* ---- supervisors.c ---- */
 
-/* For a process that has a parent. `line` is the one that ends it. */
-void supervisors_add(struct process_state *state);
+/* The ssh, or the like, that is likeliest to have started a process on this host; or NULL. */
+struct process_state *connection_to(const struct builder *builder, const char *host);
+
+/* At each process's start and end. `line` is the one that ends it. */
+void supervisors_add(struct builder *builder, struct process_state *state);
 void supervisors_remove(struct builder *builder, struct process_state *state, struct line *line);
 
 /* ---- threads.c ---- */

@@ -124,7 +124,7 @@ void thread_free(struct thread_line *thread)
 
 /* ---- Processes ---- */
 
-/* The live row of the process that started this one. A remote one hangs on the latest local one. */
+/* The live row of the process that started this one, or of its connection from another host. */
 static struct process_state *parent_of(struct builder *builder, const struct process *process)
 {
     while (process->replaced)
@@ -133,13 +133,7 @@ static struct process_state *parent_of(struct builder *builder, const struct pro
         process->parent ? &builder->states[process->parent->number] : NULL;
     while (parent && !parent->is_alive)
         parent = parent->successor;
-    for (size_t i = builder->alive.count; !process->parent && !parent && i-- > 0;) {
-        const struct process *other = builder->alive.items[i]->process;
-        if (other->rank == UNKNOWN && strcmp(other->host, process->host) != 0 &&
-            span_matches_any(span_of(other->program), "ssh,srun,rsh,calltap"))
-            parent = builder->alive.items[i];
-    }
-    return parent;
+    return process->parent ? parent : connection_to(builder, process->host);
 }
 
 static void remove_state(struct process_state **items, size_t *count,
@@ -212,7 +206,7 @@ static void start_process(struct builder *builder, struct process_state *state, 
     state->is_alive = true;
     *PUSH(builder->alive) = state;
     add_piped(builder, state);
-    supervisors_add(state);
+    supervisors_add(builder, state);
     state->main_thread = add_thread(builder, state, map_get(&process->threads_by_tid, process->pid),
                                     (int64_t)process->pid);
     begin_line(builder, state->main_thread, cause, call, time_ns);

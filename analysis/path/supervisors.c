@@ -23,8 +23,41 @@ static bool is_rank(const struct process_state *state)
     return state->process->rank != UNKNOWN;
 }
 
-void supervisors_add(struct process_state *state)
+static bool is_connection(const struct process_state *state)
 {
+    return !is_rank(state) &&
+           span_matches_any(span_of(state->process->program), "ssh,rsh,srun,calltap");
+}
+
+/* The host may be written with its domain, or after a user's name. */
+static bool names_host(const struct process *process, const char *host)
+{
+    int size = (int)strcspn(host, ".");
+    char *patterns OWNED = format("* %.*s *,*@%.*s *,* %.*s.*,*@%.*s.*", size, host, size, host,
+                                  size, host, size, host);
+    return span_matches_any(span_of(process->command), patterns);
+}
+
+struct process_state *connection_to(const struct builder *builder, const char *host)
+{
+    struct process_state *best = NULL;
+    int best_score = 0;
+    EACH (item, builder->alive) {
+        struct process_state *state = *item;
+        if (!is_connection(state) || strcmp(state->process->host, host) == 0)
+            continue;
+        int score = 2 * names_host(state->process, host) + (state->children.count == 0);
+        if (score >= best_score) {
+            best = state;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+void supervisors_add(struct builder *builder, struct process_state *state)
+{
+    builder->live_ranks += is_rank(state);
     if (is_rank(state))
         for (struct process_state *above = latest_row(state->parent); above;
              above = latest_row(above->parent))
@@ -64,17 +97,32 @@ static bool only_tended_children(const struct process_state *state, int64_t time
            !has_live_child(state) && cpu_share(process) < BUSY;
 }
 
-static void restart(struct builder *builder, struct process_state *state)
+static void restart(struct builder *builder, struct process_state *state, const struct point *cause)
 {
-    if (!state->dependents_end || waits_for_a_child(state))
+    if (!cause || waits_for_a_child(state))
         return;
     threads_forget(builder, state);
     EACH (thread, state->threads)
-        line_restart(&builder->lines, &(*thread)->line, state->dependents_end);
+        line_restart(&builder->lines, &(*thread)->line, cause);
+}
+
+/* A connection may carry ranks that are not seen to descend from it, as srun's on its own host. */
+static void remove_rank(struct builder *builder, const struct process_state *state,
+                        struct line *line)
+{
+    if (state->end)
+        line_post_to(&builder->lines, line, state->end->time_ns, &builder->ranks_end);
+    if (--builder->live_ranks > 0)
+        return;
+    EACH (other, builder->alive)
+        if ((*other)->is_alive && is_connection(*other) && !(*other)->dependents_end)
+            restart(builder, *other, builder->ranks_end);
 }
 
 void supervisors_remove(struct builder *builder, struct process_state *state, struct line *line)
 {
+    if (is_rank(state))
+        remove_rank(builder, state, line);
     for (struct process_state *above = latest_row(state->parent); above;
          above = is_rank(state) ? latest_row(above->parent) : NULL) {
         above->live_ranks -= is_rank(state);
@@ -85,6 +133,6 @@ void supervisors_remove(struct builder *builder, struct process_state *state, st
         if (is_rank(state) ? above->live_ranks == 0 && !is_rank(above) &&
                                  cpu_share(above->process) < BUSY_WITH_RANKS
                            : state->end && only_tended_children(above, state->end->time_ns))
-            restart(builder, above);
+            restart(builder, above, above->dependents_end);
     }
 }

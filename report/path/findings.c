@@ -93,11 +93,13 @@ static void add_imbalance(const struct team *team, const struct path_row *row, d
                 *member OWNED = name_member(team, spread.slowest);
     const bool by_turns = spread.slowest_path_ns < BY_TURNS * row->path_ns,
                blocks = row->kind != ACTIVITY_CODE;
+    const char *in = blocks && !row->label.name ? "" : " in"; /* before "off the CPU" */
     char *subject OWNED =
-        by_turns ? format("%s are slow by turns in %s", team->process ? "threads" : "ranks", cause)
-        : spread.running == 1
-            ? format("only %s %s %s", member, blocks ? "spends time in" : "runs", cause)
-            : format("%s spends longest in %s", member, cause);
+        by_turns
+            ? format("%s are slow by turns%s %s", team->process ? "threads" : "ranks", in, cause)
+        : spread.running == 1 ? format("only %s %s%s %s", member, blocks ? "spends time" : "runs",
+                                       blocks ? in : "", cause)
+                              : format("%s spends longest%s %s", member, in, cause);
     const char *advice = by_turns ? "share the work out within each step"
                          : blocks ? "let all take a part in it, or let the others work meanwhile"
                                   : "share its work out";

@@ -1,5 +1,6 @@
 """Several hosts, reached by ssh, mpirun and srun. cluster.py says what the hosts are."""
 
+import json
 import re
 import shutil
 
@@ -102,6 +103,24 @@ def test_profile_follows_mpirun_and_brings_the_files_back(cluster, build, librar
     assert_nothing_left(cluster, "east", "west")
 
 
+def assert_the_path_crosses_to_the_last_rank():
+    row, = [row for row in table("path")
+            if row["name"] == "usleep" and "exchange.c" in (row["site"] or "")]
+    assert (row["host"], row["rank"]) == ("west", 3) and row["path_ns"] > 999e6
+    predicted, = json.loads(read("predict", "run", "--faster", "usleep=4", "--format",
+                                 "json").stdout)
+    assert predicted["wall_ns"] - predicted["predicted_ns"] > row["path_ns"] / 4
+    assert "imbalance" in {finding["rule"] for finding in table("findings")}
+
+
+@pytest.mark.parametrize("library", ["openmpi", "mpich"])
+def test_the_path_crosses_ssh(cluster, build, library):
+    cluster.run(cluster.calltap, "profile", "-o", "run", *mpirun(library),
+                exchange(build, library), 0, 0, 3, 1_000_000)
+    cluster.bring()
+    assert_the_path_crosses_to_the_last_rank()
+
+
 @pytest.mark.parametrize("library", ["openmpi", "mpich"])
 def test_launchers_under_mpirun_agree_on_one_shared_run(cluster, build, library):
     result = cluster.run(*mpirun(library), cluster.calltap, "profile", exchange(build, library),
@@ -155,6 +174,14 @@ def test_launchers_under_srun_make_one_run(cluster, build, library, disk):
                          exchange(build, library), 5, 0, cwd=getattr(cluster, disk))
     cluster.bring(getattr(cluster, disk) / "run", on="east")
     assert_whole_job(result, 5)
+
+
+@pytest.mark.usefixtures("slurm")
+def test_the_path_crosses_srun(cluster, build):
+    cluster.run("salloc", "--quiet", "--nodes=2", "--ntasks=4", cluster.calltap, "profile", "-o",
+                "run", *srun(cluster, "mpich"), exchange(build, "mpich"), 0, 0, 3, 1_000_000)
+    cluster.bring()
+    assert_the_path_crosses_to_the_last_rank()
 
 
 @pytest.mark.usefixtures("slurm")
