@@ -129,8 +129,9 @@ def test_a_sandbox_is_not_set_off(blocks, way):
 def test_a_shell_and_its_filters(facts):
     collect("sh", "-c", "(sleep 0.3; echo a) | sed s/a/b/ | cat")
     waits = described(facts("sed")) + described(facts("cat"))
-    assert {kind for _, kind, _ in waits} == {"reading"}
-    assert len({pipe for _, _, pipe in waits} - {"0"}) == 2
+    # A write may wait too, for a reader that lost its CPU while it had the pipe locked.
+    assert {kind for _, kind, _ in waits} <= {"reading", "writing"}
+    assert len({pipe for _, kind, pipe in waits if kind == "reading"} - {"0"}) == 2
     assert "child" in {kind for _, kind, _ in described(facts("sh"))}
 
 
