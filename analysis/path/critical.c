@@ -5,7 +5,9 @@
 #include "analysis/path/steps.h"
 
 #define SHARES_IN_BLOCK 4096
-#define NEXT_TO_NO_WORK 0.001 /* of the phase's mean */
+
+/* Of the phase's mean. Where so little lies in a phase says nothing of where more would. */
+#define NEXT_TO_NO_WORK 0.1
 
 struct phase_mean {
     double work_ns;

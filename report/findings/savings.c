@@ -10,6 +10,8 @@
 #include "analysis/path/capacity.h"
 #include "report/path/path.h"
 
+#include <math.h>
+
 #define MAX_WEIGHED 24 /* findings, the costliest first; the savings of the rest are unknown */
 #define MAX_ROUNDS 3
 
@@ -142,8 +144,11 @@ static double share_of(const struct weighed *weighed, int64_t time_ns)
 {
     const struct weighing *weighing = weighed->weighing;
     bool frees_cpus = weighed->advice->rule->fix == FIX_FREE_CPUS || weighing->uncrowded_ns <= 0;
-    return (double)time_ns /
-           (double)(frees_cpus ? weighing->model->wall_ns : weighing->uncrowded_ns);
+    double whole_ns = (double)(frees_cpus ? weighing->model->wall_ns : weighing->uncrowded_ns);
+    /* Starting a short job takes much of its time, and must not hide how uneven the rest is. */
+    if (weighed->advice->rule->fix == FIX_BALANCE && whole_ns > weighing->model->launch_ns)
+        whole_ns = fmin(whole_ns, 2 * (whole_ns - weighing->model->launch_ns));
+    return (double)time_ns / whole_ns;
 }
 
 /* ---- Symptoms ---- */
@@ -352,6 +357,10 @@ static void bound_saving(struct weighed *weighed)
     bool has_other_cpus =
         advice->rule->fix == FIX_FREE_CPUS && spare_ns > MUCH_SPARE * (double)model->wall_ns;
     weighed->most_ns = has_other_cpus ? (int64_t)spare_ns : model->wall_ns;
+    /* A device is idle too while its host waits for a CPU. */
+    if (advice->rule->fix == FIX_OVERLAP && path_is_doubtful(model) &&
+        2 * model->cpu_wait_ns > (double)advice->cost_ns)
+        weighed->most_ns = 0;
     if (!advice->rule->is_lock)
         return;
     EACH (activity, model->graph.activities)

@@ -125,13 +125,15 @@ static struct label label_of(struct path_model *model, const struct activity_key
                           .call_site = site_in_tables(model, key->process, key->site)};
 }
 
+static bool is_launching(const struct path_model *model, const struct activity_key *key)
+{
+    return model->has_ranks && (!key->process || key->process->rank == UNKNOWN ||
+                                span_matches_any(span_of(key->name), "MPI_Init*,MPI_Finalize"));
+}
+
 bool is_crowding(const struct path_model *model, const struct activity *activity)
 {
-    const struct activity_key *key = &activity->key;
-    if (key->kind != ACTIVITY_CPU_WAIT || !model->has_ranks)
-        return key->kind == ACTIVITY_CPU_WAIT;
-    return key->process && key->process->rank != UNKNOWN &&
-           !span_matches_any(span_of(key->name), "MPI_Init*,MPI_Finalize");
+    return activity->key.kind == ACTIVITY_CPU_WAIT && !is_launching(model, &activity->key);
 }
 
 static void find_labels(struct path_model *model)
@@ -151,6 +153,8 @@ static void find_labels(struct path_model *model)
                            graph_text(graph, site_in_tables(model, key->process, key->lock))};
         if (is_crowding(model, *item))
             model->cpu_wait_ns += (*item)->path_ns;
+        if ((*item)->path_ns > 0 && is_launching(model, key))
+            model->launch_ns += (*item)->path_ns;
     }
 }
 

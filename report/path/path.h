@@ -24,6 +24,7 @@ struct path_model {
     struct dictionary plain_sites; /* while the labels are made */
     bool has_ranks;
     double cpu_wait_ns; /* on the path, of crowding */
+    double launch_ns;   /* on the path, in starting and ending MPI jobs */
 };
 
 /* ---- model.c ---- */

@@ -141,9 +141,9 @@ BY_NAME = {case.name: case for case in CASES}
 
 
 def is_chance_or_start_up(case, row):
-    """Waits for a CPU come from the machine's load, and no case can shorten a runtime's start."""
+    """Waits for a CPU, a driver's too, come from the load. No case can shorten a start."""
     return (row["kind"] == "cpu_wait" or (case.ranks > 0 and row["rank"] is None) or
-            (row["name"] or "").startswith(("MPI_Init", "MPI_Finalize")) or
+            (row["name"] or "").startswith(("MPI_Init", "MPI_Finalize", "launch of")) or
             "open_device" in (row["site"] or ""))
 
 
