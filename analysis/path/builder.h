@@ -166,6 +166,7 @@ struct builder {
     struct point *ranks_end;
     bool has_hosts;        /* several */
     struct point *run_end; /* of all that the run had to wait for */
+    bool has_open_end;     /* the run is still going, and `run_end` has its last thread at work */
 
     struct dictionary semaphores; /* that processes may share */
     struct mpi_world *mpi;
@@ -249,6 +250,8 @@ void threads_free(struct builder *builder);
 
 /* ---- mpi.c ---- */
 
+/* A rank that has no CPU holds up those whose messages it must move. */
+void mpi_note_preemption(const struct thread_line *thread, struct window interval);
 void mpi_free_world(struct builder *builder);
 
 /* ---- devices.c ---- */

@@ -178,16 +178,19 @@ void wait_join(struct lines *lines, struct wait *wait, const struct point *point
     }
 }
 
-/* How much of the time from `from_ns` to the wait's end the line spent in the run queue. */
+/* How much of the time from `from_ns` to the wait's end the line or its peer was in a run queue. */
 static int64_t time_preempted(const struct wait *wait, int64_t from_ns)
 {
     const struct line *line = wait->line;
     if (wait->sleeps && wait->has_cause)
         return wait->end_ns - from_ns > WAKE_UP_NS ? wait->end_ns - from_ns - WAKE_UP_NS : 0;
-    int64_t first_ns = line->preempted_from_ns > from_ns ? line->preempted_from_ns : from_ns;
-    int64_t last_ns =
-        line->preempted_until_ns < wait->end_ns ? line->preempted_until_ns : wait->end_ns;
-    return last_ns > first_ns ? last_ns - first_ns : 0;
+    const struct window own = {line->preempted_from_ns, line->preempted_until_ns},
+                        peer = wait->peer_preempted;
+    if (own.until_ns <= from_ns && peer.until_ns <= from_ns)
+        return 0;
+    return window_overlap(own, from_ns, wait->end_ns) +
+           window_overlap(peer, from_ns, wait->end_ns) -
+           window_overlap(window_narrowed(own, peer.from_ns, peer.until_ns), from_ns, wait->end_ns);
 }
 
 void wait_end(struct lines *lines, const struct wait *wait)

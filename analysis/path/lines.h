@@ -112,6 +112,7 @@ struct wait {
     bool sleeps;     /* a long time after the cause is then time in the run queue */
 
     bool skips_timers; /* it depends on a timer only if it was already waiting when that fired */
+    struct window peer_preempted; /* when a line whose help it needed had no CPU */
 
     bool is_rewound; /* to its first cause */
     bool has_cause;  /* the latest so far */

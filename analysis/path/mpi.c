@@ -29,6 +29,7 @@ struct collective {
 struct group {
     size_t members; /* that were recorded */
     struct map collectives;
+    struct window preempted; /* the latest time that a member had no CPU in a collective */
 };
 
 struct request {
@@ -47,6 +48,10 @@ struct mpi_state {
     /* Its latest entries into calls that move the data of a large message. */
     struct point *receiving, *completing;
     int64_t receives, wildcards; /* in the current phase */
+
+    uint32_t caller;         /* the line that made its latest call */
+    struct group *waits_in;  /* whose blocking collective that is; or NULL */
+    struct window preempted; /* the latest time that the line had no CPU */
 };
 
 struct mpi_world {
@@ -128,6 +133,25 @@ static struct mpi_state *peer_of(struct builder *builder, const struct thread_li
                : map_get(&builder->mpi->ranks, rank_key(thread->state->process->job, peer));
 }
 
+/* ---- Ranks with no CPU ---- */
+
+void mpi_note_preemption(const struct thread_line *thread, struct window interval)
+{
+    struct mpi_state *mpi = thread->state->mpi;
+    if (!mpi || mpi->caller != thread->line.id)
+        return;
+    mpi->preempted = interval;
+    if (mpi->waits_in)
+        mpi->waits_in->preempted = interval;
+}
+
+/* A transfer stands still while the other side has no CPU, and that is not the network's fault. */
+static void note_peer(struct wait *wait, struct window preempted)
+{
+    if (preempted.until_ns > wait->peer_preempted.until_ns)
+        wait->peer_preempted = preempted;
+}
+
 /* ---- Messages ---- */
 
 static uint64_t envelope_of(const struct thread_line *thread, const struct call_record *record)
@@ -166,6 +190,12 @@ static void join_if_waited(struct lines *lines, struct wait *wait, const struct 
         wait_join(lines, wait, point);
 }
 
+static void await_receiver(struct lines *lines, struct wait *wait, const struct mpi_state *receiver)
+{
+    join_if_waited(lines, wait, receiver->receiving);
+    note_peer(wait, receiver->preempted);
+}
+
 static void receive(struct builder *builder, struct thread_line *thread,
                     const struct call_record *record, struct wait *wait)
 {
@@ -184,6 +214,8 @@ static void receive(struct builder *builder, struct thread_line *thread,
     wait_join(lines, wait, sent);
     if (sender && sent && !wait_covers(wait, sent))
         join_if_waited(lines, wait, sender->completing);
+    if (sender)
+        note_peer(wait, sender->preempted);
     point_release(lines, sent);
     /* Thousands of ranks may each hear from all the others, once. */
     if (channel->count == 0 && mpi->channels.count > 16) {
@@ -263,6 +295,8 @@ static void enter_collective(struct builder *builder, struct thread_line *thread
     if (request)
         *request = (struct request){
             .group = group, .sequence = collective->sequence, .need = need_of(record)};
+    else
+        mpi->waits_in = group;
     if (group->members == mpi->world->members &&
         (record->role->action != FACT_COLLECTIVE ||
          (need_of(record) == NEEDS_ALL && !record_field(record, MPI_ROOT))))
@@ -275,6 +309,7 @@ static void leave_collective(struct builder *builder, struct group *group, uint6
     struct collective *collective = group ? map_get(&group->collectives, sequence) : NULL;
     if (!collective)
         return;
+    note_peer(wait, group->preempted);
     if (need == NEEDS_ROOT)
         wait_join(&builder->lines, wait, collective->root);
     if (need == NEEDS_ALL)
@@ -298,6 +333,8 @@ static void enter(struct builder *builder, struct thread_line *thread)
     struct line *line = &thread->line;
     struct mpi_state *mpi = mpi_of(builder, thread);
     struct point *entry = NULL;
+    if (mpi)
+        mpi->caller = line->id;
     /* Until its first recorded call, a rank may have been waiting in one that was not. */
     if (mpi && mpi->awaits_recording && line->now_ns >= lines->graph->window.from_ns) {
         line_arrive(lines, line, NULL);
@@ -343,7 +380,7 @@ static void complete(struct builder *builder, struct mpi_state *mpi,
         return;
     struct request *request OWNED = map_take(&mpi->requests, record_field(record, MPI_REQUEST));
     if (request && request->receiver)
-        join_if_waited(&builder->lines, wait, request->receiver->receiving);
+        await_receiver(&builder->lines, wait, request->receiver);
     else if (request)
         leave_collective(builder, request->group, request->sequence, request->need, wait);
 }
@@ -352,7 +389,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
 {
     struct mpi_state *mpi = thread->state->mpi;
     struct wait wait = call_wait(thread);
-    bool communicates = false;
+    bool communicates = false, begins = false;
     wait.ends_polls =
         thread->line.polling.tests && line_is_polling(&thread->line, thread->line.now_ns);
     EACH (record, thread->call.records) {
@@ -364,8 +401,9 @@ static void leave(struct builder *builder, struct thread_line *thread)
         const struct mpi_state *receiver =
             action == FACT_SENT && blocks ? peer_of(builder, thread, record) : NULL;
         communicates = true;
+        begins |= action == FACT_BEGAN;
         if (receiver)
-            join_if_waited(&builder->lines, &wait, receiver->receiving);
+            await_receiver(&builder->lines, &wait, receiver);
         else if (action == FACT_RECEIVED || action == FACT_PROBED)
             receive(builder, thread, record, &wait);
         else if (action == FACT_COMPLETED)
@@ -375,8 +413,13 @@ static void leave(struct builder *builder, struct thread_line *thread)
             leave_collective(builder, group_of(mpi, record), sequence_of(record), need_of(record),
                              &wait);
     }
+    if (mpi)
+        mpi->waits_in = NULL;
     if (communicates)
         wait_end(&builder->lines, &wait);
+    /* The time in MPI_Init is not work that the ranks could share. */
+    if (begins)
+        line_arrive(&builder->lines, &thread->line, NULL);
 }
 
 static bool lacks_send(struct builder *builder, const struct thread_line *thread,

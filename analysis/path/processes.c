@@ -220,6 +220,18 @@ static const struct pending_call *pending_of(const struct thread_line *thread)
     return NULL;
 }
 
+/* The end of recording also ends each time off the CPU, which is no sign of work. */
+static int64_t last_worked_ns(const struct thread_line *thread)
+{
+    const struct pending_call *call = pending_of(thread);
+    const struct polling *polling = &thread->line.polling;
+    if (call)
+        return timebase_ns(&thread->line.process->timebase, call->start);
+    return polling->count > 0 && polling->latest_end_ns >= thread->active_ns
+               ? polling->latest_start_ns
+               : thread->active_ns;
+}
+
 /* The main thread where that called exit, and else the one that was last seen to run. */
 static struct thread_line *ending_thread(const struct process_state *state)
 {
@@ -255,9 +267,25 @@ static bool was_killed_idle(const struct process_state *state, const struct thre
            (pending_of(last) || state->has_switches || state->has_blocked_facts);
 }
 
+/* Nothing has waited for the end of a run that is still going. Its path ends where work goes on. */
+static void end_open_run(struct builder *builder, struct thread_line *last)
+{
+    EACH (state, builder->alive)
+        EACH (thread, (*state)->threads)
+            if ((*state)->process->status == STATUS_RUNNING &&
+                last_worked_ns(*thread) > last_worked_ns(last))
+                last = *thread;
+    enter_pending_call(builder, last);
+    line_post_to(&builder->lines, &last->line, builder->lines.graph->end_ns, &builder->run_end);
+    builder->has_open_end = true;
+}
+
 static void end_process(struct builder *builder, struct process_state *state, int64_t time_ns)
 {
     struct lines *lines = &builder->lines;
+    const bool is_running = state->process->status == STATUS_RUNNING;
+    if (is_running && !builder->has_open_end)
+        end_open_run(builder, state->main_thread);
     for (size_t i = state->children.count; !state->successor && i-- > 0;)
         if (state->children.items[i]->has_ended &&
             state->children.items[i]->process->reaped_ns == UNKNOWN)
@@ -268,7 +296,7 @@ static void end_process(struct builder *builder, struct process_state *state, in
     if (!was_killed_idle(state, last, time_ns))
         state->end = line_post(lines, &last->line, time_ns);
     /* Whether anything waited for a child that was reaped is for its parent to tell. */
-    if (state->end && !state->successor &&
+    if (state->end && !state->successor && !is_running &&
         !(state->parent && state->process->reaped_ns != UNKNOWN && state->parent->is_alive))
         line_post_to(lines, &last->line, time_ns, &builder->run_end);
     state->is_alive = false;

@@ -88,6 +88,8 @@ static void add_off_cpu(struct lines *lines, struct thread_line *thread,
                         const struct sighting *interval)
 {
     struct line *line = &thread->line;
+    if (interval->preempted)
+        mpi_note_preemption(thread, (struct window){interval->start_ns, interval->end_ns});
     if (line->current && interval->preempted) {
         /* Several intervals in one call count as one that ends with the last. */
         int64_t earlier_ns = line->preempted_until_ns - line->preempted_from_ns;

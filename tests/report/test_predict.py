@@ -7,9 +7,9 @@ import signal
 
 import pytest
 
-from corpus import BY_NAME
+from corpus import BY_NAME, first_row
 from harness import (CALLTAP, ROOT, assert_one_line, calltap, collect, csv_file, need, parse_csv,
-                     query, read, run, running, summary, table)
+                     query, read, run, running, summary, table, until)
 from paths import corpus_program, path_lasting, wall_ns, whole_path
 from sampling import need_samples
 
@@ -192,6 +192,24 @@ def test_time_before_a_start_delay_is_not_on_the_path(work):
     assert path_ns("name = 'sem_clockwait'") > 0
 
 
+def test_time_after_a_duration_is_not_on_the_path(work):
+    calltap("collect", "-o", "run", "--duration", "1s", work, "waits", 1, 1500)
+    until(lambda: table("processes")[0]["status"] != "running")
+    assert 0 < path_ns("name = 'sem_clockwait'") <= path_ns("1") <= 10**9 < wall_ns()
+
+
+def test_the_path_of_a_program_that_runs_on_ends_where_it_works(build):
+    """Nothing has ended yet, so the shell is not known to wait for its child."""
+    need_samples()
+    case = BY_NAME["pipeline"]
+    command = case.command(corpus_program(build, case.source), scale=1000)
+    with running(CALLTAP, "profile", "-q", "-o", "run", "--duration", "1s", "sh", "-c",
+                 '"$@"; true', "sh", *command) as launcher:
+        assert launcher.wait() == 0
+        path = table("path")
+    assert case.is_named_by(first_row(case, path)), path[:6]
+
+
 def test_a_killed_run_has_a_path_to_its_end(work):
     with running(CALLTAP, "collect", "-o", "run", work, "serve") as launcher:
         launcher.stdout.readline()
@@ -221,6 +239,16 @@ def test_a_wait_that_imbalance_explains_is_its_symptom(build):
     assert finding["rule"] == "imbalance" and "symptom: late_collective" in finding["message"]
     assert re.search(r"\n\d imbalance: only rank 1 runs chemistry .*\n(    .*\n)*     *symptom: ",
                      summary())
+
+
+def test_the_start_of_mpi_is_not_work_that_ranks_could_share(build):
+    """Rank 1 has a tenth of rank 0's work, so balancing takes 45% off that."""
+    need_samples()
+    profile_case(build, "uneven_halo")
+    if "Not measured: time off the CPU" in summary():
+        pytest.skip("waits for a CPU went unrecorded")
+    (saving_ns,), = query("SELECT saving_ns FROM findings WHERE rule = 'imbalance'")
+    assert saving_ns == pytest.approx(0.45 * path_ns("name = 'forces'"), rel=0.2)
 
 
 def test_the_summary_says_how_many_findings_it_left_out(build):
