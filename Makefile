@@ -19,6 +19,9 @@ MISSING_HEADERS := $(strip $(foreach header,$(REQUIRED_HEADERS),$(if $(call has_
 HAVE_OPENCL := $(call has_header,CL/cl.h)
 HAVE_LIBPFM := $(call has_header,perfmon/pfmlib.h)
 BASE_FLAGS += $(if $(HAVE_LIBPFM),-DHAVE_LIBPFM)
+# It is loaded when it is needed, and must be the version that ffi.h describes.
+LIBFFI := $(shell readelf -d "$$($(CC) -print-file-name=libffi.so)" 2>/dev/null | grep -o 'libffi[.]so[.0-9]*')
+BASE_FLAGS += -DLIBFFI='"$(or $(LIBFFI),libffi.so.8)"'
 
 AGENTS := pthread mpi user wait $(if $(HAVE_OPENCL),opencl)
 # These are not in libcalltap.so.
@@ -37,11 +40,13 @@ agent_objects = $(call inside,$(wildcard agents/$(1)/*.c))
 SHARED_ARCHIVE := $(BUILD)/objects/inside/shared.a
 AGENT_LIBRARIES := $(patsubst %,$(LIBRARIES)/libcalltap-%.so,$(AGENTS) $(OPTIONAL_AGENTS))
 ALL_LIBRARIES := $(LIBRARIES)/libcalltap.so $(LIBRARIES)/libcalltap-core.so $(AGENT_LIBRARIES)
-READER_LIBS := -lsqlite3 -ldw -lelf -llz4 -lxlsxwriter -liberty -pthread
+READER_LIBS := -lsqlite3 -ldw -lelf -llz4 -lxlsxwriter -liberty -pthread -ldl
 
 INSIDE_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables \
 	-ffunction-sections -fdata-sections -U_FORTIFY_SOURCE
-LINK_INSIDE = $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic \
+# Loaders before glibc 2.36 refuse packed relocations, which some distributions' flags ask for.
+UNPACKED := $(shell $(CC) -Wl,--help 2>/dev/null | grep -q nopack-relative && echo -Wl,-z,nopack-relative-relocs)
+LINK_INSIDE = $(CC) $(CFLAGS) $(LDFLAGS) $(UNPACKED) -shared -o $@ -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic \
 	-Wl,--gc-sections,--exclude-libs,ALL,--version-script,preload/exports.map,-O1,-rpath,'$$ORIGIN/bundled'
 
 .PHONY: all programs aarch64 help deps demo test check bench fuzz sanitized format lint docs clean
@@ -80,7 +85,12 @@ $(BUILD)/generated/opencl_constants.def: agents/opencl/constants.awk
 	@mkdir -p $(@D)
 	echo '$(HASH)include <CL/cl.h>' | $(CC) $(CPPFLAGS) -DCL_TARGET_OPENCL_VERSION=300 -E -dD -x c - | awk -f $< >$@
 
-$(SHARED_ARCHIVE): $(call inside,$(wildcard common/*.c) $(WRITER_SOURCES))
+$(call inside,common/system.c) $(call outside,common/system.c) $(BUILD)/tidy/common/system.c.ok: $(BUILD)/generated/errno_names.def
+$(BUILD)/generated/errno_names.def:
+	@mkdir -p $(@D)
+	echo '$(HASH)include <errno.h>' | $(CC) $(CPPFLAGS) -E -dM -x c - | sed -n 's/^.define \(E[A-Z0-9]*\) [0-9]*$$/ERRNO(\1)/p' >$@
+
+$(SHARED_ARCHIVE): $(call inside,$(wildcard common/*.c preload/portable/*.c) $(WRITER_SOURCES))
 	@rm -f $@
 	$(AR) rcs $@ $^
 
@@ -107,7 +117,7 @@ $(LIBRARIES)/32/.built: $(CONFIGURATION)
 # `make dist` puts libraries in bundled/. Unlike DT_RUNPATH, DT_RPATH serves what those need too.
 $(BUILD)/bin/calltap: $(call outside,$(LAUNCHER_SOURCES) $(READER_SOURCES))
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--export-dynamic-symbol=calltap_launcher -o $@ $^ $(READER_LIBS) \
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--dynamic-list,launcher/exports.list -o $@ $^ $(READER_LIBS) \
 		-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/calltap/bundled'
 
 clean: ## Remove build/

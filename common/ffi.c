@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 
-#define LIBFFI "libffi.so.8"
-
 const struct libffi *libffi_load(void)
 {
     static struct libffi libffi;

@@ -64,8 +64,7 @@ static char *add_users_items(char *at, const char *value, const char *separators
 static char *add_libraries(char *at, const struct injection *injection, enum target_kind target)
 {
     struct span list = span_of(injection->libraries), item;
-    while (target != TARGET_OUT_OF_REACH && target != TARGET_FOREIGN &&
-           span_next(&list, ":", &item))
+    while (!target_refuses_agents(target) && span_next(&list, ":", &item))
         at = add_item(at, target == TARGET_32_BIT ? span_base_name(item) : item);
     return at;
 }

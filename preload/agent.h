@@ -13,6 +13,7 @@
 #define CALLTAP_PRELOAD_AGENT_H
 
 #include "common/settings.h"
+#include "common/system.h"
 #include "formats/trace/entry.h"
 #include "preload/recorder.h"
 #include "preload/wrapper.h"
@@ -62,6 +63,41 @@ bool calltap_register(struct agent *agent);
 static inline bool agent_is_chosen(const struct agent *agent, const struct settings *settings)
 {
     return (agent->chosen_by & settings->agents) == agent->chosen_by;
+}
+
+/* ---- The C library, which may be as old as glibc 2.28. None of these takes a lock. ---- */
+
+/* It has the layout of glibc's struct dl_find_object. */
+struct loaded_object {
+    uint64_t flags;
+    uintptr_t start, end;
+    const struct link_map *map;
+    const void *eh_frame; /* its PT_GNU_EH_FRAME, or NULL */
+    uint64_t reserved[7];
+};
+
+/* _dl_find_object, or what stands in for it. */
+extern int (*calltap_object_finder)(uintptr_t address, struct loaded_object *object);
+
+/* The object that holds `address`. False when none does, or while it is being relocated. */
+static inline bool calltap_find_object(uintptr_t address, struct loaded_object *object)
+{
+    return calltap_object_finder(address, object) == 0;
+}
+
+/* These take an older glibc's libpthread, libdl and librt for parts of libc. */
+bool calltap_is_in_libc(const void *address);
+void *calltap_libc_symbol(const char *name); /* or NULL */
+
+extern struct threading {
+    const char *flag;
+    char when_single;
+} calltap_threading;
+
+/* As __libc_single_threaded. */
+static inline bool is_single_threaded(void)
+{
+    return *calltap_threading.flag == calltap_threading.when_single;
 }
 
 /* ---- Functions ---- */

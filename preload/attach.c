@@ -152,7 +152,10 @@ static void note_failure(int error)
     }
     if (process.unfiled)
         process.unfiled->error = (uint64_t)-error;
-    snprintf(text, sizeof text, "could not create its trace: %s", strerrordesc_np(-error));
+    /* strerror may allocate. This came with glibc 2.32. */
+    const char *(*describe)(int) = calltap_libc_symbol("strerrordesc_np");
+    snprintf(text, sizeof text, "could not create its trace: %s",
+             (describe ? describe : errno_name)(-error));
     calltap_note(text);
 }
 

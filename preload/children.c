@@ -33,7 +33,8 @@ struct launch {
     const posix_spawnattr_t *attributes;
 };
 
-/* These came with glibc 2.39. */
+/* This came with glibc 2.34, and the others with 2.39. */
+int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
 __typeof__(posix_spawn) pidfd_spawn, pidfd_spawnp;
 pid_t pidfd_getpid(int fd);
 
@@ -138,8 +139,9 @@ static int call_real(const struct launch *launch, char *const *environment)
     case BY_DESCRIPTOR:
         return NEXT(fexecve)(launch->fd, launch->arguments, environment);
     case AT_DIRECTORY:
-        return NEXT(execveat)(launch->fd, launch->file, launch->arguments, environment,
-                              launch->flags);
+        /* libc has had a function for it only since 2.34. */
+        return (int)NEXT(syscall)(SYS_execveat, launch->fd, launch->file, launch->arguments,
+                                  environment, launch->flags);
     default:
         return NEXT(execve)(launch->file, launch->arguments, environment);
     }

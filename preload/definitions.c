@@ -124,8 +124,8 @@ void calltap_define_constant(const char *set, uint64_t value, const char *name)
 void calltap_name_errno(int number)
 {
     if (!__atomic_exchange_n(&process.errno_is_named[(uint8_t)number], true, __ATOMIC_RELAXED) &&
-        strerrorname_np(number))
-        calltap_define_constant("errno", (uint64_t)number, strerrorname_np(number));
+        errno_name(number))
+        calltap_define_constant("errno", (uint64_t)number, errno_name(number));
 }
 
 void calltap_define_rank(unsigned rank, unsigned size, const char *job)

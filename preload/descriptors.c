@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -83,7 +82,7 @@ struct open_file descriptor_open(enum run_file file)
 
     struct open_file result = {.fd = reopen(file, &status)};
     result.size = (uint64_t)status.st_size;
-    if (result.fd >= 0 && (keeping || !__libc_single_threaded) &&
+    if (result.fd >= 0 && (keeping || !is_single_threaded()) &&
         process.birth.pid == (uint64_t)getpid()) {
         result.fd = calltap_keep_descriptor(result.fd);
         result.kept = result.fd >= FIRST_KEPT_DESCRIPTOR &&

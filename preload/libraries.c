@@ -159,6 +159,7 @@ static int take_new_locked(struct dl_phdr_info *info, size_t size, void *context
     struct module module;
     if (!root)
         return 1;
+    objects_changed(OBJECTS_LOADED);
     if (request.deep)
         rebind_deep_library(root, stage == AFTER_USE ||
                                       (stage == BEFORE_FIRST_USE && has_constructors(root)));

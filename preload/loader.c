@@ -30,18 +30,17 @@ static void *find_agents_wrapper(const void *handle, const char *name)
 }
 
 /*
- * A library's handle leads past the wrappers, as it does for ctypes and JNA. Of the other wrappers,
- * only pidfd_spawn's may have no function behind them.
+ * A library's handle leads past the wrappers, as it does for ctypes and JNA. A global search finds
+ * them, even where the C library is too old to have the function.
  */
 static void *find_other_wrapper(const void *handle, const char *name)
 {
     const struct link_map *owner;
-    bool global = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
-    if (global && !span_matches_any(span_of(name), "pidfd_spawn*"))
-        return NULL;
     void *wrapper = wrapper_find(name, false, &owner);
-    bool stands_in = !span_matches_any(span_of(name), "calltap_*,__gmon_start__,__asan_*");
-    return wrapper && owner != handle && stands_in ? wrapper : NULL;
+    if (!wrapper || owner == handle || !is_wrapper_name(name))
+        return NULL;
+    bool global = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+    return global && calltap_find_next(wrapper, name, false) ? NULL : wrapper;
 }
 
 /* True, with the answer in `result`, where dlsym's own would be wrong. */
@@ -118,7 +117,10 @@ EXPORT void *dlopen(const char *file, int mode)
 {
     if (file && !(mode & RTLD_NOLOAD))
         libraries_expect(file, mode);
-    return NEXT(dlopen)(file, mode);
+    if (!NEXT(dlopen))
+        libc_load_dlopen();
+    __typeof__(dlopen) *real = NEXT(dlopen);
+    return real ? real(file, mode) : NULL;
 }
 
 /* Another namespace has a libc of its own, whose calls cannot be passed to the program's. */
@@ -152,6 +154,7 @@ RUNS_AT_START void library_starts(void)
     if (!sought)
         agents_hook = (void (*)(void))lookup_agents_start_hook();
     sought = true;
+    objects_changed(OBJECTS_STARTING);
     libraries_take_new(BEFORE_CONSTRUCTORS);
     if (agents_hook)
         agents_hook();
@@ -161,6 +164,7 @@ EXPORT int dlclose(void *handle)
 {
     libraries_begin_unload();
     int result = NEXT(dlclose)(handle);
+    objects_changed(OBJECTS_UNLOADED);
     functions_after_unload();
     libraries_end_unload();
     return result;

@@ -5,7 +5,6 @@
 #include "preload/runtime.h"
 
 #include <pthread.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,7 +19,7 @@ static int own_tid(void)
     clockid_t clock;
     if (LIKELY(slot))
         return slot->tid;
-    return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~clock >> 3 : gettid();
+    return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~clock >> 3 : own_thread_id();
 }
 
 bool thread_is_gone(int tid)
@@ -55,7 +54,7 @@ __attribute__((noinline)) static void wait_for(int *lock, int own)
 void calltap_lock(int *lock)
 {
     int type = PTHREAD_CANCEL_DEFERRED;
-    if (!__libc_single_threaded)
+    if (!is_single_threaded())
         pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
     int own = own_tid() << HOLDER_SHIFT | (type == PTHREAD_CANCEL_DEFERRED ? 0 : WAS_ASYNCHRONOUS);
     if (!LIKELY(replace(lock, 0, own)))

@@ -5,8 +5,6 @@
 #include "preload/blocking.h"
 #include "preload/modules.h"
 
-#include <dlfcn.h>
-#include <errno.h>
 #include <sys/auxv.h>
 
 #define VERSION_HIDDEN 0x8000
@@ -61,11 +59,10 @@ static void widen_to_program(struct module *module)
 
 bool module_find(uintptr_t address, struct module *module)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
+    struct loaded_object found;
+    if (!calltap_find_object(address, &found))
         return false;
-    *module = (struct module){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
-                              found.dlfo_link_map};
+    *module = (struct module){found.start, found.end, found.map};
     if (module->map == _r_debug.r_map)
         widen_to_program(module);
     return true;
@@ -260,17 +257,16 @@ static void search_in_section(void *query)
 
 void *calltap_find_next(const void *inside, const char *name, bool previous_version)
 {
-    struct module ours, libc;
-    if (!module_find((uintptr_t)&__errno_location, &libc))
-        return NULL;
+    struct module ours;
+    const struct link_map *libc = libc_map();
     struct query query = {_r_debug.r_map, name, previous_version, NULL};
     if (inside && module_find((uintptr_t)inside, &ours))
         query.next = ours.map->l_next;
     /* What was loaded up to libc is never unloaded, and needs no lock. */
-    while (query.next && query.next != libc.map && !query.found)
+    while (query.next && query.next != libc && !query.found)
         advance(&query);
     if (!query.found)
-        query.found = module_symbol(libc.map, name, previous_version);
+        query.found = libc_symbol(name, previous_version);
     if (!query.found)
         calltap_section(search_in_section, &query);
     return query.found;

@@ -3,7 +3,7 @@
  * lock, and so that Valgrind's race detectors, which cannot see how it is shared, leave it alone.
  */
 #include "common/pages.h"
-#include "preload/runtime.h"
+#include "preload/modules.h"
 #include "preload/valgrind.h"
 
 #include <fcntl.h>
@@ -101,9 +101,9 @@ void memory_adopt_libraries(void)
     if (__atomic_exchange_n(&done, true, __ATOMIC_RELAXED))
         return;
     memory_adopt((uintptr_t)runtime.control, (uintptr_t)(runtime.control + 1));
+    objects_adopt_memory();
     /* Preloaded libraries come before libc, in a part of the list that never changes. */
-    const struct link_map *libc =
-        module_find((uintptr_t)__errno_location, &module) ? module.map : NULL;
+    const struct link_map *libc = libc_map();
     for (const struct link_map *map = _r_debug.r_map; map && map != libc; map = map->l_next)
         if (injection_is_ours(span_of(map->l_name)) && module_find((uintptr_t)map->l_ld, &module))
             memory_adopt(module.start, module.end);

@@ -35,8 +35,58 @@ size_t lookup_startup_count(void);
 /* calltap's function of that name, or NULL. `owner` is set to the library that has it. */
 void *wrapper_find(const char *name, bool previous_version, const struct link_map **owner);
 
+/* Whether calltap's function of that name stands in for another library's. */
+static inline bool is_wrapper_name(const char *name)
+{
+    return !span_matches_any(span_of(name), "calltap_*,__gmon_start__,__asan_*");
+}
+
 /* The __gmon_start__ of the call agent, which the runtime's own stands in front of, or NULL. */
 void *lookup_agents_start_hook(void);
+
+/* ---- libc.c ---- */
+
+/* Looks at the C library, unless that has been done. It works before the runtime has started. */
+void libc_start(void);
+
+const struct link_map *libc_map(void);
+
+/* As calltap_libc_symbol, with the choice of version that module_symbol has. */
+void *libc_symbol(const char *name, bool previous_version);
+
+/* Whether glibc has _dl_find_object. If not, the functions of objects.c stand in for it. */
+bool libc_finds_objects(void);
+
+/* For objects.c to tell of each object, which may be libpthread or the like. */
+void libc_notice_loaded(const struct link_map *map);
+void libc_notice_unloaded(const struct link_map *map);
+
+/* Loads libdl, for calltap's own use of dlopen in a program that has none. It allocates. */
+void libc_load_dlopen(void);
+
+/* ---- objects.c ---- */
+
+/* Each includes those before it. */
+enum objects_change {
+    OBJECTS_UNLOADED,
+    OBJECTS_LOADED,
+    OBJECTS_STARTING, /* all are relocated, and the new ones have not run yet */
+};
+
+/* It takes the loader's lock. */
+void objects_update(enum objects_change change);
+
+/* 0, or -1 where no object holds the address. */
+int objects_find(uintptr_t address, struct loaded_object *found);
+
+/* Counts the table as the recorder's own memory. */
+void objects_adopt_memory(void);
+
+static inline void objects_changed(enum objects_change change)
+{
+    if (!libc_finds_objects())
+        objects_update(change);
+}
 
 /* ---- libraries.c ---- */
 
@@ -107,6 +157,12 @@ const char *binary_copy_name(const struct module *module, const struct file_iden
  * at the wrappers. The caller is inside dl_iterate_phdr. `late` says that some may have been made.
  */
 void rebind_deep_library(const struct link_map *root, bool late);
+
+/*
+ * Makes the module's weak references NULL, as they are without calltap, where they have found a
+ * wrapper with no function behind it. The caller is inside dl_iterate_phdr.
+ */
+void unbind_absent_functions(const struct link_map *map, const struct dl_phdr_info *info);
 
 /* Says that a library's calls of `function`, or of any for NULL, are unseen, and why. */
 void report_unseen_library(const char *path, const char *function, const char *reason);

@@ -122,6 +122,7 @@ bool process_start(void)
     if (!runtime.configured &&
         (!environ || module_symbol(_r_debug.r_map, "calltap_launcher", false)))
         return false;
+    libc_start();
     calltap_section(start_in_section, NULL);
     return true;
 }
@@ -139,7 +140,7 @@ bool calltap_is_own_process(void)
 static void write_main_thread(struct entry *entry)
 {
     char name[16] = "";
-    bool is_main = (uint64_t)gettid() == process.birth.pid;
+    bool is_main = (uint64_t)own_thread_id() == process.birth.pid;
     if (is_main)
         prctl(PR_GET_NAME, name);
     entry_text(entry, name);
@@ -172,7 +173,7 @@ static void write_end(void *context)
     else
         entry_number(&entry, 0);
     entry_text(&entry, span_base_name(span_of(ending->successor)).data);
-    write_switches(&entry, (uint64_t)gettid() == process.birth.pid);
+    write_switches(&entry, (uint64_t)own_thread_id() == process.birth.pid);
     /* A shell gives its subshells their pipes after the fork. */
     if (is_forked && ending->kind == JOURNAL_EXIT)
         write_pipes(&entry);
@@ -239,6 +240,7 @@ __attribute__((constructor(101))) static void load(int count, char **arguments)
 {
     (void)count;
     program_arguments = arguments;
+    objects_changed(OBJECTS_STARTING);
     /* A page that is first read and then written faults twice. */
     __atomic_fetch_or(&process.started, 0, __ATOMIC_RELAXED);
     if (!process_start())

@@ -247,3 +247,26 @@ void rebind_deep_library(const struct link_map *root, bool late)
                    "it was loaded with RTLD_DEEPBIND, and ran before calltap knew");
     }
 }
+
+/* ---- Weak references ---- */
+
+/* Programs test such a reference, to pthread_cancel for one, and then call its whole library. */
+void unbind_absent_functions(const struct link_map *map, const struct dl_phdr_info *info)
+{
+    const ElfW(Rela) *table = dynamic_pointer(map, DT_RELA);
+    const ElfW(Sym) *symbols = dynamic_pointer(map, DT_SYMTAB);
+    size_t count = table && symbols ? dynamic_number(map, DT_RELASZ) / sizeof *table : 0;
+    for (size_t i = dynamic_number(map, DT_RELACOUNT); i < count; i++) {
+        unsigned type = ELF64_R_TYPE(table[i].r_info);
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+        uintptr_t *slot = (uintptr_t *)(map->l_addr + table[i].r_offset);
+        struct module owner;
+        if ((type != ADDRESS_SLOT && type != POINTER) || symbol->st_shndx != SHN_UNDEF ||
+            ELF64_ST_BIND(symbol->st_info) != STB_WEAK || (uintptr_t)slot % sizeof *slot ||
+            !module_find(*slot, &owner) || !injection_is_ours(span_of(owner.map->l_name)))
+            continue;
+        const char *name = name_at(map, symbol->st_name);
+        if (is_wrapper_name(name) && !calltap_find_next((const void *)*slot, name, false))
+            module_store(info, slot, 0);
+    }
+}

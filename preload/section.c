@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -52,7 +51,7 @@ void section_begin(struct section *section)
     section->began = process.live ? recorder_now() : 0;
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &section->signals, sizeof blocked);
     guard_set(GUARD_RUNTIME);
-    section->holds_cancellation = !__libc_single_threaded;
+    section->holds_cancellation = !is_single_threaded();
     if (section->holds_cancellation)
         section->cancellation = calltap_hold_cancellation();
 }

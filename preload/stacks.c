@@ -26,7 +26,8 @@
 /* What is above these bits of a return address is its signature. */
 #define ADDRESS_MASK ((1ULL << 48) - 1)
 
-#define RUNTIME_LIBRARIES "libc.so*,ld-linux*,libstdc++.so*,libc++*.so*,libgfortran.so*"
+#define RUNTIME_LIBRARIES \
+    "libc.so*,libpthread.so*,ld-linux*,libstdc++.so*,libc++*.so*,libgfortran.so*"
 
 /* What is known of a return address. */
 struct code {

@@ -174,7 +174,7 @@ static uint32_t define_thread(int tid, uintptr_t routine)
 
 static struct slot *take_slot(uintptr_t routine)
 {
-    int tid = gettid();
+    int tid = own_thread_id();
     calltap_lock(&process.threads_lock);
     struct slot *slot = find_unused();
     bool is_new = !slot;
@@ -232,6 +232,9 @@ static void prepare_for_threads(void *unused)
 {
     (void)unused;
     descriptors_keep();
+    /* An older glibc has keys only once libpthread has been loaded. */
+    if (!has_end_key)
+        threads_start();
     for (const struct agent *agent = runtime.agents; agent; agent = agent->next)
         if (agent->before_threads)
             agent->before_threads();

@@ -269,9 +269,8 @@ static bool begin(struct machine *machine, struct input cie)
 static uintptr_t find_description(uintptr_t instruction, const struct module *module,
                                   uintptr_t *function)
 {
-    struct dl_find_object found;
-    const struct index *index =
-        _dl_find_object((void *)instruction, &found) == 0 ? found.dlfo_eh_frame : NULL;
+    struct loaded_object found;
+    const struct index *index = calltap_find_object(instruction, &found) ? found.eh_frame : NULL;
     if (!index || memcmp(index->encodings, USUAL_ENCODINGS, sizeof index->encodings) != 0 ||
         (uintptr_t)&index->sorted[index->count] > module->end)
         return 0;

@@ -1,6 +1,7 @@
 #include "support/temporary.h"
 
 #include "common/files.h"
+#include "common/system.h"
 #include "support/text.h"
 
 #include <dirent.h>
@@ -23,7 +24,7 @@ static void remove_tree(int parent, const char *name)
         return;
     int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     _Alignas(struct dirent64) char entries[2048];
-    for (ssize_t size; (size = getdents64(directory, entries, sizeof entries)) > 0;) {
+    for (ssize_t size; (size = directory_read(directory, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
             if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)

@@ -3,12 +3,10 @@
 #include "common/pages.h"
 #include "preload/unseen.h"
 
-#include <dlfcn.h>
-
 #define LONGEST_TEXT 128
 #define BINDINGS_IN_BLOCK 1024
 
-static struct dl_find_object own_library;
+static struct loaded_object own_library;
 
 /* ---- Values ---- */
 
@@ -66,8 +64,7 @@ static uint64_t convert(struct conversion conversion, const void *at, bool reads
 static struct origin origin_of(void **arguments, uintptr_t return_address)
 {
     /* A traced function that ends in a jump to another returns here, which is no site. */
-    bool own = return_address >= (uintptr_t)own_library.dlfo_map_start &&
-               return_address < (uintptr_t)own_library.dlfo_map_end;
+    bool own = return_address >= own_library.start && return_address < own_library.end;
     return (struct origin){own ? NO_ADDRESS : return_address, (uintptr_t)arguments[CALL_REGISTERS]};
 }
 
@@ -99,8 +96,8 @@ void binding_trace(const struct binding *binding, void **arguments, uintptr_t re
 static struct binding *binding_new(struct traced *traced, const void *key)
 {
     static struct binding *next, *end;
-    if (!own_library.dlfo_map_end)
-        _dl_find_object(&own_library, &own_library);
+    if (!own_library.end)
+        calltap_find_object((uintptr_t)&own_library, &own_library);
     if (next == end && (next = end = calltap_map(-1, 0, BINDINGS_IN_BLOCK * sizeof *next)))
         end += BINDINGS_IN_BLOCK;
     if (!next)

@@ -146,18 +146,18 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
     struct visit *visit = context;
-    struct dl_find_object found;
+    struct loaded_object found;
     if (visit->left-- > visit->fresh)
         return 0;
     /* It is unknown while another thread relocates it. Its turn comes when it starts. */
-    if (_dl_find_object((void *)first_address(info), &found) != 0) {
+    if (!calltap_find_object(first_address(info), &found)) {
         loads_seen -= visit->left + 1;
         return 1;
     }
     if (!injection_is_ours(span_of(info->dlpi_name)) &&
         !module_protection(info, (uintptr_t)visit->spared) &&
         !module_protection(info, getauxval(AT_BASE)))
-        patch_module(info, found.dlfo_link_map);
+        patch_module(info, found.map);
     return 0;
 }
 

@@ -22,11 +22,18 @@ static bool wants_profile, wants_occupancy;
  */
 static const void *anchor = &agent;
 
+/* Of glibc on this processor. Every later one still has it. */
+#ifdef __x86_64__
+#define FIRST_VERSION "GLIBC_2.2.5"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#endif
+
 static __typeof__(dlsym) *next_dlsym(void)
 {
     static __typeof__(dlsym) *next;
     if (!next)
-        next = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+        next = dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION);
     return next;
 }
 

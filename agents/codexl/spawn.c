@@ -1,6 +1,7 @@
 /* Running `calltap` from inside the program, without the program's noticing. */
 #include "agents/codexl/codexl.h"
 #include "common/files.h"
+#include "common/system.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -23,7 +24,7 @@ static int execute(void *argument)
 {
     const struct launch *launch = argument;
     syscall(SYS_setsid);
-    syscall(SYS_close_range, 3, ~0U, 0);
+    close_from(STDERR_FILENO + 1);
     int null = file_open("/dev/null", O_RDWR);
     for (int fd = 0; fd <= (launch->detached ? STDERR_FILENO : STDOUT_FILENO); fd++)
         if (syscall(SYS_dup3, null, fd, 0) < 0)

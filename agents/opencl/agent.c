@@ -3,7 +3,6 @@
 #include "common/cl_agent.h"
 
 #include <stdlib.h>
-#include <sys/single_threaded.h>
 
 __thread struct opencl_thread opencl_thread;
 struct opencl_settings opencl_settings AT_START;
@@ -61,7 +60,7 @@ static bool devices_have_started(void)
     struct own_work work = own_work_begin(false);
     OWN(clGetPlatformIDs)(0, NULL, &platforms);
     own_work_end(work);
-    return platforms > 1 && !__libc_single_threaded;
+    return platforms > 1 && !is_single_threaded();
 }
 
 void opencl_before_start(bool through_loader)

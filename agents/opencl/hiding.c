@@ -4,20 +4,18 @@
  */
 #include "agents/opencl/opencl.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 static void learn(struct caller_range *range, uintptr_t address)
 {
     static int lock;
-    struct dl_find_object module;
-    if (_dl_find_object((void *)address, &module) != 0)
+    struct loaded_object module;
+    if (!calltap_find_object(address, &module))
         return;
     calltap_lock(&lock);
     if (!range->size) {
-        range->start = (uintptr_t)module.dlfo_map_start;
-        __atomic_store_n(&range->size, (uintptr_t)module.dlfo_map_end - range->start,
-                         __ATOMIC_RELEASE);
+        range->start = module.start;
+        __atomic_store_n(&range->size, module.end - range->start, __ATOMIC_RELEASE);
     }
     calltap_unlock(&lock);
 }

@@ -106,7 +106,7 @@ static void record_reading(int tid, bool first)
 static void thread_ending(void *unused)
 {
     (void)unused;
-    record_reading(gettid(), false);
+    record_reading(own_thread_id(), false);
 }
 
 static void thread_started(void)
@@ -114,17 +114,17 @@ static void thread_started(void)
     if (has_end_key)
         pthread_setspecific(end_key, &agent);
     /* A new thread has no counts yet, and a file would take a number that its maker may expect. */
-    if (gettid() == getpid())
-        record_reading(gettid(), true);
+    if (own_thread_id() == getpid())
+        record_reading(own_thread_id(), true);
     else
-        record_counts(gettid(), true, 1, 1, 1);
+        record_counts(own_thread_id(), true, 1, 1, 1);
 }
 
 static void before_end(void)
 {
     char entries[sizeof(struct dirent64)] __attribute__((aligned(8)));
     int saved_errno = errno, fd = file_open("/proc/self/task", O_RDONLY | O_DIRECTORY);
-    for (ssize_t size; fd >= 0 && (size = getdents64(fd, entries, sizeof entries)) > 0;) {
+    for (ssize_t size; fd >= 0 && (size = directory_read(fd, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size; at += ((const struct dirent64 *)(entries + at))->d_reclen) {
             long tid = strtol(((const struct dirent64 *)(entries + at))->d_name, NULL, 10);
             if (tid > 0)

@@ -76,8 +76,8 @@ FUNCTION(FREE, void, free, ptr ptr)
 
 static const struct link_map *module_of(void *address)
 {
-    struct dl_find_object found;
-    return _dl_find_object(address, &found) == 0 ? found.dlfo_link_map : NULL;
+    struct loaded_object found;
+    return calltap_find_object((uintptr_t)address, &found) ? found.map : NULL;
 }
 
 void memory_start(void)

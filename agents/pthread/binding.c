@@ -3,7 +3,6 @@
 #include "common/hash.h"
 #include "preload/agent.h"
 
-#include <dlfcn.h>
 #include <link.h>
 
 #define CACHE_BITS 12
@@ -17,10 +16,9 @@ struct binding {
 
 static struct binding cache[1 << CACHE_BITS];
 
-static bool holds(const struct dl_find_object *object, uintptr_t address)
+static bool holds(const struct loaded_object *object, uintptr_t address)
 {
-    return address >= (uintptr_t)object->dlfo_map_start &&
-           address < (uintptr_t)object->dlfo_map_end;
+    return address >= object->start && address < object->end;
 }
 
 static const ElfW(Dyn) * find_tag(const struct link_map *map, int wanted)
@@ -43,7 +41,7 @@ static const void *dynamic_table(const struct link_map *map, int wanted)
 
 /* Whether the loader has pointed any of a table's relocations at `library`. */
 static bool relocates_to(const struct link_map *map, int table, int size,
-                         const struct dl_find_object *library)
+                         const struct loaded_object *library)
 {
     const ElfW(Rela) *relocations = dynamic_table(map, table);
     for (size_t i = 0; relocations && i < dynamic_value(map, size) / sizeof *relocations; i++) {
@@ -56,9 +54,9 @@ static bool relocates_to(const struct link_map *map, int table, int size,
 }
 
 /* A tail call returns into the library itself. */
-static bool calls(const struct link_map *user, const struct dl_find_object *library)
+static bool calls(const struct link_map *user, const struct loaded_object *library)
 {
-    return user == library->dlfo_link_map || relocates_to(user, DT_JMPREL, DT_PLTRELSZ, library) ||
+    return user == library->map || relocates_to(user, DT_JMPREL, DT_PLTRELSZ, library) ||
            relocates_to(user, DT_RELA, DT_RELASZ, library);
 }
 
@@ -68,9 +66,9 @@ static const char *dynamic_name(const struct link_map *map, uintptr_t offset)
 }
 
 /* With lazy binding, a library may not have called its runtime yet. */
-static bool needs(const struct link_map *user, const struct dl_find_object *library)
+static bool needs(const struct link_map *user, const struct loaded_object *library)
 {
-    const struct link_map *map = library->dlfo_link_map;
+    const struct link_map *map = library->map;
     const char *name = dynamic_name(map, dynamic_value(map, DT_SONAME));
     for (const ElfW(Dyn) *tag = user->l_ld; tag->d_tag != DT_NULL; tag++)
         if (tag->d_tag == DT_NEEDED && strcmp(dynamic_name(user, tag->d_un.d_val), name) == 0)
@@ -80,16 +78,15 @@ static bool needs(const struct link_map *user, const struct dl_find_object *libr
 
 static void *choose(uintptr_t caller, const char *name)
 {
-    struct dl_find_object user, library;
+    struct loaded_object user, library;
     void *first = calltap_find_next(cache, name, false), *definition = first, *needed = NULL;
-    if (!first || !calltap_find_next(first, name, false) ||
-        _dl_find_object((void *)caller, &user) != 0)
+    if (!first || !calltap_find_next(first, name, false) || !calltap_find_object(caller, &user))
         return first;
-    for (int copies = 0; copies < MAX_COPIES && _dl_find_object(definition, &library) == 0;
-         copies++) {
-        if (calls(user.dlfo_link_map, &library))
+    for (int copies = 0;
+         copies < MAX_COPIES && calltap_find_object((uintptr_t)definition, &library); copies++) {
+        if (calls(user.map, &library))
             return definition;
-        if (!needed && needs(user.dlfo_link_map, &library))
+        if (!needed && needs(user.map, &library))
             needed = definition;
         definition = calltap_find_next(definition, name, false);
     }

@@ -1,8 +1,5 @@
 #include "agents/pthread/contention.h"
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 /* In the first word of a read-write lock, under the count of its readers. */
 #define WRITE_LOCKED 2
 #define READERS_SHIFT 3
@@ -20,7 +17,7 @@ static bool mutex_looks_held(const pthread_mutex_t *mutex)
 {
     const struct slot *slot = own_slot();
     return __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) &&
-           mutex->__data.__owner != (slot ? slot->tid : gettid());
+           mutex->__data.__owner != (slot ? slot->tid : own_thread_id());
 }
 
 bool lock_looks_held(enum lock_type type, word lock)
@@ -35,15 +32,11 @@ bool lock_looks_held(enum lock_type type, word lock)
 
 void *lock_attempt_for(const char *blocking, const char *attempt)
 {
-    struct dl_find_object libc, found;
-    void *functions[] = {calltap_find_next(&pthread_agent, blocking, false),
-                         calltap_find_next(&pthread_agent, attempt, false)};
-    if (_dl_find_object((void *)__errno_location, &libc) != 0)
-        return NULL;
-    for (int i = 0; i < 2; i++)
-        if (_dl_find_object(functions[i], &found) != 0 || found.dlfo_link_map != libc.dlfo_link_map)
-            return NULL;
-    return functions[1];
+    void *tries = calltap_find_next(&pthread_agent, attempt, false);
+    return calltap_is_in_libc(tries) &&
+                   calltap_is_in_libc(calltap_find_next(&pthread_agent, blocking, false))
+               ? tries
+               : NULL;
 }
 
 void contention_record(const struct call *call, word lock)

@@ -5,7 +5,6 @@
 #include "preload/agent.h"
 
 #include <pthread.h>
-#include <sys/single_threaded.h>
 
 extern const struct agent pthread_agent;
 
@@ -21,7 +20,7 @@ enum lock_type { NO_LOCK, MUTEX, READ_LOCK, WRITE_LOCK, SPIN_LOCK };
 ALWAYS_INLINE bool lock_may_be_tried(enum lock_type type, word lock)
 {
     return type != MUTEX || !((((const pthread_mutex_t *)lock)->__data.__kind & SPECIAL_MUTEX) |
-                              __libc_single_threaded);
+                              is_single_threaded());
 }
 
 /* For a lock that may not be tried: a look at it, which another thread can overtake. */

@@ -32,11 +32,13 @@ static struct agent agent = {
 static struct function region_call, mark_call, value_call, pause_call, resume_call;
 static struct function begun_fact, unmatched_fact;
 static pthread_key_t nest_key;
-static bool prepared, has_key;
+static bool prepared, key_is_sought, has_key;
+static __thread struct nest *threads_nest;
 
 static void free_nest(void *memory)
 {
     struct nest *nest = memory;
+    threads_nest = NULL;
     for (unsigned block = 0; block < BLOCKS; block++)
         if (nest->later_blocks[block])
             calltap_unmap(nest->later_blocks[block], BLOCK_SIZE);
@@ -70,20 +72,24 @@ static void prepare(void)
     calltap_describe(&resume_call, &agent, "void resume(void)");
     calltap_describe(&begun_fact, &agent, "void begun(text name, uint depth)");
     calltap_describe(&unmatched_fact, &agent, "void unmatched(void)");
+}
+
+static void create_key(void)
+{
     has_key = pthread_key_create(&nest_key, free_nest) == 0;
 }
 
+/* The key only frees it. A program with one thread needs none, and on an older glibc has none. */
 static struct nest *own_nest(void)
 {
-    struct nest *nest = has_key ? pthread_getspecific(nest_key) : NULL;
-    if (nest || !has_key)
-        return nest;
+    if (LIKELY(threads_nest))
+        return threads_nest;
+    if (!is_single_threaded())
+        calltap_once(&key_is_sought, create_key);
     struct own_work work = own_work_begin(false);
-    nest = calltap_map(-1, 0, sizeof *nest);
-    if (nest && pthread_setspecific(nest_key, nest) != 0) {
-        free_nest(nest);
-        nest = NULL;
-    }
+    struct nest *nest = threads_nest = calltap_map(-1, 0, sizeof *nest);
+    if (nest && has_key)
+        pthread_setspecific(nest_key, nest);
     own_work_end(work);
     return nest;
 }

@@ -54,13 +54,6 @@ __attribute__((constructor)) static void load(void)
     calltap_register(&agent);
 }
 
-static bool is_in_libc(void *function)
-{
-    struct dl_find_object libc, found;
-    return _dl_find_object((void *)__errno_location, &libc) == 0 &&
-           _dl_find_object(function, &found) == 0 && found.dlfo_link_map == libc.dlfo_link_map;
-}
-
 /*
  * The os agent records the waits of the calls that it wraps, and those of stdio. A library may have
  * its own function of such a name as `getline`, whose arguments must not be taken for pointers.
@@ -72,7 +65,7 @@ __attribute__((noinline)) static void find_route(struct route *route, const char
     void *next = of_os ? of_os : calltap_find_next(&agent, name, false);
     bool reads_arguments = kind >= LINE || kind == POLL || kind == SELECT;
     route->timed = !of_os && !(kind >= LINE && calltap_os_wrapper("fopen")) &&
-                   (!reads_arguments || is_in_libc(next));
+                   (!reads_arguments || calltap_is_in_libc(next));
     __atomic_store_n(&route->next, next, __ATOMIC_RELEASE);
 }
 

@@ -6,7 +6,7 @@
 #define UNKNOWN_FUNCTION "[unknown]"
 #define POCL_PREFIX "_pocl_kernel_"
 #define POCL_SUFFIX "_workgroup"
-#define C_LIBRARY "libc.so*,libpthread.so*,ld-*"
+#define C_LIBRARY "libc.so*,libc-2.*.so,libpthread*.so*,ld-*"
 #define CXX_LIBRARIES "libstdc++.so*,libc++.so*,libc++abi.so*"
 
 /* clang reaches GCC's headers by a path through lib/gcc, wherever GCC is installed. */

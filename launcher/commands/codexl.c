@@ -2,6 +2,7 @@
 #include "report/opencl/codexl.h"
 #include "common/cl_agent.h"
 #include "common/files.h"
+#include "common/system.h"
 #include "launcher/cli/options.h"
 #include "launcher/record/cl_agents.h"
 #include "launcher/runs/runs.h"

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "common/system.h"
 #include "launcher/hosts/sides.h"
 #include "launcher/record/recording.h"
 
@@ -237,7 +238,7 @@ static void leave_files_behind(void)
     int null = open("/dev/null", O_RDWR);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
-    closefrom(STDERR_FILENO + 1);
+    close_from(STDERR_FILENO + 1);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);

@@ -1,6 +1,7 @@
 /* The work directory, its logs, and the commands that are run for it. */
 #include "common/clock.h"
 #include "common/files.h"
+#include "common/system.h"
 #include "formats/output/stream.h"
 #include "launcher/optimize/optimize.h"
 #include "launcher/record/recording.h"
@@ -188,14 +189,14 @@ static int execute(struct work *work, const char *path, char *const *words, cons
     work_log(work, "It %s after %s, and %s of CPU time.", outcome_text(work, outcome),
              brief_duration((double)outcome->wall_ns).text,
              brief_duration((double)outcome->cpu_ns).text);
-    return is_stopped() ? fail("stopped by SIG%s", sigabbrev_np(stop_signal)) : 0;
+    return is_stopped() ? fail("stopped by SIG%s", signal_name(stop_signal)) : 0;
 }
 
 const char *outcome_text(struct work *work, const struct outcome *outcome)
 {
     if (outcome->timed_out)
         return "seemed to hang, and was killed";
-    const char *name = WIFSIGNALED(outcome->status) ? sigabbrev_np(WTERMSIG(outcome->status)) : "";
+    const char *name = WIFSIGNALED(outcome->status) ? signal_name(WTERMSIG(outcome->status)) : "";
     return pool_adopt(work->pool, WIFSIGNALED(outcome->status)
                                       ? format("was killed by SIG%s", name ? name : "RT")
                                       : format("exited with %d", WEXITSTATUS(outcome->status)));

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "common/system.h"
 #include "support/messages.h"
 
 #include <dirent.h>
@@ -64,7 +65,7 @@ static void start_witness(struct supervisor *supervisor)
     sigprocmask(SIG_BLOCK, &set, NULL);
     prctl(PR_SET_NAME, "signal-witness");
     dup2(sockets[1], 0);
-    closefrom(1);
+    close_from(1);
     while (read(0, &number, sizeof number) == sizeof number) {
         sigemptyset(&set);
         sigaddset(&set, number);

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "common/system.h"
 #include "launcher/sampler/procfs.h"
 
 #include <errno.h>

@@ -38,11 +38,14 @@ static bool is_at_its_path(const struct kept_file *file)
 /* Before Linux 5.8, mounts are told apart by their devices alone. */
 static uint64_t mount_of(int fd, const char *path)
 {
-    struct statx status = {0};
-    statx(fd, path, AT_EMPTY_PATH, STATX_MNT_ID, &status);
-    return status.stx_mask & STATX_MNT_ID
-               ? status.stx_mnt_id
-               : (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor;
+#ifdef STATX_MNT_ID
+    struct statx mount = {0};
+    if (statx(fd, path, AT_EMPTY_PATH, STATX_MNT_ID, &mount) == 0 && mount.stx_mask & STATX_MNT_ID)
+        return mount.stx_mnt_id;
+#endif
+    struct stat status = {0};
+    fstatat(fd, path, &status, AT_EMPTY_PATH);
+    return status.st_dev;
 }
 
 /* -1 for a file that is too large. */

@@ -166,7 +166,9 @@ def test_the_libraries_bring_nothing_else_into_a_process():
         assert [name for name in exported if not allowed.fullmatch(name.split("@")[0])] == []
         headers = run("readelf", "-dlW", library).stdout
         for needed in re.findall(r"NEEDED.*\[(.*)\]", headers):
-            assert re.fullmatch(r"libc\.so\.6|ld-linux.*|libcalltap-(core|codexl)\.so", needed)
+            if not library.stem.endswith(("codexl", "bootstrap")) or needed not in (
+                    "libdl.so.2", "libpthread.so.0"):
+                assert re.fullmatch(r"libc\.so\.6|ld-linux.*|libcalltap-(core|codexl)\.so", needed)
         for tls in re.findall(r"^ *TLS.*", headers, re.MULTILINE):
             assert int(tls.split()[5], 16) <= 96
     imported = run("nm", "-uj", *BUILD.glob("objects/inside/preload/*.o")).stdout.split()
