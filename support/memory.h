@@ -31,6 +31,15 @@ void *vector_grow(void *items, size_t *count, size_t *capacity, size_t wanted, s
     ((vector).items = vector_grow((vector).items, &(vector).count, &(vector).capacity, (wanted), \
                                   sizeof(__typeof__(*(vector).items))))
 
+/* Makes room for this many more, which the caller fills and counts. */
+#define VECTOR_RESERVE(vector, more) \
+    do { \
+        if ((vector).capacity - (vector).count < (more)) { \
+            VECTOR_REACH(vector, (vector).count + (more)); \
+            (vector).count -= (more); \
+        } \
+    } while (0)
+
 /* A pointer to a new last item. */
 #define PUSH(vector) (VECTOR_REACH(vector, (vector).count + 1), &(vector).items[(vector).count - 1])
 

@@ -1,8 +1,11 @@
 #include "support/parallel.h"
 
+#include "common/clock.h"
 #include "support/messages.h"
 
-#include <pthread.h>
+#include <errno.h>
+
+#define LOOK_EVERY_NS 100000000
 
 struct shared {
     size_t count, next, workers;
@@ -35,4 +38,29 @@ void in_parallel(unsigned jobs, size_t count,
     EACH (thread, threads)
         pthread_join(*thread, NULL);
     free(threads.items);
+}
+
+static void *run_task(void *argument)
+{
+    struct task *task = argument;
+    task->work(task->context);
+    return NULL;
+}
+
+void task_start(struct task *task)
+{
+    task->has_thread = pthread_create(&task->thread, NULL, run_task, task) == 0;
+    if (!task->has_thread)
+        run_task(task);
+}
+
+void task_wait(struct task *task)
+{
+    while (task->has_thread) {
+        const uint64_t until_ns = clock_ns(CLOCK_REALTIME) + LOOK_EVERY_NS,
+                       done = __atomic_load_n(&task->done, __ATOMIC_RELAXED);
+        const struct timespec until = {(time_t)(until_ns / 1000000000), until_ns % 1000000000};
+        progress_update(done < task->total ? done : task->total, task->total);
+        task->has_thread = pthread_timedjoin_np(task->thread, NULL, &until) == ETIMEDOUT;
+    }
 }

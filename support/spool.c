@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define IN_MEMORY (4 << 20)
+#define TAPE_BLOCK_SIZE 16384
 
 static int open_file(struct spool *spool)
 {
@@ -63,4 +64,40 @@ void spool_free(struct spool *spool)
     text_free(&spool->memory);
     text_free(&spool->block);
     free(spool->ends.items);
+}
+
+static void flush_tape(struct tape *tape)
+{
+    if (tape->block_count++ == 0)
+        tape->next = tape->spool->ends.count;
+    spool_add(tape->spool, (struct span){tape->block.data, tape->block.size});
+    tape->block.size = 0;
+}
+
+void tape_add(struct tape *tape, struct span item)
+{
+    text_add_span(&tape->block, item);
+    if (tape->block.size >= TAPE_BLOCK_SIZE)
+        flush_tape(tape);
+}
+
+void tape_rewind(struct tape *tape)
+{
+    if (tape->block.size > 0)
+        flush_tape(tape);
+}
+
+const void *tape_take(struct tape *tape, size_t size)
+{
+    if (tape->taken == tape->block.size && tape->block_count > 0 && !tape->spool->error) {
+        tape->block.size = tape->taken = 0;
+        tape->block_count--;
+        text_add_span(&tape->block, spool_block(tape->spool, tape->next++));
+    }
+    if (tape->taken == tape->block.size) {
+        text_free(&tape->block);
+        return NULL;
+    }
+    tape->taken += size;
+    return tape->block.data + tape->taken - size;
 }

@@ -21,4 +21,21 @@ struct span spool_block(struct spool *spool, size_t index);
 
 void spool_free(struct spool *spool);
 
+/*
+ * Items of one size that are added to a spool, and then taken in order. Several tapes can share a
+ * spool if they are written one after another. Set `spool` alone.
+ */
+struct tape {
+    struct spool *spool;
+    struct text block;
+    size_t taken;             /* of the block's bytes */
+    size_t next, block_count; /* that are unread */
+};
+
+void tape_add(struct tape *tape, struct span item);
+void tape_rewind(struct tape *tape); /* after the last is added */
+
+/* Valid until the next call. NULL after the last, when the tape has been freed. */
+const void *tape_take(struct tape *tape, size_t size);
+
 #endif

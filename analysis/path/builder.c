@@ -2,7 +2,6 @@
 #include "analysis/path/builder.h"
 
 #include "support/heap.h"
-#include "support/parallel.h"
 
 #define MANY_ACTORS 256
 #define CACHE_LINE 64
@@ -41,7 +40,8 @@ static void prefetch_next(const struct builder *builder)
 {
     const struct turn *heap = builder->heap.items;
     const char *next = (const char *)heap[is_before(heap[1], heap[2]) ? 1 : 2].actor;
-    for (size_t offset = 0; offset < sizeof(struct thread_line); offset += CACHE_LINE)
+    for (size_t offset = 0; offset <= offsetof(struct thread_line, reader.next);
+         offset += CACHE_LINE)
         __builtin_prefetch(next + offset);
 }
 
@@ -49,6 +49,7 @@ static void take_turns(struct builder *builder)
 {
     for (take_added(builder); builder->heap.count > 0; take_added(builder)) {
         struct turn *first = builder->heap.items;
+        task_progress(&builder->task, (uint64_t)first->due / 2);
         if (builder->heap.count > MANY_ACTORS)
             prefetch_next(builder);
         if (first->actor->act(builder, first->actor))
@@ -66,7 +67,6 @@ static void prepare_process(void *context, size_t worker, size_t index)
     (void)worker;
     if (!state->is_selected)
         return;
-    roles_find(builder->request, state);
     find_ordered_locks(state);
     state->dull_sites = find_dull_sites(state);
 }
@@ -81,7 +81,8 @@ static void prepare_processes(struct builder *builder)
         state->is_selected = selection_has_process(request->selection, *row);
         if ((*row)->replaced)
             builder->states[(*row)->replaced->number].successor = state;
-        builder->scan.chunks += state->is_selected ? (*row)->chunks.count : 0;
+        if (state->is_selected)
+            roles_find(builder, state);
     }
     in_parallel(request->jobs, request->run->processes.count, prepare_process, builder);
 }
@@ -128,32 +129,52 @@ static void builder_free(struct builder *builder)
     free(builder->alive.items);
     free(builder->piped.items);
     free(builder->cpu_times.items);
+    dictionary_clear(&builder->roles, free);
+    spool_free(&builder->inputs);
+    free(builder->request);
     free(builder);
 }
 
-int graph_build(struct graph *graph, const struct graph_request *request)
+static void build(void *context)
 {
-    *graph = (struct graph){.window = request->window, .end_ns = request->run->end_ns};
+    struct builder *builder = context;
+    take_turns(builder);
+    struct activity *outside = end_run(builder);
+    samples_find_parts(builder);
+    steps_finish(&builder->lines.writer);
+    find_critical_path(builder->lines.graph, outside);
+    give_times_to_parts(builder->lines.graph);
+}
+
+void graph_begin(struct graph *graph, const struct graph_request *request)
+{
     struct builder *builder = allocate(sizeof *builder);
+    *graph = (struct graph){
+        .window = request->window, .end_ns = request->run->end_ns, .builder = builder};
     builder->lines.graph = graph;
     builder->lines.writer.spool = &graph->steps;
-    builder->request = request;
+    builder->request = memcpy(allocate(sizeof *request), request, sizeof *request);
+    builder->task = (struct task){build, builder, .total = (uint64_t)graph->end_ns};
     builder->scan = scan_of_categories(CATEGORY_ALL);
     builder->states = allocate((request->run->processes.count + 1) * sizeof *builder->states);
+    builder->is_damaged = request->run->damage.count > 0;
 
     prepare_processes(builder);
     processes_schedule(builder);
     samples_schedule(builder);
     devices_schedule(builder);
-    take_turns(builder);
-    struct activity *outside = end_run(builder);
-    samples_find_parts(builder);
-    steps_finish(&builder->lines.writer);
-    builder_free(builder);
+    task_start(&builder->task);
+    if (request->jobs <= 1)
+        task_wait(&builder->task);
+}
 
-    find_critical_path(graph, outside);
-    give_times_to_parts(graph);
-    return graph->steps.error ? graph->steps.error : graph->shares.error;
+int graph_finish(struct graph *graph)
+{
+    task_wait(&graph->builder->task);
+    const int error = graph->builder->inputs.error;
+    builder_free(graph->builder);
+    graph->builder = NULL;
+    return error ? error : graph->steps.error ? graph->steps.error : graph->shares.error;
 }
 
 void graph_free(struct graph *graph)

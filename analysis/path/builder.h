@@ -1,6 +1,7 @@
 /*
  * What the builder of the graph and its topics share. The builder reads all threads side by side,
- * and tells a call's topic when the call starts and when it ends.
+ * and tells a call's topic when the call starts and when it ends. It does that on a thread of its
+ * own, where neither symbols nor the request's callback may be used.
  */
 #ifndef CALLTAP_ANALYSIS_PATH_BUILDER_H
 #define CALLTAP_ANALYSIS_PATH_BUILDER_H
@@ -10,6 +11,7 @@
 #include "analysis/records/cursor.h"
 #include "analysis/records/facts.h"
 #include "formats/trace/wait_facts.h"
+#include "support/parallel.h"
 
 struct builder;
 struct thread_line;
@@ -41,7 +43,7 @@ struct role {
 
 struct call_record {
     const struct role *role;
-    uint64_t values[RECORD_MAX_VALUES];
+    const uint64_t *values;
 };
 
 /* A call with its facts, or a fact alone: the records in a row that have the same times. */
@@ -51,7 +53,24 @@ struct path_call {
     const struct site *site;
     int64_t start_ns, end_ns;
     uint32_t flags;
+    struct {
+        const struct call_record *items;
+        size_t count;
+    } records; /* valid until the thread's next call is read */
+};
+
+/*
+ * Reads a thread's calls some at a time. Going to and fro between thousands of decoders would take
+ * longer than the decoding.
+ */
+struct call_reader {
+    VECTOR(struct path_call) calls;
+    size_t next;
     VECTOR(struct call_record) records;
+    VECTOR(uint64_t) values;
+    const struct process_state *state;
+    bool has_next_record; /* the cursor is at the first that is in none of the calls */
+    struct thread_cursor cursor;
 };
 
 static inline uint64_t record_field(const struct call_record *record, int field)
@@ -91,8 +110,6 @@ struct thread_line {
     const struct thread *thread; /* or NULL, for a main thread that made no call */
     int64_t tid, end_ns; /* the second is UNKNOWN for one that lasts as long as its process */
 
-    struct thread_cursor cursor;
-    bool has_next_record;
     struct path_call call; /* that it is in, or the next */
     bool has_call, in_call, is_scheduled, has_ended;
 
@@ -107,6 +124,8 @@ struct thread_line {
     struct siblings *siblings,
         *started;                /* the threads that it was started with, and that it starts */
     struct barrier_round *round; /* that it is in */
+
+    struct call_reader reader; /* last, as a turn needs little of it */
 };
 
 struct creation {
@@ -150,8 +169,12 @@ struct cpu_time {
 
 struct builder {
     struct lines lines;
-    const struct graph_request *request;
+    struct graph_request *request; /* a copy */
+    struct task task;
     struct scan scan;
+    struct spool inputs;     /* samples and device commands, which are read beforehand */
+    struct dictionary roles; /* processes share those that are equal */
+    bool is_damaged;
     VECTOR(struct turn {
         int64_t due;
         struct actor *actor;
@@ -181,12 +204,20 @@ void builder_schedule(struct builder *builder, struct actor *actor);
 /* NULL unless the process is alive. */
 struct process_state *state_of(struct builder *builder, const struct process *process);
 
-/* ---- calls.c ---- */
+/* ---- reading.c ---- */
 
-void roles_find(const struct graph_request *request, struct process_state *state);
+void roles_find(struct builder *builder, struct process_state *state);
 
 /* Once `roles` and `ordered` are known. */
 uint64_t find_dull_sites(const struct process_state *state);
+
+void reader_begin(struct call_reader *reader, struct scan *scan, const struct thread_line *thread);
+
+/* The thread's next relevant call, or NULL after the last. */
+const struct path_call *reader_next(struct call_reader *reader);
+void reader_free(struct call_reader *reader);
+
+/* ---- calls.c ---- */
 
 /* It starts to read the thread's calls, for a line whose first wait has ended. */
 void thread_begin_calls(struct builder *builder, struct thread_line *thread);

@@ -46,7 +46,8 @@ struct device_queues {
 
 struct command_source {
     struct actor actor;
-    struct path_command next;
+    struct tape commands;
+    const struct path_command *next;
 };
 
 static bool classify(const struct graph_request *request, const struct function *function,
@@ -209,8 +210,7 @@ static void start_command(struct builder *builder, const struct path_command *co
     struct device_queues *devices = devices_of(&builder->states[command->process->number]);
     struct lane *lane = free_lane(builder, command, devices);
     struct point *enqueued = take_enqueue(devices, command);
-    struct activity_key key = {command->process, graph_text(lines->graph, command->name),
-                               .enqueued_at = graph_text(lines->graph, command->site),
+    struct activity_key key = {command->process, command->name, .enqueued_at = command->site,
                                .line = lane->line.id, .kind = ACTIVITY_CALL};
     struct wait wait = {&lane->line, find_activity(lines, &key), .end_ns = command->start_ns};
     wait_join(lines, &wait, enqueued);
@@ -231,28 +231,35 @@ static void start_command(struct builder *builder, const struct path_command *co
     point_release(lines, enqueued);
 }
 
-static bool read_command(struct builder *builder, struct command_source *source)
+static bool read_command(struct command_source *source)
 {
-    if (!builder->request->next_command(builder->request->context, &source->next)) {
+    if (!(source->next = tape_take(&source->commands, sizeof *source->next))) {
         free(source);
         return false;
     }
-    source->actor.due = due_at(source->next.start_ns, true);
+    source->actor.due = due_at(source->next->start_ns, true);
     return true;
 }
 
 static bool act(struct builder *builder, struct actor *actor)
 {
     struct command_source *source = (struct command_source *)actor;
-    start_command(builder, &source->next);
-    return read_command(builder, source);
+    start_command(builder, source->next);
+    return read_command(source);
 }
 
 void devices_schedule(struct builder *builder)
 {
     struct command_source *source = allocate(sizeof *source);
-    source->actor.act = act;
-    if (read_command(builder, source))
+    struct path_command command;
+    *source = (struct command_source){{.act = act}, .commands.spool = &builder->inputs};
+    while (builder->request->next_command(builder->request->context, &command)) {
+        command.name = graph_text(builder->lines.graph, command.name);
+        command.site = graph_text(builder->lines.graph, command.site);
+        tape_add(&source->commands, KEY_OF(command));
+    }
+    tape_rewind(&source->commands);
+    if (read_command(source))
         builder_schedule(builder, &source->actor);
 }
 

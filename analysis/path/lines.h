@@ -5,7 +5,7 @@
 #ifndef CALLTAP_ANALYSIS_PATH_LINES_H
 #define CALLTAP_ANALYSIS_PATH_LINES_H
 
-#include "analysis/path/steps.h"
+#include "analysis/path/step_writer.h"
 
 /* A thread that a timer has woken, such as a periodic monitor, or one that such a thread has woken.
  */

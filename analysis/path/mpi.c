@@ -27,6 +27,7 @@ struct collective {
 };
 
 struct group {
+    int64_t number; /* of its communicator */
     size_t members; /* that were recorded */
     struct map collectives;
     struct window preempted; /* the latest time that a member had no CPU in a collective */
@@ -40,6 +41,7 @@ struct request {
 };
 
 struct mpi_state {
+    int64_t job, rank;
     struct group *world;
     struct map groups;   /* by its own ids of communicators */
     struct map channels; /* to it, by sender */
@@ -91,6 +93,7 @@ static struct group *join_group(struct mpi_world *world, int64_t job, int64_t co
 {
     const int64_t key[] = {communicator ? 0 : job, communicator};
     struct group *group = dictionary_value(&world->groups, KEY_OF(key), sizeof *group);
+    group->number = communicator;
     group->members++;
     return group;
 }
@@ -99,11 +102,13 @@ static void add_rank(struct builder *builder, struct process_state *state)
 {
     const struct process *process = state->process;
     struct mpi_state *mpi = state->mpi = allocate(sizeof *mpi);
+    mpi->job = process->job;
+    mpi->rank = process->rank;
     mpi->world = join_group(builder->mpi, process->job, 0);
     mpi->awaits_recording = builder->request->run->was_paused;
-    mpi->may_lack_receives =
-        builder->request->run->was_paused || builder->request->run->damage.count > 0 ||
-        process->omitted[OMITTED_FACT] || !process_saw_every_call(process, CATEGORY_MPI);
+    mpi->may_lack_receives = builder->request->run->was_paused || builder->is_damaged ||
+                             process->omitted[OMITTED_FACT] ||
+                             !process_saw_every_call(process, CATEGORY_MPI);
     EACH_SLOT (slot, process->communicators) {
         int64_t number = ((const struct communicator *)slot->value)->number;
         map_set(&mpi->groups, slot->key,
@@ -128,9 +133,8 @@ static struct mpi_state *peer_of(struct builder *builder, const struct thread_li
                                  const struct call_record *record)
 {
     int64_t peer = out_value(record_field(record, MPI_PEER));
-    return peer == UNKNOWN
-               ? NULL
-               : map_get(&builder->mpi->ranks, rank_key(thread->state->process->job, peer));
+    return peer == UNKNOWN ? NULL
+                           : map_get(&builder->mpi->ranks, rank_key(thread->state->mpi->job, peer));
 }
 
 /* ---- Ranks with no CPU ---- */
@@ -156,10 +160,9 @@ static void note_peer(struct wait *wait, struct window preempted)
 
 static uint64_t envelope_of(const struct thread_line *thread, const struct call_record *record)
 {
-    const struct communicator *communicator =
-        map_get(&thread->state->process->communicators, record_field(record, MPI_COMMUNICATOR));
-    return (uint64_t)(communicator ? communicator->number : 0) << 32 |
-           (uint32_t)record_field(record, MPI_TAG);
+    const struct group *group =
+        map_get(&thread->state->mpi->groups, record_field(record, MPI_COMMUNICATOR));
+    return (uint64_t)(group ? group->number : 0) << 32 | (uint32_t)record_field(record, MPI_TAG);
 }
 
 static struct request *open_request(struct mpi_state *mpi, const struct call_record *record)
@@ -177,7 +180,7 @@ static void send(struct builder *builder, struct thread_line *thread,
         request->receiver = receiver;
     if (receiver)
         queue_add(&builder->lines,
-                  map_value(&receiver->channels, (uint64_t)thread->state->process->rank,
+                  map_value(&receiver->channels, (uint64_t)thread->state->mpi->rank,
                             sizeof(struct point_queue)),
                   point_share(entry), envelope_of(thread, record));
 }
@@ -290,7 +293,7 @@ static void enter_collective(struct builder *builder, struct thread_line *thread
     struct request *request = open_request(mpi, record);
     collective->entered++;
     line_post_to(&builder->lines, &thread->line, entry->time_ns, &collective->arrivals);
-    if (out_value(record_field(record, MPI_ROOT)) == thread->state->process->rank)
+    if (out_value(record_field(record, MPI_ROOT)) == mpi->rank)
         point_replace(&builder->lines, &collective->root, point_share(entry));
     if (request)
         *request = (struct request){

@@ -105,10 +105,17 @@ struct graph {
     struct spool steps, shares; /* `shares` says how each line's phases would be balanced */
 
     struct dictionary activities_by_key, texts, regions;
+    struct builder *builder; /* until it is finished */
 };
 
-/* Also finds the critical path. 0, or the negative errno of a temporary file. */
-int graph_build(struct graph *graph, const struct graph_request *request);
+/*
+ * Reads the samples and the device commands. The graph is then built, and its critical path found,
+ * on another thread, which needs only the run and `wanted`.
+ */
+void graph_begin(struct graph *graph, const struct graph_request *request);
+
+/* Waits for that. 0, or the negative errno of a temporary file. */
+int graph_finish(struct graph *graph);
 void graph_free(struct graph *graph);
 
 /* A copy that lasts as long as the graph. Equal texts get the same pointer. NULL for NULL. */

@@ -117,8 +117,7 @@ void thread_end(struct builder *builder, struct thread_line *thread, int64_t tim
 
 void thread_free(struct thread_line *thread)
 {
-    text_free(&thread->cursor.copy);
-    free(thread->call.records.items);
+    reader_free(&thread->reader);
     free(thread);
 }
 

@@ -67,22 +67,24 @@ static struct work_share pop_share(struct replay *replay)
     return share;
 }
 
-static void run(struct replay *replay, const struct step *step, double *restrict clocks)
+static inline void run(struct replay *replay, const struct step *step, double *restrict clocks)
 {
-    const double *restrict scales = &replay->scales[step->activity * replay->count];
+    const size_t count = replay->count;
+    const double *restrict scales = &replay->scales[step->activity * count];
     const struct work_share *share = &replay->shares[step->line];
     const struct window window = replay->graph->window;
     const int64_t inside_ns = window_overlap(window, step->end - step->duration, step->end);
     const double duration = (double)inside_ns;
     replay->is_selected = step->end >= window.from_ns && step->end <= window.until_ns;
-    for (size_t i = 0; inside_ns < step->duration && i < replay->count; i++)
-        clocks[i] += (double)(step->duration - inside_ns);
-    if (step->kind != STEP_RUN || !share->balances || !replay->is_work[step->activity]) {
-        for (size_t i = 0; i < replay->count; i++)
+    if (inside_ns < step->duration)
+        for (size_t i = 0; i < count; i++)
+            clocks[i] += (double)(step->duration - inside_ns);
+    if (!share->balances || step->kind != STEP_RUN || !replay->is_work[step->activity]) {
+        for (size_t i = 0; i < count; i++)
             clocks[i] += duration * scales[i];
         return;
     }
-    for (size_t i = 0; i < replay->count; i++)
+    for (size_t i = 0; i < count; i++)
         clocks[i] += duration * scales[i] *
                      (replay->changes[i].balances & share->balances ? share->scale : 1);
 }
@@ -130,8 +132,7 @@ static void take(struct replay *replay, const struct step *step)
         break;
     case STEP_REPOLL:
         memcpy(clocks, marks, replay->count * sizeof *clocks);
-        run(replay, step, clocks);
-        break;
+        __attribute__((fallthrough));
     default:
         run(replay, step, clocks);
     }

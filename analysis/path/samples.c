@@ -24,16 +24,20 @@ struct sighting {
 struct sample_source {
     struct actor actor;
     struct builder *builder;
-    struct sample_walk *walk;
     const struct sampled_event *clock;
-    VECTOR(struct sighting) sightings; /* of one chunk */
-    size_t next;
+    struct tape sightings;
+    const struct sighting *next;
 };
 
 struct short_samples {
     struct activity *stretches, *sampled;
     double count, sampled_ns;
 };
+
+static void keep(struct sample_source *source, struct sighting sighting)
+{
+    tape_add(&source->sightings, KEY_OF(sighting));
+}
 
 static void keep_sample(void *context, const struct sample *sample)
 {
@@ -42,16 +46,15 @@ static void keep_sample(void *context, const struct sample *sample)
         source->clock = sample->event;
     if (sample->event == source->clock &&
         source->builder->states[sample->process->number].is_selected)
-        *PUSH(source->sightings) = (struct sighting){
-            sample->process, sample->tid, .end_ns = sample->time_ns,
-            .stack = stack_of_sample(source->builder->request->symbols, sample->frame)};
+        keep(source, (struct sighting){sample->process, sample->tid, .end_ns = sample->time_ns,
+                                       .stack = stack_of_sample(source->builder->request->symbols,
+                                                                sample->frame)});
 }
 
 static void keep_off_cpu(void *context, const struct off_cpu *interval)
 {
-    *PUSH(((struct sample_source *)context)->sightings) =
-        (struct sighting){interval->process, interval->tid, interval->start_ns, interval->end_ns,
-                          .preempted = interval->preempted};
+    keep(context, (struct sighting){interval->process, interval->tid, interval->start_ns,
+                                    interval->end_ns, .preempted = interval->preempted});
 }
 
 static void add_sample(struct sample_source *source, struct thread_line *thread,
@@ -110,28 +113,31 @@ static void add_off_cpu(struct lines *lines, struct thread_line *thread,
     thread->active_ns = interval->end_ns;
 }
 
+static void read_file(struct sample_source *source, const struct sample_file *file)
+{
+    const struct sample_visitor visitor = {
+        .sample = keep_sample, .off_cpu = keep_off_cpu, .context = source};
+    struct sample_walk *walk = samples_begin(file);
+    while (samples_step(walk, &visitor))
+        continue;
+    samples_end(walk);
+    tape_rewind(&source->sightings);
+}
+
 static bool read_on(struct sample_source *source)
 {
-    while (source->next == source->sightings.count) {
-        source->next = source->sightings.count = 0;
-        if (!samples_step(source->walk, &(struct sample_visitor){.sample = keep_sample,
-                                                                 .off_cpu = keep_off_cpu,
-                                                                 .context = source}) &&
-            source->sightings.count == 0) {
-            samples_end(source->walk);
-            free(source->sightings.items);
-            free(source);
-            return false;
-        }
+    if (!(source->next = tape_take(&source->sightings, sizeof *source->next))) {
+        free(source);
+        return false;
     }
-    source->actor.due = due_at(source->sightings.items[source->next].end_ns, false);
+    source->actor.due = due_at(source->next->end_ns, false);
     return true;
 }
 
 static bool act(struct builder *builder, struct actor *actor)
 {
     struct sample_source *source = (struct sample_source *)actor;
-    const struct sighting *sighting = &source->sightings.items[source->next++];
+    const struct sighting *sighting = source->next;
     const struct process_state *state = state_of(builder, sighting->process);
     struct thread_line *thread =
         state ? map_get(&state->threads_by_tid, (uint64_t)sighting->tid) : NULL;
@@ -146,7 +152,9 @@ void samples_schedule(struct builder *builder)
 {
     EACH (file, builder->request->run->sample_files) {
         struct sample_source *source = allocate(sizeof *source);
-        *source = (struct sample_source){{.act = act}, builder, .walk = samples_begin(*file)};
+        *source =
+            (struct sample_source){{.act = act}, builder, .sightings.spool = &builder->inputs};
+        read_file(source, *file);
         EACH (process, (*file)->process_list)
             if ((*process)->row)
                 builder->states[(*process)->row->number].has_switches |= (*file)->has_switches;

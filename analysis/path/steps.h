@@ -32,16 +32,6 @@ struct work_share {
     uint32_t balances;     /* the BALANCE_ bit that does so, or 0 */
 };
 
-struct step_writer {
-    struct spool *spool;
-    struct text block;
-    size_t count;
-    int64_t last_end;
-};
-
-void steps_add(struct step_writer *writer, const struct step *step);
-void steps_finish(struct step_writer *writer);
-
 /* Returns how many the block has. */
 size_t steps_read(struct spool *spool, size_t block, struct step steps[STEPS_IN_BLOCK]);
 

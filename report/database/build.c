@@ -148,6 +148,9 @@ void report_build(struct report *report)
     add_call_stacks(report);
     thread_times_fill(builder.thread_times);
     for (size_t i = 0; i < count; i++)
+        if (topics[i]->fill_first)
+            topics[i]->fill_first(states[i]);
+    for (size_t i = 0; i < count; i++)
         if (topics[i]->fill)
             topics[i]->fill(states[i]);
     add_thread_routines(report);

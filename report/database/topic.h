@@ -46,7 +46,7 @@ struct rule {
     double least_share; /* of the run: with a smaller saving it is no finding at all */
 };
 
-/* The steps come in this order. All but `tables` are optional. */
+/* The steps come in this order, but for the last. All but `tables` are optional. */
 struct topic {
     const struct table *tables; /* until one with no name */
     /* Before any declared table exists. It returns the state that the other steps get; else that is
@@ -58,6 +58,8 @@ struct topic {
     void (*fill)(void *state);
     /* Once the tables of sums are too. It adds findings, and frees the state. */
     void (*finish)(void *state);
+    /* Just before the first `fill`: the path, which goes on beside those, and what it reads. */
+    void (*fill_first)(void *state);
 
     const struct rule *rules;           /* of its findings, until one with no name */
     const struct summary_part *summary; /* until one with no function */

@@ -35,6 +35,8 @@ static void finish(void *state)
 {
     struct report *report = state;
     findings_rank(report);
+    if (report->model)
+        add_path_summary(report->model);
     path_model_free(report->model);
     report->model = NULL;
 }

@@ -124,7 +124,7 @@ static bool weigh(struct weighing *weighing)
             changes[count++] =
                 (struct change){apply, &weighing->items[i],
                                 .balances = changes[0].balances | balances_of(&weighing->items[i])};
-    if (graph_replay(&weighing->model->graph, changes, count))
+    if (path_model_replay(weighing->model, changes, count))
         return false;
     if (!weighing->uncrowded_ns)
         weighing->uncrowded_ns =

@@ -190,7 +190,7 @@ static const struct rule rules[] = {
 const struct topic opencl_topic = {
     tables,
     opencl_begin,
-    .fill = fill,
+    .fill_first = fill,
     .rules = rules,
     .summary = opencl_summary,
     .pictures = opencl_pictures,

@@ -44,17 +44,23 @@ static void add_rows(struct path_model *model)
     sqlite3_finalize(inserter);
 }
 
-/* The findings, which come last, free the model. */
+static void begin_model(void *state)
+{
+    struct report *report = state;
+    if (report->translation.selection.categories == CATEGORY_ALL && report->run.processes.count > 0)
+        report->model = path_model_begin(report, NULL);
+}
+
+/* The findings, which come last, add the summary and free the model. */
 static void finish(void *state)
 {
     struct report *report = state;
     int error = 0;
     database_run(&report->database, "CREATE TABLE path_summary (text TEXT, owners TEXT, path_ns "
                                     "INTEGER, saving_ns INTEGER, is_doubtful INTEGER)");
-    if (report->translation.selection.categories != CATEGORY_ALL ||
-        report->run.processes.count == 0)
+    if (!report->model)
         return;
-    report->model = path_model_new(report, NULL, &error);
+    report->model = path_model_finish(report->model, &error);
     if (error) {
         note_add(report, "unmeasured", 0,
                  "the critical path (cannot use a temporary file in %s: %s; set TMPDIR, and add "
@@ -63,7 +69,7 @@ static void finish(void *state)
         return;
     }
     add_rows(report->model);
-    add_path_summary(report->model);
+    plan_path_summary(report->model);
     add_path_findings(report->model);
 }
 
@@ -74,5 +80,9 @@ static const struct picture pictures[] = {
     {0},
 };
 
-const struct topic path_topic = {tables, .finish = finish, .summary = path_summary,
-                                 .pictures = pictures, .rules = path_rules};
+const struct topic path_topic = {tables,
+                                 .fill_first = begin_model,
+                                 .finish = finish,
+                                 .summary = path_summary,
+                                 .pictures = pictures,
+                                 .rules = path_rules};

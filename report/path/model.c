@@ -167,7 +167,7 @@ static bool find_window(const struct report *report, struct window *window)
     return is_known;
 }
 
-struct path_model *path_model_new(struct report *report, const char *wanted, int *error)
+struct path_model *path_model_begin(struct report *report, const char *wanted)
 {
     const struct translation *translation = &report->translation;
     struct path_model *model = allocate(sizeof *model);
@@ -176,17 +176,22 @@ struct path_model *path_model_new(struct report *report, const char *wanted, int
     EACH (process, report->run.processes)
         model->has_ranks |= (*process)->rank != UNKNOWN;
     struct window window;
-    model->has_gaps = !find_window(report, &window) || report->run.damage.count > 0;
+    model->has_gaps = !find_window(report, &window);
     model->wall_ns = window_overlap(window, 0, report->run.end_ns);
+    graph_begin(&model->graph, &(struct graph_request){&report->run, &translation->selection,
+                                                       window, report->symbols, translation->jobs,
+                                                       wanted, next_command, &commands});
+    return model;
+}
+
+struct path_model *path_model_finish(struct path_model *model, int *error)
+{
     progress_step("following the critical path");
-    *error = graph_build(&model->graph,
-                         &(struct graph_request){&report->run, &translation->selection, window,
-                                                 report->symbols, translation->jobs, wanted,
-                                                 next_command, &commands});
-    if (*error) {
+    if ((*error = graph_finish(&model->graph))) {
         path_model_free(model);
         return NULL;
     }
+    model->has_gaps |= model->report->run.damage.count > 0;
     find_labels(model);
     dictionary_clear(&model->plain_sites, NULL);
     return model;
@@ -199,6 +204,20 @@ void path_model_free(struct path_model *model)
     graph_free(&model->graph);
     free(model->labels);
     free(model);
+}
+
+int path_model_replay(struct path_model *model, struct change *changes, size_t count)
+{
+    const size_t total = count + model->deferred_count;
+    struct change *all OWNED = allocate(total * sizeof *all);
+    for (size_t i = 0; i < total; i++)
+        all[i] = i < count ? changes[i] : model->deferred[i - count];
+    const int error = total > 0 ? graph_replay(&model->graph, all, total) : 0;
+    for (size_t i = 0; i < total; i++)
+        (i < count ? &changes[i] : &model->deferred[i - count])->predicted_ns =
+            error ? UNKNOWN : all[i].predicted_ns;
+    model->deferred_count = 0;
+    return error;
 }
 
 bool path_is_doubtful(const struct path_model *model)

@@ -25,14 +25,24 @@ struct path_model {
     bool has_ranks;
     double cpu_wait_ns; /* on the path, of crowding */
     double launch_ns;   /* on the path, in starting and ending MPI jobs */
+
+    /* A replay costs much the same for any number of changes, so these go along with the next. */
+    struct change *deferred;
+    size_t deferred_count;
+    struct summary_plan *summary;
 };
 
 /* ---- model.c ---- */
 
-/* `wanted` is as in a graph_request. NULL, with a negative errno in `error`, if it cannot be made.
- */
-struct path_model *path_model_new(struct report *report, const char *wanted, int *error);
+/* `wanted` is as in a graph_request. The graph is built while the caller does other things. */
+struct path_model *path_model_begin(struct report *report, const char *wanted);
+
+/* Returns it. NULL, with a negative errno in `error`, if it cannot be made. */
+struct path_model *path_model_finish(struct path_model *model, int *error);
 void path_model_free(struct path_model *model);
+
+/* As graph_replay, with the deferred changes too. Where that fails, their results are UNKNOWN. */
+int path_model_replay(struct path_model *model, struct change *changes, size_t count);
 
 extern const char *const activity_kind_names[];
 
@@ -98,7 +108,10 @@ int report_predict(struct report *report, struct prediction *prediction);
 /* The ranks or the program that have the row on the path, for the caller to free; or NULL. */
 char *describe_owners(const struct path_model *model, const struct path_row *row);
 
-/* Fills path_summary, for the summary to read. */
+/* Chooses the summary's rows, and defers the changes that tell their savings. */
+void plan_path_summary(struct path_model *model);
+
+/* Then fills path_summary, for the summary to read. */
 void add_path_summary(struct path_model *model);
 extern const struct summary_part path_summary[];
 

@@ -116,8 +116,8 @@ int report_predict(struct report *report, struct prediction *prediction)
         text_add(&wanted, speed_up->patterns);
     }
     progress_begin("predicting");
-    struct path_model *model =
-        path_model_new(report, wanted.size ? text_string(&wanted) : NULL, &error);
+    struct path_model *model = path_model_finish(
+        path_model_begin(report, wanted.size ? text_string(&wanted) : NULL), &error);
     bool *matched OWNED = allocate(prediction->speed_ups.count);
     struct predicting predicting = {model, prediction, .matched = matched};
     struct change change = {apply, &predicting,

@@ -12,6 +12,13 @@ struct halving {
     const struct path_row *row;
 };
 
+struct summary_plan {
+    path_rows rows;
+    size_t count; /* of those that are shown */
+    struct halving halvings[SUMMARY_ROWS];
+    struct change changes[SUMMARY_ROWS];
+};
+
 static void halve(void *context, const struct activity *activity, struct effect *effect)
 {
     const struct halving *halving = context;
@@ -77,28 +84,37 @@ char *describe_owners(const struct path_model *model, const struct path_row *row
                : NULL;
 }
 
+void plan_path_summary(struct path_model *model)
+{
+    struct summary_plan *plan = model->summary = allocate(sizeof *plan);
+    plan->rows = path_rows_of(model, false, NULL, NULL);
+    EACH (row, plan->rows) {
+        if (plan->count == SUMMARY_ROWS || row->path_ns <= 0 ||
+            (plan->count > 0 && row->path_ns < LEAST_SHARE * (double)model->wall_ns))
+            break;
+        plan->halvings[plan->count] = (struct halving){model, row};
+        plan->changes[plan->count] =
+            (struct change){halve, .context = &plan->halvings[plan->count]};
+        plan->count++;
+    }
+    model->deferred = plan->changes;
+    model->deferred_count = plan->count;
+}
+
 void add_path_summary(struct path_model *model)
 {
     struct database *database = &model->report->database;
-    path_rows rows = path_rows_of(model, false, NULL, NULL);
-    struct halving halvings[SUMMARY_ROWS];
-    struct change changes[SUMMARY_ROWS];
-    size_t count = 0;
-    for (; count < SUMMARY_ROWS && count < rows.count && rows.items[count].path_ns > 0 &&
-           (count == 0 || rows.items[count].path_ns >= LEAST_SHARE * (double)model->wall_ns);
-         count++) {
-        halvings[count] = (struct halving){model, &rows.items[count]};
-        changes[count] = (struct change){halve, .context = &halvings[count]};
-    }
-    bool replayed = count > 0 && graph_replay(&model->graph, changes, count) == 0;
+    struct summary_plan *plan OWNED = model->summary;
+    path_model_replay(model, NULL, 0);
     sqlite3_stmt *inserter = database_inserter(database, "path_summary");
-    for (size_t i = 0; i < count; i++) {
-        const struct path_row *row = &rows.items[i];
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct path_row *row = &plan->rows.items[i];
+        const int64_t predicted_ns = plan->changes[i].predicted_ns;
         char *text OWNED = describe_row(row->kind, &row->label),
                    *who OWNED = describe_owners(model, row);
-        int64_t saving_ns = model->graph.end_ns - changes[i].predicted_ns;
-        bool can_change =
-            replayed && row->kind != ACTIVITY_CPU_WAIT && row->activities.items[0]->key.process;
+        bool can_change = predicted_ns != UNKNOWN && row->kind != ACTIVITY_CPU_WAIT &&
+                          row->activities.items[0]->key.process;
+        int64_t saving_ns = can_change ? model->graph.end_ns - predicted_ns : 0;
         INSERT(database, inserter, text_cell(text), text_cell(who),
                integer_cell((int64_t)row->path_ns),
                integer_cell(!can_change     ? UNKNOWN
@@ -114,7 +130,7 @@ void add_path_summary(struct path_model *model)
             database,
             "INSERT INTO meta VALUES ('longest_command', %Q), ('longest_command_ns', %lld)",
             command, (long long)command_ns);
-    path_rows_free(&rows);
+    path_rows_free(&plan->rows);
 }
 
 static void add_path(struct summary *summary)

@@ -1,0 +1,196 @@
+/* Which records of a thread are steps of the graph, and putting those together into calls. */
+#include "analysis/path/builder.h"
+
+#include "analysis/records/values.h"
+
+#define CALLS_AT_ONCE 16
+
+/* A shorter call that depends on nothing counts as its caller's own code. */
+#define LONG_CALL_NS 1000
+
+/* So does a run of polls that have this much between them: the thread works, and only looks in. */
+#define WORK_BETWEEN_POLLS_NS 3000
+
+static const struct path_topic *const topics[] = {&threads_path_topic, &mpi_path_topic,
+                                                  &device_path_topic, &blocking_path_topic,
+                                                  &regions_path_topic};
+
+static struct role role_of(const struct graph_request *request, const struct function *function)
+{
+    struct role role = {.relevance = function->fact ? NEVER : IF_LONG, .kind = ACTIVITY_CALL};
+    for (size_t i = 0; i < LENGTH(topics) && !role.topic; i++)
+        if (topics[i]->classify(request, function, &role))
+            role.topic = topics[i];
+    if (!function->fact && role.topic != &regions_path_topic && request->wanted &&
+        span_matches_any(span_of(function->name), request->wanted))
+        role.relevance = ALWAYS;
+    return role;
+}
+
+static const struct role *shared_role(struct builder *builder, const struct role role)
+{
+    struct dictionary_entry *entry = dictionary_add(&builder->roles, KEY_OF(role));
+    if (!entry->value)
+        entry->value = memcpy(allocate(sizeof role), &role, sizeof role);
+    return entry->value;
+}
+
+void roles_find(struct builder *builder, struct process_state *state)
+{
+    const struct process *process = state->process;
+    struct map by_function = {0};
+    state->roles = pool_adopt(&state->pool, allocate(process->sites.count * sizeof *state->roles));
+    EACH (site, process->sites) {
+        const struct role *role = map_get(&by_function, (uintptr_t)site->function);
+        if (site->function && !role) {
+            role = shared_role(builder, role_of(builder->request, site->function));
+            map_set(&by_function, (uintptr_t)site->function, (void *)role);
+            state->has_blocked_facts |= role->topic == &blocking_path_topic;
+        }
+        state->roles[site - process->sites.items] = role;
+    }
+    map_clear(&by_function, NULL);
+}
+
+uint64_t find_dull_sites(const struct process_state *state)
+{
+    uint64_t relevant = 0;
+    for (size_t i = 0; i < state->process->sites.count; i++) {
+        enum relevance relevance = state->roles[i] ? state->roles[i]->relevance : NEVER;
+        if (relevance != NEVER && (relevance != IF_ORDERED || state->ordered.bits))
+            relevant |= site_bit(i);
+    }
+    return ~relevant;
+}
+
+static bool has_work_between(const struct event *run)
+{
+    double between =
+        run->polls.span > run->polls.total ? 1 - (double)run->polls.total / run->polls.span : 0;
+    return between > 0.5 &&
+           between * (double)run->duration_ns > (double)WORK_BETWEEN_POLLS_NS * run->polls.count;
+}
+
+static inline __attribute__((always_inline)) bool is_relevant(void *context,
+                                                              const struct event *event)
+{
+    const struct process_state *state = context;
+    const struct role *role = state->roles[event->site_id];
+    if (event->flags & RECORD_POLLS)
+        return !has_work_between(event);
+    if (role->relevance == IF_ORDERED)
+        return address_set_has(&state->ordered, role->parameter < 0
+                                                    ? UNNAMED_CRITICAL_SECTION
+                                                    : event->values[role->parameter]);
+    return role->relevance == ALWAYS ||
+           (role->relevance == IF_LONG && event->duration_ns >= LONG_CALL_NS);
+}
+
+/* Relevant records mostly come in a row, or else are rare. Each way of reading is best at one. */
+static bool find_record(struct call_reader *reader)
+{
+    struct thread_cursor *cursor = &reader->cursor;
+    void *state = (void *)reader->state;
+    return cursor_next(cursor, true) &&
+           (is_relevant(state, &cursor->event) || cursor_visit(cursor, true, is_relevant, state));
+}
+
+static void add_record(struct call_reader *reader, struct path_call *call)
+{
+    const struct event *event = &reader->cursor.event;
+    const struct role *role = reader->state->roles[event->site_id];
+    const struct function *function = event->site->function;
+    VECTOR_RESERVE(reader->records, 1);
+    reader->records.items[reader->records.count++].role = role;
+    call->records.count++;
+
+    VECTOR_RESERVE(reader->values, 1 + RECORD_MAX_VALUES);
+    uint64_t *values = &reader->values.items[reader->values.count];
+    reader->values.count += 1 + (values[0] = function->prototype.count);
+    for (unsigned i = 0; i < function->prototype.count; i++)
+        values[1 + i] = event->values[i];
+
+    call->topic = role->topic ? role->topic : call->topic;
+    call->flags |= event->flags;
+    const struct site *site = event_stack_site(reader->cursor.process, event);
+    if (!call->site || (!call->site->stack && site->stack))
+        call->site = site;
+    if (!call->name && !function->fact)
+        call->name = function->name;
+}
+
+/* A fact that comes without its call may name that in its first field. */
+static const char *name_in_fact(const struct process *process, const struct path_call *call)
+{
+    const struct function *function = call->site->function;
+    const struct declaration *first = &function->prototype.parameters[0];
+    const char *name = function->prototype.count > 0 && span_is(first->name, "function")
+                           ? blob_text(process, call->records.items[0].values[0])
+                           : NULL;
+    return name ? name : function->name;
+}
+
+static void add_call(struct call_reader *reader)
+{
+    const struct event *event = &reader->cursor.event;
+    struct path_call *call = &reader->calls.items[reader->calls.count++];
+    *call = (struct path_call){.start_ns = event->start_ns,
+                               .end_ns = event->start_ns + event->duration_ns};
+    do {
+        add_record(reader, call);
+        reader->has_next_record = find_record(reader);
+    } while (reader->has_next_record && event->site->function->fact &&
+             event->start_ns == call->start_ns &&
+             event->start_ns + event->duration_ns == call->end_ns);
+}
+
+/* Once the vectors have stopped moving. Each record's values follow their count. */
+static void link_calls(struct call_reader *reader)
+{
+    const uint64_t *values = reader->values.items;
+    const struct call_record *records = reader->records.items;
+    EACH (record, reader->records) {
+        record->values = values + 1;
+        values += 1 + values[0];
+    }
+    EACH (call, reader->calls) {
+        call->records.items = records;
+        records += call->records.count;
+        if (!call->name)
+            call->name = name_in_fact(reader->cursor.process, call);
+    }
+}
+
+void reader_begin(struct call_reader *reader, struct scan *scan, const struct thread_line *thread)
+{
+    const struct process *process = thread->state->process;
+    reader->state = thread->state;
+    reader->cursor = cursor_begin(scan, process,
+                                  thread->thread ? chunks_of_thread(process, thread->thread->number)
+                                                 : (struct chunk_range){0});
+    reader->cursor.interleaved = true;
+    reader->cursor.dull_sites = thread->state->dull_sites;
+    reader->has_next_record = find_record(reader);
+}
+
+const struct path_call *reader_next(struct call_reader *reader)
+{
+    if (reader->next == reader->calls.count) {
+        if (!reader->has_next_record)
+            return NULL;
+        reader->next = reader->calls.count = reader->records.count = reader->values.count = 0;
+        VECTOR_RESERVE(reader->calls, CALLS_AT_ONCE);
+        while (reader->has_next_record && reader->calls.count < CALLS_AT_ONCE)
+            add_call(reader);
+        link_calls(reader);
+    }
+    return &reader->calls.items[reader->next++];
+}
+
+void reader_free(struct call_reader *reader)
+{
+    text_free(&reader->cursor.copy);
+    free(reader->calls.items);
+    free(reader->records.items);
+    free(reader->values.items);
+}
