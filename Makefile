@@ -23,7 +23,7 @@ BASE_FLAGS += $(if $(HAVE_LIBPFM),-DHAVE_LIBPFM)
 LIBFFI := $(shell readelf -d "$$($(CC) -print-file-name=libffi.so)" 2>/dev/null | grep -o 'libffi[.]so[.0-9]*')
 BASE_FLAGS += -DLIBFFI='"$(or $(LIBFFI),libffi.so.8)"'
 
-AGENTS := pthread mpi user wait $(if $(HAVE_OPENCL),opencl)
+AGENTS := pthread openmp mpi user wait $(if $(HAVE_OPENCL),opencl)
 # These are not in libcalltap.so.
 OPTIONAL_AGENTS := os $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),call)
 

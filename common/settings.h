@@ -13,11 +13,13 @@
 
 /*
  * The agents that --trace chooses among: the name there and in libcalltap-NAME.so, and the
- * categories of its records. Agents may share a category.
+ * categories of its records. Agents may share a category. They are loaded in this order, so
+ * OpenMP's locks, which two of them wrap, reach the one that knows of its regions.
  */
 #define AGENTS(AGENT) \
     AGENT(opencl, CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE) \
     AGENT(mpi, CATEGORY_MPI) \
+    AGENT(openmp, CATEGORY_THREADS) \
     AGENT(pthread, CATEGORY_THREADS) \
     AGENT(user, CATEGORY_USER) \
     AGENT(wait, CATEGORY_THREADS) \

@@ -35,7 +35,7 @@
 struct agent {
     const char *name;  /* the `api` column */
     uint32_t category; /* of its records, which other agents may share */
-    /* Its AGENT_BIT, or 0 for an agent that records whenever it is loaded. */
+    /* The AGENT_BITs that each choose it, or 0 for an agent that records whenever it is loaded. */
     uint32_t chosen_by;
     /* Inside its calls, those from elsewhere are hidden: all but the executable's, the caller's
      * module's and callbacks'. */
@@ -62,7 +62,7 @@ bool calltap_register(struct agent *agent);
 
 static inline bool agent_is_chosen(const struct agent *agent, const struct settings *settings)
 {
-    return (agent->chosen_by & settings->agents) == agent->chosen_by;
+    return !agent->chosen_by || agent->chosen_by & settings->agents;
 }
 
 /* ---- The C library, which may be as old as glibc 2.28. None of these takes a lock. ---- */
@@ -99,6 +99,8 @@ static inline bool is_single_threaded(void)
 {
     return *calltap_threading.flag == calltap_threading.when_single;
 }
+/* Whether the process is traced, and the agent chosen. */
+bool calltap_records(const struct agent *agent);
 
 /* ---- Functions ---- */
 
@@ -268,6 +270,9 @@ word calltap_callback_behind(word stand_in);
 
 /* Runs it as the program's code: no outer call or own work hides what it calls. */
 word calltap_run_callback(void *function, const word *arguments);
+
+/* The origin's address; or where a callback has ended in a jump, one in that callback. */
+uintptr_t calltap_caller_of(struct origin origin);
 
 /* ---- Stacks ---- */
 

@@ -66,7 +66,7 @@ static bool is_storing(void)
 static bool is_watched(struct origin origin)
 {
     return calltap_wait_agent && calltap_is_recording() && is_storing() &&
-           !calltap_is_hidden(origin) && !is_calltaps(origin.address);
+           !calltap_is_hidden(origin) && !is_calltaps(calltap_caller_of(origin));
 }
 
 static void change_to_ticks(struct stopwatch *watch)
@@ -127,6 +127,7 @@ ALWAYS_INLINE void record(struct function *fact, const char *prototype,
         return;
     if (!__atomic_load_n(&fact->prototype, __ATOMIC_ACQUIRE))
         calltap_section(describe, &(struct description){fact, agent, prototype});
+    origin.address = calltap_caller_of(origin);
     calltap_fact(fact, &(struct call){.origin = origin, .start = watch->start, .end = watch->end},
                  values);
 }

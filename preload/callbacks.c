@@ -82,6 +82,13 @@ uintptr_t callback_that_jumped(uintptr_t stack)
     return ((const uintptr_t *)stack)[1];
 }
 
+/* A site is the instruction before a return address. */
+uintptr_t calltap_caller_of(struct origin origin)
+{
+    return origin.address == callback_return_address ? callback_that_jumped(origin.stack) + 1
+                                                     : origin.address;
+}
+
 static bool open_frame(struct call *call)
 {
     struct slot *slot = calltap_thread.guard ? NULL : own_slot();
@@ -104,6 +111,10 @@ word calltap_run_callback(void *function, const word *arguments)
     struct call call = {.origin = ORIGIN, .mode = CALL_HIDING};
     uintptr_t own_work = calltap_thread.own_work, driver_stack = calltap_thread.driver_stack;
     bool has_frame = open_frame(&call);
+    /* As a constant, it could get a copy of call_program to itself. */
+    void *volatile probe = tell_return_address;
+    if (!callback_return_address)
+        callback_return_address = call_program(probe, (word[CALLBACK_ARGUMENTS]){0});
     calltap_thread.own_work = calltap_thread.driver_stack = 0;
     word result = call_program(function, arguments);
     if (has_frame) {
@@ -139,10 +150,6 @@ word calltap_stand_in(word function, const void *library, callback_runner *runne
     if (function < SMALLEST_PAGE || is_librarys_own(function, library) ||
         calltap_callback_behind(function) != function)
         return function;
-    /* As a constant, it could get a copy of call_program to itself. */
-    void *volatile probe = tell_return_address;
-    if (!callback_return_address)
-        callback_return_address = call_program(probe, (word[CALLBACK_ARGUMENTS]){0});
     for (unsigned index = 0; index < MAX_CALLBACKS; index++) {
         void *found = NULL;
         if (__atomic_compare_exchange_n(&callbacks[index].function, &found, (void *)function, false,

@@ -16,6 +16,11 @@ bool calltap_is_recording(void)
            (choice == RESUMED && runtime.control->until_ns == CONTROL_NOT_STARTED);
 }
 
+bool calltap_records(const struct agent *agent)
+{
+    return process_start() && agent_is_chosen(agent, &runtime.settings);
+}
+
 const struct control *process_control(void)
 {
     if (choice != PAUSED && !runtime.settings.stacks)

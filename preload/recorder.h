@@ -233,6 +233,31 @@ ALWAYS_INLINE bool frame_store(uintptr_t stack, uint64_t end, uint32_t category,
     return true;
 }
 
+/*
+ * Stores a call or a fact that took no frame, at the site that ordinary_site has just given. False,
+ * with nothing done, when the buffer needs attention.
+ */
+ALWAYS_INLINE bool span_store(const struct site *site, const struct function *function,
+                              uint64_t start, uint64_t end, const uint64_t *values)
+{
+    struct slot *slot = calltap_thread.slot;
+    struct live_buffer *buffer = &slot->live.buffer;
+    guard_set((uintptr_t)__builtin_dwarf_cfa());
+    bool fits = LIKELY(!(((uint32_t)buffer->published + slot->headroom) & HEADROOM_SPENT));
+    if (fits) {
+        buffer->categories |= function->category;
+        record_append(buffer, (uint8_t *)slot + LIVE_DATA_OFFSET, &slot->history,
+                      &(struct record){.site = site->id,
+                                       .fact = function->fact,
+                                       .start = start,
+                                       .end = end,
+                                       .values = values,
+                                       .count = function->count});
+    }
+    guard_set(0);
+    return fits;
+}
+
 /* The locks that a thread holds are kept whatever is recorded, to tell whom a lock waits for. */
 ALWAYS_INLINE void slot_holds(struct slot *slot, uint64_t lock)
 {

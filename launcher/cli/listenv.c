@@ -90,7 +90,7 @@ static void add_variable(struct listing *listing, const char *name)
 
 static const char *default_of(enum option_id id)
 {
-    return id == OPTION_TRACE      ? "opencl,mpi,pthread,user,wait"
+    return id == OPTION_TRACE      ? "opencl,mpi,openmp,pthread,user,wait"
            : id == OPTION_COUNT    ? DEFAULT_EVENTS
            : id == OPTION_MAX_SIZE ? "4G"
                                    : NULL;

@@ -73,7 +73,7 @@ static int find_libraries(struct recording *recording, struct arguments *argumen
     uint32_t agents = recording->settings.agents;
     bool whole = (agents & DEFAULT_AGENTS) == DEFAULT_AGENTS;
     /* The pthread agent tells of new threads, also when its calls are not recorded. */
-    agents |= agents & AGENT_BIT(os) ? AGENT_BIT(pthread) : 0;
+    agents |= agents & (AGENT_BIT(os) | AGENT_BIT(openmp)) ? AGENT_BIT(pthread) : 0;
     char *first = pool_adopt(&arguments->pool,
                              format("%s/" LIBRARY_PREFIX "%s.so", directory, whole ? "" : "-core"));
     if (access(first, R_OK) != 0)

@@ -1,7 +1,7 @@
 /* Advice on MPI jobs: shared cores, unmatched messages and leaked requests. */
 #include "report/mpi/parts.h"
 
-#include <sched.h>
+#include "common/cpus.h"
 
 #define MUCH_PREEMPTED 0.2 /* of a rank's time */
 #define SITES_NAMED 5
@@ -12,21 +12,6 @@ struct affinity {
 };
 
 typedef VECTOR(struct affinity) affinity_list;
-
-static cpu_set_t parse_cpus(const char *text)
-{
-    cpu_set_t cpus;
-    struct span list = span_of(text), item;
-    CPU_ZERO(&cpus);
-    while (span_next(&list, ",", &item)) {
-        char *end;
-        unsigned long first = strtoul(item.data, &end, 10);
-        unsigned long last = *end == '-' ? strtoul(end + 1, NULL, 10) : first;
-        for (unsigned long cpu = first; cpu <= last && cpu < CPU_SETSIZE; cpu++)
-            CPU_SET(cpu, &cpus);
-    }
-    return cpus;
-}
 
 static bool is_within(const cpu_set_t *inner, const cpu_set_t *outer)
 {

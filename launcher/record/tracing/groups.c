@@ -1,6 +1,7 @@
 /* The functions of each agent, and the subgroups that --config knows them by. */
 #include "analysis/symbols/elf_file.h"
 #include "common/injection.h"
+#include "formats/trace/openmp_facts.h"
 #include "launcher/record/recording.h"
 #include "launcher/record/tracing/tracing.h"
 
@@ -13,6 +14,11 @@ const struct subgroup subgroups[] = {
     {"pthread", "SEMAPHORE", "sem_*"},
     {"pthread", "OPENMP", "GOMP_*,omp_*,__kmpc_*"},
     {"pthread", "THREAD", "*"},
+
+    {"openmp", "REGION", "omp_fork,omp_idle,omp_implicit_task,omp_join,omp_parallel"},
+    {"openmp", "LOOP", "omp_loop"},
+    {"openmp", "TASK", "omp_task*"},
+    {"openmp", "SYNCHRONIZATION", "*"},
 
     {"mpi", "IO", "MPI_File_*"},
     {"mpi", "ONE_SIDED", "MPI_Win_*,MPI_Put,MPI_Rput,MPI_Get,MPI_Rget,*ccumulate,*_and_*"},
@@ -54,7 +60,14 @@ static const struct {
     const char *agent, *name;
 } unexported[] = {{"user", "region"},    {"user", "mark"},     {"user", "value"},
                   {"user", "pause"},     {"user", "resume"},   {"os", "stdio_read"},
-                  {"os", "stdio_write"}, {"os", "stdio_close"}};
+                  {"os", "stdio_write"}, {"os", "stdio_close"},
+#define OPENMP_CALL(kind, is_fact, name, ...) {is_fact ? "" : OPENMP_API, #name},
+                  OPENMP_RECORDS(OPENMP_CALL)};
+
+/* What is wrapped, but recorded under another name or not at all. */
+#define UNRECORDED \
+    "calltap_*,PMPI_*,clInitLayer,clGetLayerInfo,prctl,ompt_*,GOMP_parallel*,GOMP_task*," \
+    "GOMP_loop_*start,GOMP_sections*start,__kmpc_*_init_*"
 
 static void add_exports(const char *path, function_list *functions, struct pool *pool)
 {
@@ -62,8 +75,7 @@ static void add_exports(const char *path, function_list *functions, struct pool 
     elf_file_open(&library, path);
     elf_functions exports = elf_file_functions(&library, SHT_DYNSYM);
     EACH (export, exports)
-        if (!span_matches_any(span_of(export->name),
-                              "calltap_*,PMPI_*,clInitLayer,clGetLayerInfo,prctl"))
+        if (!span_matches_any(span_of(export->name), UNRECORDED))
             *PUSH(*functions) = pool_adopt(pool, format("%s", export->name));
     free(exports.items);
     elf_file_close(&library);

@@ -1,17 +1,21 @@
 /* OpenMP's critical sections, locks and barriers, which its runtimes build without pthread. */
-#include "agents/pthread/binding.h"
+#include "agents/openmp/binding.h"
+#include "agents/openmp/openmp.h"
 #include "agents/pthread/contention.h"
 
 #define MAX_CRITICAL_SECTIONS 1024
 
 enum kind {
     PLAIN,
+    BARRIER,
     ENTER, /* a critical section */
     LEAVE,
     SET, /* a lock */
     TEST,
     UNSET,
 };
+
+__thread struct openmp_thread openmp_thread;
 
 /* A barrier also runs the program's tasks, which may be in any module. */
 static bool is_runtime(uintptr_t address)
@@ -20,9 +24,9 @@ static bool is_runtime(uintptr_t address)
 }
 
 /* LLVM's runtime sleeps on conditions of its own inside these calls. */
-static const struct agent agent = {.name = "openmp",
+static const struct agent agent = {.name = OPENMP_API,
                                    .category = CATEGORY_THREADS,
-                                   .chosen_by = AGENT_BIT(pthread),
+                                   .chosen_by = AGENT_BIT(pthread) | AGENT_BIT(openmp),
                                    .opaque = true,
                                    .is_library_code = is_runtime};
 
@@ -85,18 +89,23 @@ static word trace(const struct row *row, struct origin origin, const word *argum
     void *real = function_real(function);
     if (!real && !(real = calltap_resolve(function, &agent, row->prototype, "", false)))
         return 0;
-    real = binding_of(origin.address, row->name, real);
+    const uintptr_t caller = calltap_caller_of(origin);
+    const uint64_t waited_since = openmp_thread.waiting_since;
+    real = binding_of(caller, row->name, real);
     word lock = lock_of(function, arguments);
     calltap_enter(&call, function, origin, arguments, values);
     bool held = row->kind == ENTER && count_threads(lock, 1) > 0;
     bool tries = row->kind == SET && call_is_counted(&call);
     if (tries)
-        held = !try_lock(row, origin.address, lock);
+        held = !try_lock(row, caller, lock);
     if (held)
         calltap_expect_wait(&call);
     if (row->kind == LEAVE)
         count_threads(lock, -1);
+    if (row->kind == BARRIER && !waited_since)
+        openmp_thread.waiting_since = call_is_counted(&call) ? call.start : NO_TIME;
     word returned = tries && !held ? 0 : invoke(real, arguments, 4);
+    openmp_thread.waiting_since = waited_since;
     int result = row->has_result ? (int)returned : 0;
     bool failed = row->kind == TEST && !result;
     calltap_leave(&call, arguments, values, (uint64_t)result, failed ? RECORD_FAILED : 0);
@@ -104,19 +113,13 @@ static word trace(const struct row *row, struct origin origin, const word *argum
         contention_record(&call, lock);
     if (own_slot() && (row->kind == LEAVE || row->kind == UNSET))
         slot_releases(own_slot(), lock);
-    else if (own_slot() && row->kind != PLAIN && !failed)
+    else if (own_slot() && row->kind > BARRIER && !failed)
         slot_holds(own_slot(), lock);
     return returned;
 }
 
 #define HAS_RESULT_int true
 #define HAS_RESULT_void false
-
-/*
- * No wrapper is a default version, so only code that was linked with a runtime binds to it. A
- * program that probes for OpenMP, with a weak reference or dlsym, finds what it would without us.
- */
-#define EXPORT_AS(name, version) __asm__(".symver calltap_new_" #name ", " #name "@" version);
 
 /*
  * LLVM's version is called VERSION. The linker would export a symbol of that name, which would
@@ -126,8 +129,7 @@ __asm__(".weak VERSION\n.hidden VERSION\n.pushsection .data.version, \"aw\"\n.qu
         ".popsection");
 
 #define FUNCTION(kind, result, name, ...) \
-    EXPORT_AS(name, "VERSION") \
-    WRAPPER(wrap_##name, "calltap_new_" #name, COUNT_OF(__VA_ARGS__)) \
+    OPENMP_WRAPPER("VERSION", name, COUNT_OF(__VA_ARGS__)) \
     { \
         static struct function function; \
         ARGUMENTS(COUNT_OF(__VA_ARGS__)); \
@@ -144,4 +146,4 @@ __asm__(".weak VERSION\n.hidden VERSION\n.pushsection .data.version, \"aw\"\n.qu
     GCC_FUNCTION("OMP_3.0", kind, result, name, __VA_ARGS__) \
     GCC_FUNCTION("OMP_3.0", kind, result, name##_, __VA_ARGS__)
 
-#include "agents/pthread/openmp.def"
+#include "agents/openmp/locks.def"

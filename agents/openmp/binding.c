@@ -1,4 +1,4 @@
-#include "agents/pthread/binding.h"
+#include "agents/openmp/binding.h"
 
 #include "common/hash.h"
 #include "preload/agent.h"

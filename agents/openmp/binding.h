@@ -2,8 +2,8 @@
  * Which of several copies of a library a caller uses. Python's packages each bring their own OpenMP
  * runtime, and a barrier in any but the caller's own would hold nobody back.
  */
-#ifndef CALLTAP_PTHREAD_BINDING_H
-#define CALLTAP_PTHREAD_BINDING_H
+#ifndef CALLTAP_OPENMP_BINDING_H
+#define CALLTAP_OPENMP_BINDING_H
 
 #include <stdint.h>
 
