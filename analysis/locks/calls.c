@@ -10,7 +10,8 @@ static const struct {
     enum lock_action action;
 } actions[] = {
     {"pthread_cond_*wait,cnd_*wait", LOCK_CONDITION},
-    {"pthread_barrier_wait,GOMP_barrier*,GOMP_loop_end*,GOMP_sections_end*,__kmpc_*barrier",
+    {"pthread_barrier_wait,GOMP_barrier*,GOMP_loop_end*,GOMP_sections_end*,__kmpc_*barrier,"
+     "omp_barrier",
      LOCK_BARRIER},
     {"pthread_mutex_init,pthread_rwlock_init,pthread_spin_init,mtx_init,omp_init_*", LOCK_CREATE},
     {"pthread_mutex_destroy,pthread_rwlock_destroy,pthread_spin_destroy,mtx_destroy,omp_destroy_*",

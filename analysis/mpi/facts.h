@@ -56,6 +56,18 @@ struct fact_layout mpi_layout_of(const struct function *function);
 /* Whether the function is a test, whose fruitless calls are recorded as runs of polls. */
 bool mpi_function_polls(const struct function *function);
 
+/* With this much between polls, a thread works and only looks in. */
+#define WORK_BETWEEN_POLLS_NS 3000
+
+static inline bool polls_have_work_between(const struct event *event)
+{
+    double between = event->flags & RECORD_POLLS && event->polls.span > event->polls.total
+                         ? 1 - (double)event->polls.total / event->polls.span
+                         : 0;
+    return between > 0.5 && between * (double)event->duration_ns >
+                                (double)WORK_BETWEEN_POLLS_NS * event->polls.count;
+}
+
 /* Many sources share one scan, and each keeps only the chunks that it is in. */
 struct mpi_source *mpi_source_new(const struct process *process, struct scan *scan);
 void mpi_source_free(struct mpi_source *source);

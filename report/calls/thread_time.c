@@ -9,7 +9,7 @@
 #include "report/database/building.h"
 #include "support/dictionary.h"
 
-#define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join"
+#define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join,omp_idle"
 #define LOCK_WAIT_NS 2000 /* a lock call that took longer is taken to have waited */
 
 /* The time of `locks` is that of real waits, which the topic of threads adds. */

@@ -69,9 +69,9 @@ void table_create(const struct table *table, struct database *database)
     pool_free(&pool);
 }
 
-static bool is_listed(const char *list, const char *name)
+bool grouping_lists(const char *group_by, const char *name)
 {
-    struct span rest = span_of(list), item;
+    struct span rest = span_of(group_by), item;
     while (span_next(&rest, ",", &item))
         if (span_is_keyword(item, name))
             return true;
@@ -112,13 +112,24 @@ static bool keeps_processes(const struct table *table, const column_list *column
     if (!group_by)
         return true;
     EACH (column, *columns) {
-        if (!is_listed(group_by, column->name))
+        if (!grouping_lists(group_by, column->name))
             continue;
         if (column->role == PROCESS_KEY || column->role == OPTIONAL_PROCESS)
             return false;
-        splits |= table->source ? column->role == OPTIONAL_KEY : strcmp(column->name, "tid") == 0;
+        splits |=
+            column->role == OPTIONAL_KEY || (!table->source && strcmp(column->name, "tid") == 0);
     }
-    return splits && !is_listed(group_by, "none");
+    return splits && !grouping_lists(group_by, "none");
+}
+
+/* NULL unless the grouping needs more than the rows of a table that is filled row by row. */
+static char *split_source_of(const struct table *table, const char *group_by)
+{
+    for (const struct column *column = table->columns; column->name; column++)
+        if (table->split_source && column->role == OPTIONAL_KEY &&
+            grouping_lists(group_by, column->name))
+            return table->split_source(group_by);
+    return NULL;
 }
 
 char *table_grouping(const struct table *table, struct database *database, const char *group_by)
@@ -130,12 +141,13 @@ char *table_grouping(const struct table *table, struct database *database, const
         pool_free(&pool);
         return NULL;
     }
+    char *split OWNED = split_source_of(table, group_by);
     /* The parts that a table of sums is made of are nothing to count. */
-    bool by_process = keeps_processes(table, &columns, group_by), counted = table->source != NULL;
+    bool by_process = keeps_processes(table, &columns, group_by), counted = table->source || split;
     /* Intervals read best in their own order. */
-    bool ranked = table->order && !is_listed(group_by, "interval");
+    bool ranked = table->order && !grouping_lists(group_by, "interval");
     EACH (column, columns) {
-        bool listed = is_listed(group_by, column->name);
+        bool listed = grouping_lists(group_by, column->name);
         bool is_key = listed || column->role == KEY || (column->role == PROCESS_KEY && by_process);
         if (!is_key && column->role != MEASURE)
             continue;
@@ -152,7 +164,9 @@ char *table_grouping(const struct table *table, struct database *database, const
         if (is_key && ranked && column->role == PROCESS_KEY)
             text_printf(&order, "%s, ", column->name);
     }
-    const char *source = !group_by && table->summed_source ? table->summed_source : table->source;
+    const char *source = split ? split : !group_by && table->summed_source ? table->summed_source : table->source;
+    if (split && table->split_order)
+        text_printf(&order, "%s, ", table->split_order);
     text_printf(&sql, "SELECT %s%s FROM (%s)", text_string(&select),
                 counted ? "" : ", count(*) AS count", source ? source : table->name);
     if (keys.size > 0)

@@ -33,7 +33,16 @@ struct table {
     bool streamed;        /* it is not in the database */
     unsigned gaps;
     const char *summed_source; /* if there is one: fewer rows, for when no optional key is wanted */
+    /*
+     * For a table that is filled row by row and has optional keys: its rows, split by those that a
+     * grouping lists. The caller frees the query. Their order is optional.
+     */
+    char *(*split_source)(const char *group_by);
+    const char *split_order;
 };
+
+/* Whether a --group-by names the column. Takes NULL. */
+bool grouping_lists(const char *group_by, const char *name);
 
 /* The first for NULL, and NULL after the last. */
 const struct table *table_after(const struct table *table);

@@ -10,6 +10,8 @@
     TOPIC(threads) \
     TOPIC(os) \
     TOPIC(path) \
+    TOPIC(openmp) \
+    TOPIC(efficiency) \
     TOPIC(findings)
 
 #define DECLARE(name) extern const struct topic name##_topic;

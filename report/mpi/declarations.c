@@ -4,14 +4,16 @@
 static const struct column ranks[] = {
     PROCESS_COLUMNS,
     INTEGER("job", DETAIL, "As in `processes`"),
+    INTEGER("interval", OPTIONAL_KEY, "The `--agg-interval`, from 0"),
     INTEGER("wall_ns", MEASURE, "From the end of `MPI_Init` to the start of `MPI_Finalize`"),
     MERGED("compute_ns", WHOLE_SUM("compute_ns"),
            "Of that, outside MPI; empty when recording was paused or calls are filtered"),
-    INTEGER("mpi_ns", MEASURE, "Of that, inside MPI, on the thread that spent most there"),
+    INTEGER("mpi_ns", MEASURE, "Of that, inside MPI or napping between polls, on its main thread"),
     INTEGER("wait_ns", MEASURE, "Of that, waiting for a rank that was late"),
     INTEGER("cpu_ns", MEASURE, "The CPU time of all its threads; MPI libraries spin as they wait"),
     TEXT("cpus", DETAIL, "Where it was allowed to run, such as `0-3,8`"),
     INTEGER("preempted_ns", MEASURE, "The time that it was ready to run, and had no core"),
+    TEXT("role", DETAIL, "In a task farm, `master` or `worker`"),
     {0},
 };
 
@@ -96,7 +98,8 @@ static const struct column mpi_io[] = {
     " FROM traffic_parts t JOIN sites USING (process, site_id)" WITH_PROCESS " WHERE " condition
 
 static const struct table tables[] = {
-    {"ranks", "rank, between `MPI_Init` and `MPI_Finalize`", ranks, .gaps = GAP_CALLS | GAP_FACTS},
+    {"ranks", "rank, between `MPI_Init` and `MPI_Finalize`", ranks, .gaps = GAP_CALLS | GAP_FACTS,
+ .split_source = ranks_by_interval, .split_order = "interval"},
     {"messages", "job, sender and receiver", messages,
      SOURCE("rank AS sender, peer AS receiver, bytes_sent AS bytes, " COMMUNICATOR,
             "kind = 'message'"),

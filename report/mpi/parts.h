@@ -11,7 +11,9 @@ void mpi_parts_fill(struct report *report);
 
 /* ---- ranks.c ---- */
 
+/* Also makes parked_threads, and the temporary table rank_spans: process, from_ns, until_ns, main_tid. */
 void ranks_fill(struct report *report);
+char *ranks_by_interval(const char *group_by);
 void ranks_note_missing(struct report *report);
 
 struct rank_run {

@@ -6,15 +6,28 @@
 #define MISSING_RUNS_NAMED 16
 
 /*
- * A rank's time is that of the thread which spent most in MPI. Calls that were only tallied have no
- * thread, and count for that one.
+ * A thread is parked if it mostly waits to receive, while another one of its rank communicates. The
+ * first thread is more often the one that counts, and must do next to nothing else.
+ */
+static const char parked_threads[] =
+    "CREATE TABLE parked_threads AS WITH listeners AS (SELECT process, tid FROM thread_time"
+    "  JOIN process_time USING (process) JOIN processes USING (process) WHERE activity = 'mpi'"
+    "  AND tid NOT NULL AND matches_any(function, 'MPI_Recv*,MPI_*probe,MPI_Probe,MPI_Wait*,"
+    "MPI_Test*') GROUP BY 1, 2 HAVING total(time_ns) > iif(tid = pid, 0.9, 0.5) * (wall_ns -"
+    "  (SELECT total(time_ns) FROM setup_time WHERE process = thread_time.process)))"
+    " SELECT * FROM listeners WHERE process IN (SELECT process FROM traffic_parts WHERE"
+    "  process IN (SELECT process FROM listeners) AND (process, tid) NOT IN listeners)";
+
+/*
+ * A rank's time is that of the thread which spent most in MPI, and is not parked. Calls that were
+ * only tallied have no thread, and count for that one.
  */
 static const char times[] =
     "WITH threads AS (SELECT process, tid, total(time_ns) AS time_ns FROM thread_time"
     "  WHERE activity = 'mpi' AND NOT matches_any(function, %Q)"
     "  GROUP BY 1, 2),"
     " driver AS (SELECT process, tid, max(time_ns) AS driver_ns FROM threads WHERE tid IS NOT NULL"
-    "  GROUP BY 1),"
+    "  AND (process, tid) NOT IN parked_threads GROUP BY 1),"
     " tallied AS (SELECT process, time_ns AS tallied_ns FROM threads WHERE tid IS NULL),"
     " waiting AS (SELECT process, tid, total(wait_ns) AS wait_ns FROM traffic_parts"
     "  WHERE cause IS NOT NULL GROUP BY 1, 2),"
@@ -22,10 +35,25 @@ static const char times[] =
     "  WHERE finished GROUP BY 1)"
     " SELECT process, start.time_ns, finish.time_ns,"
     "  coalesce(driver_ns, 0) + coalesce(tallied_ns, 0), coalesce(wait_ns, 0),"
-    "  finish.cpu_ns - start.cpu_ns, finish.preempted_ns - start.preempted_ns, cpus"
+    "  finish.cpu_ns - start.cpu_ns, finish.preempted_ns - start.preempted_ns, cpus, driver.tid"
     " FROM rank_parts start LEFT JOIN finish USING (process) LEFT JOIN driver USING (process)"
     " LEFT JOIN tallied USING (process) LEFT JOIN waiting USING (process, tid)"
     " WHERE NOT finished ORDER BY process";
+
+/* A wait counts for the interval in which it began. */
+char *ranks_by_interval(const char *group_by)
+{
+    (void)group_by;
+    return format(
+        "SELECT process, host, pid, rank, job, interval, cpus, role, t.wall_ns, main_mpi_ns AS mpi_ns,"
+        " iif(compute_ns IS NULL, NULL, t.wall_ns - main_mpi_ns) AS compute_ns,"
+        " min(coalesce(w.wait_ns, 0), main_mpi_ns) AS wait_ns, NULL AS cpu_ns, NULL AS preempted_ns"
+        " FROM (SELECT process, interval, sum(wall_ns) AS wall_ns, sum(main_mpi_ns) AS main_mpi_ns"
+        "  FROM time_parts WHERE region IS NULL GROUP BY 1, 2 HAVING sum(wall_ns) > 0) t"
+        " JOIN ranks USING (process) LEFT JOIN (SELECT process, interval, sum(wait_ns) AS wait_ns"
+        "  FROM traffic_parts JOIN time_processes USING (process) WHERE cause NOT NULL AND"
+        "  tid = main_tid GROUP BY 1, 2) w USING (process, interval)");
+}
 
 static int64_t at_most(int64_t value, int64_t limit)
 {
@@ -54,20 +82,32 @@ static void add_rank(struct report *report, sqlite3_stmt *ranks, sqlite3_stmt *r
            integer_cell(wall_ns), integer_cell(whole ? wall_ns - mpi_ns : UNKNOWN),
            integer_cell(mpi_ns), integer_cell(at_most(row_integer(row, 4), mpi_ns)),
            integer_cell(all_time ? row_integer(row, 5) : UNKNOWN), text_cell(row_text(row, 7)),
-           integer_cell(all_time ? row_integer(row, 6) : UNKNOWN));
+           integer_cell(all_time ? row_integer(row, 6) : UNKNOWN), integer_cell(UNKNOWN));
+    database_run(&report->database, "INSERT OR IGNORE INTO rank_spans VALUES (%u, %lld, %lld, %lld)",
+                 process->number, (long long)row_integer(row, 1),
+                 (long long)(finished_ns == UNKNOWN ? INT64_MAX : finished_ns),
+                 (long long)(row_integer(row, 8) == UNKNOWN ? (int64_t)process->pid
+                                                            : row_integer(row, 8)));
 }
 
 void ranks_fill(struct report *report)
 {
     struct database *database = &report->database;
-    database_run(database, "CREATE TEMP TABLE unordered AS SELECT * FROM ranks");
+    database_run(database,
+                 "CREATE TEMP TABLE unordered AS SELECT * FROM ranks;"
+                 "CREATE TEMP TABLE rank_spans (process INTEGER PRIMARY KEY, from_ns, until_ns,"
+                 " main_tid); CREATE TEMP TABLE setup_time (process INTEGER PRIMARY KEY, time_ns);"
+                 "INSERT INTO setup_time SELECT process, total(time_ns) FROM thread_time"
+                 " WHERE activity = 'mpi' AND matches_any(function, %Q) GROUP BY 1; %s",
+                 api_named("mpi")->setup, parked_threads);
     sqlite3_stmt *ranks = database_inserter(database, "unordered");
     EACH_ROW (row, database, times, api_named("mpi")->setup)
         if ((uint64_t)row_integer(row, 0) - 1 < report->run.processes.count)
             add_rank(report, ranks, row);
     sqlite3_finalize(ranks);
     database_run(database, "INSERT INTO ranks SELECT * FROM unordered ORDER BY job, rank, process;"
-                           "DROP TABLE unordered");
+                           "DROP TABLE unordered; DROP TABLE setup_time;"
+"CREATE INDEX ranks_by_process ON ranks (process)");
 }
 
 void rank_list_add(struct rank_list *list, int64_t first, int64_t last)

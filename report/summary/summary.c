@@ -37,7 +37,8 @@ static const char focus[] =
     " bulk AS (SELECT process FROM alike a, median m"
     "  WHERE a.work_ns * 2.0 >= m.work_ns AND a.wall_ns * 2.0 >= m.wall_ns),"
     " driving AS (SELECT process, tid, sum(time_ns) AS time_ns FROM thread_time WHERE tid NOT NULL"
-    "  AND activity IN (SELECT api FROM apis WHERE marks_main_thread) GROUP BY 1, 2),"
+    "  AND activity IN (SELECT api FROM apis WHERE marks_main_thread)"
+    "  AND (process, tid) NOT IN parked_threads GROUP BY 1, 2),"
     " driver AS (SELECT process, tid, max(time_ns) FROM driving GROUP BY 1)"
     " SELECT process, rank, program, wall_ns, coalesce(driver.tid, pid) AS tid FROM highest"
     " LEFT JOIN driver USING (process) WHERE level > 1 OR process IN bulk ORDER BY work_ns DESC";

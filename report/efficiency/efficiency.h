@@ -1,0 +1,40 @@
+/* POP's tree of efficiencies. docs/efficiency.md has the definitions. */
+#ifndef CALLTAP_REPORT_EFFICIENCY_EFFICIENCY_H
+#define CALLTAP_REPORT_EFFICIENCY_EFFICIENCY_H
+
+#include "report/database/topic.h"
+
+/* ---- parts.c ---- */
+
+/* Fills time_parts and time_processes, and what `ranks` and `parallel_regions` take from them. */
+void time_parts_fill(struct report *report);
+
+/* ---- metrics.c ---- */
+
+struct metric {
+    const char *name, *parent;
+    const char *ratio;   /* SQL over the sums of a job */
+    const char *label;   /* for people */
+    const char *meaning; /* of a leaf that is low */
+};
+
+/* Each before its children, until one with no name. */
+extern const struct metric metrics[];
+
+/* NULL for a name that this release does not know. */
+const struct metric *metric_named(const char *name);
+
+/* The query of the table's rows, with the optional keys that a grouping lists. The caller frees it. */
+char *efficiency_query(const char *group_by);
+
+/*
+ * The query of the sums of the job that used most time: job, process, ranks, threads, wall_ns and
+ * useful_ns. `process` is that of an OpenMP program that is in no job.
+ */
+extern const char largest_job[];
+
+/* ---- summary.c ---- */
+
+extern const struct summary_part efficiency_summary[];
+
+#endif

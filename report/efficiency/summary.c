@@ -1,0 +1,74 @@
+/* The summary's part on the largest job: the way down the tree to what loses most. */
+#include "report/summary/summary.h"
+#include "report/efficiency/efficiency.h"
+
+#define LOSES_NOTHING 95 /* percent */
+
+#define OF_JOB "job IS nullif(%lld, %lld) AND process IS nullif(%lld, %lld)"
+#define KEY_OF_JOB(row) \
+    (long long)row_integer(row, 0), (long long)UNKNOWN, (long long)row_integer(row, 1), \
+        (long long)UNKNOWN
+
+/* Adds a line with the factors of `parent`, and returns the lowest. NULL if it has none. */
+static const struct metric *add_factors(struct summary *summary, sqlite3_stmt *job,
+                                        const struct metric *parent)
+{
+    const struct metric *lowest = NULL;
+    double least = 0;
+    struct text line = {0};
+    int count = 0;
+    EACH_ROW (row, summary->database,
+              "SELECT metric, percent FROM efficiency WHERE parent = %Q AND " OF_JOB, parent->name,
+              KEY_OF_JOB(job)) {
+        const struct metric *metric = metric_named(row_text(row, 0));
+        const double value = sqlite3_column_double(row, 1);
+        if (!metric)
+            continue;
+        text_printf(&line, "%s%s %.0f%%", count++ ? " x " : "", metric->label, value);
+        if (!lowest || value < least) {
+            lowest = metric;
+            least = value;
+        }
+    }
+    if (count > 1)
+        summary_add(summary, "  %s%s%s\n", parent->parent ? parent->label : "",
+ parent->parent ? " = " : "",
+                    text_string(&line));
+    text_free(&line);
+    return lowest;
+}
+
+static void add_efficiency(struct summary *summary)
+{
+    EACH_ROW (job, summary->database, "%s", largest_job) {
+        const int64_t whole = database_integer(
+            summary->database,
+            "SELECT round(percent) FROM efficiency WHERE metric = 'parallel' AND " OF_JOB,
+            KEY_OF_JOB(job));
+        const int64_t ranks = row_integer(job, 2), threads = row_integer(job, 3);
+        /* An OpenMP program that the summary is not about is a small part of the run. */
+        if (whole == UNKNOWN || threads < 2 ||
+            (row_integer(job, 0) == UNKNOWN &&
+             !database_integer(summary->database, "SELECT count(*) FROM focus WHERE process = %lld",
+                               (long long)row_integer(job, 1))))
+            continue;
+        summary_add(summary, "\nEFFICIENCY  %lld%% of ", (long long)whole);
+        if (row_integer(job, 0) != UNKNOWN)
+            text_add_count(summary->text, ranks, "rank", "ranks");
+        if (threads > ranks) {
+            summary_add(summary, row_integer(job, 0) != UNKNOWN ? " with " : "");
+            text_add_count(summary->text, threads, "thread", "threads");
+        }
+        summary_add(summary, "\n");
+        if (whole >= LOSES_NOTHING)
+            continue;
+        const struct metric *leaf = metrics;
+        for (const struct metric *next; (next = add_factors(summary, job, leaf));)
+            leaf = next;
+        if (leaf->meaning)
+            summary_add(summary, "  Most is lost as %s.\n", leaf->meaning);
+        summary_suggest(summary, "efficiency");
+    }
+}
+
+const struct summary_part efficiency_summary[] = {{42, add_efficiency}, {0}};
