@@ -85,6 +85,7 @@ const char *settings_read(char *const *environment, struct settings *settings)
     read_switch(&reading, "CALLTAP_STACKS", &settings->stacks);
     read_switch(&reading, "CALLTAP_NESTED", &settings->nested);
     read_switch(&reading, "CALLTAP_START_PAUSED", &settings->start_paused);
+    read_switch(&reading, "CALLTAP_MPI_PCONTROL", &settings->mpi_pcontrol);
     read_switch(&reading, "CALLTAP_SERIALIZE", &settings->serialize);
     read_switch(&reading, "CALLTAP_OCCUPANCY", &settings->occupancy);
     read_number(&reading, "CALLTAP_THRESHOLD", parse_duration, &settings->threshold_ns);

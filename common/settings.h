@@ -41,7 +41,7 @@ struct settings {
     const char *count, *count_codes;
     uint32_t agents; /* the set that --trace chose */
     bool nested, stacks, start_paused, monotonic_clock;
-    bool serialize, occupancy;
+    bool serialize, occupancy, mpi_pcontrol;
     uint64_t threshold_ns, max_size, start_delay_ns, duration_ns;
 };
 

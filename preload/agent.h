@@ -65,6 +65,9 @@ static inline bool agent_is_chosen(const struct agent *agent, const struct setti
     return !agent->chosen_by || agent->chosen_by & settings->agents;
 }
 
+/* Whether the process is traced, and the agent chosen. */
+bool calltap_records(const struct agent *agent);
+
 /* ---- The C library, which may be as old as glibc 2.28. None of these takes a lock. ---- */
 
 /* It has the layout of glibc's struct dl_find_object. */
@@ -99,8 +102,6 @@ static inline bool is_single_threaded(void)
 {
     return *calltap_threading.flag == calltap_threading.when_single;
 }
-/* Whether the process is traced, and the agent chosen. */
-bool calltap_records(const struct agent *agent);
 
 /* ---- Functions ---- */
 

@@ -3,10 +3,12 @@
 
 /* With no `mpi` in --trace, messages and requests are not followed either. */
 static bool is_left_out AT_START;
+static bool obeys_pcontrol AT_START;
 
 RUNS_AT_START static void start(const struct settings *settings)
 {
     is_left_out = !agent_is_chosen(&mpi_agent, settings);
+    obeys_pcontrol = settings->mpi_pcontrol && !is_left_out;
     polls_hide_nothing = settings->nested;
 }
 
@@ -177,6 +179,20 @@ word mpi_record_poll(struct mpi_call *call, struct function *function, struct or
     return returned;
 }
 
+/* The standard gives other levels other meanings. */
+__attribute__((noinline)) static void obey_pcontrol(int level)
+{
+    static struct function fact;
+    if (level != 0 && level != 1)
+        return;
+    if (!__atomic_load_n(&fact.prototype, __ATOMIC_ACQUIRE)) {
+        fact.fact = true;
+        calltap_describe(&fact, &mpi_agent, CONTROLLED_PROTOTYPE);
+    }
+    calltap_fact(&fact, NULL, (uint64_t[]){(uint64_t)level});
+    calltap_set_paused(level == 0);
+}
+
 word mpi_trace(struct mpi_function *entry, struct function *function, word *arguments,
                struct origin origin)
 {
@@ -210,6 +226,8 @@ word mpi_trace(struct mpi_function *entry, struct function *function, word *argu
     mpi_leave(&call, values, returned, decoded);
     if (decoded && entry->at.kind == FINALIZE)
         rank_finish(&call, cpu_ns, preempted_ns);
+    if (obeys_pcontrol && entry == &mpi_functions[INDEX_Pcontrol] && !call.call.inner)
+        obey_pcontrol((int)arguments[0]);
     return returned;
 }
 

@@ -155,12 +155,13 @@ static void implicit_task_starts(word team, unsigned threads, unsigned thread)
     struct scope *scope = push(IMPLICIT_TASK);
     const struct scope *region = thread == 0 ? peek(1, REGION) : NULL;
     if (scope)
-        scope->implicit = region ? primary_begins(AT(region->region.address),
-                                                  region->region.forked, team, threads)
+        scope->implicit = region ? primary_begins(AT(region->region.address), region->region.forked,
+                                                  team, threads)
                                  : worker_begins(AT(site_of(team)), team, thread);
 }
 
-/* At the region's barrier if it has one, since a worker hears of its end only in the next region. */
+/* At the region's barrier if it has one, since a worker hears of its end only in the next region.
+ */
 static void implicit_task_stops(void)
 {
     struct scope *scope = pop(IMPLICIT_TASK), *region = peek(0, REGION);

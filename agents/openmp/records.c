@@ -31,7 +31,8 @@ uint64_t openmp_now(void)
 {
     struct call call;
     if (!LIKELY(calltap_recorder.epoch))
-        calltap_begin_span(&call, &functions[OPENMP_PARALLEL], (struct origin){NO_ADDRESS, ORIGIN.stack});
+        calltap_begin_span(&call, &functions[OPENMP_PARALLEL],
+                           (struct origin){NO_ADDRESS, ORIGIN.stack});
     return calltap_recorder.epoch ? recorder_now() : NO_TIME;
 }
 

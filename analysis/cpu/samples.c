@@ -1,5 +1,6 @@
 #include "analysis/cpu/samples.h"
 
+#include "analysis/symbols/spinning.h"
 #include "support/dictionary.h"
 
 struct filter {
@@ -41,6 +42,7 @@ struct summer {
     const struct sample_file *file;
     int64_t interval;
     struct map parts[SUM_KINDS]; /* by their series and their subject's id */
+    struct map functions;        /* by the id of a sample's stack */
 };
 
 static struct part *part_of(struct map *parts, uint32_t series, void *subject, uint32_t id)
@@ -91,6 +93,15 @@ static void end_interval(struct summer *summer)
     }
 }
 
+static struct stack *functions_of(struct summer *summer, struct stack *stack)
+{
+    struct stack *functions = map_get(&summer->functions, stack->id);
+    if (!functions)
+        map_set(&summer->functions, stack->id,
+                functions = functions_or_spinning(summer->summing->symbols, stack));
+    return functions;
+}
+
 static void add_sample(void *context, const struct sample *sample)
 {
     struct summer *summer = context;
@@ -105,7 +116,7 @@ static void add_sample(void *context, const struct sample *sample)
     struct sample_series key = {sample->process, sample->event, sample->tid};
     uint32_t series = (uint32_t)dictionary_index(&summer->series, KEY_OF(key));
     struct stack *stack = stack_of_sample(summing->symbols, sample->frame);
-    struct stack *functions = stack_of_functions(summing->symbols, stack);
+    struct stack *functions = functions_of(summer, stack);
     part_of(&summer->parts[BY_STACK], series, functions, functions->id)->self++;
     part_of(&summer->parts[BY_FRAME], series, stack->frame, stack->frame->id)->self++;
     if (!sample->file->by_default || frame_is_in_users_binary(stack->frame))
@@ -119,5 +130,6 @@ size_t samples_sum(const struct run *run, const struct selection *selection,
     size_t unreadable = samples_visit(run, selection, add_sample, &summer);
     end_interval(&summer);
     dictionary_clear(&summer.series, NULL);
+    map_clear(&summer.functions, NULL);
     return unreadable;
 }

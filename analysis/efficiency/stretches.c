@@ -3,7 +3,6 @@
 #include "analysis/mpi/facts.h"
 #include "formats/trace/wait_facts.h"
 
-#define AROUND_A_NAP_NS 50000
 #define LOCK_WAIT_NS 1000 /* a call that took longer is taken to have waited */
 #define SLICE_NS 1000000
 #define MAX_SLICES 10000
@@ -18,11 +17,11 @@ struct stretch_role {
 
 static struct stretch_role role_of_mpi(const struct function *function, bool follows_pauses)
 {
-    if (function->fact)
-        return (struct stretch_role){STRETCH_MPI_FACT, .fact = mpi_layout_of(function).kind};
-    if (follows_pauses && strcmp(function->name, "MPI_Pcontrol") == 0)
+    if (function->fact && follows_pauses && strcmp(function->name, "controlled") == 0)
         return (struct stretch_role){STRETCH_PAUSE,
                                      .parameter = function_parameter(function, "level")};
+    if (function->fact)
+        return (struct stretch_role){STRETCH_MPI_FACT, .fact = mpi_layout_of(function).kind};
     return (struct stretch_role){STRETCH_MPI, .parameter = function_parameter(function, "source"),
                                  .polls = mpi_function_polls(function)};
 }
@@ -81,7 +80,8 @@ static void note_fact(struct stretch_reader *reader, enum mpi_fact_kind fact)
 /* Since the held poll, and any naps after it. */
 static int64_t time_since_polling(const struct stretch_reader *reader, const struct event *event)
 {
-    return event->start_ns - (reader->napped_until_ns ? reader->napped_until_ns : reader->held.end_ns);
+    return event->start_ns -
+           (reader->napped_until_ns ? reader->napped_until_ns : reader->held.end_ns);
 }
 
 static int64_t time_in_polls(const struct event *event)
@@ -144,14 +144,15 @@ static void hold(struct stretch_reader *reader, const struct event *event)
 {
     const struct stretch_role *role = &reader->roles->by_site[event->site_id];
     const bool is_mpi = role->kind == STRETCH_MPI, works = is_mpi && polls_have_work_between(event);
-    reader->held = (struct stretch){role->kind,
-                                    role->openmp,
-                                    has_start(role),
-                                    event->site,
-                                    {event->values[0], event->values[1], event->values[2]},
-                                    event->start_ns,
-                                    event->start_ns + event->duration_ns,
-                                    is_mpi && !works ? event->duration_ns - time_in_polls(event) : 0};
+    reader->held =
+        (struct stretch){role->kind,
+                         role->openmp,
+                         has_start(role),
+                         event->site,
+                         {event->values[0], event->values[1], event->values[2]},
+                         event->start_ns,
+                         event->start_ns + event->duration_ns,
+                         is_mpi && !works ? event->duration_ns - time_in_polls(event) : 0};
     if (role->kind == STRETCH_PAUSE)
         reader->held.values[0] =
             role->parameter >= 0 ? (uint32_t)event->values[role->parameter] : role->resumes;
@@ -171,9 +172,10 @@ static void hold_pending(struct stretch_reader *reader, const struct thread_curs
     EACH (call, process->pending)
         if (!reader->has_ended && call->thread == cursor->thread &&
             reader->roles->by_site[call->site - process->sites.items].kind == STRETCH_MPI)
-            reader->held = (struct stretch){STRETCH_MPI, .has_start = true,
-                                            .start_ns = timebase_ns(&process->timebase, call->start),
-                                            .end_ns = process->last_known_ns};
+            reader->held =
+                (struct stretch){STRETCH_MPI, .has_start = true,
+                                 .start_ns = timebase_ns(&process->timebase, call->start),
+                                 .end_ns = process->last_known_ns};
     reader->has_ended = true;
 }
 

@@ -26,6 +26,7 @@ struct sweep {
     VECTOR(struct swept_thread *) threads;
     int64_t in_mpi[MPI_CALLERS];
     bool main_is_in_mpi, is_paused;
+    double between_polls;         /* the share of the main thread's current stretch */
     VECTOR(const char *) regions; /* that the main thread is in, by depth; some may be NULL */
 
     int64_t now_ns, interval, interval_end_ns;
@@ -48,6 +49,7 @@ static void add_times(struct sweep *sweep, const char *region)
     sum->wall_ns += part->wall_ns;
     sum->mpi_ns += part->mpi_ns;
     sum->main_mpi_ns += part->main_mpi_ns;
+    sum->between_polls_ns += part->between_polls_ns;
     add_threads(&sum->useful_ns, 1, part->useful_ns);
     add_threads(&sum->imbalance_ns, 1, part->imbalance_ns);
     add_threads(&sum->overhead_ns, 1, part->overhead_ns);
@@ -73,12 +75,13 @@ static void spend(struct sweep *sweep, int64_t time_ns)
 {
     const struct teams *teams = &sweep->usage->teams;
     const int64_t *in_mpi = sweep->in_mpi, *members = teams->members;
-    const int64_t working = teams->open ? members[WORKING] - teams->nested - in_mpi[TEAM_MEMBER] -
-                                              in_mpi[PARKED_MEMBER]
-                                        : !in_mpi[MAIN_THREAD];
+    const int64_t working =
+        teams->open ? members[WORKING] - teams->nested - in_mpi[TEAM_MEMBER] - in_mpi[PARKED_MEMBER]
+                    : !in_mpi[MAIN_THREAD];
     struct usage_times *times = &sweep->times;
     times->wall_ns += time_ns;
     times->main_mpi_ns += sweep->main_is_in_mpi ? time_ns : 0;
+    times->between_polls_ns += (int64_t)(sweep->between_polls * (double)time_ns);
     if (working <= 0 && in_mpi[MAIN_THREAD] + in_mpi[TEAM_MEMBER] > 0) {
         times->mpi_ns += time_ns;
         return;
@@ -127,10 +130,11 @@ static void take_mpi(struct sweep *sweep, struct swept_thread *thread)
                          : thread->is_main ? MAIN_THREAD
                                            : CALLS_NOTHING;
     sweep->in_mpi[thread->caller] += thread->is_at_start ? 1 : -1;
-    if (thread->is_main && thread->is_at_start && stretch->between_ns > 0)
-        sweep->usage->between_polls_ns += (int64_t)(
-            (double)stretch->between_ns / (double)(stretch->end_ns - stretch->start_ns) *
-            (double)window_overlap(sweep->usage->window, stretch->start_ns, stretch->end_ns));
+    if (thread->is_main)
+        sweep->between_polls =
+            thread->is_at_start && stretch->between_ns > 0
+                ? (double)stretch->between_ns / (double)(stretch->end_ns - stretch->start_ns)
+                : 0;
 }
 
 static void take_openmp(struct sweep *sweep, struct swept_thread *thread)

@@ -10,7 +10,7 @@
 
 struct usage_times {
     int64_t wall_ns, mpi_ns;
-    int64_t main_mpi_ns; /* of the main thread alone */
+    int64_t main_mpi_ns, between_polls_ns; /* of the main thread alone; the second is a part */
     /* These are summed over the threads, outside MPI. What is left was idle between regions. */
     int64_t useful_ns, imbalance_ns, overhead_ns;
 };
@@ -36,7 +36,6 @@ struct usage {
     struct teams teams;
     int64_t threads;                    /* the most that were in regions at once, or 1 */
     cpu_set_t cpus;                     /* that those could last run on; empty where unknown */
-    int64_t between_polls_ns;           /* of the main thread's time in MPI, outside the calls */
     int64_t sends, receives, wildcards; /* as in a stretch_reader */
     bool has_pauses;
 };

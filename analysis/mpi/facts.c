@@ -3,6 +3,7 @@
 #include "analysis/mpi/traffic.h"
 #include "analysis/records/values.h"
 #include "analysis/records/walk.h"
+#include "formats/trace/wait_facts.h"
 
 #define FIELDS \
     { \
@@ -13,17 +14,21 @@
 #define KIND(kind, name, ...) [FACT_##kind] = {"mpi", #name, FIELDS},
 static const struct fact_kind kinds[MPI_FACT_KINDS + 1] = {MPI_FACTS(KIND)};
 
+#define BLOCKED_KIND 1 /* the field of a `blocked` fact */
+
 #define POLL_SITE UINT8_MAX
+#define BLOCKED_SITE (POLL_SITE - 1)
 
 struct mpi_thread {
     struct mpi_polls polls;
+    int64_t polled_ns; /* the end of the latest poll, or 0 */
     struct mpi_fact fact;
 };
 
 struct mpi_source {
     const struct process *process;
     VECTOR(struct fact_layout) layouts;
-    uint8_t *layout_of_site; /* its index among those, plus 1; or POLL_SITE */
+    uint8_t *layout_of_site; /* its index among those, plus 1; or one of the two above */
     struct walk walk;
 };
 
@@ -43,11 +48,14 @@ static void find_layouts(struct mpi_source *source)
     struct map indexes = {0};
     EACH (function, process->functions) {
         struct fact_layout layout = *function ? mpi_layout_of(*function) : (struct fact_layout){0};
-        if (layout.kind && source->layouts.count + 1 < POLL_SITE) {
+        if (layout.kind && source->layouts.count + 1 < BLOCKED_SITE) {
             *PUSH(source->layouts) = layout;
             map_set(&indexes, (uintptr_t)*function, (void *)source->layouts.count);
         } else if (*function && mpi_function_polls(*function)) {
             map_set(&indexes, (uintptr_t)*function, (void *)POLL_SITE);
+        } else if (*function && strcmp((*function)->api, WAIT_API) == 0 &&
+                   function_parameter(*function, "kind") == BLOCKED_KIND) {
+            map_set(&indexes, (uintptr_t)*function, (void *)BLOCKED_SITE);
         }
     }
     source->layout_of_site = allocate(process->sites.count + 1);
@@ -67,6 +75,23 @@ static void add_poll(struct mpi_polls *polls, const struct thread_cursor *cursor
     polls->end_ns = event->start_ns + event->duration_ns;
     polls->total_ns = sum_known(polls->total_ns,
                                 timebase_duration(&cursor->process->timebase, event->polls.total));
+}
+
+/* False for any other wait. A sleep after work of the program's own is no nap. */
+static bool add_sleep(struct mpi_thread *thread, const struct event *event)
+{
+    struct mpi_polls *polls = &thread->polls;
+    if (!thread->polled_ns || event->values[BLOCKED_KIND] != BLOCKED_SLEEPING)
+        return false;
+    if (event->start_ns - thread->polled_ns >= AROUND_A_NAP_NS)
+        return true;
+    if (polls->total_ns == 0)
+        polls->start_ns = polls->end_ns = event->start_ns;
+    const int64_t gap_ns = event->start_ns - polls->end_ns;
+    polls->total_ns =
+        sum_known(polls->total_ns, event->duration_ns + (gap_ns < AROUND_A_NAP_NS ? gap_ns : 0));
+    polls->end_ns = event->start_ns + event->duration_ns;
+    return true;
 }
 
 static void describe(struct mpi_thread *thread, const struct thread_cursor *cursor,
@@ -90,15 +115,20 @@ static bool step_to_fact(void *context, struct walk_thread *walked)
     /* All the facts of a call share the polls before it, and those of the next call do not. */
     for (bool after_fact = true; cursor_next(&walked->cursor, false); after_fact = false) {
         unsigned index = source->layout_of_site[walked->cursor.event.site_id];
-        if (index && index != POLL_SITE) {
+        if (index && index < BLOCKED_SITE) {
             describe(thread, &walked->cursor, &source->layouts.items[index - 1]);
             walked->time = thread->fact.call.end_ns;
             return true;
         }
-        if (after_fact || !index)
+        const struct event *event = &walked->cursor.event;
+        if (after_fact || !index || (index == BLOCKED_SITE && !add_sleep(thread, event))) {
             thread->polls = (struct mpi_polls){0};
-        if (index)
+            thread->polled_ns = 0;
+        }
+        if (index == POLL_SITE) {
             add_poll(&thread->polls, &walked->cursor);
+            thread->polled_ns = event->start_ns + event->duration_ns;
+        }
     }
     free(thread);
     return false;

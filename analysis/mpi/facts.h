@@ -27,7 +27,7 @@ enum mpi_field {
     MPI_CPUS,
 };
 
-/* Fruitless polls in a row. */
+/* Fruitless polls in a row. Their time includes the naps between them. */
 struct mpi_polls {
     int64_t start_ns, end_ns, total_ns;
 };
@@ -58,6 +58,9 @@ bool mpi_function_polls(const struct function *function);
 
 /* With this much between polls, a thread works and only looks in. */
 #define WORK_BETWEEN_POLLS_NS 3000
+
+/* A sleep that begins within this time of a fruitless poll is a nap before the next. */
+#define AROUND_A_NAP_NS 50000
 
 static inline bool polls_have_work_between(const struct event *event)
 {

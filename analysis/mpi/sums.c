@@ -59,6 +59,12 @@ static bool wants(void *context, const struct process *process)
     return selection_has_process(((struct summing *)context)->selection, process);
 }
 
+static int64_t size_class_of(int64_t bytes)
+{
+    return bytes <= 1 || bytes > INT64_MAX / 2 ? bytes
+                                               : 2LL << (63 - __builtin_clzll((uint64_t)bytes - 1));
+}
+
 static void add_message(void *context, const struct mpi_message *message)
 {
     struct summing *summing = context;
@@ -71,6 +77,7 @@ static void add_message(void *context, const struct mpi_message *message)
     sum.key.communicator = message->communicator;
     sum.key.peer = sent ? message->receiver : message->sender;
     sum.key.tag = (int32_t)message->tag;
+    sum.key.size_class = size_class_of(message->bytes);
     sum.bytes_sent = message->bytes;
     sum.unmatched = message->unmatched;
     add(summing, &sum);

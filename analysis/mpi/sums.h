@@ -22,7 +22,8 @@ struct traffic_key {
     const char *function, *path;
     const struct process *process, *cause; /* the second is the rank that was late, or NULL */
     int64_t interval, communicator, peer;
-    int64_t kind; /* an enum traffic_kind */
+    int64_t size_class; /* of messages: the least power of two that holds one, or 0 or UNKNOWN */
+    int64_t kind;       /* an enum traffic_kind */
     int32_t tag;
     uint32_t thread, site, cause_site;
 };

@@ -5,7 +5,7 @@
 /* How many values the reader uses. */
 static unsigned values_needed(enum openmp_record kind)
 {
-    return kind == OPENMP_FORK || kind == OPENMP_IDLE || kind == OPENMP_LOOP ? 3
+    return kind == OPENMP_FORK || kind == OPENMP_IDLE || kind == OPENMP_LOOP         ? 3
            : kind <= OPENMP_PARALLEL || kind == OPENMP_TASK || kind == OPENMP_PLACED ? 1
                                                                                      : 0;
 }

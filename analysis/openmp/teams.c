@@ -118,8 +118,9 @@ static void leave_teams(struct teams *teams, struct team_thread *thread, uint64_
 /* NULL outside all regions. */
 static const struct membership *innermost(const struct team_thread *thread)
 {
-    const struct membership *last =
-        thread->memberships.count ? &thread->memberships.items[thread->memberships.count - 1] : NULL;
+    const struct membership *last = thread->memberships.count
+                                        ? &thread->memberships.items[thread->memberships.count - 1]
+                                        : NULL;
     return last && last->team->is_open ? last : NULL;
 }
 

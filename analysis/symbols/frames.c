@@ -165,10 +165,14 @@ struct frame *frame_of_sample(struct symbols *symbols, const struct sampled_fram
                                 : sampled->address + module->binary_shift);
 }
 
+struct frame *named_frame(struct symbols *symbols, const char *name)
+{
+    return function_frame(symbols, function_named(symbols, span_of(name), NULL));
+}
+
 struct frame *marker_frame(struct symbols *symbols, bool truncated)
 {
-    const char *name = truncated ? TRUNCATED_FUNCTION : UNKNOWN_FUNCTION;
-    return function_frame(symbols, function_named(symbols, span_of(name), NULL));
+    return named_frame(symbols, truncated ? TRUNCATED_FUNCTION : UNKNOWN_FUNCTION);
 }
 
 struct frame *frame_beside(const struct frame *frame, uint64_t address)

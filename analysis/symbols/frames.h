@@ -68,6 +68,9 @@ struct frame *function_frame(struct symbols *symbols, struct code_function *func
 /* The function_frame for what is missing: the rest of a stack, or else code in no known module. */
 struct frame *marker_frame(struct symbols *symbols, bool truncated);
 
+/* A function_frame that stands for something which is in no module. */
+struct frame *named_frame(struct symbols *symbols, const char *name);
+
 /* Fills `file` and `line`, with those of the innermost location. */
 void frame_find_line(struct frame *frame);
 

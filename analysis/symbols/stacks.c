@@ -22,6 +22,11 @@ static struct stack *push(struct symbols *symbols, struct stack *caller, struct 
     return stack;
 }
 
+struct stack *stack_with(struct symbols *symbols, struct stack *caller, struct frame *frame)
+{
+    return push(symbols, caller, frame);
+}
+
 struct stack *stack_of_site(struct symbols *symbols, const struct site *site)
 {
     const struct call_stack *recorded = site->stack;

@@ -24,6 +24,9 @@ struct stack *stack_of_sample(struct symbols *symbols, struct sampled_frame *sam
  */
 struct stack *stack_of_functions(struct symbols *symbols, struct stack *stack);
 
+/* `caller`, which may be NULL, with one more frame. */
+struct stack *stack_with(struct symbols *symbols, struct stack *caller, struct frame *frame);
+
 /* Adds the frames' labels, outermost first, joined by `;`. A `;` in a label becomes `:`. */
 void text_add_stack(struct text *text, const struct stack *stack);
 

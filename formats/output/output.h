@@ -18,7 +18,9 @@ struct csv_style {
 /* None of these closes `fd`. */
 struct sink *csv_sink(int fd, const struct csv_style *style);
 struct sink *json_sink(int fd);
-struct sink *text_sink(int fd);
+
+/* With `in_units`, a column whose name ends in `_ns` reads "2.8 ms". */
+struct sink *text_sink(int fd, bool in_units);
 
 /* A sheet for each table. Nothing is written until the sink is finished. NULL after a message. */
 struct sink *xlsx_sink(int fd);

@@ -22,6 +22,9 @@
     FACT(BEGAN, began, size cpu_ns, out size preempted_ns, text cpus) \
     FACT(FINISHED, finished, size cpu_ns, out size preempted_ns)
 
+/* With --mpi-pcontrol: a rank has resumed its recording, or with 0 is about to pause it. */
+#define CONTROLLED_PROTOTYPE "void controlled(uint level)"
+
 enum mpi_fact_kind {
     FACT_NONE,
 #define KIND(kind, ...) FACT_##kind,

@@ -46,6 +46,9 @@ enum openmp_schedule {
     SCHEDULE_AT_RUNTIME = 8, /* beside one of those, for schedule(runtime) */
 };
 
-#define OPENMP_SCHEDULE_NAMES {"", "static", "dynamic", "guided", "auto", "sections"}
+#define OPENMP_SCHEDULE_NAMES \
+    { \
+        "", "static", "dynamic", "guided", "auto", "sections" \
+    }
 
 #endif

@@ -7,6 +7,7 @@
     COMMAND(translate) \
     COMMAND(report) \
     COMMAND(predict) \
+    COMMAND(scaling) \
     COMMAND(view) \
     COMMAND(export) \
     COMMAND(codexl) \

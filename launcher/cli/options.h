@@ -33,7 +33,8 @@ enum option_group {
     FETCH_OPTIONS = 1 << 18,
     REMOTE_OPTIONS = 1 << 19,
     PREDICT_OPTIONS = 1 << 20,
-    ANY_COMMAND = (1 << 21) - 1,
+    SCALING_OPTIONS = 1 << 21,
+    ANY_COMMAND = (1 << 22) - 1,
     READ_OPTIONS = RUN_OPTIONS | SELECTION_OPTIONS | DATABASE_OPTIONS,
 };
 

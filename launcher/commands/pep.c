@@ -48,7 +48,7 @@ static bool write_section(struct report *report, const struct section *section,
     output_flush(output);
     if (!query.table)
         return true;
-    struct sink *sink = text_sink(output->fd);
+    struct sink *sink = text_sink(output->fd, false);
     enum query_result result = query_pour(&query, report, 1, sink);
     int error = sink->finish(sink);
     output->error = output->error ? output->error : error;

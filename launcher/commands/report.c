@@ -158,7 +158,7 @@ static struct sink *open_sink(const struct request *request)
     case AS_XLSX:
         return xlsx_sink(request->output.fd);
     default:
-        return text_sink(request->output.fd);
+        return text_sink(request->output.fd, true);
     }
 }
 

@@ -1,5 +1,6 @@
 /* The summary's and the page's parts on samples and on counters over time. */
 #include "report/summary/summary.h"
+#include "analysis/symbols/spinning.h"
 #include "report/cpu/cpu.h"
 
 #define EXTRA_ROWS 2 /* samples are shown only when they were asked for */
@@ -15,9 +16,9 @@ static void add_hottest(struct summary *summary, const char *event, int64_t samp
     summary_add(summary, " %10s%s\n", "self", has_totals ? "  with callees" : "");
     EACH_ROW (row, summary->database,
               "SELECT function, module, sum(self_samples), sum(total_samples) FROM functions"
-              " WHERE event = %Q GROUP BY 1, 2 HAVING sum(self_samples) * 100 >= %lld"
-              " ORDER BY 3 DESC, 1 LIMIT %d",
-              event, (long long)samples, limit) {
+              " WHERE event = %Q AND function != %Q GROUP BY 1, 2"
+              " HAVING sum(self_samples) * 100 >= %lld ORDER BY 3 DESC, 1 LIMIT %d",
+              event, SPINNING_FUNCTION, (long long)samples, limit) {
         summary_add(summary, "  ");
         summary_field(summary, row_text(row, 0), 42, true);
         summary_add(summary, "  ");
@@ -31,6 +32,13 @@ static void add_hottest(struct summary *summary, const char *event, int64_t samp
     }
     if (shown == 0)
         summary_add(summary, "  no function has 1%% of them\n");
+    const int64_t spinning = database_integer(
+        summary->database,
+        "SELECT sum(self_samples) FROM functions WHERE event = %Q AND function = %Q", event,
+        SPINNING_FUNCTION);
+    if (spinning > 0 && spinning * 100 >= samples)
+        summary_add(summary, "  In %.0f%% of the samples, an OpenMP thread was waiting.\n",
+                    percent((double)spinning, (double)samples));
 }
 
 static void add_over_time(struct summary *summary)

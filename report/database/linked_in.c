@@ -16,7 +16,11 @@ static const struct library {
      "its OpenCL calls may be unseen: the loader is linked statically (link libOpenCL.so)",
      CATEGORY_GPU_TRACE},
     {{"gomp_team_start", "__kmp_fork_call"},
-     "its OpenMP locks and barriers are unseen: the runtime is linked statically",
+     "its OpenMP regions and locks are unseen: the runtime is linked statically",
+     CATEGORY_THREADS},
+    {{"ompt_start_tool", "ompt_start_tool"},
+     "its OpenMP regions are unseen: it has an OMPT tool of its own (load that through "
+     "OMP_TOOL_LIBRARIES)",
      CATEGORY_THREADS},
 };
 

@@ -164,7 +164,9 @@ char *table_grouping(const struct table *table, struct database *database, const
         if (is_key && ranked && column->role == PROCESS_KEY)
             text_printf(&order, "%s, ", column->name);
     }
-    const char *source = split ? split : !group_by && table->summed_source ? table->summed_source : table->source;
+    const char *source = split                               ? split
+                         : !group_by && table->summed_source ? table->summed_source
+                                                             : table->source;
     if (split && table->split_order)
         text_printf(&order, "%s, ", table->split_order);
     text_printf(&sql, "SELECT %s%s FROM (%s)", text_string(&select),

@@ -49,7 +49,7 @@ const struct metric *metric_named(const char *name)
 #define SUMS(interval, region, ranks, ideal) \
     "WITH members AS (SELECT process, job, iif(job IS NULL, process, NULL) AS alone, threads," \
     "  is_whole, is_replayed FROM time_processes JOIN processes USING (process)" \
-    "  WHERE NOT hands_out_work AND (job NOT NULL OR threads > 1))," \
+    "  WHERE NOT hands_out_work)," \
     " sized AS (SELECT *, count(*) OVER whole AS size, min(is_whole) OVER whole AS is_known" \
     "  FROM members WINDOW whole AS (PARTITION BY job, alone))," \
     " parts AS (SELECT job, alone, size, threads, is_replayed, " interval " AS interval, region," \
@@ -60,16 +60,17 @@ const struct metric *metric_named(const char *name)
     " sums AS (SELECT job, alone AS process, interval, region, count(*) AS ranks, sum(threads) AS" \
     "  threads, max(wall_ns) AS wall_ns, total(outside_ns) / " ranks " AS mean_ns," \
     "  max(outside_ns) AS most_ns, total(outside_ns * threads) AS offered_ns, total(useful_ns) AS" \
-    "  useful_ns, total(imbalance_ns) AS imbalance_ns, total(overhead_ns) AS overhead_ns," \
+    "  useful_ns, max(useful_ns) AS most_useful_ns," \
+    "  total(imbalance_ns) AS imbalance_ns, total(overhead_ns) AS overhead_ns," \
     "  iif(min(is_replayed), min(max(" ideal ", max(outside_ns)), max(wall_ns)), NULL) AS" \
     "  ideal_ns FROM parts GROUP BY 1, 2, 3, 4)"
 
 #define IDEAL_OF_WHOLE "max(wall_ns - ahead_ns)"
 
-const char largest_job[] =
-    SUMS("NULL", "IS NULL", "max(size)", IDEAL_OF_WHOLE) " SELECT job, process, ranks, threads,"
-                                                         " wall_ns, useful_ns FROM sums"
-                                                         " ORDER BY wall_ns * threads DESC LIMIT 1";
+const char largest_job[] = SUMS("NULL", "IS NULL", "max(size)",
+                                IDEAL_OF_WHOLE) " SELECT job, process, ranks, threads,"
+                                                " wall_ns, useful_ns, most_useful_ns FROM sums"
+                                                " ORDER BY wall_ns * threads DESC LIMIT 1";
 
 char *efficiency_query(const char *group_by)
 {
@@ -83,7 +84,8 @@ char *efficiency_query(const char *group_by)
     for (const struct metric *metric = metrics; metric->name; metric++)
         text_printf(&sql,
                     "%sSELECT job, process, interval, region, %d AS position, '%s' AS metric,"
-                    " round(100 * min(%s, 1), 1) AS percent, nullif('%s', '') AS parent FROM sums",
+                    " round(100 * min(%s, 1), 1) AS percent, nullif('%s', '') AS parent FROM sums"
+                    " WHERE job NOT NULL OR threads > 1",
                     metric == metrics ? "" : " UNION ALL ", (int)(metric - metrics), metric->name,
                     metric->ratio, metric->parent ? metric->parent : "");
     text_add(&sql, ") WHERE percent NOT NULL");

@@ -32,7 +32,7 @@ typedef VECTOR(struct usage) usage_list;
 static bool has_every_record(const struct report *report, const struct process *process)
 {
     const struct selection *selection = &report->translation.selection;
-    const uint32_t needed = process->rank == UNKNOWN      ? CATEGORY_THREADS
+    const uint32_t needed = process->rank == UNKNOWN       ? CATEGORY_THREADS
                             : process_has_regions(process) ? CATEGORY_THREADS | CATEGORY_MPI
                                                            : CATEGORY_MPI;
     return (selection->categories & needed) == needed && process_saw_every_call(process, needed) &&
@@ -76,11 +76,12 @@ static void analyse(void *usages, size_t worker, size_t index)
     usage_analyse(&((usage_list *)usages)->items[index]);
 }
 
-/* `ranks` has the time inside the calls. The time between polls, and pauses, are known only here. */
+/* `ranks` has the time inside the calls. The time between polls, and pauses, are known only here.
+ */
 static void correct_rank(struct report *report, const struct usage *usage,
                          const struct usage_times *all)
 {
-    const long long between_ns = usage->between_polls_ns;
+    const long long between_ns = all->between_polls_ns;
     if (usage->has_pauses)
         database_run(&report->database,
                      "UPDATE ranks SET (wall_ns, mpi_ns, compute_ns, wait_ns) = (SELECT wall, mpi,"
@@ -89,9 +90,9 @@ static void correct_rank(struct report *report, const struct usage *usage,
                      (long long)all->wall_ns, (long long)all->main_mpi_ns, usage->process->number);
     else if (between_ns > 0)
         database_run(&report->database,
-                     "UPDATE ranks SET (mpi_ns, compute_ns, wait_ns) = (SELECT mpi_ns + more,"
-                     " compute_ns - more, wait_ns + more FROM (SELECT min(%lld, wall_ns - mpi_ns)"
-                     " AS more)) WHERE process = %u",
+                     "UPDATE ranks SET (mpi_ns, compute_ns, wait_ns) = (SELECT mpi, wall_ns - mpi,"
+                     " min(mpi, (SELECT all_wait_ns FROM rank_spans WHERE process = ranks.process))"
+                     " FROM (SELECT min(mpi_ns + %lld, wall_ns) AS mpi)) WHERE process = %u",
                      between_ns, usage->process->number);
 }
 
@@ -109,6 +110,7 @@ static void add_rows(struct report *report, const struct usage *usage)
         memcpy(&key, entry->key.data, sizeof key);
         all.wall_ns += key.region ? 0 : times->wall_ns;
         all.main_mpi_ns += key.region ? 0 : times->main_mpi_ns;
+        all.between_polls_ns += key.region ? 0 : times->between_polls_ns;
         INSERT(database, parts, integer_cell(process->number), integer_cell(key.interval),
                text_cell(key.region), integer_cell(times->wall_ns), integer_cell(times->mpi_ns),
                integer_cell(times->main_mpi_ns), integer_cell(times->useful_ns),

@@ -4,11 +4,6 @@
 
 #define LOSES_NOTHING 95 /* percent */
 
-#define OF_JOB "job IS nullif(%lld, %lld) AND process IS nullif(%lld, %lld)"
-#define KEY_OF_JOB(row) \
-    (long long)row_integer(row, 0), (long long)UNKNOWN, (long long)row_integer(row, 1), \
-        (long long)UNKNOWN
-
 /* Adds a line with the factors of `parent`, and returns the lowest. NULL if it has none. */
 static const struct metric *add_factors(struct summary *summary, sqlite3_stmt *job,
                                         const struct metric *parent)
@@ -32,10 +27,23 @@ static const struct metric *add_factors(struct summary *summary, sqlite3_stmt *j
     }
     if (count > 1)
         summary_add(summary, "  %s%s%s\n", parent->parent ? parent->label : "",
- parent->parent ? " = " : "",
-                    text_string(&line));
+                    parent->parent ? " = " : "", text_string(&line));
     text_free(&line);
     return lowest;
+}
+
+/* To MPI, a rank whose threads share their work badly looks like one that has more. */
+static const char *meaning_of(struct summary *summary, sqlite3_stmt *job, const struct metric *leaf)
+{
+    const double of_work = percent(sqlite3_column_double(job, 5) / sqlite3_column_double(job, 2),
+                                   sqlite3_column_double(job, 6));
+    const int64_t of_time = database_integer(
+        summary->database, "SELECT percent FROM efficiency WHERE metric = %Q AND " OF_JOB,
+        leaf->name, KEY_OF_JOB(job));
+    return leaf == metric_named("load_balance") && row_integer(job, 3) > row_integer(job, 2) &&
+                   2 * (100 - of_work) < 100 - (double)of_time
+               ? "the ranks have equal work, but some share it worse among their threads"
+               : leaf->meaning;
 }
 
 static void add_efficiency(struct summary *summary)
@@ -65,8 +73,8 @@ static void add_efficiency(struct summary *summary)
         const struct metric *leaf = metrics;
         for (const struct metric *next; (next = add_factors(summary, job, leaf));)
             leaf = next;
-        if (leaf->meaning)
-            summary_add(summary, "  Most is lost as %s.\n", leaf->meaning);
+        if (meaning_of(summary, job, leaf))
+            summary_add(summary, "  The largest loss: %s.\n", meaning_of(summary, job, leaf));
         summary_suggest(summary, "efficiency");
     }
 }

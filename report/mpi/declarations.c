@@ -17,11 +17,25 @@ static const struct column ranks[] = {
     {0},
 };
 
+static const struct column rank_functions[] = {
+    INTEGER("job", KEY, "As in `processes`"),
+    TEXT("function", KEY, "As in `functions`"),
+    TEXT("module", KEY, "Likewise"),
+    MERGED("ranks", "max(ranks)", "Those in which it was sampled"),
+    MERGED("min_ns", "min(min_ns)", "The least CPU time that a sampled rank spent in its own code"),
+    INTEGER("mean_ns", MEASURE, "The mean, with the ranks that had none"),
+    MERGED("max_ns", "max(max_ns)", "The most"),
+    INTEGER("min_rank", DETAIL, "A rank that had the least"),
+    INTEGER("max_rank", DETAIL, "The one that had the most"),
+    {0},
+};
+
 static const struct column messages[] = {
     INTEGER("job", KEY, "As in `processes`"),
     INTEGER("sender", PROCESS_KEY, "Its rank in `MPI_COMM_WORLD`"),
     INTEGER("receiver", PROCESS_KEY, "Likewise; empty for a process of another job"),
     INTEGER("tag", OPTIONAL_KEY, "The messages' tag"),
+    INTEGER("size_class", OPTIONAL_KEY, "Their bytes, rounded up to a power of two"),
     TEXT("communicator", OPTIONAL_KEY, "As in `collectives`"),
     TEXT("function", OPTIONAL_KEY, "What sent them"),
     OF_CALL,
@@ -99,7 +113,8 @@ static const struct column mpi_io[] = {
 
 static const struct table tables[] = {
     {"ranks", "rank, between `MPI_Init` and `MPI_Finalize`", ranks, .gaps = GAP_CALLS | GAP_FACTS,
- .split_source = ranks_by_interval, .split_order = "interval"},
+     .split_source = ranks_by_interval, .split_order = "interval"},
+    {"rank_functions", "job and sampled function", rank_functions, .gaps = GAP_SAMPLES},
     {"messages", "job, sender and receiver", messages,
      SOURCE("rank AS sender, peer AS receiver, bytes_sent AS bytes, " COMMUNICATOR,
             "kind = 'message'"),
@@ -136,6 +151,7 @@ static void finish(void *state)
         note_add(report, "note", 0,
                  "some waits may have the wrong cause, since a wildcard receive or a collective "
                  "stayed open for too many others");
+    rank_functions_fill(report);
     mpi_findings_add(report);
 }
 

@@ -8,7 +8,8 @@ static const char schema[] =
     "CREATE TABLE traffic_parts (process INTEGER, kind TEXT, tid INTEGER, site_id INTEGER,"
     " interval INTEGER, name TEXT, communicator_number INTEGER, peer INTEGER, tag INTEGER,"
     " cause INTEGER, cause_site_id INTEGER, path TEXT, count INTEGER, bytes_sent INTEGER,"
-    " bytes_received INTEGER, total_ns INTEGER, wait_ns INTEGER, unmatched INTEGER);"
+    " bytes_received INTEGER, total_ns INTEGER, wait_ns INTEGER, unmatched INTEGER,"
+    " size_class INTEGER);"
     "CREATE TABLE rank_parts (process INTEGER, finished INTEGER, time_ns INTEGER, cpu_ns INTEGER,"
     " preempted_ns INTEGER, cpus TEXT)";
 
@@ -42,7 +43,7 @@ static void add_sum(void *context, const struct traffic_sum *sum)
            integer_cell(key->cause ? key->cause->number : UNKNOWN), integer_cell(key->cause_site),
            text_cell(key->path), integer_cell(sum->count), integer_cell(sum->bytes_sent),
            integer_cell(sum->bytes_received), integer_cell(sum->total_ns),
-           integer_cell(sum->wait_ns), integer_cell(sum->unmatched));
+           integer_cell(sum->wait_ns), integer_cell(sum->unmatched), integer_cell(key->size_class));
 }
 
 static void add_rank(void *context, const struct rank_reading *reading)

@@ -11,7 +11,8 @@ void mpi_parts_fill(struct report *report);
 
 /* ---- ranks.c ---- */
 
-/* Also makes parked_threads, and the temporary table rank_spans: process, from_ns, until_ns, main_tid. */
+/* Also makes parked_threads, and the temporary table rank_spans: process, from_ns, until_ns,
+ * main_tid, and all_wait_ns, which may be more than the time inside the calls. */
 void ranks_fill(struct report *report);
 char *ranks_by_interval(const char *group_by);
 void ranks_note_missing(struct report *report);
@@ -31,6 +32,10 @@ void rank_list_add(struct rank_list *list, int64_t first, int64_t last);
 /* Such as "ranks 0, 2-9 and 11", cut after `most` runs. It empties the list. The caller frees it.
  */
 char *rank_list_take(struct rank_list *list, size_t most);
+
+/* ---- functions.c ---- */
+
+void rank_functions_fill(struct report *report);
 
 /* ---- findings.c ---- */
 

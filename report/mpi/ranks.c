@@ -45,7 +45,8 @@ char *ranks_by_interval(const char *group_by)
 {
     (void)group_by;
     return format(
-        "SELECT process, host, pid, rank, job, interval, cpus, role, t.wall_ns, main_mpi_ns AS mpi_ns,"
+        "SELECT process, host, pid, rank, job, interval, cpus, role, t.wall_ns, main_mpi_ns AS "
+        "mpi_ns,"
         " iif(compute_ns IS NULL, NULL, t.wall_ns - main_mpi_ns) AS compute_ns,"
         " min(coalesce(w.wait_ns, 0), main_mpi_ns) AS wait_ns, NULL AS cpu_ns, NULL AS preempted_ns"
         " FROM (SELECT process, interval, sum(wall_ns) AS wall_ns, sum(main_mpi_ns) AS main_mpi_ns"
@@ -83,11 +84,12 @@ static void add_rank(struct report *report, sqlite3_stmt *ranks, sqlite3_stmt *r
            integer_cell(mpi_ns), integer_cell(at_most(row_integer(row, 4), mpi_ns)),
            integer_cell(all_time ? row_integer(row, 5) : UNKNOWN), text_cell(row_text(row, 7)),
            integer_cell(all_time ? row_integer(row, 6) : UNKNOWN), integer_cell(UNKNOWN));
-    database_run(&report->database, "INSERT OR IGNORE INTO rank_spans VALUES (%u, %lld, %lld, %lld)",
-                 process->number, (long long)row_integer(row, 1),
-                 (long long)(finished_ns == UNKNOWN ? INT64_MAX : finished_ns),
-                 (long long)(row_integer(row, 8) == UNKNOWN ? (int64_t)process->pid
-                                                            : row_integer(row, 8)));
+    database_run(
+        &report->database, "INSERT OR IGNORE INTO rank_spans VALUES (%u, %lld, %lld, %lld, %lld)",
+        process->number, (long long)row_integer(row, 1),
+        (long long)(finished_ns == UNKNOWN ? INT64_MAX : finished_ns),
+        (long long)(row_integer(row, 8) == UNKNOWN ? (int64_t)process->pid : row_integer(row, 8)),
+        (long long)row_integer(row, 4));
 }
 
 void ranks_fill(struct report *report)
@@ -96,7 +98,8 @@ void ranks_fill(struct report *report)
     database_run(database,
                  "CREATE TEMP TABLE unordered AS SELECT * FROM ranks;"
                  "CREATE TEMP TABLE rank_spans (process INTEGER PRIMARY KEY, from_ns, until_ns,"
-                 " main_tid); CREATE TEMP TABLE setup_time (process INTEGER PRIMARY KEY, time_ns);"
+                 " main_tid, all_wait_ns); CREATE TEMP TABLE setup_time (process INTEGER PRIMARY "
+                 "KEY, time_ns);"
                  "INSERT INTO setup_time SELECT process, total(time_ns) FROM thread_time"
                  " WHERE activity = 'mpi' AND matches_any(function, %Q) GROUP BY 1; %s",
                  api_named("mpi")->setup, parked_threads);
@@ -107,7 +110,7 @@ void ranks_fill(struct report *report)
     sqlite3_finalize(ranks);
     database_run(database, "INSERT INTO ranks SELECT * FROM unordered ORDER BY job, rank, process;"
                            "DROP TABLE unordered; DROP TABLE setup_time;"
-"CREATE INDEX ranks_by_process ON ranks (process)");
+                           "CREATE INDEX ranks_by_process ON ranks (process)");
 }
 
 void rank_list_add(struct rank_list *list, int64_t first, int64_t last)

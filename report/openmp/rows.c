@@ -73,7 +73,8 @@ static void add_stages(struct report *report, const struct process *process,
         char *schedule OWNED = name_schedule(key);
         char *barrier OWNED =
             key->barrier ? name_outlined(symbols_site(report->symbols, key->barrier)) : NULL;
-        char *loop OWNED = key->loop ? name_outlined(symbols_site(report->symbols, key->loop)) : NULL;
+        char *loop OWNED =
+            key->loop ? name_outlined(symbols_site(report->symbols, key->loop)) : NULL;
         INSERT(&report->database, stages, integer_cell(process->number),
                integer_cell(key->region - process->sites.items), text_cell(barrier),
                text_cell(loop), text_cell(schedule),

@@ -148,7 +148,7 @@ def test_as_process_one(work):
 
 def test_the_libraries_bring_nothing_else_into_a_process():
     allowed = re.compile(r"calltap_\w+|P?MPI_\w+|cl[A-Z]\w+|(pthread|sem|mtx|cnd|thrd)_\w+|"
-                         r"p?mpir?_\w+|(GOMP|omp|__kmpc)_\w+|"
+                         r"p?mpir?_\w+|(GOMP|omp|__kmpc)_\w+|ompt_start_tool|"
                          r"call_once|f?exec\w+|(posix|pidfd)_spawnp?|system|popen|wordexp|clone|"
                          r"syscall|wait\w*|_[eE]xit|quick_exit|dl(sym|m?open|close)|set\w*uid|"
                          r"chroot|mlockall|__asan_default_options|"

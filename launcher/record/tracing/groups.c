@@ -58,9 +58,9 @@ const struct subgroup *subgroup_of(const char *agent, const char *function)
 /* What is recorded, but wraps no symbol of that name. */
 static const struct {
     const char *agent, *name;
-} unexported[] = {{"user", "region"},    {"user", "mark"},     {"user", "value"},
-                  {"user", "pause"},     {"user", "resume"},   {"os", "stdio_read"},
-                  {"os", "stdio_write"}, {"os", "stdio_close"},
+} unexported[] = {{"user", "region"},         {"user", "mark"},      {"user", "value"},
+                  {"user", "pause"},          {"user", "resume"},    {"os", "stdio_read"},
+                  {"os", "stdio_write"},      {"os", "stdio_close"},
 #define OPENMP_CALL(kind, is_fact, name, ...) {is_fact ? "" : OPENMP_API, #name},
                   OPENMP_RECORDS(OPENMP_CALL)};
 
