@@ -4,9 +4,12 @@
 
 #define LOSES_NOTHING 95 /* percent */
 
-/* Adds a line with the factors of `parent`, and returns the lowest. NULL if it has none. */
+/*
+ * Adds the factors of `parent`, and returns the lowest; or NULL if it has none. The first that are
+ * several go on the heading's line.
+ */
 static const struct metric *add_factors(struct summary *summary, sqlite3_stmt *job,
-                                        const struct metric *parent)
+                                        const struct metric *parent, bool *is_heading)
 {
     const struct metric *lowest = NULL;
     double least = 0;
@@ -25,9 +28,11 @@ static const struct metric *add_factors(struct summary *summary, sqlite3_stmt *j
             least = value;
         }
     }
-    if (count > 1)
-        summary_add(summary, "  %s%s%s\n", parent->parent ? parent->label : "",
-                    parent->parent ? " = " : "", text_string(&line));
+    if (count > 1) {
+        summary_add(summary, *is_heading ? "%.0s = %s" : "\n  %s = %s", parent->label,
+                    text_string(&line));
+        *is_heading = false;
+    }
     text_free(&line);
     return lowest;
 }
@@ -46,6 +51,20 @@ static const char *meaning_of(struct summary *summary, sqlite3_stmt *job, const 
                : leaf->meaning;
 }
 
+static void add_heading(struct summary *summary, sqlite3_stmt *job, int64_t whole)
+{
+    const int64_t ranks = row_integer(job, 2), threads = row_integer(job, 3);
+    const bool has_ranks = row_integer(job, 0) != UNKNOWN;
+    summary_add(summary, "\nEFFICIENCY of ");
+    if (has_ranks)
+        text_add_count(summary->text, ranks, "rank", "ranks");
+    if (threads > ranks) {
+        summary_add(summary, has_ranks ? " with " : "");
+        text_add_count(summary->text, threads, "thread", "threads");
+    }
+    summary_add(summary, "  %lld%%", (long long)whole);
+}
+
 static void add_efficiency(struct summary *summary)
 {
     EACH_ROW (job, summary->database, "%s", largest_job) {
@@ -53,28 +72,22 @@ static void add_efficiency(struct summary *summary)
             summary->database,
             "SELECT round(percent) FROM efficiency WHERE metric = 'parallel' AND " OF_JOB,
             KEY_OF_JOB(job));
-        const int64_t ranks = row_integer(job, 2), threads = row_integer(job, 3);
         /* An OpenMP program that the summary is not about is a small part of the run. */
-        if (whole == UNKNOWN || threads < 2 ||
+        if (whole == UNKNOWN || row_integer(job, 3) < 2 ||
             (row_integer(job, 0) == UNKNOWN &&
              !database_integer(summary->database, "SELECT count(*) FROM focus WHERE process = %lld",
                                (long long)row_integer(job, 1))))
             continue;
-        summary_add(summary, "\nEFFICIENCY  %lld%% of ", (long long)whole);
-        if (row_integer(job, 0) != UNKNOWN)
-            text_add_count(summary->text, ranks, "rank", "ranks");
-        if (threads > ranks) {
-            summary_add(summary, row_integer(job, 0) != UNKNOWN ? " with " : "");
-            text_add_count(summary->text, threads, "thread", "threads");
-        }
-        summary_add(summary, "\n");
-        if (whole >= LOSES_NOTHING)
-            continue;
+        add_heading(summary, job, whole);
         const struct metric *leaf = metrics;
-        for (const struct metric *next; (next = add_factors(summary, job, leaf));)
+        bool is_heading = true;
+        for (const struct metric *next;
+             whole < LOSES_NOTHING && (next = add_factors(summary, job, leaf, &is_heading));)
             leaf = next;
-        if (meaning_of(summary, job, leaf))
-            summary_add(summary, "  The largest loss: %s.\n", meaning_of(summary, job, leaf));
+        summary_add(summary, "\n");
+        if (!leaf->meaning)
+            continue;
+        summary_add(summary, "  The largest loss: %s.\n", meaning_of(summary, job, leaf));
         summary_suggest(summary, "efficiency");
     }
 }

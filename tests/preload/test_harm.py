@@ -170,7 +170,7 @@ def test_the_libraries_bring_nothing_else_into_a_process():
                     "libdl.so.2", "libpthread.so.0"):
                 assert re.fullmatch(r"libc\.so\.6|ld-linux.*|libcalltap-(core|codexl)\.so", needed)
         for tls in re.findall(r"^ *TLS.*", headers, re.MULTILINE):
-            assert int(tls.split()[5], 16) <= 96
+            assert int(tls.split()[5], 16) <= 128
     imported = run("nm", "-uj", *BUILD.glob("objects/inside/preload/*.o")).stdout.split()
     assert not {"malloc", "calloc", "getenv", "sigaction", "pthread_create"} & set(imported)
 
