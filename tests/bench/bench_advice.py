@@ -8,14 +8,15 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Iterator, Optional
+from typing import Any, Iterator, Optional, Sequence
 
-from measuring import CALLTAP, ROOT, Row, Word, best, run, seconds
+from measuring import CALLTAP, ROOT, Row, Word, run, seconds
 
 sys.path.append(str(ROOT / "tests/helpers"))
 from corpus import CANNOT_SHOW, CASES, CORPUS, SOURCES, Case, first_row  # noqa: E402
 
-SCALE, ROUNDS = 3, 3
+SCALE, ROUNDS, MOST_ROUNDS = 3, 3, 10
+STEADY = 0.03  # of the run: how near to the shortest time another must come
 MPI_VARIABLES = ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
                  "OMPI_MCA_rmaps_base_oversubscribe", "OMPI_MCA_mpi_yield_when_idle")
 
@@ -42,15 +43,35 @@ def predicted_saving(case: Case, findings: list[dict[str, Any]]) -> Optional[flo
     return savings[0] / 1e9 if savings and savings[0] is not None else None
 
 
-def profile_at_best(command: list[str]) -> None:
-    """Keeps the shortest of some runs, as the bare program's time is its best too."""
-    def wall_ns(name: str) -> int:
-        run(CALLTAP, "profile", "-q", "--force", "-o", name, *command)
-        return sum(row["path_ns"] for row in json.loads(
-            run(CALLTAP, "report", name, "-t", "path", "--format", "json", quiet=True)))
+def profile_seconds(name: str, command: list[str]) -> float:
+    run(CALLTAP, "profile", "-q", "--force", "-o", name, *command)
+    return sum(row["path_ns"] for row in json.loads(
+        run(CALLTAP, "report", name, "-t", "path", "--format", "json", quiet=True))) / 1e9
 
+
+def is_steady(times: Sequence[float], run_seconds: float) -> bool:
+    shortest, second = sorted(times)[:2]
+    return second - shortest <= STEADY * run_seconds
+
+
+def measure(command: list[str], fixed: list[str]) -> tuple[float, float]:
+    """Returns the shortest time of each, and keeps the shortest profile of the first as `run`.
+
+    A machine's speed drifts, so the three take turns, and go on until each has had its best twice.
+    """
+    profiled: list[float] = []
+    before: list[float] = []
+    after: list[float] = []
+    for number in range(MOST_ROUNDS):
+        profiled.append(profile_seconds(f"run-{number}", command))
+        before.append(seconds(*command))
+        after.append(seconds(*fixed))
+        if number + 1 >= ROUNDS and all(is_steady(times, min(before))
+                                        for times in (profiled, before, after)):
+            break
     shutil.rmtree("run", ignore_errors=True)
-    os.rename(min((f"run-{number}" for number in range(ROUNDS)), key=wall_ns), "run")
+    os.rename(f"run-{profiled.index(min(profiled))}", "run")
+    return min(before), min(after)
 
 
 def perf_names(case: Case, command: list[str]) -> bool:
@@ -73,7 +94,7 @@ class Tally:
 
     def follow(self, case: Case, program: Path) -> Row:
         command, fixed = (case.command(program, fix, SCALE) for fix in (False, True))
-        profile_at_best(command)
+        before, after = measure(command, fixed)
         findings = ask("report", "-t", "findings")
         self.ours.append(case.is_named_by(first_row(case, ask("report", "-t", "path"))))
         named = f"first row: {yes_or_no(self.ours[-1])}"
@@ -82,7 +103,6 @@ class Tally:
             named += f", perf's top: {yes_or_no(self.perfs[-1])}"
         if not case.has_fix:
             return Row(case.name, f"{len(findings)} findings", "healthy", None, named)
-        before, after = best(lambda: seconds(*command), lambda: seconds(*fixed), rounds=ROUNDS)
         real = f"saved {(before - after) * 1000:,.0f} of {before * 1000:,.0f} ms"
         saving = predicted_saving(case, findings)
         if saving is None:
