@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -67,6 +68,28 @@ int file_open_private(const char *path, int flags)
         return fd;
     file_close(fd);
     return -EINVAL;
+}
+
+int file_open_locked(const char *path, enum lock_state *state)
+{
+    int fd = file_open_private(path, O_RDONLY);
+    int error = fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+    /* NFS grants an exclusive lock only on a file that is open for writing. */
+    int writable = error == EBADF ? file_open_private(path, O_RDWR) : -1;
+    if (writable >= 0) {
+        file_close(fd);
+        fd = writable;
+        error = flock(fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+    }
+    *state = !error ? FILE_UNLOCKED : error == EWOULDBLOCK ? FILE_LOCKED : FILE_LOCK_UNKNOWN;
+    return fd;
+}
+
+enum lock_state file_lock_state(const char *path)
+{
+    enum lock_state state;
+    file_close(file_open_locked(path, &state));
+    return state;
 }
 
 void file_read_line(const char *path, char *line, size_t size)

@@ -29,6 +29,14 @@ int file_take_passing_error(void);
 /* Opens a regular file, for its owner only. Refuses a link or anything else planted there. */
 int file_open_private(const char *path, int flags);
 
+/* Whether any process holds a lock on it. A network file system may have no locks to tell by. */
+enum lock_state { FILE_UNLOCKED, FILE_LOCKED, FILE_LOCK_UNKNOWN };
+enum lock_state file_lock_state(const char *path);
+
+/* Opens a regular file for reading. If `state` comes back FILE_UNLOCKED, the lock is the caller's.
+ */
+int file_open_locked(const char *path, enum lock_state *state);
+
 /* The first line of a small file, or "". */
 void file_read_line(const char *path, char *line, size_t size);
 

@@ -7,14 +7,14 @@
 
 #define JOB_NAME_SIZE 256
 
-/* Writes a name that the ranks of one job share, and no other job. False outside a job. */
+/* Writes a name that the ranks of one job share, and no other job. False where none is known. */
 bool job_name(char *const *environment, char name[JOB_NAME_SIZE]);
 
-/* The pid of the hydra proxy that holds the other end of PMI_FD, or 0. */
+/* The pid of the launcher's process that serves this host's ranks, such as Hydra's proxy, or 0. */
 int job_proxy(char *const *environment);
 
 struct job_position {
-    long rank, size;
+    long rank, size;  /* a size of 0 is not known */
     bool on_one_host; /* the whole job is */
 };
 

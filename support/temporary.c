@@ -167,6 +167,18 @@ struct temporary *temporary_new(const char *directory, mode_t mode)
     return NULL;
 }
 
+struct temporary *temporary_adopt(const char *path)
+{
+    struct temporary *temporary = allocate(sizeof *temporary);
+    *temporary =
+        (struct temporary){.path = format("%s", path), .fd = -1, .owner = getpid(), .next = all};
+    sigset_t mask = signals_hold();
+    install_handlers();
+    all = temporary;
+    signals_release(&mask);
+    return temporary;
+}
+
 struct temporary *temporary_beside(const char *path, mode_t mode)
 {
     char *copy OWNED = format("%s", path);

@@ -27,6 +27,9 @@ struct temporary *temporary_new(const char *directory, mode_t mode);
 /* The same, in the directory that `path` is in. */
 struct temporary *temporary_beside(const char *path, mode_t mode);
 
+/* Takes over a file or link that this process has made. It has no `fd`. */
+struct temporary *temporary_adopt(const char *path);
+
 /*
  * Renames a file to `path`, unless the file system reports that a write to it failed. If that
  * replaces a file, the new one is on disk first. 0 or a negative errno.

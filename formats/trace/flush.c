@@ -6,11 +6,11 @@
 
 #include "common/files.h"
 #include "formats/trace/loading.h"
+#include "support/claim.h"
 #include "support/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #define MAX_SPARE_BYTES (1 << 20)
@@ -78,14 +78,31 @@ static bool append_snapshot(const char *trace_path, const struct text *snapshot)
     return done;
 }
 
-static void flush_files(const char *trace, const char *live, uint64_t birth_ns)
+/* Whether no writer is left, and no other launcher flushes it. With no locks, this takes `claim`.
+ */
+static bool take_unused(enum lock_state lock, const struct process *process, const char *claim)
+{
+    /* Its own lock may have been refused. */
+    if (process->status == STATUS_UNKNOWN && process_is_alive(process))
+        return false;
+    if (lock != FILE_LOCK_UNKNOWN)
+        return lock == FILE_UNLOCKED;
+    return (process->reaped || (process_is_in_sight(process) && !process_is_alive(process))) &&
+           claim_try(claim) == 0;
+}
+
+static void flush_files(const struct process *process, const char *trace, const char *live,
+                        uint64_t birth_ns)
 {
     struct text snapshot = {0};
     struct stat status;
-    int fd = file_open_private(live, O_RDONLY);
-    /* The lock shows that no writer is left, and keeps out a second launcher. */
-    bool unused = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && file_status(fd, &status) == 0 &&
-                  status.st_nlink > 0;
+    enum lock_state lock;
+    int fd = file_open_locked(live, &lock);
+    if (fd < 0)
+        return;
+    char *claim OWNED = format("%s.claim", live);
+    bool unused =
+        take_unused(lock, process, claim) && file_status(fd, &status) == 0 && status.st_nlink > 0;
     int error = unused ? live_snapshot(fd, birth_ns, &snapshot) : -EBUSY;
     if (!error && append_snapshot(trace, &snapshot)) {
         unlink(live);
@@ -94,6 +111,8 @@ static void flush_files(const char *trace, const char *live, uint64_t birth_ns)
         unlink(trace);
     }
     text_free(&snapshot);
+    if (lock == FILE_LOCK_UNKNOWN)
+        claim_release(claim);
     file_close(fd);
 }
 
@@ -106,26 +125,37 @@ static void flush_unannounced(const struct run *run, const struct process *proce
         char *live OWNED = live_path_beside(trace);
         if (access(trace, F_OK) != 0)
             return;
-        flush_files(trace, live, 0);
+        flush_files(process, trace, live, 0);
     }
 }
 
-void run_flush(const char *directory)
+static bool descends_from(const struct process *process, uint64_t pid)
 {
-    char host[HOST_NAME_SIZE];
+    while (process && process->pid != pid)
+        process = process->parent;
+    return process != NULL;
+}
+
+void run_flush_program(const char *directory, uint64_t pid)
+{
     struct run run = {.directory = directory};
-    host_name(host);
-    journals_load(&run);
+    journal_load_own(&run);
     EACH (row, run.processes) {
         const struct process *process = *row;
-        if (strcmp(process->host, host) != 0)
+        if (pid && !descends_from(process, pid))
             continue;
         char *beside OWNED = process->trace_path ? live_path_beside(process->trace_path) : NULL;
         if (beside)
-            flush_files(process->trace_path, process->live_path ? process->live_path : beside,
+            flush_files(process, process->trace_path,
+                        process->live_path ? process->live_path : beside,
                         process->birth.realtime_ns);
         else if (process->reaped)
             flush_unannounced(&run, process);
     }
     run_close(&run);
+}
+
+void run_flush(const char *directory)
+{
+    run_flush_program(directory, 0);
 }

@@ -5,7 +5,6 @@
 #include "support/messages.h"
 
 #include <errno.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #define SEARCH_WINDOW 65536
@@ -176,14 +175,23 @@ static void take_chunks(struct loader *loader)
     process->last_record_end = loader->list.last_record_end;
 }
 
+static bool has_writer(const struct run *run, const struct process *process, const char *live_path)
+{
+    enum lock_state lock = file_lock_state(live_path);
+    if (lock != FILE_LOCK_UNKNOWN)
+        return lock == FILE_LOCKED;
+    return process->status == STATUS_RUNNING ||
+           (process->status == STATUS_UNKNOWN && !process_is_in_sight(process) &&
+            run_find_launchers(run) != LAUNCHERS_GONE);
+}
+
 static int load_live(struct loader *loader, const char *path)
 {
     struct process *process = loader->process;
     uint64_t size;
     int fd = open_raw_file(path, &size), error = fd;
     if (fd >= 0) {
-        process->has_writer = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-        flock(fd, LOCK_UN);
+        process->has_writer = has_writer(loader->run, process, path);
         /* Only outside the run can the name have passed to another run's process. */
         error = live_snapshot(fd, process->live_path ? process->birth.realtime_ns : 0,
                               &process->snapshot);

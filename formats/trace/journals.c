@@ -71,6 +71,14 @@ int journals_load(struct run *run)
     return result;
 }
 
+int journal_load_own(struct run *run)
+{
+    char host[HOST_NAME_SIZE];
+    host_name(host);
+    char *name OWNED = format("%s" JOURNAL_SUFFIX, host);
+    return load_journal(run, name);
+}
+
 static int compare_names(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);

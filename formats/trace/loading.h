@@ -29,6 +29,7 @@ const char *run_get_command(struct run *run, struct cursor *fields);
 
 /* Each returns 0, or -1 after a message. */
 int journals_load(struct run *run);
+int journal_load_own(struct run *run); /* this host's alone, if it has one */
 int journal_parse(struct run *run, const char *host, const char *path, struct bytes contents);
 
 /* ---- live.c ---- */
@@ -72,5 +73,20 @@ bool timeline_outlasts_window(const struct run *run);
 
 /* Whether the process of that row is running, on this host. */
 bool process_is_alive(const struct process *process);
+
+/* Whether it is of this host and pid namespace, so that process_is_alive can tell. */
+bool process_is_in_sight(const struct process *process);
+
+/* A job's launchers renew the control file's `watched_ns` this often, and after this it is stale.
+ */
+#define WATCH_PERIOD_NS 2000000000
+#define WATCH_LAPSE_NS 5000000000
+
+/*
+ * Whether a launcher is still at work, as far as that shows with no lock. Any that is out of sight
+ * is taken to be, unless `watched_ns` is stale.
+ */
+enum launchers { LAUNCHERS_GONE, LAUNCHERS_OUT_OF_SIGHT, LAUNCHERS_AT_WORK };
+enum launchers run_find_launchers(const struct run *run);
 
 #endif

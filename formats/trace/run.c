@@ -265,17 +265,14 @@ int run_open(struct run *run, const char *directory)
 
 bool run_is_running(const char *directory)
 {
-    char host[HOST_NAME_SIZE];
     struct run run = {.directory = directory};
     bool running = false;
-    host_name(host);
     journals_load(&run);
     EACH (row, run.processes) {
         const struct process *process = *row;
-        bool in_sight = strcmp(process->host, host) == 0 &&
-                        process->pid_namespace == namespace_id("/proc/self/ns/pid");
         /* One that is in the middle of exec has no row yet. */
-        running |= in_sight ? process_is_alive(process) : process->status == STATUS_UNKNOWN;
+        running |= process_is_in_sight(process) ? process_is_alive(process)
+                                                : process->status == STATUS_UNKNOWN;
     }
     /* The program may be about to start. */
     running |= run.processes.count == 0;

@@ -8,7 +8,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <sys/file.h>
 
 struct unpacked {
     uint8_t packed[CHUNK_HEADER_MAX + CHUNK_PAYLOAD_MAX];
@@ -234,10 +233,12 @@ static int load_file(struct run *run, const char *name)
         return 0;
     }
     *PUSH(run->sample_files) = file;
-    file->has_writer = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    flock(fd, LOCK_UN);
+    enum lock_state lock = file_lock_state(file->path);
     chunks_scan(&list, fd, NULL, size);
     uint64_t missing = list.newer_version ? 0 : take_chunks(run, file, fd, &list.chunks);
+    file->has_writer =
+        lock == FILE_LOCKED || (lock == FILE_LOCK_UNKNOWN && !file->end.realtime_ns &&
+                                run_find_launchers(run) != LAUNCHERS_GONE);
     file->last_seen_ns =
         file->end.realtime_ns ? file->end.realtime_ns : list.last_anchor.realtime_ns;
     free(list.chunks.items);

@@ -39,16 +39,38 @@ uint64_t pid_started_ns(uint64_t pid)
            strtoull(field.data, NULL, 10) * (1000000000ULL / (unsigned long)sysconf(_SC_CLK_TCK));
 }
 
-bool process_is_alive(const struct process *process)
+bool process_is_in_sight(const struct process *process)
 {
     char host[HOST_NAME_SIZE];
     host_name(host);
-    if (!process->host || strcmp(host, process->host) != 0 ||
-        process->pid_namespace != namespace_id("/proc/self/ns/pid"))
-        return false;
+    return process->host && strcmp(host, process->host) == 0 &&
+           process->pid_namespace == namespace_id("/proc/self/ns/pid");
+}
+
+bool process_is_alive(const struct process *process)
+{
     /* A later process with the same pid started after this one was recorded. */
-    uint64_t started_ns = pid_started_ns(process->pid);
+    uint64_t started_ns = process_is_in_sight(process) ? pid_started_ns(process->pid) : 0;
     return started_ns && started_ns <= process->birth.realtime_ns + START_SLACK_NS;
+}
+
+enum launchers run_find_launchers(const struct run *run)
+{
+    enum launchers found = LAUNCHERS_GONE;
+    bool watched = (int64_t)(clock_ns(CLOCK_REALTIME) - run->control.watched_ns) < WATCH_LAPSE_NS;
+    EACH (launch, run->launches) {
+        const struct process program = {.host = launch->host,
+                                        .pid = launch->pid,
+                                        .pid_namespace = launch->pid_namespace,
+                                        .birth = launch->start};
+        if (launch->end.realtime_ns)
+            continue;
+        if (process_is_alive(&program))
+            return LAUNCHERS_AT_WORK;
+        if (watched && !process_is_in_sight(&program))
+            found = LAUNCHERS_OUT_OF_SIGHT;
+    }
+    return found;
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -281,10 +303,9 @@ void timeline_build(struct run *run)
     }
     EACH (row, run->processes) {
         struct process *process = *row;
-        /* In another pid namespace, the lock on its buffers is all that shows a process lives. */
+        /* On another host or in another pid namespace, only its buffers show that it lives. */
         if (process->status == STATUS_UNKNOWN && process->has_writer &&
-            (process->pid_namespace != namespace_id("/proc/self/ns/pid") ||
-             process_is_alive(process)))
+            (!process_is_in_sight(process) || process_is_alive(process)))
             process->status = STATUS_RUNNING;
         run->running |= process->status == STATUS_RUNNING || process->has_writer;
         set_timebase(run, process, process->clock_domain ? domain_of(&domains, process) : NULL);

@@ -203,7 +203,8 @@ static int write_for_ticket(struct request *request, const char *ticket, bool af
     if (after_end)
         wait_for_end((pid_t)request->pid);
     int lock = file_open(tickets, O_RDONLY | O_DIRECTORY), result = 0;
-    if (lock >= 0 && flock(lock, LOCK_EX) == 0 && access(ticket, F_OK) == 0) {
+    flock(lock, LOCK_EX);
+    if (lock >= 0 && access(ticket, F_OK) == 0) {
         for (size_t i = 0; i < LENGTH(kinds); i++)
             request->wanted[i] = faccessat(lock, kinds[i].suffix, F_OK, 0) == 0;
         result = write_run(request);

@@ -175,6 +175,7 @@ int collect(struct arguments *arguments, struct collected *collected)
         .quiet = arguments->values[OPTION_QUIET],
         .deadline_ns = settings->duration_ns ? collector.control->until_ns : 0,
         .watched_ns = &collector.control->watched_ns,
+        .watch_period_ns = hold.member.job && !hold.has_created ? WATCH_PERIOD_NS : 0,
         .context = &collector,
         .started = on_start,
         .reaped = on_reaped,
@@ -196,12 +197,14 @@ int collect(struct arguments *arguments, struct collected *collected)
     entry_number(begin(&collector, JOURNAL_FINISH, (pid_t)collector.launch.pid),
                  (uint32_t)supervision.status + 1U);
     write_entry(&collector);
-    run_flush(collector.run);
+    /* The last launcher of each host flushes whatever is left. */
+    if (hold.is_on_roster)
+        run_flush_program(collector.run, collector.launch.pid);
     if (supervision.status == STILL_RUNNING && !supervision.quiet)
         say("recording has ended; the program runs on as pid %llu",
             (unsigned long long)collector.launch.pid);
     *collected = (struct collected){collector.run, supervision.status,
-                                    job_leave(arguments, collector.run, hold.fd)};
+                                    job_leave(arguments, collector.run, &hold)};
     return 0;
 }
 

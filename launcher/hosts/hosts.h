@@ -4,6 +4,7 @@
 
 #include "launcher/cli/options.h"
 #include "launcher/record/supervisor.h"
+#include "launcher/runs/runs.h"
 
 /* ---- fetch.c ---- */
 
@@ -27,7 +28,7 @@ void hosts_follow_program(struct arguments *arguments, struct supervision *super
 /* ---- job.c ---- */
 
 /* Lets go of the run, and says whether this launcher is the one that reports on it. */
-bool job_leave(const struct arguments *arguments, const char *run, int control_fd);
+bool job_leave(const struct arguments *arguments, const char *run, const struct run_hold *hold);
 
 /* ---- The parts of `calltap remote`. Each returns an exit status. ---- */
 

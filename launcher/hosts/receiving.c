@@ -2,6 +2,7 @@
 #include "formats/output/stream.h"
 #include "formats/trace/loading.h"
 #include "launcher/hosts/transfer.h"
+#include "launcher/runs/turns.h"
 #include "support/contents.h"
 #include "support/temporary.h"
 
@@ -147,17 +148,17 @@ void transfer_receive_binaries(struct link *link, binary_list *wanted)
     char *directory OWNED = format("%s/" BINARIES_DIRECTORY, link->run);
     int error = wanted->count > 0 ? directory_make_private(directory) : 0;
     /* Hosts mostly have the same binaries, so they take turns, and each is copied once. */
-    int lock = wanted->count > 0 && !error ? lock_directory(directory) : -1;
+    struct turn turn = wanted->count > 0 && !error ? turn_take(directory) : (struct turn){0};
     EACH (binary, *wanted) {
         if (!error)
             receive_binary(link, directory, binary);
         free(binary->build_id);
         free(binary->path);
     }
-    if (lock >= 0)
-        error = sync_descriptor(lock);
+    if (turn.claim)
+        error = sync_path(directory);
     if (error)
         link_fail(link, "cannot write %s: %s", directory, strerror(-error));
-    file_close(lock);
+    turn_end(&turn);
     free(wanted->items);
 }

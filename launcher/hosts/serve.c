@@ -8,6 +8,7 @@
 #include "launcher/hosts/transfer.h"
 #include "launcher/record/recording.h"
 #include "launcher/runs/clearing.h"
+#include "launcher/runs/turns.h"
 #include "launcher/sampler/plan.h"
 #include "support/directories.h"
 
@@ -22,6 +23,7 @@ struct server {
     struct arguments arguments;
     const char *sent; /* the run whose files have all been sent, and may be removed */
     uint64_t sent_fingerprint;
+    struct turn turn;
 };
 
 static const char *keep(struct server *server, char *text)
@@ -176,7 +178,8 @@ static int send_run(struct server *server, const char *directory)
         return fail("cannot note in %s what came from other hosts: %s", directory,
                     strerror(-error));
     /* This keeps out, to the end, new launchers and the hosts that share the directory. */
-    lock_directory(directory);
+    turn_end(&server->turn);
+    server->turn = turn_take(directory);
     bool running = run_is_in_use(directory);
     if (!run_exists(directory))
         return reply(server, "none", "");
@@ -214,14 +217,16 @@ static int send_binary(struct server *server)
 
 static int remove_files(struct server *server)
 {
-    /* The directory's lock keeps launchers out, but not a process that only has the variables. */
+    /* The turn keeps launchers out, but not a process that only has the variables. */
     if (server->sent &&
         (run_is_in_use(server->sent) || run_fingerprint(server->sent) != server->sent_fingerprint))
         return fail("more has been recorded in %s meanwhile", server->sent);
     if (server->sent && run_clear(server->sent))
         return -1;
-    if (server->sent)
+    if (server->sent) {
+        turn_drop_claim(&server->turn);
         rmdir(server->sent);
+    }
     return reply(server, "done", "");
 }
 
@@ -255,6 +260,7 @@ int remote_serve(void)
     int result = 0;
     while (!result && channel_receive(&server.channel))
         result = serve_request(&server);
+    turn_end(&server.turn);
     channel_close(&server.channel);
     pool_free(&server.arguments.pool);
     return result ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -171,7 +171,10 @@ static void wait_for_all(struct supervisor *supervisor)
 {
     const struct supervision *supervision = supervisor->supervision;
     while (reap(supervisor) && !supervisor->gives_up) {
-        uint64_t now = *supervision->watched_ns = clock_ns(CLOCK_REALTIME);
+        uint64_t now = clock_ns(CLOCK_REALTIME);
+        if (!supervision->watch_period_ns ||
+            now > *supervision->watched_ns + supervision->watch_period_ns)
+            *supervision->watched_ns = now;
         if (supervision->deadline_ns && now >= supervision->deadline_ns)
             return;
         if (supervisor->announce_ns && now >= supervisor->announce_ns)

@@ -14,6 +14,7 @@ struct supervision {
     bool waits_for_descendants, quiet;
     uint64_t deadline_ns; /* in CLOCK_REALTIME, when to stop waiting; 0 for never */
     uint64_t *watched_ns; /* kept at about the present, for the case that calltap is killed too */
+    uint64_t watch_period_ns; /* how old that may get, where many hosts would write it */
     void *context;
     void (*started)(void *context, pid_t pid); /* before the program's first instruction */
     void (*reaped)(void *context, pid_t pid, int status);

@@ -1,8 +1,10 @@
 #include "launcher/runs/clearing.h"
 
+#include "common/clock.h"
 #include "common/files.h"
 #include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
+#include "launcher/runs/roster.h"
 #include "launcher/runs/runs.h"
 #include "report/database/tables.h"
 #include "report/database/translation.h"
@@ -11,10 +13,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #define SHORTEST_BUILD_ID 16
+#define WATCH_POLL_US 100000
 
 static void remove_tables(const char *run)
 {
@@ -58,19 +60,32 @@ static void remove_binaries(const char *run)
 /* The parts of a shared translation are of no use without the files that they were made from. */
 static bool is_removable(const char *run, const char *name)
 {
-    return span_matches_any(span_of(name), DATABASE_FILE ".part-*") ||
+    return span_matches_any(span_of(name), DATABASE_FILE ".part-*,*" LIVE_SUFFIX ".claim") ||
            (run_is_raw_file(run, name) && strcmp(name, CONTROL_FILE) != 0);
 }
 
 /* The writer holds a lock on it. That shows from other namespaces and hosts too. */
 static bool is_locked(const char *path)
 {
-    /* NFS grants an exclusive lock only on a file that is open for writing. */
-    int fd = file_open_private(path, O_RDWR);
-    bool locked = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    flock(fd, LOCK_UN);
-    file_close(fd);
-    return locked;
+    return file_lock_state(path) == FILE_LOCKED;
+}
+
+/* Where locks are missing, or local to each host: whether a launcher renews its mark. */
+static bool is_watched(struct run *run)
+{
+    struct control now;
+    if (!run_read_control(run->directory, &run->control))
+        return false;
+    while (run_find_launchers(run) == LAUNCHERS_OUT_OF_SIGHT) {
+        /* A mark from the future would never lapse. */
+        if (!run_read_control(run->directory, &now) ||
+            now.watched_ns > clock_ns(CLOCK_REALTIME) + WATCH_LAPSE_NS)
+            return false;
+        if (now.watched_ns != run->control.watched_ns)
+            return true;
+        usleep(WATCH_POLL_US);
+    }
+    return false;
 }
 
 bool run_is_in_use(const char *directory)
@@ -94,6 +109,7 @@ bool run_is_in_use(const char *directory)
                (process->status == STATUS_UNKNOWN && !process->cancelled &&
                 process->pid != (uint64_t)getpid() && process_is_alive(process));
     }
+    used = used || is_watched(&run);
     run_close(&run);
     return used;
 }
@@ -108,6 +124,7 @@ int run_remove_raw_data(const char *run)
     if (listing)
         closedir(listing);
     remove_binaries(run);
+    roster_remove(run);
     temporaries_remove_stale(run);
     return -error;
 }

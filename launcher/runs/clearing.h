@@ -8,7 +8,7 @@
 
 /*
  * Whether a launcher or a traced process is still at work in it. Whoever clears a run asks this
- * first, while holding the directory's lock, which keeps new launchers out.
+ * first, in its turn, which keeps new launchers out.
  */
 bool run_is_in_use(const char *run);
 

@@ -5,6 +5,7 @@
 #include "formats/trace/samples_format.h"
 #include "launcher/hosts/contacts.h"
 #include "launcher/runs/clearing.h"
+#include "launcher/runs/turns.h"
 #include "report/database/meta.h"
 
 #include <dirent.h>
@@ -135,11 +136,11 @@ static int remove_raw_data(const char *run)
 static int check_and_remove(struct report *whole)
 {
     const char *run = whole->directory;
-    int lock = lock_directory(run);
+    struct turn turn = turn_take(run);
     char *fingerprint OWNED = format("%016llx", (unsigned long long)run_fingerprint(run));
     int result =
         check_finished(whole, fingerprint) || write_mark(run, fingerprint) || remove_raw_data(run);
-    file_close(lock);
+    turn_end(&turn);
     return -result;
 }
 

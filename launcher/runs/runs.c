@@ -1,11 +1,12 @@
 #include "launcher/runs/runs.h"
 
+#include "common/clock.h"
 #include "common/files.h"
-#include "common/hash.h"
-#include "common/job.h"
 #include "formats/trace/deletion.h"
 #include "formats/trace/loading.h"
 #include "launcher/runs/clearing.h"
+#include "launcher/runs/roster.h"
+#include "launcher/runs/turns.h"
 #include "support/directories.h"
 
 #include <dirent.h>
@@ -16,6 +17,9 @@
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+
+/* Each launcher of a job looks for its run, so they pass over old ones. Time zones may differ. */
+#define RECENT_SECONDS ((time_t)26 * 3600)
 
 static const char *keep(struct arguments *arguments, char *text)
 {
@@ -64,40 +68,23 @@ bool run_read_control(const char *run, struct control *control)
 
 /* A search for the newest run: of any, of a job, or of a name. */
 struct search {
-    uint64_t job;
+    const struct membership *member; /* or NULL */
     const char *name;
+    const char *since; /* runs that are named after an earlier time are passed over */
     const char *run;
     uint64_t created_ns;
 };
 
-/* Hydra reuses the names of jobs. A run that began before this job's proxy is an earlier job's. */
-static bool began_before_job(const char *directory)
-{
-    struct run run = {.directory = directory};
-    char host[HOST_NAME_SIZE];
-    int proxy = job_proxy(environ);
-    uint64_t started_ns = proxy > 0 ? pid_started_ns((uint64_t)proxy) : 0;
-    bool before = false;
-    host_name(host);
-    if (started_ns)
-        journals_load(&run);
-    EACH (launch, run.launches)
-        before |= strcmp(launch->host, host) == 0 && launch->start.realtime_ns < started_ns;
-    run_close(&run);
-    return before;
-}
-
-static bool is_of_job(const char *run, const struct control *control, uint64_t job)
-{
-    return job && control->job == job && !began_before_job(run) && !run_was_deleted(run);
-}
-
 static void consider(struct arguments *arguments, const char *run, struct search *search)
 {
     struct control control;
-    if ((!search->name || span_is(span_base_name(span_of(run)), search->name)) &&
-        run_read_control(run, &control) && control.created_ns >= search->created_ns &&
-        (!search->job || is_of_job(run, &control, search->job))) {
+    const char *name = span_base_name(span_of(run)).data;
+    if (search->since && strspn(name, "0123456789") == strlen(search->since) &&
+        strcmp(name, search->since) < 0)
+        return;
+    if ((!search->name || strcmp(name, search->name) == 0) && run_read_control(run, &control) &&
+        control.created_ns >= search->created_ns &&
+        (!search->member || membership_has_run(search->member, run, &control))) {
         search->run = keep(arguments, format("%s", run));
         search->created_ns = control.created_ns;
     }
@@ -111,7 +98,8 @@ static void search_in(struct arguments *arguments, const char *parent, int depth
     for (struct dirent *file; listing && (file = readdir(listing));) {
         char *path OWNED = strcmp(parent, ".") == 0 ? format("%s", file->d_name)
                                                     : format("%s/%s", parent, file->d_name);
-        if (file->d_type == DT_REG || strcmp(file->d_name, "..") == 0)
+        if (file->d_type == DT_REG || strcmp(file->d_name, CLAIM_FILE) == 0 ||
+            strcmp(file->d_name, "..") == 0)
             continue;
         if (depth == 1)
             consider(arguments, path, search);
@@ -134,7 +122,7 @@ static const char *search_roots(struct arguments *arguments, struct search *sear
 
 const char *run_of_job_near(struct arguments *arguments, const char *run, uint64_t job)
 {
-    struct search search = {.job = job};
+    struct search search = {.member = job ? &(struct membership){.job = job} : NULL};
     char *parent OWNED = format("%s", run);
     char *above OWNED = format("%s", dirname(parent));
     search_in(arguments, parent, 1, &search);
@@ -214,6 +202,14 @@ int run_find_one(struct arguments *arguments, const char **run)
     return EXIT_SUCCESS;
 }
 
+static const char *time_stamp(struct arguments *arguments, time_t when)
+{
+    char stamp[32];
+    struct tm local;
+    strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&when, &local));
+    return keep(arguments, format("%s", stamp));
+}
+
 const char *run_name(struct arguments *arguments)
 {
     const char *runid = arguments->values[OPTION_NEW_RUNID], *root = runs_root(arguments);
@@ -227,9 +223,7 @@ const char *run_name(struct arguments *arguments)
         return keep(arguments, format("%s/%s", root, runid));
     if (variable("PDT_TRACE_OUTPUT"))
         return root;
-    char stamp[32];
-    struct tm local;
-    strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&(time_t){time(NULL)}, &local));
+    const char *stamp = time_stamp(arguments, time(NULL));
     const char *run = keep(arguments, format("%s/%s", root, stamp));
     for (unsigned attempt = 2; access(run, F_OK) == 0; attempt++)
         run = keep(arguments, format("%s/%s-%u", root, stamp, attempt));
@@ -266,14 +260,6 @@ int run_append_entry(const char *run, struct entry *entry)
     return error;
 }
 
-int lock_directory(const char *path)
-{
-    int fd = file_open(path, O_RDONLY | O_DIRECTORY);
-    if (fd >= 0)
-        flock(fd, LOCK_EX);
-    return fd;
-}
-
 static int replace_earlier(const struct arguments *arguments, const char *run)
 {
     if (run_is_in_use(run))
@@ -285,25 +271,36 @@ static int replace_earlier(const struct arguments *arguments, const char *run)
     return run_clear(run);
 }
 
-static int claim(const struct arguments *arguments, const char *run,
-                 const struct settings *settings, uint64_t job, struct control **control)
+static bool may_join(const struct arguments *arguments, const char *run,
+                     const struct membership *member)
 {
     struct control earlier;
-    bool joins = run_read_control(run, &earlier) &&
-                 (is_of_job(run, &earlier, job) ||
-                  (arguments->values[OPTION_JOIN] && !run_was_deleted(run)));
-    if (!joins && run_exists(run) && replace_earlier(arguments, run))
-        return -1;
+    return run_read_control(run, &earlier) &&
+           (membership_has_run(member, run, &earlier) ||
+            (arguments->values[OPTION_JOIN] && !run_was_deleted(run)));
+}
+
+static int take_hold(const char *run, const struct settings *settings, bool joins,
+                     struct run_hold *hold)
+{
     char *path OWNED = format("%s/" CONTROL_FILE, run);
-    int result = control_map(path, settings, job, control);
-    /* Over NFS, the other hosts of a job would not see it until the kernel wrote it back. */
-    if (result > 0 && job && !job_position(environ).on_one_host)
-        msync(*control, sizeof **control, MS_SYNC);
-    if (result >= 0)
-        return 0;
-    if (!joins)
+    int result = control_map(path, settings, hold->member.job, &hold->control);
+    if (result < 0 && !joins)
         unlink(path);
-    return fail("cannot create %s: %s (" CHOOSE_ANOTHER ")", path, strerror(-result));
+    if (result < 0)
+        return fail("cannot create %s: %s (" CHOOSE_ANOTHER ")", path, strerror(-result));
+    /* NFS grants a lock only on a descriptor that is open in that way. */
+    if ((hold->fd = file_open(path, O_RDWR)) < 0)
+        return fail("cannot open %s: %s", path, strerror(-hold->fd));
+    flock(hold->fd, LOCK_SH);
+    hold->has_created = result > 0;
+    if (!hold->has_created || !hold->member.job)
+        return 0;
+    hold->control->watched_ns = clock_ns(CLOCK_REALTIME);
+    /* Over NFS, the other hosts of a job would not see it until the kernel wrote it back. */
+    if (!hold->member.position.on_one_host)
+        msync(hold->control, sizeof *hold->control, MS_SYNC);
+    return 0;
 }
 
 static void note_first_rank(const char *run)
@@ -314,25 +311,28 @@ static void note_first_rank(const char *run)
     run_append_entry(run, &entry);
 }
 
+/* Only the launcher that begins a run needs a turn. The others of its job wait, and then join. */
 static int create(const struct arguments *arguments, const char *run,
-                  const struct settings *settings, uint64_t job, struct run_hold *hold)
+                  const struct settings *settings, struct run_hold *hold)
 {
-    char *control_path OWNED = format("%s/" CONTROL_FILE, run);
     if (make_directory(run, CHOOSE_ANOTHER))
         return -1;
-    int lock = lock_directory(run);
-    /* Whoever held the lock may have taken the run to another host. */
-    int result =
-        make_directory(run, CHOOSE_ANOTHER) || claim(arguments, run, settings, job, &hold->control);
-    /* NFS grants a lock for writing only on a descriptor that can write. */
-    if (!result && (hold->fd = file_open(control_path, O_RDWR)) < 0)
-        result = -fail("cannot open %s: %s", control_path, strerror(-hold->fd));
-    /* A launcher that is reporting has it exclusively, and needs the directory's lock to finish. */
-    bool held = result || flock(hold->fd, LOCK_SH | LOCK_NB) == 0;
-    file_close(lock);
-    if (!held)
-        flock(hold->fd, LOCK_SH);
-    if (!result && job && job_position(environ).rank == 0)
+    struct turn turn = turn_share(run);
+    bool joins;
+    while (!(joins = may_join(arguments, run, &hold->member)) && !turn.claim) {
+        /* Whoever had a turn may have taken the run to another host. */
+        if (access(run, F_OK) != 0 && make_directory(run, CHOOSE_ANOTHER)) {
+            turn_end(&turn);
+            return -1;
+        }
+        turn_claim(&turn, run);
+    }
+    int result = (!joins && run_exists(run) && replace_earlier(arguments, run)) ||
+                 take_hold(run, settings, joins, hold);
+    if (!result && hold->member.job && !arguments->values[OPTION_JOIN])
+        hold->is_on_roster = roster_enter(run);
+    turn_end(&turn);
+    if (!result && hold->member.job && hold->member.position.rank == 0)
         note_first_rank(run);
     return -result;
 }
@@ -340,22 +340,24 @@ static int create(const struct arguments *arguments, const char *run,
 const char *run_create(struct arguments *arguments, const struct settings *settings,
                        struct run_hold *hold)
 {
-    char name[JOB_NAME_SIZE];
-    struct search shared = {.job = job_name(environ, name) ? hash_text(name) | 1 : 0,
-                            .name = arguments->values[OPTION_NEW_RUNID]};
-    int root_lock = -1;
-    if (!arguments->values[OPTION_RUN_OUTPUT] && (!shared.name || shared.job)) {
+    *hold = (struct run_hold){.member = membership_find()};
+    struct search shared = {.member = &hold->member, .name = arguments->values[OPTION_NEW_RUNID]};
+    struct turn turn = {0};
+    if (!shared.name)
+        shared.since = time_stamp(arguments, time(NULL) - RECENT_SECONDS);
+    if (!arguments->values[OPTION_RUN_OUTPUT] && (!shared.name || hold->member.job)) {
         const char *root = hosts_root(arguments) ? hosts_root(arguments) : runs_root(arguments);
         if (make_directory(root, CHOOSE_ANOTHER))
             return NULL;
-        /* A run that is itself the root is locked as a run. */
-        if (shared.name || !variable("PDT_TRACE_OUTPUT"))
-            root_lock = lock_directory(root);
-        if (shared.job)
-            search_roots(arguments, &shared);
+        /* At a run that is itself the root, turns are taken as at any run. */
+        bool needs_turn = shared.name || !variable("PDT_TRACE_OUTPUT");
+        if (needs_turn)
+            turn = turn_share(root);
+        while (!(hold->member.job && search_roots(arguments, &shared)) && needs_turn && !turn.claim)
+            turn_claim(&turn, root);
     }
     const char *run = shared.run ? shared.run : run_name(arguments);
-    int result = run ? create(arguments, run, settings, shared.job, hold) : -1;
-    file_close(root_lock);
+    int result = run ? create(arguments, run, settings, hold) : -1;
+    turn_end(&turn);
     return result ? NULL : run;
 }

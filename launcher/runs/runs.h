@@ -5,6 +5,7 @@
 #include "common/control.h"
 #include "formats/trace/entry.h"
 #include "launcher/cli/options.h"
+#include "launcher/runs/membership.h"
 
 #define CSV_DIRECTORY "csv"
 #define PEP_FILE "calltap.pep"
@@ -28,6 +29,8 @@ const char *run_name(struct arguments *arguments);
 struct run_hold {
     struct control *control;
     int fd;
+    struct membership member;
+    bool has_created, is_on_roster;
 };
 
 /* Creates the run, or joins that of the same MPI job. Returns its name, or NULL after a message. */
@@ -42,9 +45,6 @@ bool run_read_control(const char *run, struct control *control);
 
 /* Completes a journal entry, and adds it to this host's journal. 0 or a negative errno. */
 int run_append_entry(const char *run, struct entry *entry);
-
-/* Waits for its turn at a directory. Returns the lock's descriptor. */
-int lock_directory(const char *path);
 
 /* mkdir -p, for the owner only. 0, or -1 after a message that ends in `remedy`. */
 int make_directory(const char *path, const char *remedy);

@@ -51,7 +51,7 @@ struct writer *writer_open(const char *run, uint64_t max_size)
         free(writer->name);
         writer->name = format("%s-%d-%d" SAMPLES_SUFFIX, host, getpid(), attempt);
         char *path OWNED = format("%s/%s", run, writer->name);
-        writer->fd = file_open_private(path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL);
+        writer->fd = file_open_private(path, O_RDWR | O_APPEND | O_CREAT | O_EXCL);
     }
     if (writer->fd < 0) {
         say("cannot create %s/%s: %s, so nothing is sampled", run, writer->name,
@@ -60,7 +60,7 @@ struct writer *writer_open(const char *run, uint64_t max_size)
         free(writer);
         return NULL;
     }
-    /* The lock tells readers that more may come. */
+    /* The lock tells readers that more may come. NFS grants it only to one that can read. */
     flock(writer->fd, LOCK_SH);
     writer->run = format("%s", run);
     writer->max_size = max_size;
