@@ -1,6 +1,5 @@
 #include "agents/openmp/binding.h"
 
-#include "common/hash.h"
 #include "preload/agent.h"
 
 #include <link.h>
@@ -97,7 +96,8 @@ static void *choose(uintptr_t caller, const char *name)
 
 void *binding_of(uintptr_t caller, const char *name, const void *any)
 {
-    uint64_t key = (hash_text(name) + caller + ((uintptr_t)any << 16)) * 0x9E3779B97F4A7C15U;
+    uint64_t key = ((uintptr_t)name * 0xD6E8FEB86659FD93U + caller + ((uintptr_t)any << 16)) *
+                   0x9E3779B97F4A7C15U;
     struct binding *entry = NULL;
     for (unsigned probe = 0; probe < CACHE_PROBES; probe++) {
         entry = &cache[(key >> (64 - CACHE_BITS)) ^ probe];

@@ -9,7 +9,7 @@
 
 /*
  * The definition of `name` for the code at `caller`, or NULL. The answer is remembered for as long
- * as `any`, an address in the first copy, stays the same.
+ * as `any`, an address in the first copy, stays the same. `name` is a constant.
  */
 void *binding_of(uintptr_t caller, const char *name, const void *any);
 

@@ -75,8 +75,9 @@ static word lock_of(const struct function *function, const word *arguments)
 /* Takes a lock if it is free, with the omp_test_ function that goes with an omp_set_ function. */
 static bool try_lock(const struct row *row, uintptr_t caller, word lock)
 {
-    char name[32];
-    stpcpy(stpcpy(name, "omp_test"), row->name + strlen("omp_set"));
+    static const char names[2][2][24] = {{"omp_test_lock", "omp_test_lock_"},
+                                         {"omp_test_nest_lock", "omp_test_nest_lock_"}};
+    const char *name = names[strstr(row->name, "nest") != NULL][!strrchr(row->name, '_')[1]];
     void *test = binding_of(caller, name, function_real(row->function));
     return test && (int)((word(*)(word))test)(lock);
 }

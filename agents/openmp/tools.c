@@ -30,7 +30,10 @@ static int set_users_callback(int event, ompt_callback *callback)
 
 static int get_users_callback(int event, ompt_callback **callback)
 {
-    if (event < 0 || event >= OMPT_EVENTS || !users_callbacks[event])
+    int (*runtime_get)(int, ompt_callback **) = runtime_lookup("ompt_get_callback");
+    if (!own_callback(event))
+        return runtime_get(event, callback);
+    if (!users_callbacks[event] || !runtime_get(event, callback))
         return 0;
     *callback = users_callbacks[event];
     return 1;

@@ -38,6 +38,7 @@ struct role {
     enum activity_kind kind;
     int action, parameter; /* the topic's own; the second is the address for IF_ORDERED */
     bool polls;            /* a call with no facts has found nothing */
+    bool spans_code;       /* it is recorded as that code ends, and counts only then */
     struct fact_layout layout;
 };
 
@@ -92,7 +93,7 @@ struct path_topic {
 };
 
 extern const struct path_topic threads_path_topic, mpi_path_topic, device_path_topic,
-    blocking_path_topic, regions_path_topic;
+    blocking_path_topic, regions_path_topic, openmp_path_topic;
 
 /* Points that wait to be taken in order, each under a key. Zeroed, it is empty. */
 struct point_queue {
@@ -122,8 +123,10 @@ struct thread_line {
     uint64_t blocked_on;
 
     struct siblings *siblings,
-        *started;                /* the threads that it was started with, and that it starts */
-    struct barrier_round *round; /* that it is in */
+        *started;                   /* the threads that it was started with, and that it starts */
+    struct barrier_round *round;    /* that it is in */
+    struct memberships *teams;      /* of OpenMP; NULL until its first */
+    struct activity *between_calls; /* what it does then, where that is not own code */
 
     struct call_reader reader; /* last, as a turn needs little of it */
 };
@@ -149,6 +152,7 @@ struct process_state {
     struct address_set ordered;        /* the locks and conditions whose order is kept */
     struct map objects, futexes;       /* by address */
     VECTOR(struct creation) creations; /* whose threads have not started */
+    struct map teams;                  /* of OpenMP, by address */
     struct mpi_state *mpi;
     struct device_queues *devices;
 
@@ -284,6 +288,11 @@ void threads_free(struct builder *builder);
 /* A rank that has no CPU holds up those whose messages it must move. */
 void mpi_note_preemption(const struct thread_line *thread, struct window interval);
 void mpi_free_world(struct builder *builder);
+
+/* ---- openmp.c ---- */
+
+/* After threads_end. */
+void openmp_end_thread(struct builder *builder, struct thread_line *thread);
 
 /* ---- devices.c ---- */
 

@@ -48,10 +48,11 @@ static void leave(struct builder *builder, struct thread_line *thread)
                                                            : call->end_ns);
     }
     line_advance(&builder->lines, line, call->end_ns);
-    line->current = NULL;
+    line->current = thread->between_calls;
     line->sampled = NULL;
     line->previous_site = call->site;
-    thread->in_call = thread->waits_for_threads = false;
+    thread->in_call = false;
+    thread->waits_for_threads = thread->between_calls != NULL;
     thread->blocking = BLOCKED_OTHER;
     thread->code_since_ns = thread->active_ns = line->now_ns;
     read_call(thread);

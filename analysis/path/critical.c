@@ -74,7 +74,8 @@ static void take(struct walker *walker, const struct step *step)
     else if (step->kind == STEP_BALANCE)
         *(struct phase_mean *)map_value(&walker->phases, step->point, sizeof(struct phase_mean)) =
             (struct phase_mean){(double)step->duration, step->line, step->activity};
-    else if (step->line == walker->line && (step->kind == STEP_RUN || step->kind >= STEP_RESUME))
+    else if (step->line == walker->line &&
+             (step->kind == STEP_RUN || step->kind == STEP_RESUME || step->kind == STEP_REPOLL))
         follow(walker, step);
 }
 

@@ -63,6 +63,12 @@ const char *graph_text(struct graph *graph, const char *text)
     return text ? dictionary_add(&graph->texts, span_of(text))->key.data : NULL;
 }
 
+const struct region_scope *graph_scope(struct graph *graph, struct region_scope scope)
+{
+    return memcpy(dictionary_value(&graph->regions, KEY_OF(scope), sizeof scope), &scope,
+                  sizeof scope);
+}
+
 struct line line_new(struct lines *lines, const struct process *process, int64_t tid)
 {
     *PUSH(lines->graph->lines) = (struct path_line){process, tid, PEERS_NONE};
@@ -93,7 +99,7 @@ void line_advance(struct lines *lines, struct line *line, int64_t until_ns)
 
 /* ---- Points ---- */
 
-struct point *line_post(struct lines *lines, struct line *line, int64_t time_ns)
+static inline struct point *new_point(struct lines *lines)
 {
     struct point *point = lines->free_points;
     if (point) {
@@ -102,6 +108,12 @@ struct point *line_post(struct lines *lines, struct line *line, int64_t time_ns)
         point = pool_adopt(&lines->points, allocate(sizeof *point));
         point->id = (uint32_t)lines->graph->point_count++;
     }
+    return point;
+}
+
+struct point *line_post(struct lines *lines, struct line *line, int64_t time_ns)
+{
+    struct point *point = new_point(lines);
     line_advance(lines, line, time_ns);
     *point = (struct point){point->id, 1, line->id, line->now_ns, .timer = line->timer};
     steps_add(&lines->writer, &(struct step){STEP_POST, line->id, .point = point->id});
@@ -120,6 +132,25 @@ void line_post_to(struct lines *lines, struct line *line, int64_t time_ns, struc
         (*point)->time_ns = line->now_ns;
     }
     steps_add(&lines->writer, &(struct step){STEP_MERGE, line->id, .point = (*point)->id});
+}
+
+struct point *points_meet(struct lines *lines, struct point *const *points, size_t count,
+                          const struct activity *evened, int64_t idle_ns)
+{
+    const struct point *latest = NULL;
+    for (struct point *const *point = points; point < points + count; point++) {
+        if (!*point)
+            continue;
+        latest = !latest || (*point)->time_ns > latest->time_ns ? *point : latest;
+        steps_add(&lines->writer, &(struct step){STEP_GATHER, .point = (*point)->id});
+    }
+    if (!latest)
+        return NULL;
+    struct point *met = new_point(lines);
+    *met = (struct point){met->id, 1, latest->line, .time_ns = latest->time_ns};
+    steps_add(&lines->writer, &(struct step){STEP_MEET, evened != NULL, evened ? evened->id : 0,
+                                             met->id, met->time_ns, idle_ns > 0 ? idle_ns : 0});
+    return met;
 }
 
 struct point *point_share(struct point *point)
@@ -156,6 +187,23 @@ bool wait_covers(const struct wait *wait, const struct point *point)
     return point && point->line != wait->line->id && point->time_ns > wait_start_ns(wait);
 }
 
+static inline void note_cause(struct wait *wait, const struct point *point)
+{
+    if (wait_covers(wait, point) && (!wait->has_cause || point->time_ns > wait->cause_ns)) {
+        wait->has_cause = true;
+        wait->cause_line = point->line;
+        wait->cause_ns = point->time_ns;
+        wait->timer = point->timer;
+    }
+}
+
+void wait_rewind(struct lines *lines, struct wait *wait, const struct point *point)
+{
+    steps_add(&lines->writer, &(struct step){STEP_REWIND, wait->line->id, .point = point->id});
+    wait->is_rewound = true;
+    note_cause(wait, point);
+}
+
 void wait_join(struct lines *lines, struct wait *wait, const struct point *point)
 {
     const struct line *line = wait->line;
@@ -170,12 +218,7 @@ void wait_join(struct lines *lines, struct wait *wait, const struct point *point
     }
     steps_add(&lines->writer,
               &(struct step){STEP_JOIN, wait->line->id, wait->activity->id, .point = point->id});
-    if (wait_covers(wait, point) && (!wait->has_cause || point->time_ns > wait->cause_ns)) {
-        wait->has_cause = true;
-        wait->cause_line = point->line;
-        wait->cause_ns = point->time_ns;
-        wait->timer = point->timer;
-    }
+    note_cause(wait, point);
 }
 
 /* How much of the time from `from_ns` to the wait's end the line or its peer was in a run queue. */
@@ -207,6 +250,8 @@ void wait_end(struct lines *lines, const struct wait *wait)
                              wait->activity->id, wait->has_cause ? wait->cause_line : line->id,
                              resumed_ns, resumed_ns - from_ns});
     wait->activity->total_ns += (double)window_overlap(lines->graph->window, from_ns, resumed_ns);
+    line->waited_ns +=
+        (wait->activity->key.kind == ACTIVITY_NETWORK ? resumed_ns : from_ns) - line->now_ns;
     if (polled)
         line->work_ns = line->polling.work_before_ns;
     if (wait->has_cause) {
@@ -309,6 +354,11 @@ void line_arrive(struct lines *lines, struct line *line, struct phase *phase)
     steps_add(&lines->writer, &(struct step){STEP_ARRIVE, line->id, 0, phase ? phase->id : 0,
                                              line->now_ns, line->work_ns});
     line->work_ns = line->polling.work_before_ns = 0;
+}
+
+void line_follow(struct lines *lines, const struct line *line, const struct line *leader)
+{
+    steps_add(&lines->writer, &(struct step){STEP_FOLLOW, line->id, .point = leader->id});
 }
 
 void phase_close(struct lines *lines, struct phase *phase, unsigned balances)

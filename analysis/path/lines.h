@@ -51,6 +51,7 @@ struct line {
 
     int64_t preempted_from_ns, preempted_until_ns; /* the latest time so, in the current call */
     int64_t work_ns;                               /* in the current phase */
+    int64_t waited_ns; /* for other lines and the network, since its start */
     struct polling polling;
     struct timer timer;
     int64_t caused_ns, timed_ns; /* when another line last woke it, and its time on timers since */
@@ -96,6 +97,13 @@ struct point *line_post(struct lines *lines, struct line *line, int64_t time_ns)
 /* Makes `*point`, which may be NULL, the latest of several lines' points. */
 void line_post_to(struct lines *lines, struct line *line, int64_t time_ns, struct point **point);
 
+/*
+ * A new point, which is the latest of these; or NULL if all are. A change that `evens` the
+ * activity, unless that is NULL, makes it their mean instead, less `idle_ns`.
+ */
+struct point *points_meet(struct lines *lines, struct point *const *points, size_t count,
+                          const struct activity *evened, int64_t idle_ns);
+
 struct point *point_share(struct point *point);
 void point_release(struct lines *lines, struct point *point); /* takes NULL */
 
@@ -123,6 +131,9 @@ struct wait {
 
 /* The wait could not end before the point, whether or not it had to wait. Takes NULL. */
 void wait_join(struct lines *lines, struct wait *wait, const struct point *point);
+
+/* In place of wait_join, for a point that comes after the wait's start however the run changes. */
+void wait_rewind(struct lines *lines, struct wait *wait, const struct point *point);
 void wait_end(struct lines *lines, const struct wait *wait);
 
 /* All that the line has done so far turns out to have been a wait for the point. */
@@ -153,6 +164,10 @@ bool line_polls_at(const struct line *line, const struct site *site);
 /* Ends the line's phase, as a member of `phase`. With NULL, its work so far is shared with nobody.
  */
 void line_arrive(struct lines *lines, struct line *line, struct phase *phase);
+
+/* Until the line's next phase or call of this, balancing scales its work as it does the leader's.
+ */
+void line_follow(struct lines *lines, const struct line *line, const struct line *leader);
 
 /* Once all have arrived. */
 void phase_close(struct lines *lines, struct phase *phase, unsigned balances);

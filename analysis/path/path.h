@@ -21,10 +21,15 @@ enum activity_kind {
     ACTIVITY_CPU_WAIT,
 };
 
-/* The open regions of a thread, innermost first. Only those that are asked for are followed. */
+/*
+ * The open regions of a thread, innermost first: OpenMP's, and the trace points that are followed.
+ * It is compared whole, and has no padding.
+ */
 struct region_scope {
-    const char *name;
+    const char *name; /* NULL for a parallel region */
     const struct region_scope *outer;
+    const struct site *parallel; /* of the innermost parallel region, or NULL */
+    int64_t threads;             /* that run it, those of outer teams included */
 };
 
 /* What a line did. It is compared whole, and has no padding. */
@@ -85,7 +90,7 @@ struct graph_request {
     struct window window;              /* the time that counts */
     struct symbols *symbols;
     unsigned jobs;
-    /* Patterns of the regions to follow, and of the calls to keep however short they are. */
+    /* Patterns of the trace points to follow, and of the calls to keep however short they are. */
     const char *wanted;
     /* Gives the device commands in the order of their starts. False after the last. */
     bool (*next_command)(void *context, struct path_command *command);
@@ -98,6 +103,7 @@ struct graph {
     VECTOR(struct path_line) lines;
     struct window window;
     int64_t end_ns;
+    bool has_teams;      /* of several OpenMP threads */
     bool has_switches;   /* the times off the CPU were recorded */
     bool lacks_switches; /* but not all of them, so code may include such times */
     uint32_t last_line;  /* on which the run ends */
@@ -121,10 +127,14 @@ void graph_free(struct graph *graph);
 /* A copy that lasts as long as the graph. Equal texts get the same pointer. NULL for NULL. */
 const char *graph_text(struct graph *graph, const char *text);
 
+/* Likewise. */
+const struct region_scope *graph_scope(struct graph *graph, struct region_scope scope);
+
 /* What a change does to one activity. */
 struct effect {
     double scale;     /* of its time */
     bool never_waits; /* the call no longer depends on other lines */
+    bool evens;       /* the team that it forks shares its work evenly, up to each barrier */
 };
 
 enum { BALANCE_THREADS = 1, BALANCE_RANKS = 2 };
@@ -135,6 +145,9 @@ struct change {
     void *context;
     unsigned balances;
     int64_t predicted_ns; /* the result: the run's wall time after the change */
+    /* Optional, for one change of a replay: a line's clock after each wait or network time. */
+    void (*observe)(void *context, const struct activity *activity, int64_t time_ns,
+                    double replayed_ns);
 };
 
 /*

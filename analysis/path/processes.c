@@ -102,6 +102,7 @@ void thread_end(struct builder *builder, struct thread_line *thread, int64_t tim
 {
     struct process_state *state = thread->state;
     threads_end(builder, thread, time_ns);
+    openmp_end_thread(builder, thread);
     line_advance(&builder->lines, &thread->line, time_ns);
     note_cpu_time(builder, thread);
     thread->has_ended = true;
@@ -310,6 +311,7 @@ static void end_process(struct builder *builder, struct process_state *state, in
     threads_free_process(builder, state);
 
     map_clear(&state->threads_by_tid, NULL);
+    map_clear(&state->teams, NULL);
     free(state->threads.items);
     pool_free(&state->pool);
     remove_state(builder->alive.items, &builder->alive.count, state);

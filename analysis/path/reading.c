@@ -1,6 +1,8 @@
 /* Which records of a thread are steps of the graph, and putting those together into calls. */
 #include "analysis/path/builder.h"
 
+#include "analysis/mpi/facts.h"
+#include "analysis/openmp/records.h"
 #include "analysis/records/values.h"
 
 #define CALLS_AT_ONCE 16
@@ -8,21 +10,22 @@
 /* A shorter call that depends on nothing counts as its caller's own code. */
 #define LONG_CALL_NS 1000
 
-/* So does a run of polls that have this much between them: the thread works, and only looks in. */
-#define WORK_BETWEEN_POLLS_NS 3000
-
 static const struct path_topic *const topics[] = {&threads_path_topic, &mpi_path_topic,
                                                   &device_path_topic, &blocking_path_topic,
                                                   &regions_path_topic};
 
-static struct role role_of(const struct graph_request *request, const struct function *function)
+/* Where the regions were not recorded, OpenMP's barriers are like any others. */
+static struct role role_of(const struct graph_request *request, const struct function *function,
+                           bool has_regions)
 {
     struct role role = {.relevance = function->fact ? NEVER : IF_LONG, .kind = ACTIVITY_CALL};
+    if (has_regions && openmp_path_topic.classify(request, function, &role))
+        role.topic = &openmp_path_topic;
     for (size_t i = 0; i < LENGTH(topics) && !role.topic; i++)
         if (topics[i]->classify(request, function, &role))
             role.topic = topics[i];
-    if (!function->fact && role.topic != &regions_path_topic && request->wanted &&
-        span_matches_any(span_of(function->name), request->wanted))
+    if (!function->fact && role.topic != &regions_path_topic && !role.spans_code &&
+        request->wanted && span_matches_any(span_of(function->name), request->wanted))
         role.relevance = ALWAYS;
     return role;
 }
@@ -38,12 +41,13 @@ static const struct role *shared_role(struct builder *builder, const struct role
 void roles_find(struct builder *builder, struct process_state *state)
 {
     const struct process *process = state->process;
+    const bool has_regions = process_has_regions(process);
     struct map by_function = {0};
     state->roles = pool_adopt(&state->pool, allocate(process->sites.count * sizeof *state->roles));
     EACH (site, process->sites) {
         const struct role *role = map_get(&by_function, (uintptr_t)site->function);
         if (site->function && !role) {
-            role = shared_role(builder, role_of(builder->request, site->function));
+            role = shared_role(builder, role_of(builder->request, site->function, has_regions));
             map_set(&by_function, (uintptr_t)site->function, (void *)role);
             state->has_blocked_facts |= role->topic == &blocking_path_topic;
         }
@@ -63,21 +67,13 @@ uint64_t find_dull_sites(const struct process_state *state)
     return ~relevant;
 }
 
-static bool has_work_between(const struct event *run)
-{
-    double between =
-        run->polls.span > run->polls.total ? 1 - (double)run->polls.total / run->polls.span : 0;
-    return between > 0.5 &&
-           between * (double)run->duration_ns > (double)WORK_BETWEEN_POLLS_NS * run->polls.count;
-}
-
 static inline __attribute__((always_inline)) bool is_relevant(void *context,
                                                               const struct event *event)
 {
     const struct process_state *state = context;
     const struct role *role = state->roles[event->site_id];
     if (event->flags & RECORD_POLLS)
-        return !has_work_between(event);
+        return !polls_have_work_between(event);
     if (role->relevance == IF_ORDERED)
         return address_set_has(&state->ordered, role->parameter < 0
                                                     ? UNNAMED_CRITICAL_SECTION
@@ -136,12 +132,15 @@ static void add_call(struct call_reader *reader)
     struct path_call *call = &reader->calls.items[reader->calls.count++];
     *call = (struct path_call){.start_ns = event->start_ns,
                                .end_ns = event->start_ns + event->duration_ns};
+    const bool spans_code = reader->state->roles[event->site_id]->spans_code;
     do {
         add_record(reader, call);
         reader->has_next_record = find_record(reader);
     } while (reader->has_next_record && event->site->function->fact &&
              event->start_ns == call->start_ns &&
              event->start_ns + event->duration_ns == call->end_ns);
+    if (spans_code)
+        call->start_ns = call->end_ns;
 }
 
 /* Once the vectors have stopped moving. Each record's values follow their count. */

@@ -1,9 +1,18 @@
-/* Trace points are own code. The regions that a prediction asks for are followed, as scopes. */
+/*
+ * Trace points are own code. The regions that a prediction asks for are followed, as scopes. In a
+ * run with ranks all are, for their efficiencies.
+ */
 #include "analysis/path/builder.h"
 
 #include "analysis/records/values.h"
 
 enum { BEGINS = 1, ENDS };
+
+static bool follows_all(const struct graph_request *request)
+{
+    return !request->wanted && request->run->processes.count > 0 &&
+           request->run->processes.items[0]->run_has_ranks;
+}
 
 static bool classify(const struct graph_request *request, const struct function *function,
                      struct role *role)
@@ -13,37 +22,34 @@ static bool classify(const struct graph_request *request, const struct function 
     role->action = strcmp(function->name, "begun") == 0    ? BEGINS
                    : strcmp(function->name, "region") == 0 ? ENDS
                                                            : 0;
+    role->spans_code = role->action == ENDS;
     role->relevance =
-        role->action && request->wanted && function->prototype.count > 0 ? ALWAYS : NEVER;
+        role->action && (request->wanted || follows_all(request)) && function->prototype.count > 0
+            ? ALWAYS
+            : NEVER;
     return true;
-}
-
-/* A region's record comes at its end, and spans all the code in it. */
-static void enter(struct builder *builder, struct thread_line *thread)
-{
-    (void)builder;
-    thread->line.current = NULL;
 }
 
 static void leave(struct builder *builder, struct thread_line *thread)
 {
     struct graph *graph = builder->lines.graph;
     struct line *line = &thread->line;
-    line_advance(&builder->lines, line, thread->call.end_ns);
     EACH (record, thread->call.records) {
         const char *name = record->role->topic == &regions_path_topic
                                ? blob_text(line->process, record->values[0])
                                : NULL;
-        if (!name || !span_matches_any(span_of(name), builder->request->wanted))
+        if (!name || (builder->request->wanted &&
+                      !span_matches_any(span_of(name), builder->request->wanted)))
             continue;
         if (record->role->action == ENDS) {
-            line->region = line->region ? line->region->outer : NULL;
+            line->region = line->region && line->region->name ? line->region->outer : line->region;
             continue;
         }
-        const struct region_scope key = {graph_text(graph, name), line->region};
-        line->region =
-            memcpy(dictionary_value(&graph->regions, KEY_OF(key), sizeof key), &key, sizeof key);
+        struct region_scope scope = line->region ? *line->region : (struct region_scope){0};
+        scope.name = graph_text(graph, name);
+        scope.outer = line->region;
+        line->region = graph_scope(graph, scope);
     }
 }
 
-const struct path_topic regions_path_topic = {classify, enter, .leave = leave};
+const struct path_topic regions_path_topic = {classify, .leave = leave};

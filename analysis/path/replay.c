@@ -10,10 +10,13 @@ struct replay {
     size_t count;
     double *clocks, *marks, *points; /* `count` for each line, or point */
     double *scales;                  /* likewise for each activity */
-    bool *never_waits;
-    bool *is_work;             /* by activity: it would be shared out */
-    struct work_share *shares; /* by line, for its current phase */
-    bool is_selected;          /* the time of the latest step */
+    bool *never_waits, *evens;
+    double *latest, *sums; /* of the `gathered` points, for each change */
+    size_t gathered;
+    const struct change *observer; /* or NULL */
+    bool *is_work;                 /* by activity: it would be shared out */
+    struct work_share *shares;     /* by line, for its current phase */
+    bool is_selected;              /* the time of the latest step */
     size_t share_block;
     struct span unread_shares;
 };
@@ -28,6 +31,7 @@ static void add_effects(struct replay *replay, const struct activity *activity)
             change->apply(change->context, activity, &effect);
         replay->scales[first + i] = effect.scale;
         replay->never_waits[first + i] = effect.never_waits;
+        replay->evens[first + i] = effect.evens;
     }
 }
 
@@ -107,9 +111,34 @@ static void post(const struct replay *replay, const struct step *step, const dou
         point[i] = step->kind == STEP_POST || clocks[i] > point[i] ? clocks[i] : point[i];
 }
 
+static void gather(struct replay *replay, const struct step *step)
+{
+    const double *point = &replay->points[step->point * replay->count];
+    for (size_t i = 0; i < replay->count; i++) {
+        const bool is_first = replay->gathered == 0;
+        replay->latest[i] = is_first || point[i] > replay->latest[i] ? point[i] : replay->latest[i];
+        replay->sums[i] = (is_first ? 0 : replay->sums[i]) + point[i];
+    }
+    replay->gathered++;
+}
+
+static void meet(struct replay *replay, const struct step *step)
+{
+    const struct window window = replay->graph->window;
+    const bool may_even = step->line && step->end >= window.from_ns && step->end <= window.until_ns;
+    double *point = &replay->points[step->point * replay->count];
+    for (size_t i = 0; i < replay->count; i++)
+        point[i] = may_even && replay->evens[step->activity * replay->count + i]
+                       ? replay->sums[i] / (double)replay->gathered - (double)step->duration
+                       : replay->latest[i];
+    replay->gathered = 0;
+}
+
 static void take(struct replay *replay, const struct step *step)
 {
-    if (step->kind == STEP_BALANCE)
+    if (step->kind == STEP_MEET)
+        meet(replay, step);
+    if (step->kind >= STEP_BALANCE)
         return;
     double *clocks = &replay->clocks[step->line * replay->count];
     double *marks = &replay->marks[step->line * replay->count];
@@ -127,6 +156,12 @@ static void take(struct replay *replay, const struct step *step)
     case STEP_JOIN:
         join(replay, step, clocks, marks);
         break;
+    case STEP_FOLLOW:
+        replay->shares[step->line] = replay->shares[step->point];
+        break;
+    case STEP_GATHER:
+        gather(replay, step);
+        break;
     case STEP_ARRIVE:
         begin_phase(replay, step->line, pop_share(replay));
         break;
@@ -135,6 +170,10 @@ static void take(struct replay *replay, const struct step *step)
         __attribute__((fallthrough));
     default:
         run(replay, step, clocks);
+        if (replay->observer && (step->kind != STEP_RUN || !replay->is_work[step->activity]))
+            replay->observer->observe(replay->observer->context,
+                                      replay->graph->activities.items[step->activity], step->end,
+                                      clocks[replay->observer - replay->changes]);
     }
 }
 
@@ -143,7 +182,8 @@ int graph_replay(struct graph *graph, struct change *changes, size_t count)
     const size_t lines = graph->lines.count, activities = graph->activities.count;
     double *clocks OWNED =
         allocate((2 * lines + graph->point_count + activities) * count * sizeof *clocks);
-    bool *flags OWNED = allocate(activities * (count + 1));
+    bool *flags OWNED = allocate(activities * (2 * count + 1));
+    double *gathering OWNED = allocate(2 * count * sizeof *gathering);
     struct work_share *shares OWNED = allocate(lines * sizeof *shares);
     struct step *steps OWNED = allocate(STEPS_IN_BLOCK * sizeof *steps);
     struct replay replay = {graph,
@@ -154,9 +194,14 @@ int graph_replay(struct graph *graph, struct change *changes, size_t count)
                             .points = clocks + 2 * lines * count,
                             .scales = clocks + (2 * lines + graph->point_count) * count,
                             .never_waits = flags + activities,
+                            .evens = flags + activities * (count + 1),
+                            .latest = gathering,
+                            .sums = gathering + count,
                             .is_work = flags,
                             .shares = shares,
                             .share_block = graph->shares.ends.count};
+    for (size_t i = 0; i < count; i++)
+        replay.observer = changes[i].observe ? &changes[i] : replay.observer;
     find_effects(&replay);
     for (size_t block = 0; block < graph->steps.ends.count; block++)
         for (size_t i = 0, read = steps_read(&graph->steps, block, steps); i < read; i++)

@@ -14,10 +14,13 @@ enum step_kind {
     STEP_MARK,    /* the line starts to poll, so a wait that ends the polls counts from here */
     STEP_REWIND,  /* the mark becomes the `point`, even if that is earlier */
     STEP_JOIN,    /* the line's wait, which is `activity`, lasts at least until the `point` */
+    STEP_FOLLOW,  /* the line takes the share of the line `point` in its phase */
+    STEP_GATHER,  /* the `point` is one of those that the next STEP_MEET is about */
     STEP_RESUME,  /* the wait ends at `end`, `duration` after its cause on the line `point` */
     STEP_REPOLL,  /* the same, for a wait that began at the mark */
     STEP_ARRIVE,  /* the line ends the phase `point`, in which it worked for `duration` */
     STEP_BALANCE, /* the `line` members of the phase `point` worked `duration` on average */
+    STEP_MEET, /* they meet in the `point` at `end`; `line` is whether `activity` may even them */
 };
 
 struct step {

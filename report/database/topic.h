@@ -31,6 +31,7 @@ enum fix {
     FIX_OVERLAP,     /* the process waits for no device */
     FIX_BALANCE,
     FIX_FREE_CPUS,
+    FIX_EFFECTS, /* the topic says what it does to each activity: see report/findings/effects.h */
 };
 
 struct rule {

@@ -37,6 +37,7 @@ struct report {
     host_corrections clocks;
     bool has_clocks; /* fitting them takes a pass over all messages, so databases keep them */
     struct path_model *model; /* while the findings are made; else NULL */
+    struct map effects;       /* likewise: see report/findings/effects.h */
     struct pool pool;
 };
 

@@ -26,6 +26,8 @@ static void fill(void *report)
 static void finish(void *state)
 {
     struct report *report = state;
+    if (report->model && database_integer(&report->database, "SELECT count(*) FROM ranks") > 0)
+        replay_ideal_network(report->model);
     char *query OWNED = efficiency_query(NULL);
     database_run(&report->database,
                  "INSERT INTO efficiency SELECT job, metric, percent, parent, process FROM (%s)"

@@ -9,6 +9,11 @@
 /* Fills time_parts and time_processes, and what `ranks` and `parallel_regions` take from them. */
 void time_parts_fill(struct report *report);
 
+/* ---- ideal.c ---- */
+
+/* Adds to time_parts what each rank gains on an ideal network. */
+void replay_ideal_network(struct path_model *model);
+
 /* ---- metrics.c ---- */
 
 struct metric {

@@ -14,7 +14,8 @@ static const char schema[] =
     " mpi_ns INTEGER, main_mpi_ns INTEGER, useful_ns INTEGER, imbalance_ns INTEGER,"
     " overhead_ns INTEGER, ahead_ns INTEGER);"
     "CREATE TABLE time_processes (process INTEGER PRIMARY KEY, main_tid INTEGER, threads INTEGER,"
-    " cpus INTEGER, is_whole INTEGER, hands_out_work INTEGER, is_replayed INTEGER)";
+    " cpus INTEGER, first_cpu INTEGER, is_whole INTEGER, hands_out_work INTEGER, is_replayed "
+    "INTEGER)";
 
 /* A task farm's master is mostly idle, and answers whoever asks. It takes others that are not. */
 static const char find_masters[] =
@@ -96,6 +97,14 @@ static void correct_rank(struct report *report, const struct usage *usage,
                      between_ns, usage->process->number);
 }
 
+static int first_cpu(const cpu_set_t *cpus)
+{
+    int cpu = 0;
+    while (cpu < CPU_SETSIZE - 1 && !CPU_ISSET(cpu, cpus))
+        cpu++;
+    return cpu;
+}
+
 static void add_rows(struct report *report, const struct usage *usage)
 {
     struct database *database = &report->database;
@@ -119,9 +128,9 @@ static void add_rows(struct report *report, const struct usage *usage)
     }
     sqlite3_finalize(parts);
     database_run(database,
-                 "INSERT INTO time_processes VALUES (%u, %lld, %lld, nullif(%d, 0), %d, %d, 0)",
+                 "INSERT INTO time_processes VALUES (%u, %lld, %lld, nullif(%d, 0), %d, %d, %d, 0)",
                  process->number, (long long)usage->main_tid, (long long)usage->threads,
-                 CPU_COUNT(&usage->cpus), is_whole,
+                 CPU_COUNT(&usage->cpus), first_cpu(&usage->cpus), is_whole,
                  2 * usage->wildcards > usage->receives && 2 * usage->sends > usage->receives);
     if (is_whole && process->rank != UNKNOWN)
         correct_rank(report, usage, &all);

@@ -1,6 +1,7 @@
 /* The `findings` table, to which every topic adds. */
 #include "report/findings/findings.h"
 
+#include "report/findings/effects.h"
 #include "report/path/path.h"
 #include "report/summary/summary.h"
 
@@ -37,6 +38,7 @@ static void finish(void *state)
     findings_rank(report);
     if (report->model)
         add_path_summary(report->model);
+    effects_free(report);
     path_model_free(report->model);
     report->model = NULL;
 }

@@ -39,4 +39,5 @@ static const struct table tables[] = {
     {0},
 };
 
-const struct topic openmp_topic = {tables, openmp_begin, .summary = openmp_summary};
+const struct topic openmp_topic = {tables, openmp_begin, .finish = openmp_add_findings,
+                                   .rules = openmp_rules, .summary = openmp_summary};

@@ -13,6 +13,12 @@ void *openmp_begin(struct report *report);
 void openmp_add_rows(struct report *report, const struct process *process,
                      const struct teams *teams);
 
+/* ---- findings.c and crowding.c ---- */
+
+void openmp_add_findings(void *state);
+void find_crowded_teams(const struct path_model *model);
+extern const struct rule openmp_rules[];
+
 /* ---- summary.c ---- */
 
 extern const struct summary_part openmp_summary[];

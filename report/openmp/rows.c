@@ -3,6 +3,8 @@
 
 #include "analysis/symbols/frames.h"
 
+#define NEAR_LINES 4
+
 static const char schema[] =
     "CREATE TABLE parallel_parts (process INTEGER, site_id INTEGER, interval INTEGER,"
     " thread INTEGER, count INTEGER, threads INTEGER, level INTEGER, tasks INTEGER,"
@@ -19,12 +21,13 @@ void *openmp_begin(struct report *report)
     return report;
 }
 
-static bool has_line(struct symbols *symbols, const struct site *site)
+/* With no `file` where that is not known. */
+static struct frame line_of(struct symbols *symbols, const struct site *site)
 {
     struct frame *frame = site ? frame_of_site(symbols, site) : NULL;
     if (frame)
         frame_find_line(frame);
-    return frame && frame->file;
+    return frame ? *frame : (struct frame){0};
 }
 
 /* GCC calls the function that it outlines from `solve` `solve._omp_fn.0`. The caller frees it. */
@@ -38,14 +41,18 @@ static char *name_outlined(const char *site)
     return format("%.*s %s", (int)((clone && clone < suffix ? clone : suffix) - site), site, place);
 }
 
-/* The outlined function starts at the directive's line. Without lines, its caller says more. */
+/*
+ * The outlined function starts at the directive, or at the statement after it. The call is at the
+ * directive, unless it was a jump.
+ */
 static char *name_region(struct symbols *symbols, const struct teams *teams,
                          const struct site *site)
 {
     const struct site *caller = map_get(&teams->callers, (uintptr_t)site);
-    if (has_line(symbols, site) || !caller)
-        return name_outlined(symbols_site(symbols, site));
-    return format("%s", symbols_site(symbols, caller) ? symbols_site(symbols, caller) : "");
+    const struct frame start = line_of(symbols, site), call = line_of(symbols, caller);
+    const bool is_near = start.file && call.file && strcmp(start.file, call.file) == 0 &&
+                         call.line <= start.line && call.line + NEAR_LINES > start.line;
+    return name_outlined(symbols_site(symbols, caller && (is_near || !start.file) ? caller : site));
 }
 
 /* As OMP_SCHEDULE has it, such as `dynamic,4`. The caller frees it. */

@@ -1,6 +1,8 @@
 /* The findings that the path itself shows: imbalance, and waiting for a CPU. */
 #include "report/path/path.h"
 
+#include "report/findings/effects.h"
+
 #include <math.h>
 
 #define SHORTEST_ADVISED_RUN_NS 50000000 /* for threads, whose scheduling decides a shorter one */
@@ -31,14 +33,29 @@ static bool is_member(const struct team *team, const struct path_line *line)
                          : line->peers == PEERS_RANKS && line->process->job == team->job;
 }
 
+/* A rank's work includes that of its OpenMP threads. */
 static bool is_work_of(const void *context, const struct activity *activity)
 {
     const struct team *team = context;
-    const enum activity_kind kind = activity->key.kind;
-    return (kind == ACTIVITY_CODE || kind == ACTIVITY_BLOCKED ||
-            (kind == ACTIVITY_CALL && activity->key.site &&
-             activity->key.site->function->category != CATEGORY_MPI)) &&
-           is_member(team, &team->model->graph.lines.items[activity->key.line]);
+    const struct activity_key *key = &activity->key;
+    return is_shareable(activity) && (is_member(team, &team->model->graph.lines.items[key->line]) ||
+                                      (!team->process && key->region && key->region->parallel &&
+                                       key->process->job == team->job));
+}
+
+/* In a rank's time, a parallel region counts as its threads' mean. */
+static double weight_of(const struct team *team, const struct activity *activity)
+{
+    const struct region_scope *scope = activity->key.region;
+    return !team->process && scope && scope->parallel ? 1 / (double)scope->threads : 1;
+}
+
+static double total_of(const struct team *team, const struct path_row *row)
+{
+    double total_ns = 0;
+    EACH (activity, row->activities)
+        total_ns += weight_of(team, *activity) * (*activity)->total_ns;
+    return total_ns;
 }
 
 /* How one thing's time is spread over a team. */
@@ -54,21 +71,24 @@ static struct spread spread_of(const struct team *team, const struct path_row *r
         double path_ns, total_ns, sampled_ns;
     };
     struct spread spread = {0};
-    struct map by_line = {0};
+    struct map by_member = {0};
     EACH (activity, row->activities) {
-        struct times *times = map_value(&by_line, (*activity)->key.line, sizeof *times);
+        struct times *times = map_value(
+            &by_member, team->process ? (*activity)->key.line : (*activity)->key.process->number,
+            sizeof *times);
+        const double weight = weight_of(team, *activity);
         times->path_ns += (*activity)->path_ns;
-        times->total_ns += (*activity)->total_ns;
-        times->sampled_ns += (*activity)->sampled_ns;
+        times->total_ns += weight * (*activity)->total_ns;
+        times->sampled_ns += weight * (*activity)->sampled_ns;
         if (times->path_ns >= spread.slowest_path_ns)
             spread = (struct spread){&team->model->graph.lines.items[(*activity)->key.line],
                                      times->path_ns, times->total_ns,
                                      .slowest_sampled_ns = times->sampled_ns};
     }
-    EACH_SLOT (slot, by_line)
+    EACH_SLOT (slot, by_member)
         spread.running +=
             ((struct times *)slot->value)->total_ns > NEXT_TO_NONE * spread.slowest_ns;
-    map_clear(&by_line, free);
+    map_clear(&by_member, free);
     return spread;
 }
 
@@ -109,7 +129,7 @@ static void add_imbalance(const struct team *team, const struct path_row *row, d
                      brief_duration(spread.slowest_ns).text, advice)
             : format("%s of it is on the critical path, where the mean is %s; %s",
                      brief_duration(row->path_ns).text,
-                     brief_duration(row->total_ns / (double)team->size).text, advice);
+                     brief_duration(total_of(team, row) / (double)team->size).text, advice);
     finding_add(team->model->report,
                 &(struct finding){spread.slowest->process->number, "imbalance", subject,
                                   (int64_t)excess_ns, message, row->label.site,
@@ -122,14 +142,15 @@ static void add_imbalance(const struct team *team, const struct path_row *row, d
  */
 static double excess_of(const struct team *team, const struct path_row *row)
 {
-    const double size = (double)team->size, excess_ns = row->path_ns - row->total_ns / size;
+    const double size = (double)team->size, total_ns = total_of(team, row),
+                 excess_ns = row->path_ns - total_ns / size;
     double sampled_ns = 0;
     EACH (activity, row->activities)
-        sampled_ns += (*activity)->sampled_ns;
+        sampled_ns += weight_of(team, *activity) * (*activity)->sampled_ns;
     if (!team->model->graph.lacks_switches || sampled_ns == 0 || excess_ns <= 0)
         return excess_ns;
     const double uneven_ns = spread_of(team, row).slowest_sampled_ns - sampled_ns / size;
-    const double by_turns_ns = excess_ns - (row->total_ns - sampled_ns) * (1 - 1 / size);
+    const double by_turns_ns = excess_ns - (total_ns - sampled_ns) * (1 - 1 / size);
     return fmin(excess_ns, fmax(uneven_ns, by_turns_ns));
 }
 

@@ -25,7 +25,7 @@ static bool matches(const struct path_model *model, const struct activity_key *k
 {
     struct symbols *symbols = model->report->symbols;
     for (const struct region_scope *region = key->region; region; region = region->outer)
-        if (span_matches_any(span_of(region->name), patterns))
+        if (region->name && span_matches_any(span_of(region->name), patterns))
             return true;
     if (key->stack)
         return stack_has_function(symbols, key->stack, patterns);
@@ -49,6 +49,7 @@ static void apply(void *context, const struct activity *activity, struct effect 
         effect->scale /= prediction->speed_ups.items[i].factor;
         predicting->matched[i] = true;
     }
+    effect->evens = prediction->balanced;
     predicting->has_network |= activity->key.kind == ACTIVITY_NETWORK;
     if (prediction->ideal_network && activity->key.kind == ACTIVITY_NETWORK)
         effect->scale = 0;
@@ -89,7 +90,7 @@ static int check(const struct predicting *predicting)
 {
     const struct path_model *model = predicting->model;
     const struct prediction *prediction = predicting->prediction;
-    bool has_peers = false;
+    bool has_peers = model->graph.has_teams;
     for (size_t i = 0; i < prediction->speed_ups.count; i++)
         if (!predicting->matched[i])
             return refuse_pattern(model, prediction->speed_ups.items[i].patterns);
