@@ -9,8 +9,6 @@
 
 #define EXIT_REGRESSION 3
 #define DEFAULT_TEXT_LIMIT 20
-#define DEFAULT_MIN_CHANGE_NS 10000000
-#define DEFAULT_MIN_CHANGE_PERCENT 1
 
 enum { AS_TEXT, AS_CSV, AS_JSON };
 static const char *const formats[] = {"text", "csv", "json", NULL};
@@ -167,9 +165,17 @@ static void say_regressions(const struct diff *diff)
     const struct difference *worst = diff->rows.items;
     while (worst->verdict != VERDICT_REGRESSION)
         worst++;
-    say("%zu %s past %g%%; the largest is %s in %s, by %s", diff->regressions,
+    const struct difference *cause = worst->table >= DIFF_RUN ? diff_next_cause(diff, NULL) : NULL;
+    struct text text = {0};
+    if (cause) {
+        text_add(&text, "; the run lost most in ");
+        text_add_cause(&text, cause);
+    }
+    say("%zu %s past %g%%; the largest is %s in %s, by %s%s", diff->regressions,
         diff->regressions == 1 ? "regression" : "regressions", diff->fail_above, worst->name,
-        worst->table, brief_duration((double)worst->change_ns).text);
+        diff_tables[worst->table], brief_duration((double)worst->change_ns).text,
+        text_string(&text));
+    text_free(&text);
 }
 
 static int run_diff(struct arguments *arguments)

@@ -13,6 +13,9 @@
 #define PREEMPTION_NS 20e6 /* how long a thread may wait for a CPU, each time */
 #define MAX_RIVALS 10      /* and how many times its own CPU time in all */
 
+#define CROWDING 1.5 /* a wait for a CPU costs more than itself, in cold caches and wake-ups */
+#define FOLLOWED_SHARE 0.5 /* of a part's change, that the wall time must have too */
+
 /* A figure of each of one side's runs. */
 struct figures {
     double *items;
@@ -45,14 +48,20 @@ static size_t first_run(const struct diff *diff, enum side side)
     return side == SIDE_BASE ? 0 : diff->runs[SIDE_BASE];
 }
 
-static int64_t wall_ns(const struct diff *diff, enum side side)
+static void measure_whole_runs(struct diff *diff, enum side side)
 {
-    struct figures walls = {0};
-    for (size_t i = 0; i < diff->runs[side]; i++)
-        *PUSH(walls) =
-            (double)database_integer(&diff->reports[first_run(diff, side) + i].database,
-                                     "SELECT max(0, value + 0) FROM meta WHERE key = 'wall_ns'");
-    return take_median(&walls, NULL);
+    struct figures walls = {0}, cpu_waits = {0}, launches = {0}, threads = {0};
+    for (size_t i = 0; i < diff->runs[side]; i++) {
+        struct report *report = &diff->reports[first_run(diff, side) + i];
+        struct disturbance disturbance = disturbance_of(report);
+        *PUSH(walls) = (double)wall_ns_of(report);
+        *PUSH(cpu_waits) = (double)disturbance.cpu_wait_ns;
+        *PUSH(launches) = (double)disturbance.launch_ns;
+        *PUSH(threads) = (double)disturbance.busy_threads;
+    }
+    diff->wall_ns[side] = take_median(&walls, NULL);
+    diff->disturbances[side] = (struct disturbance){
+        take_median(&cpu_waits, NULL), take_median(&launches, NULL), take_median(&threads, NULL)};
 }
 
 /* How far a side's cost may be from the true one. */
@@ -67,7 +76,7 @@ static struct doubt sum_side(const struct diff *diff, struct difference *row, en
                              bool by_medians)
 {
     struct figures counts = {0}, medians = {0}, totals = {0}, costs = {0}, below = {0}, above = {0};
-    struct figures floors = {0}, off_cpu = {0}, preempted = {0};
+    struct figures floors = {0}, off_cpu = {0}, preempted = {0}, permilles = {0};
     struct doubt doubt = {0};
     for (size_t i = 0; i < diff->runs[side]; i++) {
         const struct measure *measure = &row->measures[first_run(diff, side) + i];
@@ -83,6 +92,8 @@ static struct doubt sum_side(const struct diff *diff, struct difference *row, en
         *PUSH(costs) = cost;
         *PUSH(below) = error + (by_medians ? cost - count * (double)measure->low_ns : 0);
         *PUSH(above) = error + (by_medians ? count * (double)measure->high_ns - cost : 0);
+        if (measure->count > 0 && measure->permille != UNKNOWN)
+            *PUSH(permilles) = (double)measure->permille;
         if (measure->count > 0 && by_medians) {
             *PUSH(medians) = (double)measure->median_ns;
             *PUSH(floors) = count * (double)measure->floor_ns;
@@ -97,6 +108,7 @@ static struct doubt sum_side(const struct diff *diff, struct difference *row, en
     row->sides[side].median_ns = take_median(&medians, NULL);
     row->sides[side].total_ns = take_median(&totals, NULL);
     row->sides[side].cost_ns = take_median(&costs, &doubt.between_runs);
+    row->sides[side].permille = take_median(&permilles, NULL);
     doubt.below = take_median(&below, NULL);
     doubt.above = take_median(&above, NULL);
     doubt.floor_cost_ns = take_median(&floors, NULL);
@@ -133,22 +145,56 @@ static int64_t preemption(const struct doubt *cheaper, const struct doubt *deare
     return growth < dearer->most_preempted_ns ? growth : dearer->most_preempted_ns;
 }
 
+/*
+ * How much of a change the machine may have made. Threads that lack a CPU meet less often, so a
+ * cost over all threads may also rise on the side that had more of them.
+ */
+static int64_t disturbed_ns(const struct diff *diff, const struct difference *row,
+                            enum side cheaper)
+{
+    const struct disturbance *less = &diff->disturbances[cheaper],
+                             *more = &diff->disturbances[!cheaper];
+    const double crowding_ns = CROWDING * (double)(more->cpu_wait_ns - less->cpu_wait_ns),
+                 launch_ns =
+                     row->has_launch ? fmax(0, (double)(more->launch_ns - less->launch_ns)) : 0;
+    if (row->sleeps || row->named_by_user || row->table == DIFF_KERNELS)
+        return 0;
+    return whole(row->table >= DIFF_RUN
+                     ? fmax(0, crowding_ns) + launch_ns
+                     : (fabs(crowding_ns) + launch_ns) * (double)more->busy_threads);
+}
+
 static int64_t spread_of(const struct diff *diff, const struct difference *row,
                          const struct doubt doubts[SIDES])
 {
     enum side cheaper = row->change_ns >= 0 ? SIDE_BASE : SIDE_NEW;
     int64_t spread = doubts[SIDE_BASE].between_runs + doubts[SIDE_NEW].between_runs;
     bool unsteady = doubts[SIDE_BASE].unsteady || doubts[SIDE_NEW].unsteady;
-    if (diff->runs[SIDE_BASE] >= FEW_RUNS && diff->runs[SIDE_NEW] >= FEW_RUNS)
+    /* The parts of the wall time are many, and each would be a further chance of a false alarm. */
+    if (diff->runs[SIDE_BASE] >= FEW_RUNS && diff->runs[SIDE_NEW] >= FEW_RUNS &&
+        row->table <= DIFF_RUN)
         return spread;
     if (unsteady)
         spread = larger(spread, whole(UNSTEADY_SHARE * (double)row->sides[cheaper].cost_ns));
     /* A call that is made once may load libraries, and a lock's holder may lose its CPU. */
-    if (unsteady && span_matches_any(span_of(row->table), "calls,locks"))
+    if (unsteady && (row->table == DIFF_CALLS || row->table == DIFF_LOCKS))
         spread = larger(spread, whole(START_UP_SHARE * (double)diff->wall_ns[cheaper]));
-    spread = larger(spread, doubts[cheaper].above + doubts[!cheaper].below);
+    spread = larger(spread, doubts[cheaper].above + doubts[!cheaper].below +
+                                disturbed_ns(diff, row, cheaper));
     return larger(spread + preemption(&doubts[cheaper], &doubts[!cheaper]),
                   unshared_change(row, cheaper, doubts));
+}
+
+static int64_t wall_change_ns(const struct diff *diff)
+{
+    return diff->wall_ns[SIDE_NEW] - diff->wall_ns[SIDE_BASE];
+}
+
+/* A rank that gets faster waits longer. A user who names a part means that part alone. */
+static bool has_only_moved(const struct diff *diff, const struct difference *row)
+{
+    return row->table > DIFF_RUN && diff->tables & 1U << DIFF_RUN && !diff->include &&
+           (double)wall_change_ns(diff) / (double)row->change_ns < FOLLOWED_SHARE;
 }
 
 static enum verdict verdict_of(const struct diff *diff, const struct difference *row)
@@ -161,6 +207,8 @@ static enum verdict verdict_of(const struct diff *diff, const struct difference 
         return VERDICT_IDLE;
     if (llabs(row->change_ns) <= row->spread_ns)
         return VERDICT_NOISE;
+    if (has_only_moved(diff, row))
+        return VERDICT_MOVED;
     if (row->change_ns < 0)
         return VERDICT_FASTER;
     return row->percent > diff->fail_above ? VERDICT_REGRESSION : VERDICT_SLOWER;
@@ -187,19 +235,53 @@ static int compare_changes(const void *left, const void *right)
     const struct difference *a = left, *b = right;
     if (llabs(a->change_ns) != llabs(b->change_ns))
         return COMPARE(llabs(b->change_ns), llabs(a->change_ns));
-    return a->table != b->table ? strcmp(a->table, b->table) : strcmp(a->name, b->name);
+    return a->table != b->table ? COMPARE(a->table, b->table) : strcmp(a->name, b->name);
+}
+
+/* Any two runs have a wall time, so that is no sign that they are of one program. */
+static bool is_a_match(const struct diff *diff, const struct difference *row)
+{
+    return row->sides[SIDE_BASE].present && row->sides[SIDE_NEW].present &&
+           (row->table != DIFF_RUN || diff->tables != ~0U || diff->include) &&
+           (row->table != DIFF_PATH || !span_is(span_of(row->name), "off the CPU"));
+}
+
+/* Most of MPI's functions never wait, and most of the path's rows are next to nothing. */
+static bool is_news(const struct diff *diff, const struct difference *row)
+{
+    int64_t most_ns = larger(row->sides[SIDE_BASE].cost_ns, row->sides[SIDE_NEW].cost_ns);
+    return (row->table != DIFF_WAITS && row->table != DIFF_PATH) ||
+           most_ns >= larger(1, diff->min_change_ns);
 }
 
 void diff_judge(struct diff *diff)
 {
+    size_t kept = 0;
     for (int side = 0; side < SIDES; side++)
-        diff->wall_ns[side] = wall_ns(diff, side);
+        measure_whole_runs(diff, side);
     diff->min_change_ns = larger(diff->min_change_ns, whole(diff->min_change_percent / 100 *
                                                             (double)diff->wall_ns[SIDE_BASE]));
     EACH (row, diff->rows) {
         judge(diff, row);
-        diff->matched += row->sides[SIDE_BASE].present && row->sides[SIDE_NEW].present;
+        diff->matched += is_a_match(diff, row);
         diff->regressions += row->verdict == VERDICT_REGRESSION;
+        if (is_news(diff, row))
+            diff->rows.items[kept++] = *row;
+        else
+            difference_free(row);
     }
+    diff->rows.count = kept;
     SORT(diff->rows, compare_changes);
+}
+
+const struct difference *diff_next_cause(const struct diff *diff, const struct difference *previous)
+{
+    const double whole_ns = (double)wall_change_ns(diff);
+    for (size_t i = previous ? (size_t)(previous - diff->rows.items) + 1 : 0;
+         i < diff->rows.count && whole_ns != 0; i++) {
+        const struct difference *row = &diff->rows.items[i];
+        if (row->table == DIFF_PATH && (double)row->change_ns / whole_ns >= CAUSE_SHARE)
+            return row;
+    }
+    return NULL;
 }

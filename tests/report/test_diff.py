@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from examples import AWKWARD, example
-from harness import assert_one_line, collect, parse_csv, read
+from harness import assert_one_line, collect, line_of, need, parse_csv, read
 
 MS = 1000000
 STEADY = [10, 10, 10, 10, 10, 10, 10, 10, 10]
@@ -50,13 +50,65 @@ def test_a_slower_region_fails_the_guard(build):
     collect(build("shown.c"), "paced", "solve", 7, 1, "same", 1, 0, "old", 1, 0, into="before")
     collect(build("shown.c"), "paced", "solve", 7, 120, "same", 1, 0, "new", 1, 0, into="after")
     least = ["--min-change", "300ms"]
-    assert verdicts("before", "after", *least) == {
+    assert verdicts("before", "after", *least, "-t", "regions") == {
         "solve": "slower", "same": "same", "old": "removed", "new": "added"}
     assert verdicts("after", "before", *least, "--fail-above", 10)["solve"] == "faster"
     result = read("diff", "before", "after", *least, "--fail-above", 10, status=3)
+    assert "usleep in paced (shown.c:" in result.stdout.partition("longer. Where:")[2]
+    result = read("diff", "before", "after", *least, "-t", "regions", "--fail-above", 10, status=3)
     assert "1 regression past 10%; the largest is solve in regions" in result.stderr
     assert result.stdout.splitlines()[4].split()[:2] == ["regions", "solve"]
     assert "REGRESSION" in result.stdout
+
+
+def test_a_run_whose_waits_are_all_in_the_tail_fails_the_guard(build):
+    program = build("halo.c", compiler="mpicc.openmpi", optional="install libopenmpi-dev")
+    for name, *naps in ("even", 110, 110), ("uneven", 300, 20):
+        collect(need("mpirun.openmpi"), "-n", 2, program, *naps, into=name)
+    rows = diff("even", "uneven", "--fail-above", 10, status=3)
+    nap = rows["usleep in main"]
+    assert (nap["table"], nap["verdict"], nap["rank"]) == ("path", "regression", 0)
+    assert nap["site"] == f"main (halo.c:{line_of('halo.c', 'usleep')})"
+    assert rows["load_balance"]["base_percent"] > rows["load_balance"]["new_percent"] + 10
+    waited, = [row for row in diff("even", "uneven", "-t", "waits", "--limit", 1).values()]
+    assert waited["new_ns"] > 2 * waited["base_ns"]
+    assert f"usleep in {nap['site']}, rank 0" in read("diff", "even", "uneven").stdout
+
+
+def with_path(request, name, **kinds):
+    """A run that spent these milliseconds on its path."""
+    return changed_run(request, name, f"""
+        UPDATE meta SET value = {sum(kinds.values()) * MS} WHERE key = 'wall_ns';
+        DELETE FROM path;
+        INSERT INTO path (process, kind, name, site, path_ns) VALUES """ + ",".join(
+        f"(1, '{kind}', 'solve', 'solve (a.c:{len(name)})', {time * MS})"
+        for kind, time in kinds.items()))
+
+
+@pytest.mark.parametrize("new, wall, code", [
+    ({"code": 1430, "network": 500}, "regression", "regression"),
+    ({"code": 1150, "network": 500}, "noise", "noise"),
+    ({"code": 1000, "network": 500, "cpu_wait": 2000}, "noise", "same"),
+    ({"code": 1450, "network": 50}, "same", "moved")])
+def test_the_path_fails_the_guard_only_with_the_wall_time(request, new, wall, code):
+    runs = with_path(request, "a", code=1000, network=500), with_path(request, "later", **new)
+    found = verdicts(*runs, "--fail-above", 10, status=3 if wall == "regression" else 0)
+    assert (found["wall time"], found["solve"]) == (wall, code)
+    if code == "moved":
+        assert verdicts(*runs, "-t", "path") == {"solve": "slower", "solve in solve": "faster"}
+
+
+@pytest.mark.parametrize("table, name, sql", [
+    ("waits", "MPI_Recv", "DELETE FROM waits; INSERT INTO waits (process, function, count, wait_ns)"
+     " SELECT process, 'MPI_Recv', 1, {0} * 1000000000 FROM ranks"),
+    ("efficiency", "load_balance", "UPDATE efficiency SET percent = 100 - {0} * 5;"
+     " UPDATE ranks SET wall_ns = 10000000000")], ids=["waits", "efficiency"])
+def test_waits_and_efficiency_can_fail_the_guard(request, table, name, sql):
+    for run, amount in ("a", 1), ("b", 9):
+        with closing(sqlite3.connect(f"{example(request, 'mpi', run)}/calltap.db")) as database:
+            database.executescript(sql.format(amount))
+    assert verdicts("a", "b", "-t", table, "--fail-above", 10, status=3)[name] == "regression"
+    assert verdicts("a", "b", "-t", table, "-t", "run", "--fail-above", 10)[name] == "moved"
 
 
 def test_rows_come_by_the_size_of_the_change(with_kernels):
