@@ -52,7 +52,7 @@ static const char *const queries[] = {
     "SELECT 'wall time', 1, " WALL "," NO_MEDIAN WALL " / 10, 0, 0, NULL," OFF_PATH,
 
     "SELECT function, coalesce(waited, 1), coalesce(wait_ns, 0)," NO_MEDIAN WALL " / 20, 0, 0,"
-    " NULL," OFF_PATH " FROM (SELECT DISTINCT function FROM calls WHERE api = 'mpi') LEFT JOIN"
+    " NULL," OFF_PATH " FROM (SELECT DISTINCT function FROM calls JOIN ranks USING (process)) LEFT JOIN"
     " (SELECT function, sum(count) AS waited, sum(wait_ns / size) AS wait_ns FROM waits"
     "  JOIN (SELECT process, count(*) OVER (PARTITION BY job) AS size FROM ranks) USING (process)"
     "  GROUP BY 1) USING (function)",
@@ -189,6 +189,14 @@ static void price_efficiency(struct difference *row, size_t runs)
     }
 }
 
+static bool is_setup(struct span function)
+{
+    for (const struct api *api = apis; api->name; api++)
+        if (api->setup && span_matches_any(function, api->setup))
+            return true;
+    return false;
+}
+
 static void measure_table(struct diff *diff, enum diff_table table)
 {
     size_t runs = diff->runs[SIDE_BASE] + diff->runs[SIDE_NEW], first = diff->rows.count;
@@ -214,9 +222,7 @@ static void measure_table(struct diff *diff, enum diff_table table)
                     .idle = row_integer(row, AT_IDLE) > 0 && !diff->include,
                     .named_by_user = row_integer(row, AT_NAMED_BY_USER) > 0,
                     .sleeps = row_integer(row, AT_SLEEPS) > 0,
-                    .has_launch =
-                        table == DIFF_RUN ||
-                        (table == DIFF_CALLS && span_matches_any(name, api_named("mpi")->setup))};
+                    .has_launch = table == DIFF_RUN || (table == DIFF_CALLS && is_setup(name))};
             add_measure(&diff->rows.items[index], run, row);
         }
         if (names.count > 0 && table == DIFF_REGIONS)
