@@ -151,6 +151,9 @@ __attribute__((noinline)) static void llvm_loop_begins(struct origin origin, wor
     unsigned kind = (unsigned)code & ~SCHEDULE_MODIFIERS;
     int flags = location ? ((const int *)location)[1] : 0;
     kind -= kind >= KMP_STATIC_CHUNKED + KMP_ORDERED ? KMP_ORDERED : 0;
+    if (!LIKELY(openmp_is_tool) && openmp_is_chosen())
+        NOTE_ONCE("its OpenMP regions are not seen, since its runtime has another tool or none "
+                  "(check OMP_TOOL)");
     if (!(flags & KMP_DISTRIBUTE))
         loop_begins(origin, flags & KMP_SECTIONS ? SCHEDULE_SECTIONS : llvm_schedule(kind),
                     kind == KMP_STATIC || chunk < 0 ? 0 : (uint64_t)chunk,

@@ -12,10 +12,11 @@
 /* As calltap_thread.own_work, it hides the calls with which a runtime sleeps as it waits. */
 #define HIDES_ALL UINTPTR_MAX
 
-enum scope_kind { REGION, IMPLICIT_TASK, EXPLICIT_TASK, WAIT };
+enum scope_kind { NO_SCOPE, REGION, IMPLICIT_TASK, EXPLICIT_TASK, WAIT };
 
 struct scope {
     enum scope_kind kind;
+    bool is_last; /* that there is room for */
     union {
         struct {
             uintptr_t address;
@@ -33,8 +34,10 @@ struct scope {
     };
 };
 
+/* A thread's `scope` is the innermost. The first two are no scopes, so that two can be looked at.
+ */
 struct scopes {
-    size_t size, count;
+    size_t size;
     struct scope items[];
 };
 
@@ -43,71 +46,68 @@ static bool has_tried_key, has_key;
 
 /* ---- The stack ---- */
 
-static void free_scopes(void *scopes)
+static void unmap_scopes(struct scopes *scopes)
 {
-    calltap_unmap(scopes, ((struct scopes *)scopes)->size);
+    calltap_unmap(scopes, scopes->size);
+}
+
+static void end_thread(void *scopes)
+{
+    openmp_thread.scope = NULL;
+    unmap_scopes(scopes);
 }
 
 static void create_key(void)
 {
-    has_key = pthread_key_create(&scopes_key, free_scopes) == 0;
+    has_key = pthread_key_create(&scopes_key, end_thread) == 0;
 }
 
-static struct scopes *own_scopes(void)
+__attribute__((noinline)) static bool grow(void)
 {
-    return has_key ? pthread_getspecific(scopes_key) : NULL;
-}
-
-__attribute__((noinline)) static struct scopes *grow(struct scopes *old)
-{
-    size_t size = old ? 2 * old->size : FIRST_STACK_SIZE;
     calltap_once(&has_tried_key, create_key);
     struct own_work work = own_work_begin(false);
+    struct scopes *old = has_key ? pthread_getspecific(scopes_key) : NULL;
+    const size_t size = old ? 2 * old->size : FIRST_STACK_SIZE;
     struct scopes *scopes = has_key ? calltap_map(-1, 0, size) : NULL;
     if (scopes && old)
         memcpy(scopes, old, old->size);
     if (scopes)
         scopes->size = size;
-    if (scopes && pthread_setspecific(scopes_key, scopes) != 0) {
-        free_scopes(scopes);
-        scopes = NULL;
+    const bool is_kept = scopes && pthread_setspecific(scopes_key, scopes) == 0;
+    if (is_kept) {
+        openmp_thread.scope = scopes->items + (old ? openmp_thread.scope - old->items : 1);
+        scopes->items[(size - sizeof *scopes) / sizeof *scopes->items - 1].is_last = true;
     }
-    if (scopes && old)
-        free_scopes(old);
+    if (is_kept ? old : scopes)
+        unmap_scopes(is_kept ? old : scopes);
     own_work_end(work);
-    return scopes;
+    if (is_kept)
+        openmp_thread.scope->is_last = false;
+    else
+        calltap_count_dropped(OMITTED_UNCOUNTED);
+    return is_kept;
 }
 
 /* NULL where there is no memory for it. */
-static struct scope *push(enum scope_kind kind)
+ALWAYS_INLINE struct scope *push(enum scope_kind kind)
 {
-    struct scopes *scopes = own_scopes();
-    if (!scopes || (char *)&scopes->items[scopes->count + 1] > (char *)scopes + scopes->size)
-        scopes = grow(scopes);
-    if (!scopes) {
-        calltap_count_dropped(OMITTED_UNCOUNTED);
+    if (!LIKELY(openmp_thread.scope && !openmp_thread.scope->is_last) && !grow())
         return NULL;
-    }
-    scopes->items[scopes->count].kind = kind;
-    return &scopes->items[scopes->count++];
+    (++openmp_thread.scope)->kind = kind;
+    return openmp_thread.scope;
 }
 
-/* The innermost scope, or one further out. NULL unless it is of that kind. */
-static struct scope *peek(size_t outwards, enum scope_kind kind)
+/* The innermost scope, or the one around it. NULL unless it is of that kind. */
+ALWAYS_INLINE struct scope *peek(int outwards, enum scope_kind kind)
 {
-    struct scopes *scopes = own_scopes();
-    struct scope *scope =
-        scopes && scopes->count > outwards ? &scopes->items[scopes->count - 1 - outwards] : NULL;
-    return scope && scope->kind == kind ? scope : NULL;
+    struct scope *scope = openmp_thread.scope;
+    return scope && scope[-outwards].kind == kind ? scope - outwards : NULL;
 }
 
 /* What it returns lasts until the next push. */
-static struct scope *pop(enum scope_kind kind)
+ALWAYS_INLINE struct scope *pop(enum scope_kind kind)
 {
-    struct scope *scope = peek(0, kind);
-    if (scope)
-        own_scopes()->count--;
-    return scope;
+    return peek(0, kind) ? openmp_thread.scope-- : NULL;
 }
 
 /* ---- Events ---- */
@@ -213,7 +213,8 @@ static void switch_tasks(word prior, unsigned status, word next)
     if (scope && scope->task.data == prior &&
         (switches ? scope->task.interrupted == next : status <= OMPT_DETACH)) {
         scope->task.state.origin.stack = ORIGIN.stack;
-        task_ends(&pop(EXPLICIT_TASK)->task.state);
+        openmp_thread.scope--;
+        task_ends(&scope->task.state);
     } else if (switches && next != prior && (scope = push(EXPLICIT_TASK))) {
         scope->task.data = next;
         scope->task.interrupted = prior;

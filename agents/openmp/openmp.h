@@ -15,6 +15,7 @@ struct openmp_thread {
     uint64_t waiting_since; /* 0 while it runs the program's code */
     uint32_t level;         /* as in the records */
     uint32_t implicit_tasks;
+    struct scope *scope; /* of ompt.c; NULL until its first */
 };
 
 /* ---- locks.c ---- */
@@ -38,8 +39,13 @@ extern const struct agent openmp_agent;
 /* Whether the run records regions. It may be asked before any constructor has run. */
 bool openmp_is_chosen(void);
 
-/* The time, on the clock that the process's records will have. */
-uint64_t openmp_now(void);
+/* A process chooses its clock when it gets its files, which the first gives it. */
+uint64_t openmp_first_time(void);
+
+ALWAYS_INLINE uint64_t openmp_now(void)
+{
+    return LIKELY(calltap_recorder.epoch) ? recorder_now() : openmp_first_time();
+}
 
 /* Records a call or a fact that has ended, unless recording is off. */
 void openmp_record(enum openmp_record kind, struct origin origin, uint64_t start, uint64_t end,
@@ -69,6 +75,11 @@ struct explicit_task {
 void task_is_created(void);
 struct explicit_task task_begins(struct origin origin);
 void task_ends(const struct explicit_task *task);
+
+/* ---- tools.c ---- */
+
+/* Whether any runtime has taken the agent for its OMPT tool. */
+extern bool openmp_is_tool;
 
 /* ---- loops.c ---- */
 

@@ -26,13 +26,11 @@ bool openmp_is_chosen(void)
     return is_chosen;
 }
 
-/* A process chooses its clock when it gets its files. */
-uint64_t openmp_now(void)
+uint64_t openmp_first_time(void)
 {
     struct call call;
-    if (!LIKELY(calltap_recorder.epoch))
-        calltap_begin_span(&call, &functions[OPENMP_PARALLEL],
-                           (struct origin){NO_ADDRESS, ORIGIN.stack});
+    calltap_begin_span(&call, &functions[OPENMP_PARALLEL],
+                       (struct origin){NO_ADDRESS, ORIGIN.stack});
     return calltap_recorder.epoch ? recorder_now() : NO_TIME;
 }
 
@@ -51,13 +49,37 @@ __attribute__((noinline)) static void record_unusually(struct function *function
     }
 }
 
+/* What span_store needs of a function, as constants. */
+#define SHAPE(kind, is_fact, name, first, ...) \
+    case OPENMP_##kind: \
+        return (struct function){ \
+            .category = CATEGORY_THREADS, \
+            .count = sizeof #first == sizeof "void" ? 0 : COUNT_OF(first, ##__VA_ARGS__), \
+            .fact = is_fact};
+
+ALWAYS_INLINE struct function shape_of(enum openmp_record kind)
+{
+    switch (kind) {
+        OPENMP_RECORDS(SHAPE)
+    default:
+        return (struct function){0};
+    }
+}
+
+ALWAYS_INLINE void record(enum openmp_record kind, struct origin origin, uint64_t start,
+                          uint64_t end, const uint64_t *values)
+{
+    const struct function shape = shape_of(kind);
+    const struct site *site =
+        LIKELY(start > NO_TIME) ? ordinary_site(&functions[kind], origin.address) : NULL;
+    if (!LIKELY(site) || !LIKELY(span_store(site, &shape, start, end, values)))
+        record_unusually(&functions[kind], origin, start, end, values);
+}
+
 void openmp_record(enum openmp_record kind, struct origin origin, uint64_t start, uint64_t end,
                    const uint64_t *values)
 {
-    struct function *function = &functions[kind];
-    const struct site *site = start > NO_TIME ? ordinary_site(function, origin.address) : NULL;
-    if (!LIKELY(site) || !LIKELY(span_store(site, function, start, end, values)))
-        record_unusually(function, origin, start, end, values);
+    record(kind, origin, start, end, values);
 }
 
 /* ---- Regions ---- */
@@ -69,13 +91,9 @@ static void find_cpus(void *text)
     *(uint64_t *)text = calltap_text(*cpus ? cpus : NULL);
 }
 
-/* Programs bind their threads early, so their CPUs are looked at ever more rarely. */
-static void note_place(struct origin origin, uint64_t now)
+__attribute__((noinline)) static void note_place(struct origin origin, uint64_t now)
 {
     uint64_t cpus;
-    uint32_t count = ++openmp_thread.implicit_tasks;
-    if (LIKELY(count & (count - 1)))
-        return;
     if (!calltap_is_recording()) {
         openmp_thread.implicit_tasks = 0;
         return;
@@ -84,14 +102,17 @@ static void note_place(struct origin origin, uint64_t now)
     openmp_record(OPENMP_PLACED, (struct origin){NO_ADDRESS, origin.stack}, now, now, &cpus);
 }
 
-static struct implicit_task begin(enum openmp_record kind, struct origin origin, uint64_t since,
-                                  word team, unsigned number)
+ALWAYS_INLINE struct implicit_task begin(enum openmp_record kind, struct origin origin,
+                                         uint64_t since, word team, unsigned number)
 {
     uint64_t now = openmp_now();
-    openmp_record(kind, origin, since > NO_TIME ? since : now, now,
-                  (uint64_t[]){openmp_thread.level++, team, number});
+    record(kind, origin, since > NO_TIME ? since : now, now,
+           (uint64_t[]){openmp_thread.level++, team, number});
     openmp_thread.waiting_since = 0;
-    note_place(origin, now);
+    /* Programs bind their threads early, so their CPUs are looked at ever more rarely. */
+    const uint32_t earlier = openmp_thread.implicit_tasks++;
+    if (!LIKELY(earlier & (earlier + 1)))
+        note_place(origin, now);
     return (struct implicit_task){origin, now};
 }
 
@@ -109,8 +130,8 @@ struct implicit_task worker_begins(struct origin origin, word team, unsigned thr
 uint64_t implicit_task_ends(const struct implicit_task *task)
 {
     uint64_t now = openmp_thread.waiting_since = openmp_now();
-    openmp_record(OPENMP_IMPLICIT_TASK, task->origin, task->start, now,
-                  (uint64_t[]){--openmp_thread.level});
+    record(OPENMP_IMPLICIT_TASK, task->origin, task->start, now,
+           (uint64_t[]){--openmp_thread.level});
     return now;
 }
 
@@ -118,8 +139,8 @@ void region_ends(struct origin origin, uint64_t forked, uint64_t arrived)
 {
     const uint64_t now = openmp_now(), level = openmp_thread.level;
     openmp_thread.waiting_since = 0;
-    openmp_record(OPENMP_JOIN, origin, arrived, now, &level);
-    openmp_record(OPENMP_PARALLEL, origin, forked, now, &level);
+    record(OPENMP_JOIN, origin, arrived, now, &level);
+    record(OPENMP_PARALLEL, origin, forked, now, &level);
 }
 
 /* ---- Tasks ---- */
@@ -127,14 +148,14 @@ void region_ends(struct origin origin, uint64_t forked, uint64_t arrived)
 void task_is_created(void)
 {
     uint64_t now = openmp_now();
-    openmp_record(OPENMP_TASK_CREATED, (struct origin){.address = NO_ADDRESS}, now, now, NULL);
+    record(OPENMP_TASK_CREATED, (struct origin){.address = NO_ADDRESS}, now, now, NULL);
 }
 
 struct explicit_task task_begins(struct origin origin)
 {
     const uint64_t now = openmp_now(), since = openmp_thread.waiting_since;
     if (since)
-        openmp_record(OPENMP_TASK_TAKEN, origin, since > NO_TIME ? since : now, now, NULL);
+        record(OPENMP_TASK_TAKEN, origin, since > NO_TIME ? since : now, now, NULL);
     openmp_thread.waiting_since = 0;
     return (struct explicit_task){origin, now, since != 0};
 }
@@ -142,6 +163,6 @@ struct explicit_task task_begins(struct origin origin)
 void task_ends(const struct explicit_task *task)
 {
     uint64_t now = openmp_now();
-    openmp_record(OPENMP_TASK, task->origin, task->start, now, (uint64_t[]){task->in_wait});
+    record(OPENMP_TASK, task->origin, task->start, now, (uint64_t[]){task->in_wait});
     openmp_thread.waiting_since = task->in_wait ? now : 0;
 }

@@ -15,6 +15,7 @@ EXPORT tool_starter ompt_start_tool;
 
 ompt_callback *users_callbacks[OMPT_EVENTS];
 struct ompt_tool *users_tool;
+bool openmp_is_tool;
 
 static ompt_lookup *runtime_lookup;
 static int (*runtime_set)(int event, ompt_callback *callback);
@@ -59,6 +60,7 @@ static void drop_users_tool(void)
 static int initialize(ompt_lookup *lookup, int initial_device, word *data)
 {
     (void)data;
+    openmp_is_tool = true;
     runtime_lookup = lookup;
     runtime_set = lookup("ompt_set_callback");
     for (int event = 0; event < OMPT_EVENTS; event++)

@@ -5,8 +5,8 @@
 #include "analysis/records/values.h"
 #include "analysis/records/walk.h"
 
-/* A damaged time must not make rows without end. */
-#define MAX_INTERVALS_AT_ONCE 100000
+/* Of those with no record in them: a damaged time must not make rows without end. */
+#define MAX_EMPTY_INTERVALS 100000
 
 enum mpi_caller { CALLS_NOTHING, MAIN_THREAD, TEAM_MEMBER, PARKED_MEMBER, MPI_CALLERS };
 
@@ -16,6 +16,7 @@ struct swept_thread {
     bool is_at_start, is_main, is_parked, was_in_team;
     enum mpi_caller caller; /* as what it counts in its current call */
     struct team_thread teams;
+    struct thread_waits waits;
     const char *cpus;
     int64_t now_ns;
 };
@@ -29,7 +30,7 @@ struct sweep {
     double between_polls;         /* the share of the main thread's current stretch */
     VECTOR(const char *) regions; /* that the main thread is in, by depth; some may be NULL */
 
-    int64_t now_ns, interval, interval_end_ns;
+    int64_t now_ns, interval, interval_end_ns, empty_intervals;
     struct usage_times times; /* since the interval or the regions changed */
 };
 
@@ -102,9 +103,10 @@ static void begin_interval(struct sweep *sweep)
 static void advance(struct sweep *sweep, int64_t time_ns)
 {
     time_ns = time_ns < sweep->usage->window.until_ns ? time_ns : sweep->usage->window.until_ns;
-    for (int intervals = 0; sweep->now_ns < time_ns; intervals++) {
+    for (bool is_first = true; sweep->now_ns < time_ns; is_first = false) {
+        sweep->empty_intervals += !is_first;
         const int64_t until_ns = time_ns < sweep->interval_end_ns || sweep->is_paused ||
-                                         intervals == MAX_INTERVALS_AT_ONCE
+                                         sweep->empty_intervals > MAX_EMPTY_INTERVALS
                                      ? time_ns
                                      : sweep->interval_end_ns;
         if (!sweep->is_paused)
@@ -146,6 +148,8 @@ static void take_openmp(struct sweep *sweep, struct swept_thread *thread)
     teams_take(&usage->teams, &thread->teams,
                &(struct team_event){stretch->openmp, stretch->site, stretch->values, thread->now_ns,
                                     !thread->is_at_start});
+    if (!thread->is_at_start)
+        waits_take(&thread->waits, usage->selection, stretch);
     thread->was_in_team |= thread->teams.memberships.count > 0;
     if (stretch->openmp != OPENMP_FORK)
         return;
@@ -194,6 +198,7 @@ static struct swept_thread *add_thread(struct sweep *sweep, struct thread_cursor
     thread->reader.roles = &sweep->roles;
     thread->is_main = cursor->tid == sweep->usage->main_tid;
     thread->is_parked = map_get(&sweep->usage->parked, (uint64_t)cursor->tid);
+    thread->waits.tid = cursor->tid;
     thread->now_ns = INT64_MIN;
     cursor->dull_sites = sweep->roles.dull_sites;
     return thread;
@@ -222,6 +227,7 @@ static void end_thread(struct usage *usage, struct swept_thread *thread)
     usage->sends += thread->reader.sends;
     usage->receives += thread->reader.receives;
     usage->wildcards += thread->reader.wildcards;
+    waits_end(&thread->waits, &usage->waits);
     teams_end_thread(&usage->teams, &thread->teams, INT64_MAX);
     free(thread);
 }
@@ -252,5 +258,6 @@ void usage_free(struct usage *usage)
 {
     dictionary_clear(&usage->times, free);
     teams_free(&usage->teams);
+    free(usage->waits.items);
     map_clear(&usage->parked, NULL);
 }

@@ -5,6 +5,7 @@
 #ifndef CALLTAP_ANALYSIS_EFFICIENCY_USAGE_H
 #define CALLTAP_ANALYSIS_EFFICIENCY_USAGE_H
 
+#include "analysis/efficiency/waits.h"
 #include "analysis/openmp/teams.h"
 #include "common/cpus.h"
 
@@ -24,6 +25,7 @@ struct usage_key {
 struct usage {
     /* Given. */
     const struct process *process;
+    const struct selection *selection;
     struct window window;
     int64_t interval_ns;
     int64_t main_tid;
@@ -34,6 +36,7 @@ struct usage {
     /* Found. */
     struct dictionary times; /* from a usage_key to its usage_times */
     struct teams teams;
+    wait_list waits;
     int64_t threads;                    /* the most that were in regions at once, or 1 */
     cpu_set_t cpus;                     /* that those could last run on; empty where unknown */
     int64_t sends, receives, wildcards; /* as in a stretch_reader */

@@ -9,8 +9,9 @@
 enum { OPENMP_LEVEL, OPENMP_TEAM, OPENMP_THREADS };
 enum { OPENMP_SCHEDULE, OPENMP_CHUNK, OPENMP_ITERATIONS };
 
-/* A damaged trace may claim any number. */
+/* A damaged trace may claim any numbers. */
 #define MAX_TEAM_SIZE 8192
+#define MAX_TEAM_LEVEL 64
 
 /* The runtimes' own barrier functions are OPENMP_BARRIER too. */
 enum openmp_record openmp_record_of(const struct function *function);

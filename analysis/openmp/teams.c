@@ -75,7 +75,7 @@ static void add_member(struct teams *teams, const struct team *team, size_t numb
     sum->key = key;
     sum->count += team->is_selected;
     sum->threads = (int64_t)team->size > sum->threads ? (int64_t)team->size : sum->threads;
-    sum->level = (int64_t)(team->level & INT32_MAX) + 1;
+    sum->level = (int64_t)team->level + 1;
     sum->tasks += member->tasks;
     sum->wall_ns += team->now_ns - team->start_ns;
     sum->work_ns += member->work_ns;
@@ -136,7 +136,7 @@ static void fork_team(struct teams *teams, struct team_thread *thread,
     const uint64_t level = event->values[OPENMP_LEVEL], size = event->values[OPENMP_THREADS];
     const int64_t start_ns = clamped(teams, event->time_ns);
     leave_teams(teams, thread, level, event->time_ns);
-    if (size == 0 || size > MAX_TEAM_SIZE)
+    if (size == 0 || size > MAX_TEAM_SIZE || level > MAX_TEAM_LEVEL)
         return;
     struct team *team = allocate(sizeof *team + size * sizeof *team->members);
     *team = (struct team){event->values[OPENMP_TEAM],

@@ -171,7 +171,7 @@ static void start_worker(struct lines *lines, struct thread_line *thread, const 
 {
     struct line *line = &thread->line;
     const uint64_t number = (uint32_t)values[OPENMP_THREADS];
-    if (number == 0 || number >= MAX_TEAM_SIZE)
+    if (number == 0 || number >= MAX_TEAM_SIZE || values[OPENMP_LEVEL] > MAX_TEAM_LEVEL)
         return;
     struct membership *own = enter_team(lines, thread, values, number);
     struct team *team = own->team;
@@ -286,7 +286,7 @@ static void enter(struct builder *builder, struct thread_line *thread)
     const bool awaits_tasks = kind == OPENMP_TASKWAIT || kind == OPENMP_TASK_TAKEN;
     thread->waits_for_threads =
         awaits_tasks || kind == OPENMP_IDLE || kind == OPENMP_JOIN || kind == OPENMP_BARRIER;
-    if (kind == OPENMP_FORK)
+    if (kind == OPENMP_FORK && record->values[OPENMP_LEVEL] <= MAX_TEAM_LEVEL)
         fork_team(&builder->lines, thread, record->values);
     else if (kind == OPENMP_BARRIER && own)
         arrive(&builder->lines, thread, own);

@@ -10,9 +10,10 @@
 #include "support/dictionary.h"
 
 #define IDLE_FUNCTIONS "*cond_*wait,cnd_*wait,sem_*wait,pthread_*join*,thrd_join,omp_idle"
+#define TEAM_WAITS "omp_join,omp_taskwait"
 #define LOCK_WAIT_NS 2000 /* a lock call that took longer is taken to have waited */
 
-/* The time of `locks` is that of real waits, which the topic of threads adds. */
+/* The time of `locks` is that of real waits, which the topics of threads and of efficiency add. */
 static const char sums_of_calls[] =
     "CREATE TABLE thread_time AS SELECT process, tid, activity, function, sum(count) AS count,"
     " sum(iif(activity = 'locks', 0, total_ns - inner_ns)) AS time_ns"
@@ -39,7 +40,8 @@ const char *activity_of(const struct function *function)
     if (time != TIME_BY_FUNCTION)
         return time == TIME_IN_API ? function->api : NULL;
     struct lock_call lock = lock_call_of(function);
-    if ((lock.action == LOCK_TAKE && !lock.tries) || lock.action == LOCK_BARRIER)
+    if ((lock.action == LOCK_TAKE && !lock.tries) || lock.action == LOCK_BARRIER ||
+        span_matches_any(span_of(function->name), TEAM_WAITS))
         return "locks";
     return span_matches_any(span_of(function->name), IDLE_FUNCTIONS) &&
                    !strstr(function->name, "try")

@@ -47,7 +47,7 @@ static struct usage usage_of(struct report *report, const struct process *proces
 {
     const struct selection *selection = &report->translation.selection;
     struct window recorded;
-    struct usage usage = {process, process_window(&report->run, selection, process),
+    struct usage usage = {process, selection, process_window(&report->run, selection, process),
                           report->translation.interval_ns, .main_tid = (int64_t)process->pid};
     usage.starts_paused =
         report->run.was_paused && report->run.control.until_ns == CONTROL_NOT_STARTED;
@@ -134,8 +134,14 @@ static void add_rows(struct report *report, const struct usage *usage)
                  2 * usage->wildcards > usage->receives && 2 * usage->sends > usage->receives);
     if (is_whole && process->rank != UNKNOWN)
         correct_rank(report, usage, &all);
-    if (report->translation.selection.categories & CATEGORY_THREADS)
+    if (report->translation.selection.categories & CATEGORY_THREADS) {
         openmp_add_rows(report, process, &usage->teams);
+        EACH (wait, usage->waits)
+            database_run(database,
+                         "INSERT INTO thread_time VALUES (%u, %lld, 'locks', %Q, 0, %lld)",
+                         process->number, (long long)wait->tid, wait->function->name,
+                         (long long)wait->time_ns);
+    }
 }
 
 static void finish_batch(struct report *report, usage_list *usages)

@@ -58,6 +58,9 @@ def test_each_task_counts_once_wherever_it_runs(record):
     assert region["tasks"] == counts()["omp_task"] and counts()["omp_taskwait"] == 88 + 1
     parts = [region[name] for name in ("work_ns", "imbalance_ns", "overhead_ns", "lock_ns")]
     assert min(parts) >= 0 and sum(parts) == 3 * region["wall_ns"]
+    (waits,), = query("SELECT sum(time_ns) FROM thread_time WHERE activity = 'locks'"
+                      " AND function NOT LIKE 'pthread%'")
+    assert 0 < waits <= region["imbalance_ns"] + region["overhead_ns"]
     whole_path()
 
 
@@ -120,6 +123,11 @@ def test_a_tool_inside_the_program_is_named_as_the_reason(build):
                              "programs/ompt_tool.c")
     assert "tool: 3 regions" in assert_unharmed(program, "many", 3, env=PASSIVE)
     assert "an OMPT tool of its own" in summary()
+
+
+def test_a_runtime_that_takes_no_tool_is_named_as_the_reason(build):
+    collect(openmp_program(build, SOURCE, "clang"), "loops", env={**PASSIVE, "OMP_TOOL": "disabled"})
+    assert table("parallel_regions") == [] and "check OMP_TOOL" in summary()
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
