@@ -145,8 +145,8 @@ static void add_uneven(const struct region *region)
         struct text message = {0};
         char *code OWNED = describe_row(cause->kind, &cause->label);
         name_slowest(&message, region);
-        text_printf(&message, " is late, from %s; its threads wait for %.0f%% of their time", code,
-                    100 * region->imbalance_ns / region->all_ns);
+        text_printf(&message, " takes longest, in %s; its threads wait for %.0f%% of their time",
+                    code, 100 * region->imbalance_ns / region->all_ns);
         advise(&message, region);
         finding_add(model->report,
                     &(struct finding){region->process, "uneven_region", region->site,

@@ -70,6 +70,15 @@ static char *name_schedule(const struct stage_key *key)
     return text_take(&text);
 }
 
+/* Inside a region, the function's name is the compiler's, so a line goes without it. */
+static char *name_place(struct symbols *symbols, const struct site *site)
+{
+    const struct frame frame = line_of(symbols, site);
+    if (!frame.file)
+        return site ? name_outlined(symbols_site(symbols, site)) : NULL;
+    return format("%s:%d", span_base_name(span_of(frame.file)).data, frame.line);
+}
+
 static void add_stages(struct report *report, const struct process *process,
                        const struct teams *teams)
 {
@@ -78,10 +87,8 @@ static void add_stages(struct report *report, const struct process *process,
         const struct stage_sum *sum = entry->value;
         const struct stage_key *key = &sum->key;
         char *schedule OWNED = name_schedule(key);
-        char *barrier OWNED =
-            key->barrier ? name_outlined(symbols_site(report->symbols, key->barrier)) : NULL;
-        char *loop OWNED =
-            key->loop ? name_outlined(symbols_site(report->symbols, key->loop)) : NULL;
+        char *barrier OWNED = name_place(report->symbols, key->barrier);
+        char *loop OWNED = name_place(report->symbols, key->loop);
         INSERT(&report->database, stages, integer_cell(process->number),
                integer_cell(key->region - process->sites.items), text_cell(barrier),
                text_cell(loop), text_cell(schedule),

@@ -126,7 +126,8 @@ def test_a_tool_inside_the_program_is_named_as_the_reason(build):
 
 
 def test_a_runtime_that_takes_no_tool_is_named_as_the_reason(build):
-    collect(openmp_program(build, SOURCE, "clang"), "loops", env={**PASSIVE, "OMP_TOOL": "disabled"})
+    collect(openmp_program(build, SOURCE, "clang"), "loops",
+            env={**PASSIVE, "OMP_TOOL": "disabled"})
     assert table("parallel_regions") == [] and "check OMP_TOOL" in summary()
 
 

@@ -36,6 +36,8 @@ RUNS = {
     "heap": ("cc os.c", "--trace os -g", "{} heap"),
     "opencl": ("cc opencl.c -lOpenCL", "--trace opencl", "{} plain"),
     "mpi": ("mpicc mpi.c", "--trace mpi", "mpirun -n 3 {} everything"),
+    "teams": ("cc openmp_constructs.c -fopenmp", "", "{} loops"),
+    "tasks": ("cc openmp_constructs.c -fopenmp", "", "{} tasks"),
     "samples": ("cc split.c", "--sample -g --interval 10ms", "{} 20 threads"),
     "forks": ("cc split.c", "-e cpu-clock,page-faults:20 --trace none", "env {} 10 fork"),
 }
