@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 enum { TYPE_CPU = 2, TYPE_GPU = 4, TYPE_ACCELERATOR = 8 };
-enum { VENDOR_AMD = 0x1002, VENDOR_NVIDIA = 0x10DE };
+enum { VENDOR_AMD = 0x1002, VENDOR_NVIDIA = 0x10DE, VENDOR_INTEL = 0x8086 };
 
 /* NULL for 0. A simulator may claim several types. */
 static inline const char *device_type_name(uint64_t type)

@@ -6,6 +6,10 @@
  * On a GPU a callback costs as much as the launch itself. There, unless counters need it, a command
  * on an in-order queue gets one only when the program flushes the queue, and is else collected.
  *
+ * Where the driver may not be called from a callback, that only reads counters, and all commands
+ * are collected. Where a callback or a query would flush the queue, none is made of a command that
+ * may still be held back.
+ *
  * The library is never called with the lock held: its callbacks take that lock.
  */
 #include "agents/opencl/opencl.h"
@@ -31,7 +35,7 @@ struct command {
     cl_event event;
     struct queue *queue;
     struct command *older, *newer; /* listed for as long as the event is held */
-    enum state state;
+    enum state state, counters_state;
     unsigned holders;    /* of the event */
     unsigned references; /* to this memory: the holders together, and each callback */
     bool watched, counted, registering, has_start;
@@ -83,8 +87,31 @@ static void record_counted(const uint64_t *values)
     opencl_fact(&fact, prototype, NULL, values);
 }
 
+static bool begin_recording(enum state *state)
+{
+    return __atomic_compare_exchange_n(state, &(enum state){WAITING}, BEING_RECORDED, false,
+                                       __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+static void await_recorded(const enum state *state)
+{
+    for (int left = MAX_YIELDS; __atomic_load_n(state, __ATOMIC_ACQUIRE) != RECORDED && left;
+         left--)
+        sched_yield();
+}
+
+/* Counters need callbacks. With --serialize, each command is flushed anyway. */
+static bool has_counters(const struct queue *queue)
+{
+    return calltap_counters_count() > 0 &&
+           (!queue || !queue->device.batches || opencl_settings.serialize);
+}
+
+/* The end of any command may be the start of the next kernel. It makes no OpenCL call. */
 static void record_counters(struct command *command, cl_int status)
 {
+    if (!has_counters(command->queue) || !begin_recording(&command->counters_state))
+        return;
     struct counter_readings end;
     uint64_t values[COUNTED_FIELD_COUNT + MAX_COUNTERS] = {[COUNTED_COMMAND] = command->number};
     calltap_counters_read(&end);
@@ -97,6 +124,7 @@ static void record_counters(struct command *command, cl_int status)
     calltap_unlock(&lock);
     if (command->counted && status == CL_COMPLETE)
         record_counted(values);
+    __atomic_store_n(&command->counters_state, RECORDED, __ATOMIC_RELEASE);
 }
 
 /* Each time is stored as its distance from the last that is known, which takes fewer bytes. */
@@ -125,13 +153,11 @@ static void record_times(const struct command *command, cl_int status)
 
 static void record_end(struct command *command, cl_int status)
 {
-    enum state waiting = WAITING;
-    if (!__atomic_compare_exchange_n(&command->state, &waiting, BEING_RECORDED, false,
-                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    if (!begin_recording(&command->state))
         return;
-    /* The end of any command may be the start of the next kernel. */
-    if (calltap_counters_count() > 0)
-        record_counters(command, status);
+    record_counters(command, status);
+    if (has_counters(command->queue))
+        await_recorded(&command->counters_state);
     record_times(command, status);
     __atomic_store_n(&command->state, RECORDED, __ATOMIC_RELEASE);
     let_go(command);
@@ -154,11 +180,16 @@ static void end_callback(struct command *command, struct own_work work)
 
 static void CL_CALLBACK on_complete(cl_event event, cl_int status, void *data)
 {
+    struct command *command = data;
     struct own_work work = own_work_begin(true);
-    /* Some libraries report a failed command as complete. */
-    cl_int queried = status == CL_COMPLETE ? status_of(event) : status;
-    record_end(data, queried < 0 ? queried : status);
-    end_callback(data, work);
+    if (command->queue->device.answers_in_callbacks) {
+        /* Some libraries report a failed command as complete. */
+        cl_int queried = status == CL_COMPLETE ? status_of(event) : status;
+        record_end(command, queried < 0 ? queried : status);
+    } else {
+        record_counters(command, status);
+    }
+    end_callback(command, work);
 }
 
 /* The caller holds the command. */
@@ -221,19 +252,32 @@ static void watch_start(struct command *command, const struct enqueue *enqueue)
 
 /* ---- Collecting ---- */
 
-/* The caller holds the command. True when it has ended, and is in the trace. */
-static bool collect(struct command *command)
+/* Only a command that has ended has this time, and asking for it flushes nothing. */
+static bool has_end_time(cl_event event)
 {
+    cl_ulong time = 0;
+    return !OWN(clGetEventProfilingInfo)(event, CL_PROFILING_COMMAND_END, sizeof time, &time,
+                                         NULL) &&
+           time != 0;
+}
+
+/*
+ * The caller holds the command. True when it has ended, and is in the trace. `flushed` says that
+ * the program has flushed it or is ending.
+ */
+static bool collect(struct command *command, bool flushed)
+{
+    const struct device *device = &command->queue->device;
     if (__atomic_load_n(&command->state, __ATOMIC_ACQUIRE) == WAITING) {
+        if ((opencl_thread.callbacks && !device->answers_in_callbacks) ||
+            (device->batches && !flushed && !has_end_time(command->event)))
+            return false;
         cl_int status = status_of(command->event);
         if (status > CL_COMPLETE)
             return false;
         record_end(command, status);
     }
-    for (int yields = 0;
-         __atomic_load_n(&command->state, __ATOMIC_ACQUIRE) != RECORDED && yields < MAX_YIELDS;
-         yields++)
-        sched_yield();
+    await_recorded(&command->state);
     return true;
 }
 
@@ -264,14 +308,14 @@ static bool has_commands(const struct queue *queue)
 }
 
 /* From the oldest, until it has met that many which have not ended. */
-static void collect_queue(struct queue *queue, unsigned patience)
+static void collect_queue(struct queue *queue, unsigned patience, bool flushed)
 {
     if (!has_commands(queue))
         return;
     struct own_work work = own_work_begin(true);
     patience = queue->in_order ? 1 : patience;
     for (struct command *command = hold(&queue->oldest), *next; command; command = next) {
-        patience -= !collect(command);
+        patience -= !collect(command, flushed);
         next = patience ? hold(&command->newer) : NULL;
         let_go(command);
     }
@@ -281,16 +325,16 @@ static void collect_queue(struct queue *queue, unsigned patience)
 void commands_collect(cl_command_queue handle)
 {
     if (handle)
-        collect_queue(queue_find(handle), MAX_UNFINISHED_SEEN);
+        collect_queue(queue_find(handle), MAX_UNFINISHED_SEEN, true);
     for (struct queue *queue = handle ? NULL : queues_first(); queue; queue = queue->next)
-        collect_queue(queue, MAX_UNFINISHED_SEEN);
+        collect_queue(queue, MAX_UNFINISHED_SEEN, false);
 }
 
 static void collect_at_exit(int status, void *unused)
 {
     (void)status, (void)unused;
     for (struct queue *queue = queues_first(); queue; queue = queue->next)
-        collect_queue(queue, UINT32_MAX);
+        collect_queue(queue, UINT32_MAX, true);
 }
 
 void commands_collect_events(const cl_event *events, cl_uint count)
@@ -299,7 +343,7 @@ void commands_collect_events(const cl_event *events, cl_uint count)
     for (cl_uint i = 0; i < count; i++) {
         struct command *command = hold_event(events[i]);
         if (command) {
-            collect(command);
+            collect(command, true);
             let_go(command);
         }
     }
@@ -312,6 +356,10 @@ void commands_flushed(cl_command_queue handle)
     struct queue *queue = queue_find(handle);
     if (!has_commands(queue))
         return;
+    if (!queue->device.answers_in_callbacks) {
+        collect_queue(queue, MAX_UNFINISHED_SEEN, false);
+        return;
+    }
     struct own_work work = own_work_begin(false);
     for (struct command *command = hold(&queue->newest), *next; command; command = next) {
         next = __atomic_load_n(&command->watched, __ATOMIC_RELAXED) ? NULL : hold(&command->older);
@@ -329,7 +377,7 @@ void commands_drain(void)
              command; command = next) {
             if (serialize_may_wait())
                 OWN(clWaitForEvents)(1, &command->event);
-            next = collect(command) ? hold(&command->newer) : NULL;
+            next = collect(command, serialize_may_wait()) ? hold(&command->newer) : NULL;
             let_go(command);
         }
     }
@@ -355,9 +403,9 @@ cl_int command_event_info(const struct opencl_call *call)
 
 /* ---- Enqueueing ---- */
 
-static bool is_counted(const struct opencl_call *call)
+static bool is_counted(const struct opencl_call *call, const struct queue *queue)
 {
-    return is_dispatch(call->index) && calltap_counters_count() > 0;
+    return is_dispatch(call->index) && has_counters(queue);
 }
 
 void command_before(struct opencl_call *call, struct enqueue *enqueue)
@@ -365,10 +413,13 @@ void command_before(struct opencl_call *call, struct enqueue *enqueue)
     enqueue->own_event = NULL;
     if (!call->given[call->function->event_at])
         call->passed[call->function->event_at] = (word)&enqueue->own_event;
-    if (!is_counted(call))
+    if (!is_counted(call, NULL))
+        return;
+    const struct queue *queue = enqueue->queue = queue_find((cl_command_queue)call->given[0]);
+    enqueue->has_readings = false;
+    if (!has_counters(queue))
         return;
     struct own_work work = own_work_begin(true);
-    const struct queue *queue = enqueue->queue = queue_find((cl_command_queue)call->given[0]);
     enqueue->completions = queue ? __atomic_load_n(&queue->completions, __ATOMIC_ACQUIRE) : 0;
     /* Behind another command, it cannot start before that one's end has been read. */
     enqueue->has_readings =
@@ -410,7 +461,7 @@ static void list(struct command *command)
 static bool follow(const struct opencl_call *call, const struct enqueue *enqueue,
                    struct queue *queue, cl_event event, uint64_t number)
 {
-    bool counted = is_counted(call);
+    bool counted = is_counted(call, queue);
     struct command *command = malloc(sizeof *command + (counted ? sizeof *command->start : 0));
     if (!command || (!enqueue->own_event && OWN(clRetainEvent)(event))) {
         free(command);
@@ -422,10 +473,14 @@ static bool follow(const struct opencl_call *call, const struct enqueue *enqueue
     if (counted)
         watch_start(command, enqueue);
     list(command);
-    if (!(queue->device.type & CL_DEVICE_TYPE_GPU) || !queue->in_order || calltap_counters_count())
+    bool ends_by_callback =
+        queue->device.answers_in_callbacks &&
+        (!(queue->device.type & CL_DEVICE_TYPE_GPU) || !queue->in_order || has_counters(queue));
+    if (ends_by_callback || has_counters(queue))
         watch_end(command);
-    else if (__atomic_add_fetch(&queue->unwatched, 1, __ATOMIC_RELAXED) % SWEEP_EVERY == 0)
-        collect_queue(queue, 1);
+    if (!ends_by_callback &&
+        __atomic_add_fetch(&queue->unwatched, 1, __ATOMIC_RELAXED) % SWEEP_EVERY == 0)
+        collect_queue(queue, MAX_UNFINISHED_SEEN, false);
     let_go(command);
     return true;
 }
@@ -435,7 +490,7 @@ static bool follow(const struct opencl_call *call, const struct enqueue *enqueue
 static bool read_times_if_ended(const struct opencl_call *call, const struct queue *queue,
                                 cl_event event, uint64_t steps[TIME_COUNT])
 {
-    if (is_counted(call) || has_commands(queue) ||
+    if (is_counted(call, queue) || has_commands(queue) ||
         (!is_blocking(call) && (queue->device.type & CL_DEVICE_TYPE_GPU)) ||
         status_of(event) != CL_COMPLETE)
         return false;

@@ -8,6 +8,7 @@
 #define NAME_SIZE 256
 #define MAX_PLATFORMS 16
 #define GFXIP_MAJOR_AMD 0x404A
+#define ANSWERING_PLATFORMS "Portable Computing Language,NVIDIA CUDA,Intel(R) OpenCL,Oclgrind"
 
 struct known_device {
     struct known_device *next;
@@ -116,11 +117,25 @@ __attribute__((noinline)) static struct known_device *identify(cl_device_id hand
     return found;
 }
 
+/* Rusticl 22.3 is one that holds the event's lock, so that any query of it would never return. */
+__attribute__((noinline)) static bool answers_in_callbacks(cl_device_id handle)
+{
+    char name[NAME_SIZE] = "";
+    cl_platform_id platform = NULL;
+    if (OWN(clGetDeviceInfo)(handle, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL))
+        return false;
+    OWN(clGetPlatformInfo)(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+    return span_matches_any(span_of(name), ANSWERING_PLATFORMS);
+}
+
 struct device device_describe(cl_device_id handle)
 {
     struct device device = {handle, .name = UNKNOWN_BLOB};
     OWN(clGetDeviceInfo)(handle, CL_DEVICE_TYPE, sizeof device.type, &device.type, NULL);
     OWN(clGetDeviceInfo)(handle, CL_DEVICE_VENDOR_ID, sizeof device.vendor, &device.vendor, NULL);
+    device.batches = device.type & CL_DEVICE_TYPE_GPU &&
+                     (device.vendor == VENDOR_AMD || device.vendor == VENDOR_INTEL);
+    device.answers_in_callbacks = !device.batches && answers_in_callbacks(handle);
     struct known_device *found = identify(handle);
     if (!found)
         return device;

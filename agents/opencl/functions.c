@@ -104,6 +104,21 @@ void *opencl_real(enum opencl_index index)
     return real;
 }
 
+static void keep_library(void *unused)
+{
+    (void)unused;
+    Dl_info library;
+    if (dladdr(opencl_real(INDEX_clGetEventInfo), &library))
+        dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void opencl_keep_library(void)
+{
+    static bool kept;
+    if (!__atomic_exchange_n(&kept, true, __ATOMIC_RELAXED))
+        calltap_section(keep_library, NULL);
+}
+
 static cl_int unsupported(void)
 {
     return CL_INVALID_OPERATION;

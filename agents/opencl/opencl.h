@@ -71,6 +71,10 @@ void *opencl_real(enum opencl_index index);
 void *opencl_own(enum opencl_index index);
 #define OWN(name) ((__typeof__(&(name)))opencl_own(INDEX_##name))
 
+/* From now on, dlclose leaves the library there: a driver's thread may yet run a callback of ours.
+ */
+void opencl_keep_library(void);
+
 /* Describes a fact at its first use. */
 void opencl_fact(struct function *fact, const char *prototype, const struct call *call,
                  const uint64_t *values);
@@ -128,6 +132,10 @@ struct device {
     cl_device_type type;
     cl_uint vendor;
     uint32_t name; /* a blob */
+    /* Its driver holds commands back until a flush, which asking after one would set off. */
+    bool batches;
+    /* Its driver is known to hold no lock while it runs an event's callback. */
+    bool answers_in_callbacks;
 };
 
 /* The first use in a process records what the device is. */
@@ -252,7 +260,10 @@ struct enqueue {
 void command_before(struct opencl_call *call, struct enqueue *enqueue);
 void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue);
 
-/* Records the commands of a queue, or for NULL of all, that have ended and not yet said so. */
+/*
+ * Records the commands that have ended and not yet said so: of a queue that the program has just
+ * waited for, or for NULL of all.
+ */
 void commands_collect(cl_command_queue handle);
 void commands_collect_events(const cl_event *events, cl_uint count);
 

@@ -120,6 +120,7 @@ struct queue *queue_for_command(cl_command_queue handle)
         return NULL;
     OWN(clGetCommandQueueInfo)(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
     queue->device = device_describe(device);
+    opencl_keep_library();
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     __atomic_store_n(&queue->epoch, calltap_recorder.epoch, __ATOMIC_RELEASE);
     return queue;
@@ -176,6 +177,16 @@ cl_int queue_set_properties(const struct opencl_call *call)
     return CL_SUCCESS;
 }
 
+/* Rusticl 22.3 has none, and answers with 0, 1, 2 and 3 on any queue. */
+static bool has_real_times(cl_event event)
+{
+    cl_ulong time = 1;
+    struct own_work work = own_work_begin(false);
+    OWN(clGetEventProfilingInfo)(event, CL_PROFILING_COMMAND_QUEUED, sizeof time, &time, NULL);
+    own_work_end(work);
+    return time != 0;
+}
+
 cl_int queue_event_times(const struct opencl_call *call)
 {
     cl_command_queue handle = NULL;
@@ -186,6 +197,8 @@ cl_int queue_event_times(const struct opencl_call *call)
         own_work_end(work);
     }
     const struct queue *queue = handle ? queue_find(handle) : NULL;
-    return queue && queue->profiling_added ? CL_PROFILING_INFO_NOT_AVAILABLE
-                                           : (cl_int)invoke(call->next, call->passed, 5);
+    bool hidden = queue && queue->profiling_added &&
+                  (queue->device.answers_in_callbacks || queue->device.batches ||
+                   has_real_times((cl_event)call->given[0]));
+    return hidden ? CL_PROFILING_INFO_NOT_AVAILABLE : (cl_int)invoke(call->next, call->passed, 5);
 }

@@ -65,6 +65,8 @@ static bool amd_model(const char *name, int64_t gfxip, struct gpu_model *model)
         {"gfx101", 10, 20, 1024, 8, 128},   {"gfx103", 10, 16, 1024, 16, 128},
         {"gfx1100", 11, 16, 1536, 24, 128}, {"gfx1101", 11, 16, 1536, 24, 128},
         {"gfx1102", 11, 16, 1024, 16, 128}, {"gfx1103", 11, 16, 1024, 16, 128},
+        {"gfx1151", 11, 16, 1536, 24, 128}, {"gfx115", 11, 16, 1024, 16, 128},
+        {"gfx950", 9, 8, 512, 8, 160},
     };
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
         bool rdna = rows[i].gfxip >= 10;
@@ -80,7 +82,9 @@ static bool amd_model(const char *name, int64_t gfxip, struct gpu_model *model)
                                     .registers = rows[i].registers,
                                     .register_step = rows[i].step,
                                     .local_kib = rows[i].local_kib,
-                                    .local_step = rows[i].gfxip == 6 ? 256 : 512};
+                                    .local_step = rows[i].gfxip == 6         ? 256
+                                                  : rows[i].local_kib == 160 ? 1280
+                                                                             : 512};
         return true;
     }
     return false;

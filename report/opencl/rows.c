@@ -98,6 +98,12 @@ static void add_transfer(struct rows *rows, const struct command *command)
     database_insert(rows->process->database, rows->transfers, cells, LENGTH(cells));
 }
 
+/* Of a device none of whose commands has times, nothing is known of what it did when. */
+static struct cell timed_cell(const struct device *device, int64_t time_ns)
+{
+    return integer_cell(device->commands && device->first_ns == UNKNOWN ? UNKNOWN : time_ns);
+}
+
 static void add_devices(struct opencl_process *process)
 {
     struct database *database = process->database;
@@ -107,16 +113,17 @@ static void add_devices(struct opencl_process *process)
     EACH (item, process->analysis.devices) {
         const struct device *device = *item;
         int64_t busy_ns = device->busy.total_ns;
-        INSERT(database, devices, PROCESS_CELLS(traced), text_cell(device->name),
-               text_cell(device->type), integer_cell(device->units),
-               integer_cell(device->builds.total_ns), integer_cell(device->kernels.total_ns),
-               integer_cell(device->transfers.total_ns),
-               integer_cell(process->wall_ns > busy_ns ? process->wall_ns - busy_ns : 0),
-               integer_cell(process->analysis.has_all_commands ? device->starved_ns : UNKNOWN));
+        INSERT(
+            database, devices, PROCESS_CELLS(traced), text_cell(device->name),
+            text_cell(device->type), integer_cell(device->units),
+            integer_cell(device->builds.total_ns), timed_cell(device, device->kernels.total_ns),
+            timed_cell(device, device->transfers.total_ns),
+            timed_cell(device, process->wall_ns > busy_ns ? process->wall_ns - busy_ns : 0),
+            timed_cell(device, process->analysis.has_all_commands ? device->starved_ns : UNKNOWN));
         if (device->commands)
             INSERT(database, device_time, integer_cell(traced->number), text_cell(device->name),
-                   text_cell(device->type), integer_cell(device->kernels.total_ns),
-                   integer_cell(device->transfers.total_ns), integer_cell(busy_ns),
+                   text_cell(device->type), timed_cell(device, device->kernels.total_ns),
+                   timed_cell(device, device->transfers.total_ns), timed_cell(device, busy_ns),
                    text_cell(device->idle_gpu));
     }
     sqlite3_finalize(devices);

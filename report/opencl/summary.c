@@ -71,16 +71,19 @@ static void summary_devices(struct summary *summary)
 {
     EACH_ROW (
         row, summary->database,
-        "SELECT total(kernel_ns), total(transfer_ns), total(busy_ns), total(wall_ns), (SELECT "
+        "SELECT sum(kernel_ns), total(transfer_ns), total(busy_ns), total(wall_ns), (SELECT "
         "sum(total_ns) / %lld"
         " FROM calls WHERE function IN ('clBuildProgram', 'clCompileProgram', 'clLinkProgram'))"
         " FROM device_time JOIN process_time USING (process) HAVING count(*) > 0",
         summary_sharing(summary, "devices").among) {
         double wall_ns = sqlite3_column_double(row, 3);
-        summary_add(summary, "\nDEVICES  kernels %.0f%%  transfers %.0f%%  idle %.0f%%",
-                    percent(sqlite3_column_double(row, 0), wall_ns),
-                    percent(sqlite3_column_double(row, 1), wall_ns),
-                    percent(wall_ns - sqlite3_column_double(row, 2), wall_ns));
+        if (row_integer(row, 0) == UNKNOWN)
+            summary_add(summary, "\nDEVICES  the driver gave no command's times");
+        else
+            summary_add(summary, "\nDEVICES  kernels %.0f%%  transfers %.0f%%  idle %.0f%%",
+                        percent(sqlite3_column_double(row, 0), wall_ns),
+                        percent(sqlite3_column_double(row, 1), wall_ns),
+                        percent(wall_ns - sqlite3_column_double(row, 2), wall_ns));
         summary_add(summary, row_integer(row, 4) == UNKNOWN ? "\n" : "  build %s\n",
                     duration_at(row, 4).text);
         add_kernels(summary);

@@ -9,7 +9,7 @@ import pytest
 
 from harness import (PYTHON, assert_calls, assert_unharmed, collect, counts, need, query, summary,
                      table)
-from opencl_drivers import (NVIDIA, disguise, drivers, loader_without_layers, oclgrind, pocl,
+from opencl_drivers import (AMD, NVIDIA, disguise, drivers, loader_without_layers, oclgrind, pocl,
                             program)
 
 
@@ -80,6 +80,18 @@ def test_commands_that_are_only_flushed(commands, device, ending):
     # The last one's callback may run beside the program's.
     assert query("SELECT count(*), count(duration_ns) FROM dispatches")[0] in [
         (100, 100), (100, 99 if ending else 100)]
+
+
+def test_an_unknown_driver_is_not_called_from_its_callbacks(commands, build):
+    assert_unharmed(commands, "batches", env=disguise(build, platform="Another", strict=1))
+    assert query('SELECT count(duration_ns), count("task-clock") FROM dispatches') == [(100, 100)]
+
+
+def test_a_driver_that_batches_is_not_made_to_flush(commands, build):
+    assert_unharmed(commands, "batches", env=disguise(build, name="gfx942", vendor=AMD, strict=1))
+    rows = table("dispatches")
+    assert len(rows) == 100
+    assert all(row["duration_ns"] and not row.get("task-clock") for row in rows)
 
 
 def test_errors_and_reference_counts_are_the_librarys(commands, device):

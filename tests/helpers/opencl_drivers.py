@@ -1,9 +1,12 @@
 """OpenCL loaders, drivers and programs for the tests to choose from."""
 
+import ctypes.util
+import os
 from pathlib import Path
 
 import pytest
 
+from conda import conda_prefix
 from harness import run
 
 NVIDIA, AMD = 0x10DE, 0x1002
@@ -31,6 +34,17 @@ def drivers(*libraries):
     for number, library in enumerate(libraries):
         (directory / f"{number}.icd").write_text(f"{library}\n")
     return {"OCL_ICD_VENDORS": directory}
+
+
+def other_runtime(name):
+    """The variables that leave the loader only that one."""
+    if name != "rusticl":
+        icd, = conda_prefix(name).glob("etc/OpenCL/vendors/*.icd")
+        return drivers(icd.read_text().strip())
+    library = os.environ.get("TEST_RUSTICL") or ctypes.util.find_library("RusticlOpenCL")
+    if not library:
+        pytest.skip("install mesa-opencl-icd, or name its libRusticlOpenCL.so.1 in TEST_RUSTICL")
+    return {**drivers(library), "RUSTICL_ENABLE": "llvmpipe", "LP_CL": 1}
 
 
 def disguise(build, *others, **settings):

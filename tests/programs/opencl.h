@@ -9,7 +9,8 @@
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 
-#define OPTIONS "-D UNUSED=\"a,b\""
+/* Rusticl 22.3 crashes on an option in quotes. */
+#define OPTIONS (getenv("RUSTICL_ENABLE") ? "-DUNUSED" : "-D UNUSED=\"a,b\"")
 #define NO_EVENTS 0, NULL, NULL
 
 #define DO(function, ...) (CHECK(function(__VA_ARGS__) == CL_SUCCESS), did(#function, 1))

@@ -151,6 +151,15 @@ static void never_waits(char **arguments)
         raise((int)number(arguments[0]));
 }
 
+static void batches(char **arguments)
+{
+    (void)arguments;
+    cl_kernel kernel = spinner(100000);
+    for (int i = 0; i < 100; i++)
+        launch(queue, kernel, 1, NULL, NULL);
+    DO(clFinish, queue);
+}
+
 static void *launch_long_ones(void *unused)
 {
     cl_command_queue own = unordered_queue();
@@ -286,6 +295,7 @@ int main(int argc, char **argv)
                                             SCENARIO(reordered),
                                             SCENARIO(fails),
                                             SCENARIO(never_waits),
+                                            SCENARIO(batches),
                                             SCENARIO(crowds),
                                             SCENARIO(misuses),
                                             SCENARIO(switches_profiling),

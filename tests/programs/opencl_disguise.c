@@ -3,6 +3,8 @@
  *
  *   GPU_POCL     the library to load
  *   GPU_VENDOR, GPU_NAME, GPU_CAPABILITY   what the device claims to be
+ *   GPU_PLATFORM the name of its platform
+ *   GPU_STRICT   if set, it ends a program that calls it in a callback, or flushes by accident
  *   GPU_LOG      a file with the log of a source that is new, and built with -cl-nv-verbose
  *   GPU_BINARY   a file with the binary of any program
  *   GPU_CLOCK    nanoseconds to add to the device's times
@@ -15,6 +17,7 @@
 #include <CL/cl_icd.h>
 
 #include <dlfcn.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
@@ -146,6 +149,80 @@ static cl_int set_table(void *runtime, const void *from, size_t size)
     return answer(from, size, sizeof *table, table, NULL);
 }
 
+static cl_int platform_info(cl_platform_id platform, cl_uint name, size_t room, void *value,
+                            size_t *size_ret)
+{
+    const char *claimed = getenv("GPU_PLATFORM");
+    return claimed && name == CL_PLATFORM_NAME
+               ? answer(claimed, strlen(claimed) + 1, room, value, size_ret)
+               : real.clGetPlatformInfo(platform, name, room, value, size_ret);
+}
+
+/* ---- As strict as Rusticl about callbacks, and on a GPU as quick to flush as ROCm ---- */
+
+static __thread bool in_callback;
+static bool has_flushed;
+
+struct callback {
+    void(CL_CALLBACK *function)(cl_event, cl_int, void *);
+    void *data;
+};
+
+static void CL_CALLBACK run_callback(cl_event event, cl_int status, void *data)
+{
+    struct callback *callback = data;
+    in_callback = true;
+    callback->function(event, status, callback->data);
+    in_callback = false;
+    free(callback);
+}
+
+static void check_flushes_nothing(cl_event event)
+{
+    cl_int status;
+    CHECK(!real.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                               NULL));
+    CHECK(!getenv("GPU_NAME") || has_flushed || status <= CL_COMPLETE);
+}
+
+static cl_int set_callback(cl_event event, cl_int status,
+                           void(CL_CALLBACK *function)(cl_event, cl_int, void *), void *data)
+{
+    struct callback *callback = malloc(sizeof *callback);
+    CHECK(callback);
+    check_flushes_nothing(event);
+    *callback = (struct callback){function, data};
+    return real.clSetEventCallback(event, status, run_callback, callback);
+}
+
+static cl_int event_info(cl_event event, cl_uint name, size_t room, void *value, size_t *size_ret)
+{
+    CHECK(!in_callback);
+    if (name == CL_EVENT_COMMAND_EXECUTION_STATUS)
+        check_flushes_nothing(event);
+    return real.clGetEventInfo(event, name, room, value, size_ret);
+}
+
+static cl_int release_event(cl_event event)
+{
+    CHECK(!in_callback);
+    return real.clReleaseEvent(event);
+}
+
+static cl_int finish(cl_command_queue queue)
+{
+    has_flushed = true;
+    return real.clFinish(queue);
+}
+
+static void be_strict(void)
+{
+    table->clSetEventCallback = set_callback;
+    table->clGetEventInfo = event_info;
+    table->clReleaseEvent = release_event;
+    table->clFinish = finish;
+}
+
 static void load_agents(const char *entry)
 {
     static void *runtime[9] = {[7] = get_table, set_table};
@@ -172,6 +249,9 @@ static void disguise(cl_platform_id platform)
     table->clGetEventProfilingInfo = event_times;
     table->clSetCommandQueueProperty = set_property;
     table->clGetExtensionFunctionAddressForPlatform = extension;
+    table->clGetPlatformInfo = platform_info;
+    if (getenv("GPU_STRICT"))
+        be_strict();
     if (getenv("GPU_ENTRY"))
         load_agents(getenv("GPU_ENTRY"));
 }
