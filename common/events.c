@@ -8,6 +8,8 @@
 
 #include <linux/perf_event.h>
 
+#define PMU_TYPE_SHIFT 32 /* in the config of a generic event */
+
 #ifdef HAVE_LIBPFM
 #include <perfmon/pfmlib.h>
 
@@ -163,12 +165,57 @@ bool event_has_user_part(const struct perf_event_attr *attributes)
             (source != SOURCE_PERF && source != SOURCE_SWITCHES));
 }
 
-static int open_counter(const struct event_code *code, pid_t tid, bool with_later_threads)
+static void *flags_of(const struct perf_event_attr *attributes)
+{
+    return (void *)(&attributes->read_format + 1);
+}
+
+void event_set_flag(struct perf_event_attr *attributes, enum event_flag flag, bool on)
+{
+    uint64_t flags;
+    memcpy(&flags, flags_of(attributes), sizeof flags);
+    flags = (flags & ~(1ULL << flag)) | (uint64_t)on << flag;
+    memcpy(flags_of(attributes), &flags, sizeof flags);
+}
+
+bool event_has_flag(const struct perf_event_attr *attributes, enum event_flag flag)
+{
+    uint64_t flags;
+    memcpy(&flags, flags_of(attributes), sizeof flags);
+    return flags >> flag & 1;
+}
+
+unsigned event_split(const struct event_code *code, struct event_code parts[MAX_CORE_KINDS])
+{
+    bool generic = code->type == PERF_TYPE_HARDWARE || code->type == PERF_TYPE_HW_CACHE;
+    const struct core_kinds *kinds =
+        generic && !(code->config >> PMU_TYPE_SHIFT) ? core_kinds() : &(struct core_kinds){0};
+    parts[0] = *code;
+    for (unsigned i = 0; i < kinds->count; i++) {
+        parts[i] = *code;
+        parts[i].config |= (uint64_t)kinds->pmu_types[i] << PMU_TYPE_SHIFT;
+    }
+    return kinds->count ? kinds->count : 1;
+}
+
+static bool is_of_one_kind(const struct event_code *code)
+{
+    if (code->type < PERF_TYPE_RAW)
+        return code->type != PERF_TYPE_TRACEPOINT && code->config >> PMU_TYPE_SHIFT;
+    const struct core_kinds *kinds = core_kinds();
+    for (unsigned i = 0; i < kinds->count; i++)
+        if (code->type == PERF_TYPE_RAW || code->type == kinds->pmu_types[i])
+            return true;
+    return false;
+}
+
+static int open_part(const struct event_code *code, pid_t tid, enum event_scope scope)
 {
     struct perf_event_attr attributes;
     event_describe(code, &attributes);
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    attributes.inherit = attributes.inherit_thread = with_later_threads;
+    attributes.inherit = scope != SCOPE_THREAD;
+    event_set_flag(&attributes, FLAG_INHERIT_THREAD, scope == SCOPE_LATER_THREADS);
     long fd = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0 && errno == EACCES && event_has_user_part(&attributes)) {
         attributes.exclude_kernel = 1;
@@ -177,19 +224,26 @@ static int open_counter(const struct event_code *code, pid_t tid, bool with_late
     return fd < 0 ? -errno : (int)fd;
 }
 
+int event_open_all(const struct event_code *code, pid_t tid, enum event_scope scope,
+                   struct opened_event *opened)
+{
+    struct event_code parts[MAX_CORE_KINDS];
+    unsigned count = event_split(code, parts);
+    int fd = 0;
+    opened->count = 0;
+    for (unsigned part = 0; part < count; part++)
+        if ((fd = open_part(&parts[part], tid, scope)) >= 0)
+            opened->fds[opened->count++] = fd;
+    /* An older kernel cannot be told which kind is meant, and takes the first. */
+    if (!opened->count && count > 1 && (fd = open_part(code, tid, scope)) >= 0)
+        opened->fds[opened->count++] = fd;
+    opened->is_partial = opened->count && (opened->count < count || is_of_one_kind(code));
+    return opened->count ? 0 : fd;
+}
+
 int event_open(const struct event_code *code)
 {
-    return open_counter(code, 0, true);
-}
-
-int event_open_thread(const struct event_code *code)
-{
-    return open_counter(code, 0, false);
-}
-
-int event_open_for(const struct event_code *code, pid_t tid)
-{
-    return open_counter(code, tid, true);
+    return open_part(code, 0, SCOPE_THREAD);
 }
 
 const char *event_problem(int error)
@@ -211,6 +265,6 @@ const char *event_problem(int error)
     case ENOSYS:
         return "this kernel has no perf events";
     default:
-        return "the kernel refused it; counters need Linux 5.13 or later";
+        return "the kernel refused it";
     }
 }

@@ -2,6 +2,7 @@
 #ifndef CALLTAP_COMMON_EVENTS_H
 #define CALLTAP_COMMON_EVENTS_H
 
+#include "common/cores.h"
 #include "common/span.h"
 
 #include <stdint.h>
@@ -48,10 +49,35 @@ void event_describe(const struct event_code *code, struct perf_event_attr *attri
 /* A plain user may watch user level only. What happens only in the kernel would then read 0. */
 bool event_has_user_part(const struct perf_event_attr *attributes);
 
-/* Counts for this thread and the threads that it starts. A descriptor, or a negative errno. */
+/* Bits of perf_event_attr's flags that older headers have no name for. */
+enum event_flag { FLAG_BUILD_ID = 34, FLAG_INHERIT_THREAD = 35 };
+void event_set_flag(struct perf_event_attr *attributes, enum event_flag flag, bool on);
+bool event_has_flag(const struct perf_event_attr *attributes, enum event_flag flag);
+
+/*
+ * Each kind of core of a hybrid CPU has a PMU of its own, and an event counts on one of them. This
+ * gives a code for each that has the event, and returns their number: 1 on any other CPU.
+ */
+unsigned event_split(const struct event_code *code, struct event_code parts[MAX_CORE_KINDS]);
+
+enum event_scope {
+    SCOPE_THREAD,
+    SCOPE_LATER_THREADS, /* and the threads that it starts; -EINVAL before Linux 5.13 */
+    SCOPE_DESCENDANTS,   /* and the processes too */
+};
+
+struct opened_event {
+    int fds[MAX_CORE_KINDS];
+    unsigned count;
+    bool is_partial; /* some kinds of core lack it, so it must not be scaled to their time */
+};
+
+/* Counts for that thread, or with 0 for this one, on each kind of core. 0 or a negative errno. */
+int event_open_all(const struct event_code *code, pid_t tid, enum event_scope scope,
+                   struct opened_event *opened);
+
+/* For this thread, on one kind of core. A descriptor, or a negative errno. */
 int event_open(const struct event_code *code);
-int event_open_thread(const struct event_code *code);         /* for this thread alone */
-int event_open_for(const struct event_code *code, pid_t tid); /* as event_open, for another */
 
 /* Why an event could not be resolved or opened, and what to do. */
 const char *event_problem(int error);

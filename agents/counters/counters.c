@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <linux/perf_event.h>
@@ -23,36 +24,71 @@ struct counter {
     char name[EVENT_NAME_SIZE];
     struct event_code code;
     enum event_source source;
+    bool is_partial; /* it counts on only some kinds of core */
     struct perf_handle event;
 };
 
 static struct counter counters[MAX_COUNTERS] AT_START;
 static unsigned counter_count AT_START;
 static bool chosen AT_START, requested AT_START, prepared AT_START;
-static bool missed_threads;
+static bool follows_children AT_START, missed_threads;
+static long childrens_faults_before;
 static int thread_events;
 
 /* The program may have closed the descriptor, and opened a file of its own under that number. */
-static bool is_open(const struct perf_handle *event)
+static bool is_open(const struct perf_handle *event, unsigned part)
 {
     uint64_t id;
-    return event->fd > 0 && syscall(SYS_ioctl, event->fd, PERF_EVENT_IOC_ID, &id) == 0 &&
-           id == event->id;
+    return event->fds[part] > 0 &&
+           syscall(SYS_ioctl, event->fds[part], PERF_EVENT_IOC_ID, &id) == 0 &&
+           (uint32_t)id == event->ids[part];
 }
 
-/* Takes what event_open returned. */
-static int keep_event(struct perf_handle *event, int fd)
+static void close_event(struct perf_handle *event)
 {
-    if (fd < 0)
-        return fd;
-    event->fd = calltap_keep_descriptor(fd);
-    syscall(SYS_ioctl, event->fd, PERF_EVENT_IOC_ID, &event->id);
+    for (unsigned part = 0; part < MAX_CORE_KINDS; part++)
+        if (is_open(event, part))
+            file_close(event->fds[part]);
+    *event = (struct perf_handle){0};
+}
+
+static int open_event(struct counter *counter, struct perf_handle *event, enum event_scope scope)
+{
+    struct opened_event opened;
+    int error = event_open_all(&counter->code, 0, scope, &opened);
+    for (unsigned part = 0; part < opened.count; part++) {
+        uint64_t id = 0;
+        event->fds[part] = calltap_keep_descriptor(opened.fds[part]);
+        syscall(SYS_ioctl, event->fds[part], PERF_EVENT_IOC_ID, &id);
+        event->ids[part] = (uint32_t)id;
+    }
+    counter->is_partial |= opened.is_partial;
+    return error;
+}
+
+static long childrens_faults(void)
+{
+    struct rusage children;
+    return getrusage(RUSAGE_CHILDREN, &children) == 0 ? children.ru_minflt : 0;
+}
+
+/* Before Linux 5.13, an event that follows new threads follows new processes too. */
+static int open_counter(struct counter *counter)
+{
+    int error = open_event(counter, &counter->event, SCOPE_LATER_THREADS);
+    if (error != -EINVAL || (error = open_event(counter, &counter->event, SCOPE_DESCENDANTS)))
+        return error;
+    follows_children = true;
+    childrens_faults_before = childrens_faults();
     return 0;
 }
 
-static int open_counter(struct counter *counter)
+static bool has_counted_children(void)
 {
-    return keep_event(&counter->event, event_open(&counter->code));
+    siginfo_t child;
+    return follows_children &&
+           (childrens_faults() != childrens_faults_before ||
+            syscall(SYS_waitid, P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL, NULL) == 0);
 }
 
 static bool parse_code(struct span text, struct event_code *code)
@@ -126,9 +162,7 @@ static void start(const struct settings *settings)
     for (unsigned i = 0; i < counter_count; i++) {
         struct counter *counter = &counters[i];
         /* In a forked child, it is still the parent's. */
-        if (is_open(&counter->event))
-            file_close(counter->event.fd);
-        counter->event.fd = 0;
+        close_event(&counter->event);
         int error = counter->source == SOURCE_PERF ? open_counter(counter) : 0;
         if (error)
             calltap_unmeasured(counter->name, requested, event_problem(error));
@@ -170,12 +204,19 @@ const char *calltap_counter_name(unsigned index)
     return counters[index].name;
 }
 
+/* The parts are enabled together, and each runs while a thread is on its kind of core. */
 static struct counter_reading read_perf(const struct perf_handle *event)
 {
+    struct counter_reading sum = {0};
     uint64_t words[3];
-    if (!is_open(event) || syscall(SYS_read, event->fd, words, sizeof words) != sizeof words)
-        return (struct counter_reading){0};
-    return (struct counter_reading){words[0], words[1], words[2], true};
+    for (unsigned part = 0; part < MAX_CORE_KINDS && event->fds[part] > 0; part++) {
+        if (!is_open(event, part) ||
+            syscall(SYS_read, event->fds[part], words, sizeof words) != sizeof words)
+            return (struct counter_reading){0};
+        sum = (struct counter_reading){sum.value + words[0], part ? sum.enabled_ns : words[1],
+                                       sum.running_ns + words[2], true};
+    }
+    return sum;
 }
 
 /* One call to getrusage serves all the counters of a reading. */
@@ -208,7 +249,7 @@ static void read_all(struct counter_readings *readings, bool totals)
     struct usage usage = {.who = RUSAGE_SELF};
     for (unsigned i = 0; i < counter_count; i++) {
         const struct counter *counter = &counters[i];
-        if (counter->source != SOURCE_PERF && (totals || !counter->event.fd))
+        if (counter->source != SOURCE_PERF && (totals || !counter->event.fds[0]))
             readings->counters[i] = read_without_perf(counter->source, &usage);
         else if (totals || !missed_threads)
             readings->counters[i] = read_perf(&counter->event);
@@ -223,14 +264,14 @@ void calltap_counters_read(struct counter_readings *readings)
     read_all(readings, false);
 }
 
-static void open_for_thread(const struct counter *counter, struct perf_handle *event)
+static void open_for_thread(struct counter *counter, struct perf_handle *event)
 {
     if (__atomic_add_fetch(&thread_events, 1, __ATOMIC_RELAXED) > MAX_THREAD_EVENTS)
         NOTE_ONCE("its threads needed over 64 perf events at once; the others have no counts");
-    else if (keep_event(event, event_open_thread(&counter->code)) == 0)
+    else if (open_event(counter, event, SCOPE_THREAD) == 0)
         return;
     __atomic_sub_fetch(&thread_events, 1, __ATOMIC_RELAXED);
-    event->fd = -1;
+    event->fds[0] = -1;
 }
 
 void calltap_counters_read_thread(struct thread_counters *own, struct counter_readings *readings)
@@ -238,8 +279,8 @@ void calltap_counters_read_thread(struct thread_counters *own, struct counter_re
     int saved_errno = errno;
     struct usage usage = {.who = RUSAGE_THREAD};
     for (unsigned i = 0; i < counter_count; i++) {
-        const struct counter *counter = &counters[i];
-        if (counter->source == SOURCE_PERF && own->events[i].fd == 0)
+        struct counter *counter = &counters[i];
+        if (counter->source == SOURCE_PERF && own->events[i].fds[0] == 0)
             open_for_thread(counter, &own->events[i]);
         readings->counters[i] = counter->source == SOURCE_PERF
                                     ? read_perf(&own->events[i])
@@ -252,20 +293,19 @@ void calltap_counters_close_thread(struct thread_counters *own)
 {
     int saved_errno = errno;
     for (struct perf_handle *event = own->events; event < own->events + MAX_COUNTERS; event++) {
-        if (event->fd > 0)
+        if (event->fds[0] > 0)
             __atomic_sub_fetch(&thread_events, 1, __ATOMIC_RELAXED);
-        if (is_open(event))
-            file_close(event->fd);
+        close_event(event);
     }
-    *own = (struct thread_counters){0};
     errno = saved_errno;
 }
 
-static uint64_t difference(const struct counter_reading *before,
+static uint64_t difference(const struct counter *counter, const struct counter_reading *before,
                            const struct counter_reading *after)
 {
     uint64_t enabled = after->enabled_ns - before->enabled_ns;
-    uint64_t running = after->running_ns - before->running_ns;
+    /* The time that it did not run was spent on other cores, of which it tells nothing. */
+    uint64_t running = counter->is_partial ? enabled : after->running_ns - before->running_ns;
     if (!before->known || !after->known || after->value < before->value || (enabled && !running))
         return 0;
     uint64_t value = after->value - before->value;
@@ -277,18 +317,25 @@ void calltap_counters_between(const struct counter_readings *before,
                               const struct counter_readings *after, uint64_t *values)
 {
     for (unsigned i = 0; i < counter_count; i++)
-        values[i] = difference(&before->counters[i], &after->counters[i]);
+        values[i] = difference(&counters[i], &before->counters[i], &after->counters[i]);
 }
 
 static void write_counters(struct entry *entry)
 {
     struct counter_readings readings = {0};
     read_all(&readings, true);
+    if (has_counted_children()) {
+        calltap_note("its perf counters are left empty: before Linux 5.13, they include its "
+                     "children's");
+        for (unsigned i = 0; i < counter_count; i++)
+            readings.counters[i].known &= counters[i].source != SOURCE_PERF;
+    }
     entry_number(entry, counter_count);
     for (unsigned i = 0; i < counter_count; i++) {
         const struct counter_reading *reading = &readings.counters[i];
         entry_text(entry, counters[i].name);
-        entry_number(entry, difference(&(struct counter_reading){.known = true}, reading));
+        entry_number(entry,
+                     difference(&counters[i], &(struct counter_reading){.known = true}, reading));
         entry_number(entry, reading->running_ns < reading->enabled_ns
                                 ? reading->running_ns * WHOLE_TIME / reading->enabled_ns
                                 : WHOLE_TIME);

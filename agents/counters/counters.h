@@ -28,8 +28,9 @@ void calltap_counters_read(struct counter_readings *readings);
 /* The perf events of one thread, each opened when it is first read. Zeroed, none is open. */
 struct thread_counters {
     struct perf_handle {
-        int fd; /* 0 when it has none, and negative when it cannot have one */
-        uint64_t id;
+        /* For each kind of core. The first is 0 when it has none, and negative if it can't have. */
+        int fds[MAX_CORE_KINDS];
+        uint32_t ids[MAX_CORE_KINDS];
     } events[MAX_COUNTERS];
 };
 

@@ -18,7 +18,12 @@
 static uint64_t launchers_on_host(void)
 {
     static const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-                                        "SLURM_STEP_TASKS_PER_NODE"};
+                                        "MV2_COMM_WORLD_LOCAL_SIZE",  "PALS_LOCAL_SIZE",
+                                        "LOCAL_WORLD_SIZE",           "SLURM_STEP_TASKS_PER_NODE"};
+    const char *tasks = getenv("FLUX_JOB_SIZE"), *nodes = getenv("FLUX_JOB_NNODES");
+    uint64_t hosts = tasks && nodes ? strtoull(nodes, NULL, 10) : 0;
+    if (hosts > 0 && strtoull(tasks, NULL, 10) > hosts)
+        return (strtoull(tasks, NULL, 10) + hosts - 1) / hosts;
     for (size_t i = 0; i < LENGTH(names); i++) {
         const char *value = getenv(names[i]);
         uint64_t count = value ? strtoull(value, NULL, 10) : 0;

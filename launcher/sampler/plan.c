@@ -23,13 +23,37 @@
 
 enum event_field { FIELD_COUNT, FIELD_UMASK, FIELD_KERNEL, FIELD_USER, FIELD_TOTAL };
 
-/* libpfm4's names have colons of their own, but no digit after one. */
+static bool is_field(const char *text)
+{
+    char *end;
+    strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    return *text == '-' || (end != text && (!*end || *end == ':'));
+}
+
+static bool is_event(const char *text, size_t length)
+{
+    return event_resolve((struct span){text, length}, &(struct event_code){0}) == 0;
+}
+
+/*
+ * libpfm4's names have colons of their own, and what follows one may start with a digit, or be a
+ * number: that is then a part of the name only where the name needs it.
+ */
 static size_t name_length(const char *text)
 {
-    const char *colon = strchr(text, ':');
-    while (colon && !isdigit((unsigned char)colon[1]) && colon[1] != '-')
-        colon = strchr(colon + 1, ':');
-    return colon ? (size_t)(colon - text) : strlen(text);
+    const char *end = strchrnul(text, ':');
+    while (*end && !is_field(end + 1))
+        end = strchrnul(end + 1, ':');
+    size_t length = (size_t)(end - text);
+    size_t longer = *end ? (size_t)(strchrnul(end + 1, ':') - text) : length;
+    if (longer > length && !is_event(text, length) && is_event(text, longer))
+        return longer;
+    /* What is neither a field nor a part of a name is told as a bad field. */
+    const char *last = memrchr(text, ':', length);
+    return last && isdigit((unsigned char)last[1]) && !is_event(text, length) &&
+                   is_event(text, (size_t)(last - text))
+               ? (size_t)(last - text)
+               : length;
 }
 
 static bool parse_fields(const char *text, uint64_t fields[FIELD_TOTAL])

@@ -48,17 +48,21 @@ id_list procfs_threads(pid_t pid)
     return threads;
 }
 
+void procfs_add_children(id_list *into, pid_t pid, pid_t tid)
+{
+    char *name OWNED = format("task/%d/children", tid);
+    struct text children = procfs_read(pid, name);
+    struct span list = span_of(text_string(&children)), child;
+    while (span_next(&list, " ", &child))
+        *PUSH(*into) = (pid_t)strtol(child.data, NULL, 10);
+    text_free(&children);
+}
+
 static void add_children(id_list *tree, pid_t pid)
 {
     id_list threads = procfs_threads(pid);
-    EACH (tid, threads) {
-        char *name OWNED = format("task/%d/children", *tid);
-        struct text children = procfs_read(pid, name);
-        struct span list = span_of(text_string(&children)), child;
-        while (span_next(&list, " ", &child))
-            *PUSH(*tree) = (pid_t)strtol(child.data, NULL, 10);
-        text_free(&children);
-    }
+    EACH (tid, threads)
+        procfs_add_children(tree, pid, *tid);
     free(threads.items);
 }
 
@@ -95,17 +99,23 @@ static bool read_region(struct span line, struct region *region, struct pool *po
     return true;
 }
 
-region_list procfs_regions(pid_t pid, struct pool *pool)
+region_list procfs_parse_regions(struct text *maps, struct pool *pool)
 {
     region_list regions = {0};
-    struct text maps = procfs_read(pid, "maps");
-    struct span lines = span_of(text_string(&maps)), line;
+    struct span lines = span_of(text_string(maps)), line;
     for (struct region region; span_next(&lines, "\n", &line);)
         if (read_region(line, &region, pool))
             *PUSH(regions) = region;
-    text_free(&maps);
     if (regions.items)
         pool_adopt(pool, regions.items);
+    return regions;
+}
+
+region_list procfs_regions(pid_t pid, struct pool *pool)
+{
+    struct text maps = procfs_read(pid, "maps");
+    region_list regions = procfs_parse_regions(&maps, pool);
+    text_free(&maps);
     return regions;
 }
 

@@ -21,6 +21,9 @@ uint64_t procfs_stat_field(struct text *stat, int position);
 id_list procfs_threads(pid_t pid);
 id_list procfs_tree(pid_t root); /* the root first, then all its descendants */
 
+/* Those that one thread has started. */
+void procfs_add_children(id_list *into, pid_t pid, pid_t tid);
+
 /* What /proc adds to the path of a file that has been deleted. */
 #define DELETED_MARK " (deleted)"
 
@@ -35,6 +38,7 @@ typedef VECTOR(struct region) region_list;
 
 /* By address. `pool` keeps them. */
 region_list procfs_regions(pid_t pid, struct pool *pool);
+region_list procfs_parse_regions(struct text *maps, struct pool *pool);
 
 /* Defines the process in the file, with what /proc adds to the description. Returns its id. */
 uint32_t procfs_define(struct writer *writer, struct process_description description);

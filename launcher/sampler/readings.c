@@ -6,26 +6,42 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "launcher/sampler/procfs.h"
+#include "launcher/sampler/activity.h"
 
 #include <errno.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum stat_place { STAT_MINOR_FAULTS = 10, STAT_MAJOR_FAULTS = 12, STAT_START_TIME = 22 };
+/* A process that is given an orphan has not run for it, so now and then all are asked. */
+#define SEARCH_EVERY_NS 1000000000
+
+enum stat_place {
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22
+};
 
 struct counter {
     char *name;
     struct event_code code;
     bool refused;
+    bool is_partial;    /* it counts on only some kinds of core */
+    bool is_per_thread; /* before Linux 5.13, no event follows new threads alone */
+};
+
+struct thread_event {
+    int fd;
+    bool is_first; /* of its thread's, which has one for each kind of core */
 };
 
 struct watched {
     pid_t pid;
     uint32_t id;
     uint64_t start_time; /* tells it from a later process with its pid */
-    VECTOR(int) fds[MAX_COUNTERS];
-    struct map thread_switches; /* the last count of each, plus 1 */
+    VECTOR(struct thread_event) events[MAX_COUNTERS];
+    struct activity activity;
+    bool is_new;
     uint64_t switches;
 };
 
@@ -36,6 +52,7 @@ struct readings {
     VECTOR(struct counter) counters;
     VECTOR(struct watched) processes;
     struct map known; /* pids */
+    uint64_t next_search_ns;
 };
 
 static void add_counter(struct readings *readings, struct span name)
@@ -55,39 +72,49 @@ static void add_counter(struct readings *readings, struct span name)
 }
 
 static void open_counter(struct readings *readings, struct watched *process, size_t index,
-                         const id_list *threads)
+                         pid_t tid)
 {
     struct counter *counter = &readings->counters.items[index];
-    EACH (tid, *threads) {
-        int fd = event_open_for(&counter->code, *tid);
-        if (fd >= 0) {
-            *PUSH(process->fds[index]) = fd;
-        } else if (fd != -ESRCH && !counter->refused) {
-            counter->refused = true;
-            writer_unmeasured(readings->writer, counter->name, readings->requested,
-                              event_problem(fd));
-        }
+    struct opened_event opened;
+    int error = counter->is_per_thread
+                    ? -EINVAL
+                    : event_open_all(&counter->code, tid, SCOPE_LATER_THREADS, &opened);
+    if (error == -EINVAL && !(error = event_open_all(&counter->code, tid, SCOPE_THREAD, &opened)))
+        counter->is_per_thread = true;
+    for (unsigned part = 0; part < opened.count; part++)
+        *PUSH(process->events[index]) = (struct thread_event){opened.fds[part], part == 0};
+    counter->is_partial |= opened.is_partial;
+    if (error && error != -ESRCH && !counter->refused) {
+        counter->refused = true;
+        writer_unmeasured(readings->writer, counter->name, readings->requested,
+                          event_problem(error));
     }
 }
 
-static void watch(struct readings *readings, pid_t pid, uint64_t now_ns)
+static void open_counters(struct readings *readings, struct watched *process, pid_t tid)
+{
+    for (size_t i = 0; i < readings->counters.count; i++) {
+        const struct counter *counter = &readings->counters.items[i];
+        if (event_source(&counter->code) == SOURCE_PERF &&
+            (process->is_new || counter->is_per_thread))
+            open_counter(readings, process, i, tid);
+    }
+}
+
+static void watch(struct readings *readings, pid_t pid)
 {
     struct text stat = procfs_read(pid, "stat");
-    id_list threads = procfs_threads(pid);
     if (stat.size > 0) {
         struct watched *process = PUSH(readings->processes);
-        *process =
-            (struct watched){.pid = pid, .start_time = procfs_stat_field(&stat, STAT_START_TIME)};
-        process->id = procfs_define(readings->writer,
-                                    (struct process_description){.origin = ORIGIN_FOUND,
-                                                                 .pid = (uint64_t)pid,
-                                                                 .start = anchor_at(now_ns)});
-        for (size_t i = 0; i < readings->counters.count; i++)
-            if (event_source(&readings->counters.items[i].code) == SOURCE_PERF)
-                open_counter(readings, process, i, &threads);
+        *process = (struct watched){
+            .pid = pid, .start_time = procfs_stat_field(&stat, STAT_START_TIME), .is_new = true};
+        process->id = procfs_define(
+            readings->writer,
+            (struct process_description){.origin = ORIGIN_FOUND,
+                                         .pid = (uint64_t)pid,
+                                         .start = anchor_at(clock_ns(CLOCK_MONOTONIC_RAW))});
         map_set(&readings->known, (uint64_t)pid, readings);
     }
-    free(threads.items);
     text_free(&stat);
 }
 
@@ -110,51 +137,58 @@ static bool is_launchers_own(pid_t pid)
            waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT | __WCLONE) == 0;
 }
 
+/* It frees the list. */
+static void watch_new(struct readings *readings, id_list pids)
+{
+    EACH (pid, pids)
+        if (!map_get(&readings->known, (uint64_t)*pid) && !is_launchers_own(*pid))
+            watch(readings, *pid);
+    free(pids.items);
+}
+
 static void find_processes(struct readings *readings, uint64_t now_ns)
 {
-    id_list tree = procfs_tree(readings->attached ? readings->root : getpid());
-    EACH (pid, tree)
-        if (!map_get(&readings->known, (uint64_t)*pid) && !is_launchers_own(*pid))
-            watch(readings, *pid, now_ns);
-    free(tree.items);
+    id_list pids = {0};
+    if (now_ns >= readings->next_search_ns) {
+        pids = procfs_tree(readings->attached ? readings->root : getpid());
+        readings->next_search_ns = now_ns + SEARCH_EVERY_NS;
+    } else if (!readings->attached) {
+        procfs_add_children(&pids, getpid(), getpid());
+    }
+    watch_new(readings, pids);
 }
 
 /* /proc has them only by thread, so those of ended threads are kept here. */
 static uint64_t count_switches(struct watched *process)
 {
-    id_list threads = procfs_threads(process->pid);
-    struct map counts = {0};
-    EACH (tid, threads) {
-        char *name OWNED = format("task/%d/status", *tid);
+    EACH (thread, process->activity.threads) {
+        if (!thread->has_run)
+            continue;
+        char *name OWNED = format("task/%d/status", thread->tid);
         struct text status = procfs_read(process->pid, name);
         uint64_t count = strtoull(procfs_field(&status, "voluntary_ctxt_switches"), NULL, 10) +
                          strtoull(procfs_field(&status, "nonvoluntary_ctxt_switches"), NULL, 10);
-        uint64_t stored = (uintptr_t)map_get(&process->thread_switches, (uint64_t)*tid);
-        process->switches += stored && stored - 1 <= count ? count - (stored - 1) : count;
-        map_set(&counts, (uint64_t)*tid, (void *)(uintptr_t)(count + 1));
+        process->switches += count >= thread->switches ? count - thread->switches : count;
+        thread->switches = count;
         text_free(&status);
     }
-    map_clear(&process->thread_switches, NULL);
-    process->thread_switches = counts;
-    free(threads.items);
     return process->switches;
 }
 
-static bool read_cpu_clock(pid_t pid, uint64_t *value)
-{
-    clockid_t clock;
-    return clock_getcpuclockid(pid, &clock) == 0 && (*value = clock_ns(clock)) > 0;
-}
-
-static bool read_events(const struct watched *process, size_t index, struct counter_state *state)
+/* A thread's events are enabled together, and each runs while it is on that kind of core. */
+static bool read_events(const struct counter *counter, const struct watched *process, size_t index,
+                        struct counter_state *state)
 {
     struct counter_state part;
-    EACH (fd, process->fds[index])
-        if (read(*fd, &part, sizeof part) == sizeof part)
-            *state = (struct counter_state){state->value + part.value,
-                                            state->enabled_ns + part.enabled_ns,
-                                            state->running_ns + part.running_ns};
-    return process->fds[index].count > 0;
+    EACH (event, process->events[index])
+        if (read(event->fd, &part, sizeof part) == sizeof part)
+            *state =
+                (struct counter_state){state->value + part.value,
+                                       state->enabled_ns + (event->is_first ? part.enabled_ns : 0),
+                                       state->running_ns + part.running_ns};
+    if (counter->is_partial || state->running_ns > state->enabled_ns)
+        state->running_ns = state->enabled_ns;
+    return process->events[index].count > 0;
 }
 
 /* `stat` is NULL for a process that has gone, which leaves only its perf events to be read. */
@@ -163,11 +197,11 @@ static bool read_counter(const struct readings *readings, struct watched *proces
 {
     enum event_source source = event_source(&readings->counters.items[index].code);
     if (source == SOURCE_PERF)
-        return read_events(process, index, state);
+        return read_events(&readings->counters.items[index], process, index, state);
     if (!stat)
         return false;
     if (source == SOURCE_CPU_CLOCK)
-        return read_cpu_clock(process->pid, &state->value);
+        return (state->value = activity_cpu_ns(process->pid)) > 0;
     if (source == SOURCE_SWITCHES)
         state->value = count_switches(process);
     if (source == SOURCE_FAULTS || source == SOURCE_MINOR_FAULTS)
@@ -177,11 +211,27 @@ static bool read_counter(const struct readings *readings, struct watched *proces
     return true;
 }
 
+static void follow_threads(struct readings *readings, struct watched *process, struct text *stat,
+                           id_list *children)
+{
+    activity_update(&process->activity, process->pid, procfs_stat_field(stat, STAT_THREADS));
+    EACH (thread, process->activity.threads) {
+        if (thread->is_new)
+            open_counters(readings, process, thread->tid);
+        if (thread->has_run)
+            procfs_add_children(children, process->pid, thread->tid);
+    }
+    process->is_new = false;
+}
+
 /* False once it has gone. */
-static bool read_process(struct readings *readings, struct watched *process, bool counts)
+static bool read_process(struct readings *readings, struct watched *process, bool counts,
+                         id_list *children)
 {
     struct text stat = procfs_read(process->pid, "stat");
     bool alive = stat.size > 0 && procfs_stat_field(&stat, STAT_START_TIME) == process->start_time;
+    if (alive)
+        follow_threads(readings, process, &stat, children);
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_RAW);
     for (uint32_t i = 0; i < readings->counters.count; i++) {
         struct counter_state state = {0};
@@ -195,11 +245,11 @@ static bool read_process(struct readings *readings, struct watched *process, boo
 static void forget(struct readings *readings, struct watched *process)
 {
     for (size_t i = 0; i < MAX_COUNTERS; i++) {
-        EACH (fd, process->fds[i])
-            close(*fd);
-        free(process->fds[i].items);
+        EACH (event, process->events[i])
+            close(event->fd);
+        free(process->events[i].items);
     }
-    map_clear(&process->thread_switches, NULL);
+    activity_free(&process->activity);
     map_take(&readings->known, (uint64_t)process->pid);
 }
 
@@ -207,11 +257,15 @@ void readings_take(struct readings *readings, bool counts)
 {
     size_t kept = 0;
     find_processes(readings, clock_ns(CLOCK_MONOTONIC_RAW));
-    EACH (process, readings->processes) {
-        if (read_process(readings, process, counts))
+    /* Children that are found meanwhile are read in the same pass. */
+    for (size_t i = 0; i < readings->processes.count; i++) {
+        struct watched *process = &readings->processes.items[i];
+        id_list children = {0};
+        if (read_process(readings, process, counts, &children))
             readings->processes.items[kept++] = *process;
         else
             forget(readings, process);
+        watch_new(readings, children);
     }
     readings->processes.count = kept;
 }
