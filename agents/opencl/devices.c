@@ -118,14 +118,15 @@ __attribute__((noinline)) static struct known_device *identify(cl_device_id hand
 }
 
 /* Rusticl 22.3 is one that holds the event's lock, so that any query of it would never return. */
-__attribute__((noinline)) static bool answers_in_callbacks(cl_device_id handle)
+static void judge_platform(void *context)
 {
+    struct device *device = context;
     char name[NAME_SIZE] = "";
     cl_platform_id platform = NULL;
-    if (OWN(clGetDeviceInfo)(handle, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL))
-        return false;
-    OWN(clGetPlatformInfo)(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
-    return span_matches_any(span_of(name), ANSWERING_PLATFORMS);
+    if (!OWN(clGetDeviceInfo)(device->handle, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform,
+                              NULL))
+        OWN(clGetPlatformInfo)(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+    device->answers_in_callbacks = span_matches_any(span_of(name), ANSWERING_PLATFORMS);
 }
 
 struct device device_describe(cl_device_id handle)
@@ -135,7 +136,8 @@ struct device device_describe(cl_device_id handle)
     OWN(clGetDeviceInfo)(handle, CL_DEVICE_VENDOR_ID, sizeof device.vendor, &device.vendor, NULL);
     device.batches = device.type & CL_DEVICE_TYPE_GPU &&
                      (device.vendor == VENDOR_AMD || device.vendor == VENDOR_INTEL);
-    device.answers_in_callbacks = !device.batches && answers_in_callbacks(handle);
+    if (!device.batches)
+        calltap_section(judge_platform, &device);
     struct known_device *found = identify(handle);
     if (!found)
         return device;
