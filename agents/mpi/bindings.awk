@@ -3,6 +3,13 @@ function binding(suffix) {
     print "BINDING(" symbol suffix ", " name ", " (count > 11 ? 14 : count + 3) ")"
 }
 
+# MPICH has renamed its bindings for large counts.
+function f08(suffix) {
+    binding(suffix large)
+    if (large)
+        binding("_c" suffix)
+}
+
 /^[A-Z_]*FUNCTION\(/ { row = "" }
 { row = row $0 }
 
@@ -19,9 +26,9 @@ row ~ /^[A-Z_]*FUNCTION\(.*\)$/ {
             binding("_")
         if (!large && row ~ /baseptr/)
             binding("_cptr_")
-        binding("_f08_" large)
+        f08("_f08_")
         if (row ~ /ptr ([a-z]*buf|buffer|[a-z]*_addr|base|location)[,)]/)
-            binding("_f08ts_" large)
+            f08("_f08ts_")
     }
     row = ""
 }

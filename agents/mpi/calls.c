@@ -202,8 +202,10 @@ word mpi_trace(struct mpi_function *entry, struct function *function, word *argu
     call.at = &entry->at;
     call.arguments = arguments;
     void *real = function->real;
-    if (entry->at.kind == FINALIZE)
+    if (entry->at.kind == FINALIZE) {
         rank_times(&cpu_ns, &preempted_ns);
+        rank_before_finish(&call);
+    }
     /* A Fortran binding has replaced them already, but the record is to show the program's. */
     if (entry->at.callbacks)
         callbacks_restore(&entry->at, arguments);
@@ -222,9 +224,9 @@ word mpi_trace(struct mpi_function *entry, struct function *function, word *argu
         calltap_thread.own_work = outer;
 
     if (entry->at.kind == FINALIZE)
-        mpi_is_active = false;
+        mpi_is_active = rank_is_open();
     mpi_leave(&call, values, returned, decoded);
-    if (decoded && entry->at.kind == FINALIZE)
+    if (decoded && entry->at.kind == FINALIZE && !mpi_is_active)
         rank_finish(&call, cpu_ns, preempted_ns);
     if (obeys_pcontrol && entry == &mpi_functions[INDEX_Pcontrol] && !call.call.inner)
         obey_pcontrol((int)arguments[0]);

@@ -21,8 +21,13 @@ void world_start(void)
 {
     char job[JOB_NAME_SIZE];
     struct communicator world = {.id = WORLD_ID, .holders = 1};
-    if (mpi_world.id || OWN(Comm_rank, mpi_abi.world, (word)&world.rank) ||
-        OWN(Comm_size, mpi_abi.world, (word)&world.size))
+    word group = 0;
+    if (!rank_world_group(&group))
+        return;
+    bool known =
+        !OWN(Group_rank, group, (word)&world.rank) && !OWN(Group_size, group, (word)&world.size);
+    OWN(Group_free, (word)&group);
+    if (!known)
         return;
     world.peers = world.size;
     mpi_world = world;
@@ -47,7 +52,7 @@ static bool translate(word handle, bool remote, int size, int *world_ranks)
         ranks &&
         !(remote ? OWN(Comm_remote_group, handle, (word)&group)
                  : OWN(Comm_group, handle, (word)&group)) &&
-        !OWN(Comm_group, mpi_abi.world, (word)&world_group) &&
+        rank_world_group(&world_group) &&
         !OWN(Group_translate_ranks, group, (word)size, (word)ranks, world_group, (word)world_ranks);
     if (group)
         OWN(Group_free, (word)&group);

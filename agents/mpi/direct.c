@@ -116,7 +116,7 @@ ALWAYS_INLINE word trace(struct mpi_function *entry, struct function *function, 
     struct slot *slot = calltap_thread.slot;
     struct envelope envelope = {communicator->id,
                                 communicator_world_rank(communicator, (int)arguments[PEER]),
-                                (int)arguments[TAG], UNKNOWN_BYTES};
+                                mpi_tag(arguments[TAG]), UNKNOWN_BYTES};
     struct draft draft;
     word own_status[MAX_STATUS_SIZE / sizeof(word)];
     for (unsigned i = 0; i < count; i++)

@@ -130,7 +130,7 @@ static struct mpi_parameters parameters_of(enum mpi_index index)
         .indices = position(text, "array_of_indices"),
         .callback = position(text, "*_fn,*cb_function"),
         .callbacks = count_callbacks(text),
-        .large_count = span_matches_any(name, "*_c,MPI_Psend_init"),
+        .large_count = span_matches_any(name, "*_c,MPI_Psend_init,MPI_Precv_init"),
         .persistent = span_matches_any(name, "*_init,*_init_c"),
         .many_statuses = position(text, "array_of_statuses") >= 0,
         .only_probes = index == INDEX_Probe || index == INDEX_Iprobe,

@@ -59,7 +59,7 @@ void messages_announce(const struct mpi_call *call)
 static struct envelope envelope_of(const struct mpi_call *call, int peer, int tag)
 {
     return (struct envelope){call->communicator ? call->communicator->id : 0, peer_of(call, peer),
-                             (int)call->arguments[tag], UNKNOWN_BYTES};
+                             mpi_tag(call->arguments[tag]), UNKNOWN_BYTES};
 }
 
 /* Of the call's first buffer. */

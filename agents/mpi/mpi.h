@@ -97,7 +97,7 @@ struct mpi_function {
 
 /* Room for this many requests is on the stack. */
 #define FEW_REQUESTS 8
-#define MAX_STATUS_SIZE 24
+#define MAX_STATUS_SIZE 32
 
 /* What a call would destroy, or not tell. */
 struct mpi_saved {
@@ -239,11 +239,11 @@ void callbacks_restore(const struct mpi_parameters *at, word *arguments);
 
 struct mpi_abi {
     bool known;
-    bool narrow; /* handles are ints, not pointers */
+    bool narrow;   /* handles are ints, not pointers */
+    bool standard; /* MPI 5's */
     word world, null_comm, null_request, no_op, in_place, ignored_status;
-    int any_source, proc_null, root, cartesian, graph;
+    int any_source, any_tag, proc_null, root, cartesian, graph;
     int truncated, in_status, still_pending; /* classes of errors */
-    size_t status_size;
 };
 
 /* Valid once mpi_detect has run. */
@@ -258,6 +258,11 @@ int mpi_error_class(int error);
 static inline word mpi_handle(word argument)
 {
     return mpi_abi.narrow ? (uint32_t)argument : argument;
+}
+
+static inline int mpi_tag(word argument)
+{
+    return (int)argument == mpi_abi.any_tag ? ANY_TAG : (int)argument;
 }
 
 static inline word mpi_handle_at(word array, int index)
@@ -284,8 +289,17 @@ struct mpich_status {
     int source, tag, error;
 };
 
+struct standard_status {
+    int source, tag, error;
+    int private[5]; /* only the library can tell what they say */
+};
+
+struct mpi_status standard_status_at(word array, int index);
+
 static inline struct mpi_status mpi_status_at(word array, int index)
 {
+    if (!LIKELY(!mpi_abi.standard))
+        return standard_status_at(array, index);
     if (!mpi_abi.narrow) {
         const struct open_mpi_status *status = (const struct open_mpi_status *)array + index;
         return (struct mpi_status){status->source, status->tag, status->error, status->cancelled,
@@ -335,8 +349,14 @@ void facts_catch_up(const struct mpi_call *call);
 /* Whether MPI may be called for the agent's own ends. */
 extern bool mpi_is_active;
 
+/* For MPI_Init and MPI_Session_init, and for their ends. A rank lasts while any of them does. */
 void rank_begin(const struct mpi_call *call);
+void rank_before_finish(const struct mpi_call *call);
+bool rank_is_open(void);
 void rank_finish(const struct mpi_call *call, uint64_t cpu_ns, uint64_t preempted_ns);
+
+/* A new group of all ranks, which the caller frees. False where MPI has not been started. */
+bool rank_world_group(word *group);
 
 /* So far: the process's CPU time, and the time⁺ that this thread has waited for a core. */
 void rank_times(uint64_t *cpu_ns, uint64_t *preempted_ns);

@@ -2,7 +2,7 @@
 
 #include "formats/trace/wait_facts.h"
 
-#define MPI_SETUP "MPI_Init,MPI_Init_thread,MPI_Finalize"
+#define MPI_SETUP "MPI_Init,MPI_Init_thread,MPI_Finalize,MPI_Session_init,MPI_Session_finalize"
 
 const struct api apis[] = {
     {"opencl", TIME_IN_API, "in OpenCL", 10, PARADIGM_OPENCL, "opencl", .marks_main_thread = true,

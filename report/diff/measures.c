@@ -10,7 +10,8 @@ const char *const diff_tables[] = {"calls", "kernels", "regions",    "locks", "f
 
 /* Of `path`: starting and ending the program, and MPI's jobs with their launchers. */
 #define IS_LAUNCH \
-    "(process IS NULL OR matches_any(name, 'MPI_Init*,MPI_Finalize') OR rank IS NULL AND" \
+    "(process IS NULL OR matches_any(name, 'MPI_Init*,MPI_*finalize,MPI_Session_init') OR rank " \
+    "IS NULL AND" \
     " (host, pid) IN (SELECT host, ppid FROM processes WHERE rank NOT NULL" \
     " UNION SELECT host, pid FROM processes WHERE rank NOT NULL))"
 

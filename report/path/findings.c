@@ -33,14 +33,15 @@ static bool is_member(const struct team *team, const struct path_line *line)
                          : line->peers == PEERS_RANKS && line->process->job == team->job;
 }
 
-/* A rank's work includes that of its OpenMP threads. */
+/* A rank's work includes that of its OpenMP threads, but not its launcher's starting of it. */
 static bool is_work_of(const void *context, const struct activity *activity)
 {
     const struct team *team = context;
     const struct activity_key *key = &activity->key;
-    return is_shareable(activity) && (is_member(team, &team->model->graph.lines.items[key->line]) ||
-                                      (!team->process && key->region && key->region->parallel &&
-                                       key->process->job == team->job));
+    return key->process && is_shareable(activity) &&
+           (is_member(team, &team->model->graph.lines.items[key->line]) ||
+            (!team->process && key->region && key->region->parallel &&
+             key->process->job == team->job));
 }
 
 /* In a rank's time, a parallel region counts as its threads' mean. */

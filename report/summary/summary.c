@@ -8,6 +8,7 @@
 #define LAUNCHERS \
     "('sh', 'bash', 'dash', 'zsh', 'env', 'timeout', 'time', 'ssh', 'srun', 'mpirun', 'mpiexec'," \
     " 'orterun', 'orted', 'prterun', 'prted', 'hydra_pmi_proxy', 'mpiexec.hydra'," \
+    " 'hydra_bstrap_proxy', 'prte', 'mpirun_rsh', 'mpispawn', 'flux', 'aprun'," \
     " 'mpirun.mpich', 'mpiexec.mpich', 'mpirun.openmpi', 'mpiexec.openmpi', 'calltap')"
 
 /*

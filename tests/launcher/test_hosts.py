@@ -9,6 +9,7 @@ import pytest
 from cluster import need_daemon, open_cluster
 from harness import (assert_one_line, counts, install_at, need, query, read, running, summary,
                      table)
+from other_mpis import OtherMpi
 
 pytestmark = pytest.mark.xdist_group("hosts")
 
@@ -101,6 +102,21 @@ def test_profile_follows_mpirun_and_brings_the_files_back(cluster, build, librar
     cluster.bring()
     assert_whole_job(result, 20)
     assert_nothing_left(cluster, "east", "west")
+
+
+@pytest.mark.parametrize("way", ["outside", "inside"])
+@pytest.mark.parametrize("name", ["openmpi-5", "mpich-5", "mvapich", "intel-mpi"])
+def test_other_libraries_on_two_hosts(cluster, build, name, way):
+    library = OtherMpi(name)
+    start, program = library.start(4, hosts=["east", "west"]), library.build(build, "exchange.c")
+    profile = cluster.calltap, "profile", "-o", "run"
+    if way == "outside":
+        result = cluster.run(*profile, *start, program, 5, 0, env=library.variables)
+        cluster.bring()
+    else:
+        result = cluster.run(*start, *profile, program, 5, 0, env=library.variables,
+                             cwd=cluster.shared)
+    assert_whole_job(result, 5, "run" if way == "outside" else cluster.shared / "run")
 
 
 def assert_the_path_crosses_to_the_last_rank():
