@@ -49,27 +49,20 @@ __attribute__((noinline)) static void record_unusually(struct function *function
     }
 }
 
-/* What span_store needs of a function, as constants. */
-#define SHAPE(kind, is_fact, name, first, ...) \
-    case OPENMP_##kind: \
-        return (struct function){ \
-            .category = CATEGORY_THREADS, \
-            .count = sizeof #first == sizeof "void" ? 0 : COUNT_OF(first, ##__VA_ARGS__), \
-            .fact = is_fact};
+/* What span_store needs of each function, as constants. One with no fields says `void`. */
+#define SHAPE(kind, is_fact, name, ...) \
+    [OPENMP_##kind] = {is_fact, sizeof #__VA_ARGS__ == sizeof "void" ? 0 : COUNT_OF(__VA_ARGS__)},
 
-ALWAYS_INLINE struct function shape_of(enum openmp_record kind)
-{
-    switch (kind) {
-        OPENMP_RECORDS(SHAPE)
-    default:
-        return (struct function){0};
-    }
-}
+static const struct {
+    bool is_fact;
+    uint8_t count;
+} shapes[] = {OPENMP_RECORDS(SHAPE)};
 
 ALWAYS_INLINE void record(enum openmp_record kind, struct origin origin, uint64_t start,
                           uint64_t end, const uint64_t *values)
 {
-    const struct function shape = shape_of(kind);
+    const struct function shape = {
+        .category = CATEGORY_THREADS, .count = shapes[kind].count, .fact = shapes[kind].is_fact};
     const struct site *site =
         LIKELY(start > NO_TIME) ? ordinary_site(&functions[kind], origin.address) : NULL;
     if (!LIKELY(site) || !LIKELY(span_store(site, &shape, start, end, values)))

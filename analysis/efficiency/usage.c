@@ -153,6 +153,8 @@ static void take_openmp(struct sweep *sweep, struct swept_thread *thread)
     thread->was_in_team |= thread->teams.memberships.count > 0;
     if (stretch->openmp != OPENMP_FORK)
         return;
+    sweep->is_paused &= !usage->awaits_fork;
+    usage->awaits_fork = false;
     int64_t threads = -usage->teams.nested;
     for (int state = 0; state < MEMBER_STATES; state++)
         threads += usage->teams.members[state];
@@ -235,7 +237,8 @@ static void end_thread(struct usage *usage, struct swept_thread *thread)
 void usage_analyse(struct usage *usage)
 {
     struct sweep sweep = {usage, stretch_roles_of(usage->process, usage->follows_pauses),
-                          .is_paused = usage->starts_paused, .now_ns = usage->window.from_ns};
+                          .is_paused = usage->starts_paused || usage->awaits_fork,
+                          .now_ns = usage->window.from_ns};
     struct scan scan = scan_of_categories(CATEGORY_MPI | CATEGORY_THREADS | CATEGORY_USER);
     struct walk walk = walk_begin(&scan, usage->process, step, &sweep);
     usage->teams = (struct teams){usage->window, .interval_ns = usage->interval_ns};

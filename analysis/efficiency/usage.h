@@ -32,6 +32,7 @@ struct usage {
     struct map parked;   /* by tid: threads whose MPI calls hold up nothing */
     bool follows_pauses; /* those that the program itself asked for */
     bool starts_paused;
+    bool awaits_fork; /* until then, it may be in a region whose start was not recorded */
 
     /* Found. */
     struct dictionary times; /* from a usage_key to its usage_times */

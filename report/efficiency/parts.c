@@ -52,7 +52,9 @@ static struct usage usage_of(struct report *report, const struct process *proces
     usage.starts_paused =
         report->run.was_paused && report->run.control.until_ns == CONTROL_NOT_STARTED;
     usage.follows_pauses =
-        usage.starts_paused || !run_recorded_window(&report->run, process->host, &recorded);
+        !run_recorded_window(&report->run, process->host, &recorded) || usage.starts_paused;
+    usage.awaits_fork =
+        !usage.follows_pauses && process->rank == UNKNOWN && recorded.from_ns > process->start_ns;
     if (usage.starts_paused)
         usage.window = window_narrowed((struct window){process->start_ns, process->last_known_ns},
                                        selection->from_ns, selection->until_ns);

@@ -291,6 +291,18 @@ static void add_serial(struct path_model *model, const struct serial_search *sea
     }
 }
 
+/* After a delayed start, this much may have been in a region that began unrecorded. */
+static double time_before_first_fork(const struct path_model *model)
+{
+    if (!model->report->run.was_paused)
+        return 0;
+    return (double)(model->wall_ns -
+                    database_integer(
+                        &model->report->database,
+                        "SELECT coalesce(max(wall_ns), 0) FROM (SELECT total(wall_ns) AS"
+                        " wall_ns FROM time_parts WHERE region IS NULL GROUP BY process)"));
+}
+
 static void find_serial_code(struct path_model *model)
 {
     struct serial_search search = {.model = model};
@@ -304,9 +316,11 @@ static void find_serial_code(struct path_model *model)
         *(struct serial_process *)map_value(&search.processes, (uint64_t)row_integer(row, 0),
                                             sizeof(struct serial_process)) =
             (struct serial_process){row_integer(row, 1), row_integer(row, 2), row_integer(row, 3)};
+    const double unsure_ns = time_before_first_fork(model);
     path_rows rows = path_rows_of(model, false, is_serial, &search);
     EACH (row, rows)
-        if (row - rows.items < FUNCTIONS_WEIGHED && row->path_ns > NOTABLE * (double)model->wall_ns)
+        if (row - rows.items < FUNCTIONS_WEIGHED &&
+            row->path_ns > NOTABLE * (double)model->wall_ns + 2 * unsure_ns)
             add_serial(model, &search, row);
     path_rows_free(&rows);
     map_clear(&search.processes, free);

@@ -81,6 +81,15 @@ def test_a_part_of_a_run_has_its_own_figures(build):
     assert table("parallel_regions", *between) == []
 
 
+def test_a_region_that_began_before_the_recording_is_not_serial_code(build):
+    steps = record_known(build, "gcc", "--start-delay", "100ms")
+    recorded = steps[len(steps) - table("parallel_regions")[0]["count"]:]
+    (wall,), = query("SELECT (SELECT end_ns FROM processes) - min(start_ns) FROM events"
+                     " WHERE function = 'omp_fork'")
+    inside = sum(end - start for (start, end), *_ in recorded)
+    assert efficiencies()["openmp_serial"] == near(100 * (wall + 3 * inside) / (4 * wall))
+
+
 def test_runs_side_by_side_show_the_scaling(build):
     record_known(build, "gcc", into="four")
     record_known(build, "gcc", into="one", OMP_THREAD_LIMIT=1)
