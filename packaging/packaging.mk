@@ -51,9 +51,14 @@ deb: all $(STAGE)/loaded ## Build a Debian package in build/
 	@rm $(STAGE)/deb/usr/$(MANIFEST)
 	@packaging/deb.sh $(STAGE)/deb $(STAGE)/loaded $(VERSION) "$(MAINTAINER)" "$(BUILD)"
 
-dist: all $(STAGE)/loaded ## Build a tarball in build/, with the libraries that it needs
+$(STAGE)/starter: packaging/starter.c launcher/exports.list
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) -U_FORTIFY_SOURCE $(UNPACKED) $< -o $@ \
+		-Wl,--wrap,__libc_start_main,--dynamic-list,launcher/exports.list
+
+dist: all $(STAGE)/loaded $(STAGE)/starter ## Build a tarball in build/, with the libraries that it needs
 	@rm -rf $(STAGE)/$(DIST)
 	@packaging/install.sh "$(BUILD)" $(STAGE)/$(DIST) "" $(MANIFEST)
-	@packaging/bundle.sh $(STAGE)/$(DIST) $(STAGE)/loaded
+	@packaging/bundle.sh $(STAGE)/$(DIST) $(STAGE)/loaded $(STAGE)/starter
 	@tar -C $(STAGE) --owner=0 --group=0 -czf $(BUILD)/$(DIST).tar.gz $(DIST)
 	@echo "Wrote $(BUILD)/$(DIST).tar.gz"

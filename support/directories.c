@@ -36,3 +36,16 @@ char *private_directory(const char *suffix, mode_t mode)
         return realpath(path, NULL);
     return NULL;
 }
+
+/* The tarball's launcher is in libexec, and is started by bin/calltap. */
+char *own_program(void)
+{
+    char *path = realpath("/proc/self/exe", NULL);
+    if (!span_matches_any(span_of(path), "*/libexec/calltap,*/libexec/calltap-loader"))
+        return path;
+    for (int level = 0; level < 2; level++)
+        *strrchr(path, '/') = '\0';
+    char *starter = format("%s/bin/calltap", path);
+    free(path);
+    return starter;
+}

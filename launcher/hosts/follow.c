@@ -8,6 +8,7 @@
 #include "launcher/hosts/link.h"
 #include "launcher/hosts/sides.h"
 #include "launcher/hosts/ssh.h"
+#include "support/directories.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -123,7 +124,7 @@ void hosts_follow_program(struct arguments *arguments, struct supervision *super
     size_t size = arguments->operand_count * sizeof *arguments->operands;
     char **words = pool_adopt(&arguments->pool, allocate(sizeof front + size + sizeof *words));
     memcpy(mempcpy(words, front, sizeof front), arguments->operands, size);
-    supervision->path = "/proc/self/exe";
+    supervision->path = pool_adopt(&arguments->pool, must(own_program()));
     supervision->arguments = words;
 }
 

@@ -5,6 +5,7 @@
 #include "common/system.h"
 #include "launcher/hosts/sides.h"
 #include "launcher/record/recording.h"
+#include "support/directories.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,7 +46,7 @@ void record_problem(const char *run, const char *topic, const char *name, const 
 static char *serving_command(void)
 {
     struct text script = {0}, command = {0};
-    char *own OWNED = realpath("/proc/self/exe", NULL);
+    char *own OWNED = own_program();
     if (side_setting(ACCEL_PATH)) {
         text_add(&script, "PATH=");
         text_add_shell_word(&script, span_of(side_setting(ACCEL_PATH)));

@@ -249,7 +249,7 @@ int remote_serve(void)
 {
     struct server server = {.channel = {.in = stdin, .out = stdout}};
     char host[HOST_NAME_SIZE];
-    char *own OWNED = realpath("/proc/self/exe", NULL);
+    char *own OWNED = own_program();
     struct text line = line_of(GREETING);
     host_name(host);
     line_add_number(&line, PROTOCOL_VERSION);

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CALLTAP, ROOT, assert_calls, calltap, need, run
+from harness import (BUILD, CALLTAP, ROOT, assert_calls, calltap, counts, need, need_namespaces,
+                     needs_root, run)
+from old_libc import Glibc
 
 pytestmark = pytest.mark.xdist_group("install")
 
@@ -50,15 +52,47 @@ def test_the_debian_package_names_what_it_needs(work):
     assert_profiles("root/usr/bin/calltap", work)
 
 
-def test_the_tarball_needs_only_glibc(work):
-    run("tar", "-xf", ROOT / make("dist").stdout.split("Wrote ")[1].strip())
+@pytest.fixture(scope="module")
+def tarball():
+    return ROOT / make("dist").stdout.split("Wrote ")[1].strip()
+
+
+def test_the_tarball_needs_only_glibc(tarball, work):
+    run("tar", "-xf", tarball)
     program, = Path().glob("calltap-*/bin/calltap")
-    outside = [line.split()[0] for line in run("ldd", program).stdout.splitlines()
+    outside = [line.split()[0]
+               for line in run("ldd", program.parent / "../libexec/calltap").stdout.splitlines()
                if "=>" in line and "/bundled/" not in line]
     assert "libc.so.6" in outside and set(outside) <= {"libc.so.6", "libm.so.6"}
     loading = run(program, "info", "--events", env={"LD_DEBUG": "libs"}).stderr
-    assert re.search(r"calling init: .*/bundled/libpfm", loading)
+    assert re.search(r"calling init: .*/bundled/libpfm", loading) and "/glibc/" not in loading
     assert_profiles(program, work)
+
+
+@needs_root
+def test_the_tarball_runs_whole_where_there_is_only_glibc_2_28(tarball, build):
+    need_namespaces("--mount")
+    glibc = Glibc("2.28")
+    run("tar", "-xf", tarball, "--one-top-level=opt", "--strip-components=1")
+    shutil.copy(build("work.c", *glibc.flags, "-Wl,--dynamic-linker=/lib64/ld-linux-x86-64.so.2"),
+                "work")
+    mounts = "".join(f"mkdir -p {name} && mount --rbind {source} {name} && " for name, source in [
+        ("lib64", glibc.root / "lib64"), ("proc", "/proc"), ("dev", "/dev")])
+    Path("tmp").mkdir()
+
+    def there(*words):
+        return run("unshare", "--mount", "sh", "-c", f'{mounts} exec chroot . "$@"', "sh",
+                   "/opt/bin/calltap", *words, env={"TMPDIR": "/tmp"})
+
+    result = there("profile", "-o", "run", "-g", "--count", "PERF_COUNT_SW_PAGE_FAULTS_MIN",
+                   "--call", "long strtol(const char *digits, char **end, int base)",
+                   "/work", "locks", 10, 1)
+    assert_calls(result.stdout)
+    assert "nothing lost" in result.stderr and counts()["strtol"] == 2
+    there("report", "run", "-t", "events", "-o", "events.xlsx")
+    assert there("report", "run", "-t", "calls").stdout == calltap("report", "run", "-t",
+                                                                   "calls").stdout
+    assert "/opt/bin/calltap" in there("remote", "serve").stdout
 
 
 def test_manual_pages_have_every_option_and_no_warning():
