@@ -155,7 +155,9 @@ static int add_sort_key(const struct query *query, struct database *gathered, st
         if (!span_is_keyword(name, column))
             continue;
         text_add_name(order, column);
-        text_printf(order, " %s NULLS LAST, ",
+        text_add(order, " IS NULL, ");
+        text_add_name(order, column);
+        text_printf(order, " %s, ",
                     directions[direction < 0 ? is_amount(query, column) : direction]);
     }
     if (order->size == before)

@@ -85,6 +85,11 @@ static int show_progress(void *unused)
     return 0;
 }
 
+/* RHEL 8 has SQLite 3.26, and so all SQL keeps to what that knows. */
+#ifndef SQLITE_OPEN_NOFOLLOW
+#define SQLITE_OPEN_NOFOLLOW 0
+#endif
+
 void database_open(struct database *database, const char *path, bool writable)
 {
     *database = (struct database){0};
@@ -99,7 +104,9 @@ void database_open(struct database *database, const char *path, bool writable)
         database->cannot_write = true;
     }
     /* A misspelt name in double quotes would otherwise be taken for a string. */
+#ifdef SQLITE_DBCONFIG_DQS_DML
     sqlite3_db_config(database->connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+#endif
     database_add_functions(database);
     sqlite3_progress_handler(database->connection, STEPS_BETWEEN_PROGRESS, show_progress, NULL);
     /* It is a cache, written once under a temporary name, and so needs no journal. */

@@ -5,6 +5,8 @@
 #include "report/database/database.h"
 #include "support/dictionary.h"
 
+#include <math.h>
+
 struct percentile {
     double percent;
     uint64_t counts[HISTOGRAM_BUCKETS];
@@ -104,9 +106,26 @@ static void matches_any(sqlite3_context *context, int count, sqlite3_value **val
     sqlite3_result_int(context, text && patterns && span_matches_any(span_of(text), patterns));
 }
 
+static void choose_if(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    sqlite3_result_value(context, values[sqlite3_value_double(values[0]) != 0 ? 1 : 2]);
+}
+
+static void square_root(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    if (sqlite3_value_type(values[0]) != SQLITE_NULL)
+        sqlite3_result_double(context, sqrt(sqlite3_value_double(values[0])));
+}
+
 void database_add_functions(struct database *database)
 {
     const int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
+    /* SQLite has had these only since 3.32 and 3.35, and may be built without the second. */
+    if (sqlite3_libversion_number() < 3032000)
+        sqlite3_create_function(database->connection, "iif", 3, flags, NULL, choose_if, NULL, NULL);
+    sqlite3_create_function(database->connection, "sqrt", 1, flags, NULL, square_root, NULL, NULL);
     sqlite3_create_function(database->connection, "percentile", 2, flags, NULL, NULL,
                             percentile_step, percentile_final);
     sqlite3_create_function(database->connection, "heaviest", 2, flags, NULL, NULL, heaviest_step,

@@ -74,7 +74,7 @@ static void summary_devices(struct summary *summary)
         "SELECT sum(kernel_ns), total(transfer_ns), total(busy_ns), total(wall_ns), (SELECT "
         "sum(total_ns) / %lld"
         " FROM calls WHERE function IN ('clBuildProgram', 'clCompileProgram', 'clLinkProgram'))"
-        " FROM device_time JOIN process_time USING (process) HAVING count(*) > 0",
+        " FROM device_time JOIN process_time USING (process) GROUP BY NULL",
         summary_sharing(summary, "devices").among) {
         double wall_ns = sqlite3_column_double(row, 3);
         if (row_integer(row, 0) == UNKNOWN)
