@@ -28,8 +28,8 @@ AGENTS := pthread openmp mpi user wait $(if $(HAVE_OPENCL),opencl)
 OPTIONAL_AGENTS := os $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),call)
 
 WRITER_SOURCES := $(addprefix formats/trace/,chunk.c entry.c prototype.c)
-RUNTIME_SOURCES := $(wildcard preload/*.c agents/counters/*.c)
-READER_SOURCES := $(wildcard common/*.c support/*.c formats/*/*.c analysis/*/*.c report/*/*.c)
+RUNTIME_SOURCES := $(wildcard preload/*.c agents/counters/*.c agents/python/*.c agents/java/*.c)
+READER_SOURCES := $(wildcard common/*.c languages/*.c support/*.c formats/*/*.c analysis/*/*.c report/*/*.c)
 LAUNCHER_SOURCES := $(wildcard launcher/*/*.c launcher/*/*/*.c)
 
 # Code for the traced process is built apart from the rest, so that the rest can be sanitized.
@@ -90,7 +90,7 @@ $(BUILD)/generated/errno_names.def:
 	@mkdir -p $(@D)
 	echo '$(HASH)include <errno.h>' | $(CC) $(CPPFLAGS) -E -dM -x c - | sed -n 's/^.define \(E[A-Z0-9]*\) [0-9]*$$/ERRNO(\1)/p' >$@
 
-$(SHARED_ARCHIVE): $(call inside,$(wildcard common/*.c preload/portable/*.c) $(WRITER_SOURCES))
+$(SHARED_ARCHIVE): $(call inside,$(wildcard common/*.c languages/*.c preload/portable/*.c) $(WRITER_SOURCES))
 	@rm -f $@
 	$(AR) rcs $@ $^
 

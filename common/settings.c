@@ -83,6 +83,7 @@ const char *settings_read(char *const *environment, struct settings *settings)
     if (trace && !settings_parse_agents(trace, &settings->agents, &unknown))
         reading.bad = "CALLTAP_TRACE";
     read_switch(&reading, "CALLTAP_STACKS", &settings->stacks);
+    read_switch(&reading, "CALLTAP_NATIVE_SITES", &settings->native_sites);
     read_switch(&reading, "CALLTAP_NESTED", &settings->nested);
     read_switch(&reading, "CALLTAP_START_PAUSED", &settings->start_paused);
     read_switch(&reading, "CALLTAP_MPI_PCONTROL", &settings->mpi_pcontrol);

@@ -40,7 +40,7 @@ struct settings {
     const char *include, *exclude;
     const char *count, *count_codes;
     uint32_t agents; /* the set that --trace chose */
-    bool nested, stacks, start_paused, monotonic_clock;
+    bool nested, stacks, native_sites, start_paused, monotonic_clock;
     bool serialize, occupancy, mpi_pcontrol;
     uint64_t threshold_ns, max_size, start_delay_ns, duration_ns;
 };

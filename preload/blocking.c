@@ -1,5 +1,6 @@
 #include "preload/blocking.h"
 
+#include "preload/managed.h"
 #include "preload/modules.h"
 
 #include <fcntl.h>
@@ -114,13 +115,13 @@ struct description {
 static void describe(void *context)
 {
     const struct description *description = context;
-    description->fact->fact = true;
+    description->fact->fact = description->fact->takes_stack = true;
     calltap_describe(description->fact, description->agent, description->prototype);
 }
 
 ALWAYS_INLINE void record(struct function *fact, const char *prototype,
                           const struct stopwatch *watch, struct origin origin,
-                          const uint64_t *values)
+                          const uint64_t *values, bool is_wake)
 {
     const struct agent *agent = calltap_wait_agent;
     if (!agent)
@@ -128,7 +129,11 @@ ALWAYS_INLINE void record(struct function *fact, const char *prototype,
     if (!__atomic_load_n(&fact->prototype, __ATOMIC_ACQUIRE))
         calltap_section(describe, &(struct description){fact, agent, prototype});
     origin.address = calltap_caller_of(origin);
-    calltap_fact(fact, &(struct call){.origin = origin, .start = watch->start, .end = watch->end},
+    calltap_fact(fact,
+                 &(struct call){.origin = managed_origin(agent, origin),
+                                .start = watch->start,
+                                .end = watch->end,
+                                .kept = is_wake},
                  values);
 }
 
@@ -136,11 +141,9 @@ void calltap_blocked(const struct stopwatch *watch, struct origin origin, const 
                      enum blocking kind, uint64_t object)
 {
     static struct function blocked;
-    if (!blocked.takes_stack)
-        blocked.takes_stack = true;
     if (!span_matches_any(span_of(function), runtime.settings.exclude))
         record(&blocked, BLOCKED_PROTOTYPE, watch, origin,
-               (uint64_t[]){calltap_text(function), kind, object});
+               (uint64_t[]){calltap_text(function), kind, object}, false);
 }
 
 /* fstat would have a network file system flush and ask. */
@@ -156,26 +159,45 @@ uint64_t calltap_pipe_of(int fd)
     return is_pipe ? status.stx_ino : 0;
 }
 
-word blocking_futex(void *real, struct origin origin, const word *arguments)
+static long call_futex(void *real, const word *a)
+{
+    return ((long (*)(WORDS(7, word)))real)(SYS_futex, a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+__attribute__((noinline)) static long wake_futex(void *real, struct origin origin,
+                                                 const word *arguments)
 {
     static struct function woke;
-    const word *a = arguments;
-    int operation = (int)a[1] & FUTEX_CMD_MASK;
-    bool wakes = operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET ||
-                 operation == FUTEX_REQUEUE || operation == FUTEX_CMP_REQUEUE ||
-                 operation == FUTEX_WAKE_OP;
+    struct handoff handoff = {.object = arguments[0]};
+    const bool has_waiters = handoff_find_waiters(&handoff);
     struct stopwatch watch = stopwatch_start();
-    long result = ((long (*)(WORDS(7, word)))real)(SYS_futex, a[0], a[1], a[2], a[3], a[4], a[5]);
-    if (wakes) {
-        watch.end = stopwatch_now(&watch);
-        if (result > 0 && own_slot() && watch.by_tsc == calltap_recorder.uses_tsc &&
-            is_watched(origin))
-            record(&woke, WOKE_PROTOTYPE, &watch, origin, a);
-    } else if (stopwatch_counts(&watch, origin, false)) {
+    const long result = call_futex(real, arguments);
+    watch.end = stopwatch_now(&watch);
+    const uint64_t held =
+        has_waiters && watch.start > handoff.held_since ? watch.start - handoff.held_since : 0;
+    if (result > 0 && own_slot() && watch.by_tsc == calltap_recorder.uses_tsc && is_watched(origin))
+        record(&woke, WOKE_PROTOTYPE, &watch, origin, (uint64_t[]){arguments[0], held}, true);
+    return result;
+}
+
+word blocking_futex(void *real, struct origin origin, const word *arguments)
+{
+    const int operation = (int)arguments[1] & FUTEX_CMD_MASK;
+    if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET || operation == FUTEX_REQUEUE ||
+        operation == FUTEX_CMP_REQUEUE || operation == FUTEX_WAKE_OP)
+        return (word)wake_futex(real, origin, arguments);
+    struct handoff handoff = {.object = arguments[0]};
+    if (calltap_recorder.epoch)
+        handoff_wait(&handoff, HANDOFF_FUTEX);
+    struct stopwatch watch = stopwatch_start();
+    const long result = call_futex(real, arguments);
+    if (handoff.is_counted)
+        handoff_end_wait(&handoff, recorder_now(), result == 0);
+    if (stopwatch_counts(&watch, origin, false)) {
         enum blocking kind = result < 0 && errno == ETIMEDOUT ? BLOCKED_SLEEPING
                              : result < 0 && errno == EINTR   ? BLOCKED_ON_SIGNAL
                                                               : BLOCKED_ON_FUTEX;
-        calltap_blocked(&watch, origin, "futex", kind, kind == BLOCKED_ON_FUTEX ? a[0] : 0);
+        calltap_blocked(&watch, origin, "futex", kind, kind == BLOCKED_ON_FUTEX ? arguments[0] : 0);
     }
     return (word)result;
 }

@@ -4,6 +4,7 @@
  * calls __gmon_start__, or failing that at the thread's next call of the loader.
  */
 #include "common/hash.h"
+#include "preload/managed.h"
 #include "preload/modules.h"
 
 #include <dlfcn.h>
@@ -168,6 +169,8 @@ static int take_new_locked(struct dl_phdr_info *info, size_t size, void *context
         if (!injection_is_ours(span_of(map->l_name)) && module_find((uintptr_t)map->l_ld, &module))
             add_library(&module, stage);
     calltap_unlock(&process.definitions_lock);
+    for (const struct link_map *map = root; map; map = map->l_next)
+        managed_module_loaded(map);
     return 1;
 }
 
@@ -197,6 +200,7 @@ static void count_unload(void *unused)
     (void)unused;
     calltap_lock(&process.definitions_lock);
     unloading++;
+    managed_begin_unload();
     calltap_unlock(&process.definitions_lock);
 }
 
@@ -218,6 +222,8 @@ static void forget_unloaded(void *unused)
         if (!module_find(libraries[i].start, &module) || module.start != libraries[i].start)
             libraries[i] = libraries[--library_count];
     modules_end_unloaded(NULL);
+    if (!unloading)
+        managed_end_unload();
     if (has_undefined)
         define_libraries();
     calltap_unlock(&process.definitions_lock);

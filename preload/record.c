@@ -147,7 +147,7 @@ void record_unwound(struct slot *slot, const struct live_frame *frame, uint32_t 
 
 static bool holds(const struct module *module, uintptr_t address)
 {
-    return address - module->start < module->end - module->start;
+    return code_address(address) - module->start < module->end - module->start;
 }
 
 /*
@@ -163,7 +163,8 @@ static bool is_inner(const struct slot *slot, uintptr_t address)
         holds(&process.modules[hides - 1], address))
         return false;
     const struct function *outer = frame_function(&slot->live.frames[depth]);
-    return !outer || !outer->agent->is_library_code || outer->agent->is_library_code(address);
+    return !outer || !outer->agent->is_library_code ||
+           outer->agent->is_library_code(code_address(address));
 }
 
 /* Forgets what a longjmp, an exception or a switch of stacks has left. False inside a record. */
@@ -193,8 +194,9 @@ static bool is_own_work(struct origin origin)
 
 bool calltap_is_hidden(struct origin origin)
 {
-    return calltap_thread.guard || is_own_work(origin) || is_drivers_own(origin.address) ||
-           !catch_up(own_slot(), origin.stack) || is_inner(own_slot(), origin.address);
+    return calltap_thread.guard || is_own_work(origin) ||
+           is_drivers_own(code_address(origin.address)) || !catch_up(own_slot(), origin.stack) ||
+           is_inner(own_slot(), origin.address);
 }
 
 /* Decides how the call is recorded. Returns its site when it needs a frame, and else NULL. */
@@ -205,7 +207,7 @@ static const struct site *classify(struct call *call)
     if (call->inner || !process_start())
         return NULL;
     /* A site is the instruction before a return address. */
-    if (origin.address == callback_return_address)
+    if (code_address(origin.address) == callback_return_address)
         call->origin.address = callback_that_jumped(origin.stack) + 1;
     uintptr_t address = call->origin.address;
     struct slot *slot = own_slot();
@@ -222,7 +224,9 @@ static const struct site *classify(struct call *call)
     }
     if (!site->id && !call->function->opaque)
         return NULL;
-    call->site = runtime.settings.stacks ? stack_site(site, origin) : site->id;
+    call->site = runtime.settings.stacks       ? stack_site(site, origin)
+                 : site->function & IN_WRAPPER ? near_stack_site(site, origin)
+                                               : site->id;
     call->slot = interrupting ? NULL : thread_slot();
     if (!call->slot) {
         call->mode = site->id ? CALL_TALLIED : CALL_IGNORED;
@@ -265,7 +269,8 @@ void calltap_enter(struct call *call, struct function *function, struct origin o
 void calltap_expect_wait(struct call *call)
 {
     if (call->mode == CALL_RECORDED && !runtime.settings.stacks)
-        call->stack_site = (uint16_t)spare_stack_site(call->function, call->origin, recorder_now());
+        call->stack_site =
+            (uint16_t)spare_stack_site(call->function, call->origin, call->site, recorder_now());
 }
 
 void calltap_waits_for(const struct call *call, enum wait_kind kind, uint64_t object)
@@ -412,7 +417,8 @@ void calltap_fact(struct function *fact, const struct call *call, const uint64_t
     record.end = call ? call->end : recorder_now();
     record.start = call ? call->start : record.end;
     if (call && fact->takes_stack)
-        record.stack_site = slow_stack_site(fact, call->origin, &record, 0);
+        record.stack_site = call->kept ? spare_stack_site(fact, call->origin, site->id, record.end)
+                                       : slow_stack_site(fact, call->origin, &record, 0);
     guard_set((uintptr_t)&record);
     if (store(slot, &record, fact->category) != OMISSION_COUNT)
         count_omission(slot, OMITTED_FACT);

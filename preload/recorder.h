@@ -117,8 +117,9 @@ struct call {
     uint64_t start, end;
     uint32_t site, depth;
     enum call_mode mode;
-    bool inner;          /* made by a library, inside another traced call */
-    bool kept;           /* stored even when it is shorter than the threshold */
+    bool inner; /* made by a library, inside another traced call */
+    /* Stored even when it is shorter than the threshold; for a fact, given a stack even so. */
+    bool kept;
     uint16_t stack_site; /* see calltap_expect_wait */
 };
 
@@ -135,7 +136,8 @@ ALWAYS_INLINE uint64_t recorder_now(void)
 
 ALWAYS_INLINE uint32_t site_hash(const struct function *function, uintptr_t address)
 {
-    return (uint32_t)(address + (uintptr_t)function) * 0x9E3779B1U >> (32 - SITE_TABLE_BITS);
+    return (uint32_t)((address + (uintptr_t)function) * 0x9E3779B97F4A7C15U >>
+                      (64 - SITE_TABLE_BITS));
 }
 
 ALWAYS_INLINE struct slot *own_slot(void)

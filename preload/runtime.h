@@ -60,7 +60,8 @@ struct process {
     bool copies_stacks;            /* a call that seemed unwound has returned */
     bool records_need_definitions; /* some that have not been flushed are not of threads */
     uint32_t module_count, site_count, blob_count, thread_count;
-    uint32_t stack_count;
+    uint32_t stack_count, managed_stack_count;
+    uint64_t *managed_stacks;
     uint64_t stacks_paid_until; /* see paid_stack_site */
     struct code_table *codes;
     struct stack_table *stacks;
@@ -229,8 +230,8 @@ void definition_close(struct definition *definition);
 /* The site of a call, defined on first use. NULL when the trace cannot take it. */
 const struct site *site_find(struct function *function, uintptr_t address);
 
-/* Forgets the sites of libraries that are gone. */
-void sites_after_unload(void);
+/* In a site's `function`. It keeps calls off the ordinary path, so that each gets its callers. */
+#define IN_WRAPPER 2U
 
 /* Defines it on first use, with definitions_lock held. 0 for code in no module, such as a JIT's. */
 uint16_t module_id(uintptr_t address);
@@ -240,8 +241,18 @@ uint16_t module_id(uintptr_t address);
 /* The id of the site that also has the call's stack. Failing that, the site's own. */
 uint32_t stack_site(const struct site *site, struct origin origin);
 
-/* The same without -g, if time can be spared; else 0. `now` is just before. */
-uint32_t spare_stack_site(struct function *function, struct origin origin, uint64_t now);
+/* Whether a call from there tells nothing without its callers. In a section. */
+bool is_in_wrapper(const struct function *function, uintptr_t address);
+
+/* As stack_site, for such a call without -g: with only the nearest of them. */
+uint32_t near_stack_site(const struct site *site, struct origin origin);
+
+/*
+ * A twin of the site `plain` that has the whole stack, if time can be spared; else 0. `now` is just
+ * before.
+ */
+uint32_t spare_stack_site(struct function *function, struct origin origin, uint32_t plain,
+                          uint64_t now);
 
 /* For a call that has just returned: 0 unless it was slow. `taken` is from before it, or 0. */
 uint32_t slow_stack_site(struct function *function, struct origin origin,

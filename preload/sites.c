@@ -7,7 +7,12 @@
 #include "preload/modules.h"
 
 /* In a site's `function`, while its module is unloaded. No function's address is odd. */
-#define SUSPENDED 1
+#define SUSPENDED 1U
+
+static bool is_of(const struct site *site, const struct function *function)
+{
+    return (site->function & ~IN_WRAPPER) == (uint32_t)(uintptr_t)function;
+}
 
 /* Its entry in the table, or the empty one where it would go. */
 static struct site *probe(const struct function *function, uintptr_t address)
@@ -15,7 +20,7 @@ static struct site *probe(const struct function *function, uintptr_t address)
     for (uint32_t index = site_hash(function, address);; index = (index + 1) % SITE_TABLE_SIZE) {
         struct site *site = &calltap_recorder.sites[index];
         uintptr_t found = __atomic_load_n(&site->address, __ATOMIC_ACQUIRE);
-        if (!found || (found == address && site->function == (uint32_t)(uintptr_t)function))
+        if (!found || (found == address && is_of(site, function)))
             return site;
     }
 }
@@ -27,9 +32,9 @@ static struct site *resume(const struct function *function, uintptr_t address, u
     for (uint32_t index = site_hash(function, address); calltap_recorder.sites[index].address;
          index = (index + 1) % SITE_TABLE_SIZE) {
         struct site *site = &calltap_recorder.sites[index];
-        if (site->address == address && site->function == (key | SUSPENDED) &&
+        if (site->address == address && (site->function & ~IN_WRAPPER) == (key | SUSPENDED) &&
             site->module == module) {
-            __atomic_store_n(&site->function, key, __ATOMIC_RELEASE);
+            __atomic_store_n(&site->function, site->function & ~SUSPENDED, __ATOMIC_RELEASE);
             return site;
         }
     }
@@ -102,12 +107,18 @@ static const struct site *define_site(struct site *site, const struct function *
         entry_number(&entry, id);
         entry_number(&entry, function_id);
         entry_number(&entry, module);
-        entry_number(&entry, address == NO_ADDRESS ? 0 : address);
+        entry_number(&entry, address == NO_ADDRESS ? 0 : code_address(address));
+        if (address != code_address(address)) {
+            entry_number(&entry, STACK_NONE);
+            entry_number(&entry, 0);
+            entry_number(&entry, address >> CODE_ADDRESS_BITS);
+        }
         definition_end(&entry);
     }
     process.site_count++;
     process.site_functions[id] = (uint16_t)function_id;
-    site->function = (uint32_t)(uintptr_t)function;
+    site->function = (uint32_t)(uintptr_t)function |
+                     (module && is_in_wrapper(function, address) ? IN_WRAPPER : 0);
     site->id = function_id ? (uint16_t)id : 0;
     site->module = module;
     __atomic_store_n(&site->address, address, __ATOMIC_RELEASE);
@@ -140,9 +151,9 @@ static const struct site *find_or_define(struct function *function, uintptr_t ad
     if (!own || entry->address)
         return entry->address ? entry : NULL;
     struct module mapped;
-    uint16_t module = module_id(address - 1);
+    uint16_t module = module_id(code_address(address) - 1);
     /* With no id for its module, the address would pass for generated code. */
-    if (!module && module_find(address - 1, &mapped))
+    if (!module && module_find(code_address(address) - 1, &mapped))
         return own;
     const struct site *site = resume(function, address, module);
     if (!site && has_room_for_sites())
@@ -171,8 +182,7 @@ const struct site *site_find(struct function *function, uintptr_t address)
     const struct site *site = probe(function, address);
     if (!site->address && !has_room_for_sites())
         site = probe(function, address = NO_ADDRESS);
-    if (__atomic_load_n(&site->address, __ATOMIC_ACQUIRE) == address &&
-        site->function == (uint32_t)(uintptr_t)function)
+    if (__atomic_load_n(&site->address, __ATOMIC_ACQUIRE) == address && is_of(site, function))
         return site;
     struct search search = {function, address, NULL};
     calltap_section(search_in_section, &search);

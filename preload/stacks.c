@@ -3,10 +3,12 @@
  * for having a stack, and whatever knows a call's site knows its stack.
  */
 #include "common/pages.h"
+#include "preload/managed.h"
 #include "preload/unwinder.h"
 
 #define MAX_FRAMES 128
 #define MAX_OWN_FRAMES 16
+#define NEAR_FRAMES 8
 /* The tables start small, and have four times the entries once they are three quarters full. */
 #define FIRST_BITS 10
 #define MAX_CODE_BITS 18
@@ -23,11 +25,9 @@
 
 /* Threads add to the process's overhead only this seldom, in the clock's unit. */
 #define OVERHEAD_BATCH 16384
-/* What is above these bits of a return address is its signature. */
-#define ADDRESS_MASK ((1ULL << 48) - 1)
 
-#define RUNTIME_LIBRARIES \
-    "libc.so*,libpthread.so*,ld-linux*,libstdc++.so*,libc++*.so*,libgfortran.so*"
+#define CXX_LIBRARIES "libstdc++.so*,libc++*.so*"
+#define RUNTIME_LIBRARIES "libc.so*,libpthread.so*,ld-linux*,libgfortran.so*," CXX_LIBRARIES
 
 /* What is known of a return address. */
 struct code {
@@ -240,12 +240,15 @@ ALWAYS_INLINE bool to_caller(struct walk *walk)
     uintptr_t *bases = walk->bases, ip, fp;
     if (!follow(walk, rule->sp, &bases[BASE_CALLERS_SP]) ||
         (bases[BASE_CALLERS_SP] <= bases[BASE_SP] && !rule->signal) ||
-        !follow(walk, rule->ip, &ip) || (ip & ADDRESS_MASK) < SMALLEST_PAGE)
+        !follow(walk, rule->ip, &ip) || code_address(ip) < SMALLEST_PAGE)
         return false;
     bases[BASE_FP] = follow(walk, rule->fp, &fp) ? fp : 0;
     bases[BASE_SP] = bases[BASE_CALLERS_SP];
-    /* An interrupted instruction is treated like a call that returns just after its start. */
-    arrive(walk, (ip & ADDRESS_MASK) + rule->signal);
+    /*
+     * The top of an address may be its signature. An interrupted instruction is treated like a call
+     * that returns just after its start.
+     */
+    arrive(walk, code_address(ip) + rule->signal);
     return true;
 }
 
@@ -279,8 +282,8 @@ static void walk_end(const struct walk *walk)
 
 ALWAYS_INLINE bool to_origin(struct walk *walk, struct origin origin)
 {
-    for (int frames = 0; walk->bases[BASE_SP] < origin.stack || walk->ip != origin.address;
-         frames++)
+    for (int frames = 0;
+         walk->bases[BASE_SP] < origin.stack || walk->ip != code_address(origin.address); frames++)
         if (frames == MAX_OWN_FRAMES + MAX_FRAMES || !to_caller(walk))
             return false;
     return true;
@@ -302,6 +305,47 @@ enum code_owner calltap_find_caller(struct origin *origin)
         origin->address = walk.ip;
     walk_end(&walk);
     return walking ? walk.code->owner : OWNER_RUNTIME;
+}
+
+bool find_generated_caller(struct hotspot_cursor *cursor)
+{
+    struct walk walk;
+    if (!process_attach() || !walk_begin(&walk))
+        return false;
+    for (int frames = 0; frames < MAX_FRAMES && to_caller(&walk); frames++)
+        continue;
+    walk_end(&walk);
+    cursor->pc = walk.ip;
+    cursor->sp = walk.bases[BASE_SP];
+    cursor->fp = walk.bases[BASE_FP];
+    return !walk.code->module;
+}
+
+/* ---- Wrappers ---- */
+
+/* Without optimisation nothing is inlined. On x86-64, such code has a frame pointer. */
+static bool may_be_unoptimised(const struct unwind_rule *rule)
+{
+    return !RETURN_ADDRESS_IS_ON_STACK || rule->sp.base == BASE_FP;
+}
+
+/*
+ * A lock is too fast for any but the tiniest function to count, where the members of opencl.hpp
+ * have some length. A library's unlock is left as it is, since its stack would be taken with the
+ * lock held.
+ */
+bool is_in_wrapper(const struct function *function, uintptr_t address)
+{
+    struct module module;
+    const bool is_opencl = function->category == CATEGORY_GPU_TRACE;
+    if (function->fact ||
+        !(is_opencl || (function->category == CATEGORY_THREADS && !function->agent->opaque)) ||
+        address != code_address(address) || !module_find(address - 1, &module))
+        return false;
+    if (span_matches_any(span_base_name(span_of(module.map->l_name)), CXX_LIBRARIES))
+        return !strstr(function->prototype, "unlock(");
+    const struct unwind_rule rule = unwinder_rule(address - 1, &module);
+    return (rule.tiny || is_opencl) && may_be_unoptimised(&rule);
 }
 
 /* ---- Sites ---- */
@@ -349,45 +393,6 @@ static bool has_room_for_stack(void)
     return grown != NULL;
 }
 
-static uint16_t define_locked(const struct site *site, const struct callers *callers)
-{
-    struct entry entry;
-    uint16_t function = process.site_functions[site->id];
-    if (!definition_begin(&entry, DEFINE_SITE, (size_t)callers->count * 2 * VARINT_MAX))
-        return 0;
-    uint32_t id = process.site_count + ++process.stack_count;
-    entry_number(&entry, id);
-    entry_number(&entry, function);
-    entry_number(&entry, site->module);
-    entry_number(&entry, site->address);
-    entry_number(&entry, callers->whole ? STACK_WHOLE : STACK_CUT);
-    entry_number(&entry, callers->count);
-    for (unsigned i = 0; i < callers->count; i++) {
-        uint64_t module = callers->frames[i] >> 48;
-        entry_number(&entry, module);
-        entry_number(&entry, (callers->frames[i] & ADDRESS_MASK) - process.modules[module].start);
-    }
-    definition_end(&entry);
-    process.site_functions[id] = function;
-    return (uint16_t)id;
-}
-
-/* Walks on from the site, and returns the stack's hash. `callers` may be NULL. */
-ALWAYS_INLINE uint64_t walk_callers(struct walk *walk, uint64_t hash, struct callers *callers)
-{
-    for (unsigned count = 0; count < MAX_FRAMES && to_caller(walk);) {
-        if (walk->code->owner == OWNER_CALLTAP)
-            continue;
-        uint64_t frame = (uint64_t)walk->code->module << 48 | walk->ip;
-        if (callers)
-            callers->frames[callers->count++] = frame;
-        count++;
-        hash = (hash ^ frame) * MIXER;
-        hash ^= hash >> 29;
-    }
-    return hash;
-}
-
 /* A stack is walked for its hash alone. A new one is walked again, where there is room to list it.
  */
 struct new_stack {
@@ -395,21 +400,71 @@ struct new_stack {
     struct walk *walk;
     uintptr_t ip, sp, fp; /* at the site; `ip` is 0 where the walk did not get there */
     uint16_t id;
+    uint16_t managed; /* the id of its managed stack, or 0 */
+    uint16_t plain;   /* of the site that it is a slow call's twin of, or 0 */
+    bool is_near;
 };
+
+static uint16_t define_locked(const struct new_stack *stack, const struct callers *callers)
+{
+    struct entry entry;
+    const struct site *site = stack->site;
+    uint16_t function = process.site_functions[site->id];
+    if (!definition_begin(&entry, DEFINE_SITE, (size_t)callers->count * 2 * VARINT_MAX))
+        return 0;
+    uint32_t id = process.site_count + ++process.stack_count;
+    entry_number(&entry, id);
+    entry_number(&entry, function);
+    entry_number(&entry, site->module);
+    entry_number(&entry, code_address(site->address));
+    entry_number(&entry, stack->is_near ? STACK_NEAR : callers->whole ? STACK_WHOLE : STACK_CUT);
+    entry_number(&entry, callers->count);
+    for (unsigned i = 0; i < callers->count; i++) {
+        uint64_t module = callers->frames[i] >> CODE_ADDRESS_BITS;
+        entry_number(&entry, module);
+        entry_number(&entry, code_address(callers->frames[i]) - process.modules[module].start);
+    }
+    entry_number(&entry, stack->managed);
+    entry_number(&entry, stack->plain);
+    definition_end(&entry);
+    process.site_functions[id] = function;
+    return (uint16_t)id;
+}
+
+/* Walks on from the site, and returns the stack's hash. `callers` may be NULL. */
+ALWAYS_INLINE uint64_t walk_callers(const struct new_stack *stack, struct callers *callers)
+{
+    struct walk *walk = stack->walk;
+    uint64_t hash =
+        (stack->site->id | (uint64_t)stack->managed << 16 | (uint64_t)stack->plain << 32) * MIXER;
+    for (unsigned count = 0; stack->ip && count < MAX_FRAMES && to_caller(walk);) {
+        if (walk->code->owner == OWNER_CALLTAP)
+            continue;
+        uint64_t frame = (uint64_t)walk->code->module << CODE_ADDRESS_BITS | walk->ip;
+        if (callers)
+            callers->frames[callers->count++] = frame;
+        count++;
+        hash = (hash ^ frame) * MIXER;
+        hash ^= hash >> 29;
+        if (stack->is_near && (count == NEAR_FRAMES || !(walk->code->owner == OWNER_RUNTIME ||
+                                                         may_be_unoptimised(&walk->code->rule))))
+            break;
+    }
+    return hash;
+}
 
 static void define(void *context)
 {
     struct new_stack *stack = context;
     struct walk *walk = stack->walk;
     struct callers callers;
-    uint64_t hash = stack->site->id * MIXER;
     callers.count = 0;
     if (stack->ip) {
         walk->bases[BASE_SP] = stack->sp;
         walk->bases[BASE_FP] = stack->fp;
         arrive(walk, stack->ip);
-        hash = walk_callers(walk, hash, &callers);
     }
+    const uint64_t hash = walk_callers(stack, &callers);
     callers.whole = walk->code->rule.outermost;
     if (callers.count == MAX_FRAMES && !callers.whole && runtime.settings.stacks)
         NOTE_ONCE("its stacks were over 128 frames deep; the outer frames are left out");
@@ -417,30 +472,45 @@ static void define(void *context)
     probe_site(process.stacks, hash, &stack->id);
     if (!stack->id && !has_room_for_stack())
         process.stacks_are_full = true;
-    else if (!stack->id && (stack->id = define_locked(stack->site, &callers)))
+    else if (!stack->id && (stack->id = define_locked(stack, &callers)))
         add_site(process.stacks, (hash & ~(uint64_t)UINT16_MAX) | stack->id);
     calltap_unlock(&process.definitions_lock);
 }
 
-uint32_t stack_site(const struct site *site, struct origin origin)
+ALWAYS_INLINE uint32_t find_stack_site(const struct site *site, struct origin origin,
+                                       uint32_t plain, bool is_near)
 {
     struct walk walk;
-    struct new_stack stack = {.site = site, .walk = &walk};
-    if (!site->id || site->address == NO_ADDRESS || !walk_begin(&walk))
+    struct new_stack stack = {site, &walk, .plain = (uint16_t)plain, .is_near = is_near};
+    if (!site->id || site->address == NO_ADDRESS)
         return site->id;
-    uint64_t hash = site->id * MIXER;
+    if (!LIKELY(!calltap_languages) && !is_near &&
+        !(stack.managed = managed_stack_of(origin, REACH_ALL).id))
+        stack.managed = (uint16_t)(origin.address >> CODE_ADDRESS_BITS);
+    if (!walk_begin(&walk))
+        return site->id;
     if (to_origin(&walk, origin)) {
         stack.ip = walk.ip;
         stack.sp = walk.bases[BASE_SP];
         stack.fp = walk.bases[BASE_FP];
-        hash = walk_callers(&walk, hash, NULL);
     }
+    const uint64_t hash = walk_callers(&stack, NULL);
     walk_end(&walk);
     probe_site(__atomic_load_n(&process.stacks, __ATOMIC_ACQUIRE), hash, &stack.id);
     if (!stack.id && !process.stacks_are_full && !process.at_max_size &&
         (stack.ip || runtime.settings.stacks))
         calltap_section(define, &stack);
     return stack.id ? stack.id : site->id;
+}
+
+uint32_t stack_site(const struct site *site, struct origin origin)
+{
+    return find_stack_site(site, origin, 0, false);
+}
+
+uint32_t near_stack_site(const struct site *site, struct origin origin)
+{
+    return find_stack_site(site, origin, 0, true);
 }
 
 static uint64_t slow_time(void)
@@ -452,10 +522,11 @@ static uint64_t slow_time(void)
  * Each stack moves the time up to which stacks are paid for. That is the process's, and not the
  * thread's, since a thread that holds a lock meanwhile keeps the others waiting.
  */
-static uint32_t paid_stack_site(struct function *function, struct origin origin, uint64_t began)
+static uint32_t paid_stack_site(struct function *function, struct origin origin, uint32_t plain,
+                                uint64_t began)
 {
     const struct site *site = site_find(function, origin.address);
-    uint32_t id = site ? stack_site(site, origin) : 0;
+    uint32_t id = site ? find_stack_site(site, origin, plain, false) : 0;
     uint64_t cost = recorder_now() - began;
     uint64_t paid_until = __atomic_load_n(&process.stacks_paid_until, __ATOMIC_RELAXED);
     /* Any more was spent off the CPU, or on what is done only once. */
@@ -467,10 +538,12 @@ static uint32_t paid_stack_site(struct function *function, struct origin origin,
     return site && id != site->id ? id : 0;
 }
 
-uint32_t spare_stack_site(struct function *function, struct origin origin, uint64_t now)
+uint32_t spare_stack_site(struct function *function, struct origin origin, uint32_t plain,
+                          uint64_t now)
 {
     uint64_t paid_until = __atomic_load_n(&process.stacks_paid_until, __ATOMIC_RELAXED);
-    return paid_until < now + slow_time() * CREDIT ? paid_stack_site(function, origin, now) : 0;
+    return paid_until < now + slow_time() * CREDIT ? paid_stack_site(function, origin, plain, now)
+                                                   : 0;
 }
 
 uint32_t slow_stack_site(struct function *function, struct origin origin,
@@ -481,6 +554,6 @@ uint32_t slow_stack_site(struct function *function, struct origin origin,
     if (taken)
         return taken;
     return record->end >= record->start + slow_time() * VERY_SLOW || runtime.settings.stacks
-               ? paid_stack_site(function, origin, record->end)
-               : spare_stack_site(function, origin, record->end);
+               ? paid_stack_site(function, origin, record->site, record->end)
+               : spare_stack_site(function, origin, record->site, record->end);
 }

@@ -2,6 +2,7 @@
  * Threads and their slots. A thread keeps its slot to its last instruction, since destructors that
  * run after ours still make calls. The slot is reused once the kernel no longer knows the thread.
  */
+#include "preload/managed.h"
 #include "preload/runtime.h"
 
 #include <errno.h>
@@ -14,6 +15,7 @@
 
 #define FIRST_BUFFER_SIZE 4096
 #define NAME_SIZE 16
+#define LONGEST_NAME 1024 /* in a language */
 
 /* The kernel maps nothing else this close to the first thread's stack. */
 #define FIRST_THREADS_STACK (64 << 20)
@@ -261,12 +263,24 @@ void calltap_thread_started(uintptr_t routine, size_t stack_size)
             agent->thread_started();
 }
 
-void calltap_thread_named(int tid, const char *name)
+static void define_name(int tid, const char *name, bool is_languages)
 {
     struct definition definition;
-    if (!definition_open(&definition, DEFINE_THREAD_NAME, NAME_SIZE))
+    if (!definition_open(&definition, DEFINE_THREAD_NAME, strlen(name)))
         return;
     entry_number(&definition.entry, (uint64_t)tid);
-    entry_text(&definition.entry, name);
+    entry_bytes(&definition.entry, name, strnlen(name, LONGEST_NAME));
+    entry_number(&definition.entry, is_languages);
     definition_close(&definition);
+}
+
+void calltap_thread_named(int tid, const char *name)
+{
+    define_name(tid, name, false);
+}
+
+void thread_named_by_language(int tid, const char *name)
+{
+    if (process_attach() && thread_slot())
+        define_name(tid, name, true);
 }

@@ -48,6 +48,7 @@ enum instruction {
 /* DW_OP_* */
 enum { OP_DEREF = 0x06, OP_BREG0 = 0x70 };
 
+#define TINY_FUNCTION 64 /* bytes */
 #define MAX_REMEMBERED 8
 
 /* The start of .eh_frame_hdr, in the encodings that linkers write. Offsets count from it. */
@@ -318,9 +319,11 @@ struct unwind_rule unwinder_rule(uintptr_t instruction, const struct module *mod
     if (fde.failed || !begin(&machine, entry_at(cie, module)))
         return (struct unwind_rule){0};
     encoded(&fde, machine.encoding);
-    bool covers = instruction - function < encoded(&fde, machine.encoding);
+    const uint64_t size = encoded(&fde, machine.encoding);
+    machine.rule.tiny = size <= TINY_FUNCTION;
     take(&fde, machine.has_augmentation ? (uint64_t)leb128(&fde, false) : 0);
     machine.location = function;
-    return covers && run_until(&machine, &fde, instruction) ? machine.rule
-                                                            : (struct unwind_rule){0};
+    return instruction - function < size && run_until(&machine, &fde, instruction)
+               ? machine.rule
+               : (struct unwind_rule){0};
 }

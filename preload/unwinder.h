@@ -20,6 +20,7 @@ struct recipe {
 struct unwind_rule {
     struct recipe sp, ip, fp;
     bool outermost;
+    bool tiny;   /* the function is too short to do more than pass a call on */
     bool signal; /* the caller was interrupted, perhaps on another stack */
 };
 

@@ -49,6 +49,14 @@ struct origin {
 
 #define NO_ADDRESS 1
 
+/* Above these bits, an origin's address may have the id of a managed stack: see managed.h. */
+#define CODE_ADDRESS_BITS 48
+
+static inline uintptr_t code_address(uintptr_t address)
+{
+    return address & ((1ULL << CODE_ADDRESS_BITS) - 1);
+}
+
 #define ORIGIN \
     ((struct origin){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa()})
 

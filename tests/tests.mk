@@ -62,7 +62,7 @@ bench: all $(BUILD)/tests/bench/mutex $(BUILD)/tests/bench/floor.so ## Measure s
 	@.ci/packages bench
 	@$(PYTHON) tests/bench/bench.py $(BUILD) $(ONLY)
 
-C_FILES = $(shell find agents analysis common formats include launcher preload report samples support tests -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find agents analysis common formats include languages launcher preload report samples support tests -name '*.[ch]' -o -name '*.cpp')
 
 format: ## Format the C files
 	clang-format -i $(C_FILES)

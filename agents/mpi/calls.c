@@ -1,5 +1,6 @@
 /* Recording an MPI call. */
 #include "agents/mpi/polls.h"
+#include "preload/managed.h"
 
 /* With no `mpi` in --trace, messages and requests are not followed either. */
 static bool is_left_out AT_START;
@@ -271,6 +272,7 @@ word mpi_call(enum mpi_index index, bool profiling, word *arguments, struct orig
     struct mpi_function *entry = &mpi_functions[index];
     struct function *function = profiling ? &entry->profiling : &entry->plain;
     mpi_tracer *tracer = __atomic_load_n(&entry->tracer, __ATOMIC_ACQUIRE);
+    origin = managed_origin(&mpi_agent, origin);
     return LIKELY(tracer) && LIKELY(function_real(function)) && LIKELY(!mpi_fortran_call)
                ? tracer(entry, function, arguments, origin)
                : call_unusually(index, profiling, arguments, origin);

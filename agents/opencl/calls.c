@@ -1,5 +1,6 @@
 /* Recording an OpenCL call, and giving the few that need more to the files that handle them. */
 #include "agents/opencl/opencl.h"
+#include "preload/managed.h"
 
 #define PLATFORM_NOT_FOUND (-1001)
 
@@ -184,7 +185,8 @@ word opencl_trace(struct opencl_function *function, void *next, bool through_loa
         passed[function->error_at] = (word)&own_error;
     before_call(&call, through_loader, &scratch);
 
-    calltap_enter(&call.call, &function->function, origin, given, call.values);
+    calltap_enter(&call.call, &function->function, managed_origin(&opencl_agent, origin), given,
+                  call.values);
     if (function->callback_at >= 0)
         replace_callback(&call);
     uintptr_t outer = hiding_begin(&call.call);
@@ -237,6 +239,7 @@ word opencl_set_argument(WORDS(4, word), struct origin origin)
 {
     struct function *function = &opencl_functions[INDEX_clSetKernelArg].function;
     word (*real)(WORDS(4, word)) = function_real(function);
+    origin = managed_origin(&opencl_agent, origin);
     const struct site *site = LIKELY(real && a3 && calltap_recorder.uses_tsc)
                                   ? ordinary_site(function, origin.address)
                                   : NULL;

@@ -40,7 +40,7 @@ uintptr_t hiding_begin(const struct call *call)
 {
     uintptr_t outer = calltap_thread.driver_stack;
     bool hides = call->mode == CALL_RECORDED && !opencl_settings.nested &&
-                 is_known_caller(call->origin.address);
+                 is_known_caller(code_address(call->origin.address));
     calltap_thread.driver_stack = hides ? call->origin.stack : 0;
     return outer;
 }

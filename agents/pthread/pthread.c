@@ -1,5 +1,6 @@
 /* The pthread agent: POSIX and C11 threads, their locks and conditions, and semaphores. */
 #include "agents/pthread/contention.h"
+#include "preload/managed.h"
 
 #include <errno.h>
 #include <threads.h>
@@ -15,7 +16,13 @@ enum kind {
     TRY,
     UNLOCK,
     BARRIER,
-    SEMAPHORE, /* fails with -1; its errno is recorded as a last value */
+    SIGNAL,
+    CONDITION,
+    TIMED_CONDITION,
+    SEMAPHORE, /* these four fail with -1; their errno is recorded as a last value */
+    SEMAPHORE_POST,
+    SEMAPHORE_TRY,
+    SEMAPHORE_WAIT,
     C11,
     C11_LOCK,
     C11_TRY,
@@ -32,7 +39,13 @@ enum kind {
 #define HEAD_TRY HEAD_PLAIN
 #define HEAD_UNLOCK HEAD_PLAIN
 #define HEAD_BARRIER HEAD_PLAIN
+#define HEAD_SIGNAL HEAD_PLAIN
+#define HEAD_CONDITION HEAD_PLAIN
+#define HEAD_TIMED_CONDITION HEAD_PLAIN
 #define HEAD_SEMAPHORE "int "
+#define HEAD_SEMAPHORE_POST HEAD_SEMAPHORE
+#define HEAD_SEMAPHORE_TRY HEAD_SEMAPHORE
+#define HEAD_SEMAPHORE_WAIT HEAD_SEMAPHORE
 #define HEAD_C11 "enum thrd "
 #define HEAD_C11_LOCK HEAD_C11
 #define HEAD_C11_TRY HEAD_C11
@@ -41,8 +54,13 @@ enum kind {
 #define HEAD_EXIT HEAD_VOID
 
 #define ROW_PROTOTYPE(kind, name, ...) \
-    ((kind) == SEMAPHORE ? HEAD_##kind #name "(" #__VA_ARGS__ ", out enum errno errno)" \
-                         : HEAD_##kind #name "(" #__VA_ARGS__ ")")
+    (is_semaphore(kind) ? HEAD_##kind #name "(" #__VA_ARGS__ ", out enum errno errno)" \
+                        : HEAD_##kind #name "(" #__VA_ARGS__ ")")
+
+ALWAYS_INLINE bool is_semaphore(enum kind kind)
+{
+    return kind >= SEMAPHORE && kind <= SEMAPHORE_WAIT;
+}
 
 ALWAYS_INLINE bool is_c11(enum kind kind)
 {
@@ -178,7 +196,19 @@ static void after_call(enum kind kind, word lock, int result, bool recorded)
     if (is_unlock(kind) && recorded)
         calltap_flush_while_unlocked();
     if (result != 0 && recorded)
-        name_result(kind, kind == SEMAPHORE ? errno : result);
+        name_result(kind, is_semaphore(kind) ? errno : result);
+}
+
+ALWAYS_INLINE int leave(struct row row, struct call *call, word *arguments, word *values,
+                        word returned)
+{
+    int result = row.kind == VOID ? 0 : (int)returned;
+    if (is_semaphore(row.kind) && result) {
+        row.function->error_outs = row.function->narrow_outs;
+        arguments[row.function->count - 1] = (word)&errno;
+    }
+    calltap_leave(call, arguments, values, (uint64_t)(int64_t)result, flags_of(row.kind, result));
+    return result;
 }
 
 /* With `held`, the lock has been tried already. */
@@ -202,15 +232,41 @@ __attribute__((noinline)) static word trace_any(struct row row, struct origin or
         calltap_expect_wait(&call);
     if (!tries || held)
         returned = call_real(real, arguments, 4);
-    int result = row.kind == VOID ? 0 : (int)returned;
-    if (row.kind == SEMAPHORE && result) {
-        row.function->error_outs = row.function->narrow_outs;
-        arguments[row.function->count - 1] = (word)&errno;
-    }
-    calltap_leave(&call, arguments, values, (uint64_t)(int64_t)result, flags_of(row.kind, result));
+    int result = leave(row, &call, arguments, values, returned);
     if (held && call_is_counted(&call) &&
         (has_locked(row.kind, result) || result == (is_c11(row.kind) ? thrd_timedout : ETIMEDOUT)))
         contention_record(&call, a0);
+    after_call(row.kind, a0, result, call.mode == CALL_RECORDED);
+    return returned;
+}
+
+ALWAYS_INLINE enum lock_step step_of(enum kind kind)
+{
+    return kind == SEMAPHORE_TRY     ? STEP_TRY
+           : kind == SEMAPHORE_POST  ? STEP_POST
+           : kind == SEMAPHORE_WAIT  ? STEP_WAIT
+           : kind == CONDITION       ? STEP_CONDITION
+           : kind == TIMED_CONDITION ? STEP_TIMED_CONDITION
+           : kind == SIGNAL          ? STEP_SIGNAL
+                                     : STEP_NONE;
+}
+
+/* For a call that may be a part of one of Python's or Java's locks. */
+__attribute__((noinline)) static word trace_step(struct row row, struct origin origin, word a0,
+                                                 word a1, word a2, word a3)
+{
+    struct call call;
+    word arguments[4] = {a0, a1, a2, a3}, values[4];
+    struct handoff handoff = {origin, a0, a1, .step = step_of(row.kind)};
+    void *real = real_of(row.function, row.prototype, row.previous_version);
+    if (calltap_records(&pthread_agent))
+        calltap_handoff_begin(&handoff);
+    calltap_enter(&call, row.function, handoff.origin, arguments, values);
+    if (handoff.is_counted && handoff.tracks_holder)
+        calltap_waits_for(&call, WAIT_LOCK, a0 + 1);
+    word returned = call_real(real, arguments, 4);
+    int result = leave(row, &call, arguments, values, returned);
+    calltap_handoff_end(&handoff, &call, result == 0);
     after_call(row.kind, a0, result, call.mode == CALL_RECORDED);
     return returned;
 }
@@ -221,7 +277,7 @@ __attribute__((noinline)) static word leave_unusual(struct function *function, e
 {
     int result = kind == VOID ? 0 : (int)returned;
     calltap_leave_frame(function, stack, end, (uint64_t)(int64_t)result, flags_of(kind, result),
-                        kind == SEMAPHORE && result ? (uint64_t)errno + 1 : 0);
+                        is_semaphore(kind) && result ? (uint64_t)errno + 1 : 0);
     after_call(kind, first, result, true);
     return returned;
 }
@@ -229,12 +285,15 @@ __attribute__((noinline)) static word leave_unusual(struct function *function, e
 /* A function that has a site has been resolved, and libc is never unloaded. */
 ALWAYS_INLINE word trace(struct row row, struct origin origin, const word *values, unsigned count)
 {
+    if (step_of(row.kind) &&
+        !LIKELY(!(row.kind == SIGNAL ? calltap_lock_waiters : calltap_languages)))
+        return trace_step(row, origin, values[0], values[1], values[2], values[3]);
     const struct site *site = row.kind != EXIT && LIKELY(calltap_recorder.uses_tsc)
                                   ? ordinary_site(row.function, origin.address)
                                   : NULL;
     if (!LIKELY(site))
         return trace_any(row, origin, false, values[0], values[1], values[2], values[3]);
-    unsigned recorded = count + (row.kind == SEMAPHORE);
+    unsigned recorded = count + is_semaphore(row.kind);
     frame_open(calltap_thread.slot, 0, site->id, 0, origin, values, recorded, true);
     word returned = call_unless_held(row.kind, row.function, values, count);
     uint64_t end = clock_ticks();
@@ -351,7 +410,7 @@ static word create(enum kind kind, struct function *function, const char *protot
     struct start *start = claim_start(values[count - 2], values[count - 1]);
     if (start) {
         start->stack_size = stack_size_of(is_c11(kind) ? NULL : (const pthread_attr_t *)values[1]);
-        start->drivers_own = is_drivers_own(origin.address);
+        start->drivers_own = is_drivers_own(code_address(origin.address));
         arguments[count - 2] = (word)run_thread;
         arguments[count - 1] = (word)start;
     }
@@ -369,7 +428,8 @@ static word create(enum kind kind, struct function *function, const char *protot
 WRAPPER(wrap_pthread_create, "pthread_create", 4)
 {
     static struct function function;
-    return create(PLAIN, &function, prototype_pthread_create, (word[]){a0, a1, a2, a3}, 4, ORIGIN);
+    return create(PLAIN, &function, prototype_pthread_create, (word[]){a0, a1, a2, a3}, 4,
+                  managed_origin(&pthread_agent, ORIGIN));
 }
 
 WRAPPER(wrap_thrd_create, "thrd_create", 3)

@@ -21,11 +21,18 @@ const char *device_keep(struct device_analysis *analysis, const char *text)
 
 struct call_site *call_site_of(struct device_analysis *analysis, const struct event *event)
 {
-    VECTOR_REACH(analysis->state->call_sites, event->site_id + 1);
-    struct call_site **cached = &analysis->state->call_sites.items[event->site_id];
+    const struct site *with_stack = event_stack_site(analysis->process, event);
+    const size_t id = (size_t)(with_stack - analysis->process->sites.items);
+    VECTOR_REACH(analysis->state->call_sites, id + 1);
+    struct call_site **cached = &analysis->state->call_sites.items[id];
     if (*cached)
         return *cached;
     const char *site = symbols_site(analysis->symbols, event->site);
+    /* A slow call's stack may lead out of a library, and for a wait out of the user's own wrapper.
+     */
+    if (with_stack->stack && (wait_role_of(event->site->function) == FINISHES ||
+                              site != symbols_site(analysis->symbols, with_stack)))
+        site = symbols_wait_site(analysis->symbols, with_stack);
     const struct function *function = event->site->function;
     char *name OWNED = format("%s %s", function->name, site ? site : "");
     *cached = dictionary_value(&analysis->call_sites, span_of(name), sizeof **cached);

@@ -54,6 +54,11 @@ static bool has_let_go(const struct search *search, const struct waiter *holder,
            blocked->call->values[1] == lock;
 }
 
+static bool waits_for_lock(const struct blocked_call *blocked)
+{
+    return blocked->call->waits_for >> WAIT_KIND_SHIFT == WAIT_LOCK;
+}
+
 static void explain_lock(struct search *search, struct waiter *waiter)
 {
     struct blocked_call *blocked = call_of(search, waiter);
@@ -62,6 +67,11 @@ static void explain_lock(struct search *search, struct waiter *waiter)
     uint64_t lock = lock_address(&call, blocked->call->values);
     blocked->awaits = AWAITS_LOCK;
     blocked->object = (int64_t)lock;
+    /* A semaphore that is one of Python's locks goes by another address among those held. */
+    if (waits_for_lock(blocked)) {
+        lock = blocked->call->waits_for & ((1ULL << WAIT_KIND_SHIFT) - 1);
+        call.gives_up = !is_named(blocked, "sem_wait");
+    }
     EACH (held, process->held) {
         struct waiter *holder = map_get(&search->by_thread, pair(process->number, held->thread));
         if (held->address != lock || has_let_go(search, holder, lock) ||
@@ -196,7 +206,7 @@ struct hangs hangs_find(const struct run *run)
         const struct blocked_call *blocked = call_of(&search, waiter);
         if (blocked->is_of_rank)
             explain_rank(&search, waiter);
-        else if (lock_call_of(function_of(blocked)).action == LOCK_TAKE)
+        else if (lock_call_of(function_of(blocked)).action == LOCK_TAKE || waits_for_lock(blocked))
             explain_lock(&search, waiter);
         else if (is_named(blocked, "pthread_*join*,thrd_join"))
             explain_join(&search, waiter);

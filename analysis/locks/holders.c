@@ -45,17 +45,18 @@ void holders_add_wait(struct map *waits, struct lock_span wait, holder_list *hol
     *PUSH(*waiters) = (struct waiter){wait, holders};
 }
 
-static struct holder *holder_in(holder_list *holders, uint32_t site, uint32_t thread)
+static struct holder *holder_in(holder_list *holders, struct holder wanted)
 {
     EACH (holder, *holders)
-        if (holder->site == site && (holder->thread == thread || holder->thread == 0))
+        if (holder->site == wanted.site && holder->process == wanted.process &&
+            (holder->thread == wanted.thread || holder->thread == 0))
             return holder;
-    thread = holders->count < MAX_THREADS_NAMED ? thread : 0;
-    *PUSH(*holders) = (struct holder){site, thread, 0};
+    wanted.thread = holders->count < MAX_THREADS_NAMED ? wanted.thread : 0;
+    *PUSH(*holders) = wanted;
     return &holders->items[holders->count - 1];
 }
 
-void holders_add_hold(struct map *waits, struct lock_span hold, uint32_t site, uint32_t thread)
+void holders_add_hold(struct map *waits, struct lock_span hold, struct holder holder)
 {
     queue *waiters = map_get(waits, hold.address);
     if (!waiters)
@@ -64,7 +65,7 @@ void holders_add_hold(struct map *waits, struct lock_span hold, uint32_t site, u
         uint64_t from = waiter->wait.from > hold.from ? waiter->wait.from : hold.from;
         uint64_t until = waiter->wait.until < hold.until ? waiter->wait.until : hold.until;
         if (until > from && !(hold.shared && waiter->wait.shared))
-            holder_in(waiter->holders, site, thread)->time += until - from;
+            holder_in(waiter->holders, holder)->time += until - from;
     }
     drop_ended(waiters, hold.until);
     if (waiters->count == 0)

@@ -4,6 +4,8 @@
 
 #include "support/memory.h"
 
+struct process;
+
 #define ADDRESS_SET_BITS 16
 
 /* Zeroed, it is empty. It is a Bloom filter: it may seem to have an address that was not added. */
@@ -26,6 +28,7 @@ static inline bool address_set_has(const struct address_set *set, uint64_t addre
 
 /* How long a thread, with a lock that it took at a site, kept others waiting. */
 struct holder {
+    const struct process *process;
     uint32_t site, thread; /* thread 0 stands for all beyond the first few */
     uint64_t time;
 };
@@ -39,7 +42,7 @@ struct lock_span {
 
 /* Waits come by their start and holds by their end, in one order. Zeroed, `waits` is empty. */
 void holders_add_wait(struct map *waits, struct lock_span wait, holder_list *holders);
-void holders_add_hold(struct map *waits, struct lock_span hold, uint32_t site, uint32_t thread);
+void holders_add_hold(struct map *waits, struct lock_span hold, struct holder holder);
 void holders_finish(struct map *waits);
 
 #endif

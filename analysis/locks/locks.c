@@ -47,6 +47,8 @@ struct lock_thread {
     bool contended;         /* `next` is that fact, with the site of its call */
     uint32_t inner_site;    /* of the last lock that a library took inside a traced call */
     uint64_t inner_start;   /* likewise */
+    uint32_t slow_site;     /* of the last lock that was slow to take, with its stack */
+    uint64_t slow_start;
 };
 
 struct pass {
@@ -219,7 +221,7 @@ static void end_hold(struct pass *pass, struct lock_thread *thread, size_t index
     else
         holders_add_hold(&pass->waits,
                          (struct lock_span){lock->address, now - time, now, lock->shared},
-                         lock->site, thread->number);
+                         (struct holder){pass->process, lock->site, .thread = thread->number});
     forget_hold(thread, index);
 }
 
@@ -373,7 +375,13 @@ ALWAYS_INLINE bool read_record(void *context, const struct event *record)
         if (record->values[1] >= pass->process->sites.count ||
             pass->sites[record->values[1]].call.action != LOCK_TAKE)
             return false;
-        event.site = (uint32_t)record->values[1];
+        event.site = event.start == thread->slow_start && thread->slow_site
+                         ? thread->slow_site
+                         : (uint32_t)record->values[1];
+    } else if (call->action == LOCK_TAKE && record->flags & RECORD_STACK) {
+        thread->slow_site = event.site =
+            (uint32_t)(event_stack_site(pass->process, record) - pass->process->sites.items);
+        thread->slow_start = event.start;
     }
     thread->next = event;
     return true;

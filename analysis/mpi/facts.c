@@ -23,6 +23,8 @@ struct mpi_thread {
     struct mpi_polls polls;
     int64_t polled_ns; /* the end of the latest poll, or 0 */
     struct mpi_fact fact;
+    uint32_t stack_site; /* of its latest call that had a stack */
+    uint64_t stack_start;
 };
 
 struct mpi_source {
@@ -102,8 +104,14 @@ static void describe(struct mpi_thread *thread, const struct thread_cursor *curs
     fact->kind = (enum mpi_fact_kind)layout->kind;
     fact->raw = (struct fact){cursor->process, cursor->tid, layout, event};
     const char *function = blob_text(cursor->process, mpi_field(fact, MPI_FUNCTION));
-    fact->call = (struct mpi_call){function ? function : "?", cursor->thread, event->site_id,
-                                   event->start_ns, event->start_ns + event->duration_ns};
+    fact->call = (struct mpi_call){
+        function ? function : "?",
+        cursor->thread,
+        (uint16_t)event->site_id,
+        (uint16_t)(thread->stack_site && thread->stack_start == event->start ? thread->stack_site
+                                                                             : event->site_id),
+        event->start_ns,
+        event->start_ns + event->duration_ns};
     fact->polls = thread->polls;
 }
 
@@ -124,6 +132,11 @@ static bool step_to_fact(void *context, struct walk_thread *walked)
         if (after_fact || !index || (index == BLOCKED_SITE && !add_sleep(thread, event))) {
             thread->polls = (struct mpi_polls){0};
             thread->polled_ns = 0;
+        }
+        if (event->flags & RECORD_STACK || event->site->stack) {
+            thread->stack_site =
+                (uint32_t)(event_stack_site(source->process, event) - source->process->sites.items);
+            thread->stack_start = event->start;
         }
         if (index == POLL_SITE) {
             add_poll(&thread->polls, &walked->cursor);

@@ -6,7 +6,8 @@
 
 struct mpi_call {
     const char *function;
-    uint32_t thread, site; /* their numbers in the process */
+    uint32_t thread;           /* its number in the process */
+    uint16_t site, stack_site; /* the second is the same, unless another has the call's stack */
     int64_t start_ns, end_ns;
 };
 

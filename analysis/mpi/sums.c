@@ -111,6 +111,7 @@ static void add_wait(void *context, const struct mpi_wait *wait)
     if (!selection_has_mpi_call(summing->selection, wait->process, &wait->call))
         return;
     struct traffic_sum sum = sum_of(summing, kinds[wait->kind], wait->process, &wait->call);
+    sum.key.site = wait->call.stack_site;
     sum.key.peer = wait->cause->rank;
     sum.key.cause = wait->cause;
     sum.key.cause_site = wait->late_call.site;

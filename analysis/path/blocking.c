@@ -226,9 +226,8 @@ static void enter(struct builder *builder, struct thread_line *thread)
         thread->sleeps++;
         line_poll(lines, &thread->line, thread->call.end_ns, false,
                   thread->blocking == BLOCKED_SLEEPING);
-        if (thread->blocking == BLOCKED_SLEEPING && !thread->produces && !thread->line.lock &&
-            line_set_timer(&thread->line, thread->call.end_ns))
-            thread->naps = true;
+        if (thread->blocking == BLOCKED_SLEEPING)
+            threads_note_nap(thread);
     }
 }
 

@@ -122,6 +122,8 @@ static void builder_free(struct builder *builder)
         free(builder->states[i].children.items);
     }
     scan_end(&builder->scan);
+    map_clear(&builder->releases, NULL);
+    pool_free(&builder->pool);
     pool_free(&builder->lines.points);
     free(builder->states);
     free(builder->heap.items);
@@ -163,6 +165,7 @@ void graph_begin(struct graph *graph, const struct graph_request *request)
     processes_schedule(builder);
     samples_schedule(builder);
     devices_schedule(builder);
+    handoffs_schedule(builder);
     task_start(&builder->task);
     if (request->jobs <= 1)
         task_wait(&builder->task);

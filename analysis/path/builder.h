@@ -93,7 +93,7 @@ struct path_topic {
 };
 
 extern const struct path_topic threads_path_topic, mpi_path_topic, device_path_topic,
-    blocking_path_topic, regions_path_topic, openmp_path_topic;
+    blocking_path_topic, regions_path_topic, openmp_path_topic, handoffs_path_topic;
 
 /* Points that wait to be taken in order, each under a key. Zeroed, it is empty. */
 struct point_queue {
@@ -196,6 +196,8 @@ struct builder {
     bool has_open_end;     /* the run is still going, and `run_end` has its last thread at work */
 
     struct dictionary semaphores; /* that processes may share */
+    struct map releases;          /* the latest of each lock of handoffs.c */
+    struct pool pool;
     struct mpi_world *mpi;
     struct dictionary short_samples;
     VECTOR(struct cpu_time) cpu_times; /* by line */
@@ -275,13 +277,21 @@ void find_ordered_locks(struct process_state *state);
 /* The point at which the thread was created, which the caller releases; or NULL. */
 struct point *threads_start(struct builder *builder, struct thread_line *thread);
 void threads_end(struct builder *builder, struct thread_line *thread, int64_t time_ns);
+/* At the start of a call that only sleeps. */
+void threads_note_nap(struct thread_line *thread);
 /* Before the thread signals, posts or wakes. */
 void threads_note_waking(struct thread_line *thread);
+/* The thread's call releases a lock of handoffs.c. */
+void threads_note_lock(struct builder *builder, struct thread_line *thread);
 
 /* Its threads no longer depend on anything that they have done so far. */
 void threads_forget(struct builder *builder, struct process_state *state);
 void threads_free_process(struct builder *builder, struct process_state *state);
 void threads_free(struct builder *builder);
+
+/* ---- handoffs.c ---- */
+
+void handoffs_schedule(struct builder *builder);
 
 /* ---- mpi.c ---- */
 

@@ -311,11 +311,21 @@ void line_suspend_polls(struct line *line, int64_t until_ns)
     line->polling.latest_end_ns = until_ns;
 }
 
+bool is_same_place(const struct site *one, const struct site *other)
+{
+    if (one == other || !one || !other || one->address != other->address)
+        return one == other;
+    const struct managed_stack *first = one->managed, *second = other->managed;
+    for (size_t i = 0; first && second && i < first->count && i < second->count; i++)
+        if (first->frames[i].line != second->frames[i].line ||
+            strcmp(first->frames[i].function, second->frames[i].function) != 0)
+            return false;
+    return true;
+}
+
 bool line_polls_at(const struct line *line, const struct site *site)
 {
-    const struct site *polled = line->polling.site;
-    return line_is_polling(line, line->now_ns) &&
-           (site == polled || (site && polled && site->address == polled->address));
+    return line_is_polling(line, line->now_ns) && is_same_place(site, line->polling.site);
 }
 
 void line_poll(struct lines *lines, struct line *line, int64_t end_ns, bool is_test,

@@ -150,6 +150,9 @@ void line_poll(struct lines *lines, struct line *line, int64_t end_ns, bool is_t
 /* The line has no CPU from now until then, which is neither polling nor work. */
 void line_suspend_polls(struct line *line, int64_t until_ns);
 
+/* A call has a site for each of its facts, and another for its stack if it was slow. */
+bool is_same_place(const struct site *one, const struct site *other);
+
 /* At the start of a nap or a wait that times out. False for a short one within a timer's work. */
 bool line_set_timer(struct line *line, int64_t end_ns);
 

@@ -10,9 +10,9 @@
 /* A shorter call that depends on nothing counts as its caller's own code. */
 #define LONG_CALL_NS 1000
 
-static const struct path_topic *const topics[] = {&threads_path_topic, &mpi_path_topic,
-                                                  &device_path_topic, &blocking_path_topic,
-                                                  &regions_path_topic};
+static const struct path_topic *const topics[] = {&handoffs_path_topic, &threads_path_topic,
+                                                  &mpi_path_topic,      &device_path_topic,
+                                                  &blocking_path_topic, &regions_path_topic};
 
 /* Where the regions were not recorded, OpenMP's barriers are like any others. */
 static struct role role_of(const struct graph_request *request, const struct function *function,

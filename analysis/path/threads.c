@@ -45,6 +45,7 @@ struct object {
     struct point_queue posts;
     uint64_t credit; /* what is left of a semaphore's first value */
     bool is_private;
+    bool is_lock; /* a semaphore that threads have waited for as one of Python's locks */
     struct point *ended, *joined;
     int64_t woken_ns, leeway_ns; /* of a thread that ended as soon as something woke it */
 };
@@ -54,6 +55,7 @@ struct siblings {
     struct phase phase;
     size_t alive, references;
     uint64_t routine;
+    const struct site *site; /* where Python or Java started them; else NULL */
     int64_t latest_ns;
 };
 
@@ -107,17 +109,33 @@ struct weighing {
     struct process_state *state;
     struct map waits; /* in nanoseconds plus 1, by address */
     uint64_t much_ns;
+    uint64_t condition, mutex; /* of the record before, if that was a wait on a condition */
 };
+
+/* The GIL and Java's locks have handoffs.c, which needs neither their conditions nor their mutexes.
+ */
+static void order_condition(struct weighing *weighing, bool is_handoff)
+{
+    if (weighing->condition && !is_handoff) {
+        address_set_add(&weighing->state->ordered, weighing->condition);
+        address_set_add(&weighing->state->ordered, weighing->mutex);
+    }
+    weighing->condition = 0;
+}
 
 static inline __attribute__((always_inline)) bool weigh(void *context, const struct event *event)
 {
     struct weighing *weighing = context;
     const struct role *role = weighing->state->roles[event->site_id];
+    if (weighing->condition)
+        order_condition(weighing, role->topic == &handoffs_path_topic);
     if (role->topic != &threads_path_topic)
         return false;
     if (role->action == CONDITION) {
-        address_set_add(&weighing->state->ordered, event->values[0]);
-        address_set_add(&weighing->state->ordered, event->values[1]);
+        weighing->condition = event->values[0];
+        /* A Java thread has one mutex for all its waits, which guards nothing of the program's. */
+        const struct managed_stack *managed = event->site->managed;
+        weighing->mutex = event->values[!managed || managed->language != LANGUAGE_JAVA];
     } else if (role->action == CONTENDED) {
         uintptr_t wait_ns = (uintptr_t)map_get(&weighing->waits, event->values[0]) +
                             (uintptr_t)event->duration_ns + 1;
@@ -129,13 +147,19 @@ static inline __attribute__((always_inline)) bool weigh(void *context, const str
     return false;
 }
 
+static bool tells_of_order(const struct role *role)
+{
+    return role->topic == &handoffs_path_topic ||
+           (role->topic == &threads_path_topic &&
+            (role->action == CONDITION || role->action == CONTENDED));
+}
+
 void find_ordered_locks(struct process_state *state)
 {
     const struct process *process = state->process;
     uint64_t waits = 0;
     for (size_t i = 0; i < process->sites.count; i++)
-        if (state->roles[i] && state->roles[i]->topic == &threads_path_topic &&
-            (state->roles[i]->action == CONDITION || state->roles[i]->action == CONTENDED))
+        if (state->roles[i] && tells_of_order(state->roles[i]))
             waits |= site_bit(i);
     if (!waits)
         return;
@@ -147,6 +171,7 @@ void find_ordered_locks(struct process_state *state)
         struct thread_cursor cursor = cursor_begin(&scan, process, chunks);
         cursor.dull_sites = ~waits;
         cursor_visit(&cursor, true, weigh, &weighing);
+        order_condition(&weighing, false);
     }
     scan_end(&scan);
     map_clear(&weighing.waits, NULL);
@@ -228,11 +253,13 @@ static void create(struct builder *builder, struct thread_line *thread, uint64_t
 {
     struct siblings *siblings = thread->started;
     int64_t now_ns = thread->line.now_ns;
-    if (!siblings || siblings->routine != routine || siblings->alive == 0 ||
-        now_ns - siblings->latest_ns > STARTED_TOGETHER_NS) {
+    /* Python and Java start all threads with one routine, so there the line tells them apart. */
+    const struct site *site = thread->call.site->managed ? thread->call.site : NULL;
+    if (!siblings || siblings->routine != routine || !is_same_place(site, siblings->site) ||
+        siblings->alive == 0 || now_ns - siblings->latest_ns > STARTED_TOGETHER_NS) {
         release_siblings(siblings);
         siblings = thread->started = allocate(sizeof *siblings);
-        *siblings = (struct siblings){.references = 1, .routine = routine};
+        *siblings = (struct siblings){.references = 1, .routine = routine, .site = site};
     }
     siblings->alive++;
     siblings->references++;
@@ -370,6 +397,21 @@ static void init_semaphore(struct builder *builder, struct thread_line *thread,
     struct object *semaphore = semaphore_at(builder, thread, values[0]);
     queue_free(&builder->lines, &semaphore->posts);
     semaphore->credit = (uint32_t)values[2];
+    semaphore->is_lock = false;
+}
+
+void threads_note_lock(struct builder *builder, struct thread_line *thread)
+{
+    const struct call_record *record = thread->call.records.items;
+    if (record->role->topic == &threads_path_topic && record->role->action == SEM_POST)
+        semaphore_at(builder, thread, record->values[0])->is_lock = true;
+}
+
+void threads_note_nap(struct thread_line *thread)
+{
+    if (!thread->produces && !thread->line.lock &&
+        line_set_timer(&thread->line, thread->call.end_ns))
+        thread->naps = true;
 }
 
 void threads_note_waking(struct thread_line *thread)
@@ -387,6 +429,14 @@ static void time_out(struct builder *builder, struct thread_line *thread)
     thread->line.current =
         call_activity(&builder->lines, &thread->line, ACTIVITY_BLOCKED, call->name, call->site);
     line_poll(&builder->lines, &thread->line, call->end_ns, false, true);
+    /* Java sleeps on a condition. */
+    if (call->site->managed &&
+        span_matches_any(span_of(call->site->managed->frames->function), "Thread.sleep*")) {
+        thread->waits_for_threads = false;
+        thread->sleeps++;
+        threads_note_nap(thread);
+        return;
+    }
     thread->line.timed_ns += call->end_ns - call->start_ns;
     if (line_set_timer(&thread->line, call->end_ns))
         thread->naps = false;
@@ -459,7 +509,8 @@ static void take_semaphore(struct lines *lines, struct wait *wait, struct object
         return;
     }
     struct point *post = queue_take(lines, &semaphore->posts, 0, wait);
-    wait_join(lines, wait, post);
+    if (!semaphore->is_lock || wait_covers(wait, post))
+        wait_join(lines, wait, post);
     point_release(lines, post);
 }
 

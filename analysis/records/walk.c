@@ -11,15 +11,20 @@ static bool step_to_each_end(void *context, struct walk_thread *thread)
     return true;
 }
 
+void walk_add(struct walk *walk, struct scan *scan, const struct process *process)
+{
+    EACH_THREAD_RANGE (chunks, process) {
+        struct walk_thread *thread = *PUSH(walk->heap) = allocate(sizeof *thread);
+        thread->cursor = cursor_begin(scan, process, chunks);
+        thread->cursor.interleaved = true;
+    }
+}
+
 struct walk walk_begin(struct scan *scan, const struct process *process, walk_step *step,
                        void *context)
 {
     struct walk walk = {step ? step : step_to_each_end, .context = context};
-    EACH_THREAD_RANGE (chunks, process) {
-        struct walk_thread *thread = *PUSH(walk.heap) = allocate(sizeof *thread);
-        thread->cursor = cursor_begin(scan, process, chunks);
-        thread->cursor.interleaved = true;
-    }
+    walk_add(&walk, scan, process);
     return walk;
 }
 

@@ -28,6 +28,9 @@ struct walk {
 /* Without a `step`, it stops at every record, calls and facts alike, in the order of their ends. */
 struct walk walk_begin(struct scan *scan, const struct process *process, walk_step *step,
                        void *context);
+
+/* Another process's threads join it, before its first step. Their times must be comparable. */
+void walk_add(struct walk *walk, struct scan *scan, const struct process *process);
 void walk_end(struct walk *walk);
 
 /* The thread whose turn it is, valid until the next. NULL after the last. */

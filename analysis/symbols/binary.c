@@ -20,6 +20,7 @@ struct binary {
     bool has_local_symbols; /* else it is stripped */
     struct symbol_table symbols;
     struct unwind_table extents;
+    struct map callers; /* by a function's start: how many were found, plus 1 */
 
     /* While `is_reading`, these are the reader's: threads may not share a session of libdw. */
     struct source source;
@@ -84,6 +85,7 @@ void binary_close(struct binary *binary)
     source_free(binary_source(binary));
     symbol_table_free(&binary->symbols);
     unwind_table_free(&binary->extents);
+    map_clear(&binary->callers, NULL);
     dwfl_end(binary->reader_session);
     dwfl_end(binary->session);
     free(binary->segments.items);
@@ -213,6 +215,39 @@ bool binary_function(struct binary *binary, uint64_t address, struct symbol *fun
     function->size = unwind_table_function(&binary->extents, address, &function->start);
     find_sizeless(binary, address, function);
     return function->size > 0;
+}
+
+/* Up to 2. No instruction is decoded, as other bytes seldom make a call of just that address. */
+static unsigned count_calls(struct bytes code, uint64_t code_address, unsigned machine,
+                            uint64_t target)
+{
+    enum { X86_CALL = 0xE8, ARM_CALL = 0x94000000, ARM_OFFSET = 0x03FFFFFF };
+    unsigned count = 0;
+    for (size_t at = 0; at + 5 <= code.size && count < 2; at += machine == EM_AARCH64 ? 4 : 1) {
+        const uint32_t distance = (uint32_t)(target - code_address - at);
+        uint32_t word;
+        if (machine != EM_AARCH64 && code.data[at] != X86_CALL)
+            continue;
+        memcpy(&word, code.data + at + (machine != EM_AARCH64), sizeof word);
+        count +=
+            word == (machine == EM_AARCH64 ? ARM_CALL | (distance / 4 & ARM_OFFSET) : distance - 5);
+    }
+    return count;
+}
+
+bool binary_has_callers(struct binary *binary, uint64_t start)
+{
+    uintptr_t known = (uintptr_t)map_get(&binary->callers, start);
+    Elf_Scn *section = known ? NULL : section_at(binary, start);
+    GElf_Shdr header;
+    GElf_Ehdr file;
+    if (section && gelf_getshdr(section, &header) &&
+        gelf_getehdr(dwfl_module_getelf(binary->module, &(GElf_Addr){0}), &file)) {
+        known =
+            1 + count_calls(elf_section_contents(section), header.sh_addr, file.e_machine, start);
+        map_set(&binary->callers, start, (void *)known);
+    }
+    return known > 2;
 }
 
 uint64_t binary_address(struct binary *binary, uint64_t offset)

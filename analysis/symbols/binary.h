@@ -38,6 +38,9 @@ void binary_read_ahead(struct binary *binary, unsigned threads);
 /* The symbol that holds `address`, or else the extent alone of a stripped function. */
 bool binary_function(struct binary *binary, uint64_t address, struct symbol *function);
 
+/* Whether several of its instructions call the function that starts there. */
+bool binary_has_callers(struct binary *binary, uint64_t start);
+
 /* Where a byte of the file is loaded, or 0. */
 uint64_t binary_address(struct binary *binary, uint64_t offset);
 

@@ -111,7 +111,8 @@ bool elf_segments_address(const elf_segments *segments, uint64_t offset, uint64_
     return false;
 }
 
-elf_functions elf_file_functions(const struct elf_file *file, unsigned table_type)
+static elf_functions symbols_of(const struct elf_file *file, unsigned table_type,
+                                bool with_variables)
 {
     elf_functions functions = {0};
     GElf_Shdr header;
@@ -122,13 +123,24 @@ elf_functions elf_file_functions(const struct elf_file *file, unsigned table_typ
         for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
             const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
             if (name && *name && symbol.st_shndx != SHN_UNDEF &&
-                GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+                (GELF_ST_TYPE(symbol.st_info) == STT_FUNC ||
+                 (with_variables && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)))
                 *PUSH(functions) = (struct elf_function){name, symbol.st_value, symbol.st_size,
                                                          GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
                                                          symbol.st_shndx};
         }
     }
     return functions;
+}
+
+elf_functions elf_file_functions(const struct elf_file *file, unsigned table_type)
+{
+    return symbols_of(file, table_type, false);
+}
+
+elf_functions elf_file_symbols(const struct elf_file *file, unsigned table_type)
+{
+    return symbols_of(file, table_type, true);
 }
 
 struct bytes elf_function_code(const struct elf_file *file, const struct elf_function *function)

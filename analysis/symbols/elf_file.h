@@ -78,6 +78,9 @@ typedef VECTOR(struct elf_function) elf_functions;
 /* Those that it defines in its SHT_SYMTAB or SHT_DYNSYM. The caller frees the items. */
 elf_functions elf_file_functions(const struct elf_file *file, unsigned table_type);
 
+/* The same, with its variables too. */
+elf_functions elf_file_symbols(const struct elf_file *file, unsigned table_type);
+
 /* Its instructions. `data` is NULL where the file does not have them. */
 struct bytes elf_function_code(const struct elf_file *file, const struct elf_function *function);
 

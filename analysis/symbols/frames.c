@@ -1,22 +1,24 @@
 #include "analysis/symbols/frames.h"
 
 #include "analysis/symbols/demangle.h"
+#include "analysis/symbols/libraries.h"
 #include "analysis/symbols/modules.h"
 
 #define UNKNOWN_FUNCTION "[unknown]"
 #define POCL_PREFIX "_pocl_kernel_"
 #define POCL_SUFFIX "_workgroup"
-#define C_LIBRARY "libc.so*,libc-2.*.so,libpthread*.so*,ld-*"
 #define CXX_LIBRARIES "libstdc++.so*,libc++.so*,libc++abi.so*"
+
+/* Without debug information, a static library's functions are known by their scope. */
+#define LIBRARY_SYMBOLS "_ZNSt*,_ZNKSt*,_ZSt*,_ZN9__gnu_cxx*,_ZL*__gthread_*,_ZN3std*,_ZN4core*"
 
 /* clang reaches GCC's headers by a path through lib/gcc, wherever GCC is installed. */
 #define SYSTEM_HEADERS \
     "/usr/include/*,/usr/local/include/*,*/sysroot/usr/include/*,*/lib/gcc/*,*/lib64/gcc/*," \
     "/usr/lib/llvm*,*/lib/clang/*,*/include/c++/*,*/include/*/c++/*,/rustc/*,/rust/deps/*," \
-    "*/lib/rustlib/src/*,*/calltap.h"
+    "*/lib/rustlib/src/*,*/calltap.h,*/opencl.hpp,*/cl2.hpp,*/cl.hpp,*/boost/mpi/*"
 
-static struct code_function *function_named(struct symbols *symbols, struct span name,
-                                            const char *module)
+struct code_function *function_named(struct symbols *symbols, struct span name, const char *module)
 {
     const char *key[] = {symbols_intern(symbols, name), module};
     struct code_function *function =
@@ -109,7 +111,7 @@ static void name_in_table(struct frame *frame)
                           : function_of_symbol(module, symbol->name);
 }
 
-static struct frame *frame_new(struct symbols *symbols)
+struct frame *frame_new(struct symbols *symbols)
 {
     struct frame *frame = allocate(sizeof *frame);
     *PUSH(symbols->frames) = frame;
@@ -141,17 +143,6 @@ struct frame *frame_of_site(struct symbols *symbols, const struct site *site)
     /* The call is the instruction before, which may belong to another line or function. */
     return frame_at(module_of_site(symbols, site->module),
                     site->address - 1 - (site->module ? site->module->bias : 0));
-}
-
-struct frame *frame_of_call(struct symbols *symbols, const struct site *site)
-{
-    struct frame *own = frame_of_site(symbols, site), *frame = own;
-    for (size_t i = 0; frame && site->stack && frame_is_standard_library(frame); i++)
-        frame = i < site->stack->count ? frame_of_site(symbols, &site->stack->callers[i]) : NULL;
-    /* libc is where a thread starts, and no cause of its calls. */
-    return frame && (frame == own || !span_matches_any(span_of(frame->module->name), C_LIBRARY))
-               ? frame
-               : own;
 }
 
 struct frame *frame_of_sample(struct symbols *symbols, const struct sampled_frame *sampled)
@@ -239,9 +230,11 @@ const source_locations *frame_locations(struct frame *frame)
     frame->knows_inlining = chain.count > 0 && chain.items->is_described;
     EACH (found, chain) {
         const char *file = file_of(module, found);
+        struct code_function *function =
+            function_of_symbol(module, found->function ? found->function : UNKNOWN_FUNCTION);
         *PUSH(frame->locations) = (struct source_location){
-            function_of_symbol(module, found->function ? found->function : UNKNOWN_FUNCTION), file,
-            file ? found->line : 0, span_matches_any(span_of(file), SYSTEM_HEADERS)};
+            function, file, file ? found->line : 0, span_matches_any(span_of(file), SYSTEM_HEADERS),
+            is_named_library(module, function, file)};
     }
     free(chain.items);
     return &frame->locations;
@@ -255,31 +248,31 @@ struct code_function *frame_shown_function(struct frame *frame)
                : frame->function;
 }
 
-static bool is_standard_library(struct frame *frame)
+static bool is_library(struct frame *frame)
 {
     if (span_matches_any(span_of(frame->module->name), CXX_LIBRARIES))
         return true;
     const source_locations *locations = frame_locations(frame);
     EACH (location, *locations)
-        if (!location->in_system_header)
+        if (!location->in_system_header && !location->is_in_library)
             return false;
-    /* A static libc++ has no debug information, and its members are known by their scope. */
-    return frame->knows_inlining ||
-           (frame->symbol && span_matches_any(span_of(frame->symbol), "_ZNSt3__1*"));
+    return frame->knows_inlining || is_named_library(frame->module, frame->function, NULL) ||
+           (frame->symbol && span_matches_any(span_of(frame->symbol), LIBRARY_SYMBOLS));
 }
 
-bool frame_is_standard_library(struct frame *frame)
+bool frame_is_library(struct frame *frame)
 {
     if (frame->origin == NOT_JUDGED)
-        frame->origin = frame->module && is_standard_library(frame) ? STANDARD_LIBRARY : OTHER_CODE;
-    return frame->origin == STANDARD_LIBRARY;
+        frame->origin = frame->module && is_library(frame) ? LIBRARY_CODE : OTHER_CODE;
+    return frame->origin == LIBRARY_CODE;
 }
 
-static void add_lines(struct text *label, struct frame *frame)
+static void add_lines(struct text *label, struct frame *frame, bool of_libraries)
 {
     const source_locations *locations = frame_locations(frame);
     EACH (location, *locations) {
-        if (!location->file || location->in_system_header)
+        if (!location->file || location->in_system_header ||
+            (location->is_in_library && !of_libraries))
             continue;
         text_separate(label, " inlined in ");
         text_printf(label, "%s (%s:%d)", location->function->name,
@@ -305,7 +298,9 @@ const char *frame_label(struct frame *frame)
     struct text label = {0};
     if (!frame->module || frame->label)
         return frame->label ? frame->label : frame->function->name;
-    add_lines(&label, frame);
+    add_lines(&label, frame, false);
+    if (label.size == 0)
+        add_lines(&label, frame, true);
     if (label.size == 0)
         add_return_address(&label, frame);
     return frame->label = text_take(&label);
@@ -314,7 +309,9 @@ const char *frame_label(struct frame *frame)
 char *frame_fetch_source(const struct frame *frame)
 {
     const struct code_module *module = frame->module;
-    return fetch_source(module->symbols->debuginfod, binary_build_id(module->binary), frame->file);
+    return !module->binary ? NULL
+                           : fetch_source(module->symbols->debuginfod,
+                                          binary_build_id(module->binary), frame->file);
 }
 
 bool frame_is_in_users_binary(const struct frame *frame)

@@ -25,6 +25,7 @@ struct source_location {
     const char *file; /* NULL, and `line` 0, where they are not known */
     int line;
     bool in_system_header; /* or in another source that comes with the compiler */
+    bool is_in_library;    /* by --library */
 };
 
 typedef VECTOR(struct source_location) source_locations;
@@ -43,19 +44,13 @@ struct frame {
     const char *file;
     int line;
     bool has_line, has_locations, knows_inlining;
-    enum { NOT_JUDGED, STANDARD_LIBRARY, OTHER_CODE } origin;
+    enum { NOT_JUDGED, LIBRARY_CODE, OTHER_CODE } origin;
     source_locations locations;
     char *label;
 };
 
 /* The frame of a traced call or of one of its callers. NULL for a site with no address. */
 struct frame *frame_of_site(struct symbols *symbols, const struct site *site);
-
-/*
- * The frame that a traced call is shown as made from. With -g, the standard library's frames are
- * passed over: libc++'s std::mutex::lock is not inline, and without optimization nothing is.
- */
-struct frame *frame_of_call(struct symbols *symbols, const struct site *site);
 
 struct frame *frame_of_sample(struct symbols *symbols, const struct sampled_frame *sampled);
 
@@ -80,8 +75,8 @@ const source_locations *frame_locations(struct frame *frame);
 /* The innermost function inlined there with --inline, and else the frame's own. */
 struct code_function *frame_shown_function(struct frame *frame);
 
-/* Whether all its locations are in system headers, or it is compiled code of C++'s library. */
-bool frame_is_standard_library(struct frame *frame);
+/* Whether all of it is in system headers, in C++'s or Rust's library, or named by --library. */
+bool frame_is_library(struct frame *frame);
 
 /*
  * A caller's name: "function (file:line)" for its innermost location outside system headers, else

@@ -15,14 +15,15 @@
 #define PACKAGE_NAMES \
     "libmpi.so*,libmpi_*,libmpich*,libmpicxx*,libmpifort*,libopen-*,mca_*.so,libpmix*,libfabric*," \
     "libuc?.so*,libOpenCL*,libpocl*,libcuda*,libnvidia*,libLLVM*,libclang*,libmkl_*,lib*blas*," \
-    "liblapack*,libfftw*,libhdf5*,libtbb*,libjvm.so,libpython*"
+    "liblapack*,libfftw*,libhdf5*,libtbb*,libjvm.so,libpython*," \
+    "python3*,MPI.cpython*,_cl.cpython*,libffi*,libboost_*"
 
 #define PACKAGE_PATHS \
     "/usr/lib*,/lib/*,/lib64/*,/usr/bin/*,/usr/sbin/*,/bin/*,/sbin/*,/usr/local/lib*,/opt/*/lib/" \
     "*," \
     "/opt/*/lib64/*,*/site-packages/*,*/dist-packages/*,*conda*/lib/*,*mamba*/lib/*,*/opt/spack/" \
     "*," \
-    "/nix/store/*,*/.rustup/*"
+    "/nix/store/*,*/.rustup/*,*/lib/python3*/*,*/lib/jvm/*"
 
 static enum module_owner owner_of(const char *path)
 {
@@ -36,7 +37,7 @@ static enum module_owner owner_of(const char *path)
                : OWNER_USER;
 }
 
-static struct code_module *module_new(struct symbols *symbols, const char *path)
+struct code_module *module_new(struct symbols *symbols, const char *path)
 {
     struct code_module *module = allocate(sizeof *module);
     module->symbols = symbols;

@@ -26,6 +26,9 @@ struct code_module {
     struct symbol_table table;
     uint64_t table_shift; /* and to the table's */
     bool is_generated;
+    bool is_managed; /* then its path is that of a source in `language` */
+    enum language language;
+    enum { NOT_SOUGHT, HAS_INTERPRETER, LACKS_INTERPRETER } interpreter; /* Python's */
     enum module_owner owner;
     bool told_of_split, told_of_long_symbol;
 
@@ -48,8 +51,10 @@ struct symbols {
     VECTOR(struct frame *) frames;
     struct map stacks; /* by the ids of the caller and the frame */
     struct stack *stack_block;
-    struct map judged_frames, own_code; /* by id */
-    struct dictionary matches;          /* a map for each pattern of stack_has_function */
+    struct map judged_frames, own_code;  /* by id */
+    struct dictionary matches;           /* a map for each pattern of stack_has_function */
+    struct dictionary matched_libraries; /* the patterns of --library that have matched */
+    struct map stacks_by_site;           /* of the sites with managed frames */
     struct pool pool;
 };
 
@@ -60,6 +65,13 @@ const char *symbols_intern(struct symbols *symbols, struct span bytes);
 struct code_module *module_of_site(struct symbols *symbols, const struct module *record);
 struct code_module *module_of_sample(struct symbols *symbols, const struct sampled_module *record);
 
+/* `path` must last, and may be NULL. */
+struct code_module *module_new(struct symbols *symbols, const char *path);
 void module_free(struct code_module *module);
+
+/* ---- frames.c ---- */
+
+struct code_function *function_named(struct symbols *symbols, struct span name, const char *module);
+struct frame *frame_new(struct symbols *symbols);
 
 #endif

@@ -1,6 +1,9 @@
 #include "analysis/symbols/own_code.h"
 
+#include "analysis/symbols/libraries.h"
 #include "analysis/symbols/modules.h"
+
+#define PYTHON_IMPORTS "<frozen importlib*"
 
 /* Sources that a package manager fetched, or that come with a compiler and are no headers. */
 #define LIBRARY_SOURCES \
@@ -40,8 +43,9 @@ bool function_matches(const char *name, const char *wanted)
     struct span plain = {name, strcspn(name, "(")}, list = span_of(wanted), pattern;
     while (span_next(&list, ",", &pattern)) {
         int size = (int)pattern.size;
-        char *both OWNED = format("%.*s,*::%.*s", size, pattern.data, size, pattern.data);
-        if (span_matches_any(plain, both) || span_matches_any(span_of(bare), both))
+        char *scoped OWNED = format("%.*s,*::%.*s,*.%.*s", size, pattern.data, size, pattern.data,
+                                    size, pattern.data);
+        if (span_matches_any(plain, scoped) || span_matches_any(span_of(bare), scoped))
             return true;
     }
     return false;
@@ -62,7 +66,9 @@ static bool has_name(const struct frame *frame)
 static const char *public_name(const struct frame *frame)
 {
     const char *name = frame->function->name;
-    if (frame->module->owner != OWNER_RUNTIME || name[0] != '_')
+    if (frame->module->is_managed && span_matches_any(span_of(frame->module->name), PYTHON_IMPORTS))
+        return "import";
+    if (frame->module->owner != OWNER_RUNTIME || frame->module->is_managed || name[0] != '_')
         return name;
     for (size_t skipped = 1; skipped > 0; name += skipped)
         skipped = *name == '_'                 ? 1
@@ -99,10 +105,11 @@ static const struct source_location *users_location(struct frame *frame, const c
 {
     const source_locations *locations = frame_locations(frame);
     EACH (location, *locations)
-        if (location->function->name != other_than &&
-            (location->file ? !location->in_system_header &&
-                                  !span_matches_any(span_of(location->file), LIBRARY_SOURCES)
-                            : !is_library_function(location->function)))
+        if (location->function->name != other_than && !location->is_in_library &&
+            (frame->module->is_managed ||
+             (location->file ? !location->in_system_header &&
+                                   !span_matches_any(span_of(location->file), LIBRARY_SOURCES)
+                             : !is_library_function(location->function))))
             return location;
     return NULL;
 }
@@ -115,7 +122,8 @@ static struct judged_frame judge(struct symbols *symbols, struct frame *frame)
     const struct source_location *location =
         owner == OWNER_USER ? users_location(frame, NULL) : NULL;
     const char *function = location ? location->function->name : frame->function->name;
-    const char *site = location && location->file
+    const char *site = frame->module->is_managed ? symbols_intern(symbols, span_of(frame->label))
+                       : location && location->file
                            ? site_text(symbols, function, location->file, location->line)
                            : site_text(symbols, function, frame->module->name, 0);
     enum rank rank = NAMED;
@@ -125,7 +133,9 @@ static struct judged_frame judge(struct symbols *symbols, struct frame *frame)
         rank = UNNAMED;
     else if (strcmp(function, "_start") == 0)
         rank = NO_RANK;
-    else if (owner == OWNER_USER && !frame->knows_inlining && !is_library_function(frame->function))
+    else if (owner == OWNER_USER && !frame->knows_inlining &&
+             !is_library_function(frame->function) &&
+             !is_named_library(frame->module, frame->function, NULL))
         rank = USERS_SYMBOL;
     const struct source_location *outer = location ? users_location(frame, function) : NULL;
     return (struct judged_frame){rank, function, site, outer ? outer->function->name : NULL};
@@ -141,6 +151,11 @@ static const struct judged_frame *judged(struct symbols *symbols, struct frame *
     return known;
 }
 
+bool frame_has_users_source(struct symbols *symbols, struct frame *frame)
+{
+    return judged(symbols, frame)->rank == USERS_SOURCE;
+}
+
 /* The kernel's frame under a program's is an interrupt or a fault, and no call. */
 static bool is_library_call(const struct frame *frame)
 {
@@ -151,7 +166,8 @@ static bool is_library_call(const struct frame *frame)
 static struct own_code named_by_library(struct symbols *symbols, const struct frame *frame)
 {
     const char *name = public_name(frame);
-    return (struct own_code){name, .site = site_text(symbols, name, frame->module->name, 0)};
+    return (struct own_code){name, .site = site_text(symbols, name, frame->module->name,
+                                                     frame->module->is_managed ? frame->line : 0)};
 }
 
 static const char *find_caller(struct symbols *symbols, const struct stack *stack,
@@ -185,8 +201,11 @@ static struct own_code find_own_code(struct symbols *symbols, const struct stack
     if (best->rank == UNNAMED && callee)
         return named_by_library(symbols, callee);
     const bool is_users = best->rank <= USERS_SYMBOL;
-    return (struct own_code){best->function, best->site, callee ? public_name(callee) : NULL,
+    return (struct own_code){best->function,
+                             best->site,
+                             callee ? public_name(callee) : NULL,
                              is_users,
+                             callee && callee->module->is_managed,
                              is_users ? find_caller(symbols, at_best, best->function) : NULL};
 }
 

@@ -10,6 +10,7 @@ struct own_code {
     const char *site;   /* "function (file:line)", or without a line "function (module)" */
     const char *callee; /* the library's function that it called, or NULL */
     bool is_users;      /* else the program is packaged or stripped */
+    bool callee_is_managed;
     const char *caller; /* the next function of the user's further out, or NULL */
 };
 
@@ -20,6 +21,9 @@ struct own_code {
  * called; or MODULE+0xSTART. It is never calltap's. `stack` may be NULL.
  */
 struct own_code own_code_of(struct symbols *symbols, struct stack *stack);
+
+/* Whether it has a line of the user's own. */
+bool frame_has_users_source(struct symbols *symbols, struct frame *frame);
 
 /* Whether a function of the stack, inlined or not, is one that function_matches takes. */
 bool stack_has_function(struct symbols *symbols, struct stack *stack, const char *globs);

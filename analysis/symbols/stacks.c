@@ -1,5 +1,6 @@
 #include "analysis/symbols/stacks.h"
 
+#include "analysis/symbols/managed.h"
 #include "analysis/symbols/modules.h"
 
 #define STACKS_PER_BLOCK 1024
@@ -27,23 +28,86 @@ struct stack *stack_with(struct symbols *symbols, struct stack *caller, struct f
     return push(symbols, caller, frame);
 }
 
+bool site_is_managed(const struct symbols *symbols, const struct site *site)
+{
+    return site->managed && site->address && !symbols->options.native_sites;
+}
+
+static struct stack *stack_of_managed_site(struct symbols *symbols, const struct site *site)
+{
+    struct stack *stack = map_get(&symbols->stacks_by_site, (uintptr_t)site);
+    if (stack)
+        return stack;
+    const size_t callers = site->stack ? site->stack->count : 0;
+    struct frame **native OWNED = allocate((1 + callers) * sizeof *native);
+    size_t count = 0;
+    for (size_t i = 0; i <= callers; i++)
+        count += (native[count] =
+                      frame_of_site(symbols, i ? &site->stack->callers[i - 1] : site)) != NULL;
+    const struct managed_stack *managed = site->managed;
+    stack = stack_of_mixed(
+        symbols,
+        &(struct mixed_stack){managed->language, native, managed->frames, count, managed->count,
+                              site->stack && !managed->whole
+                                  ? push(symbols, NULL, marker_frame(symbols, true))
+                                  : NULL});
+    map_set(&symbols->stacks_by_site, (uintptr_t)site, stack);
+    return stack;
+}
+
 struct stack *stack_of_site(struct symbols *symbols, const struct site *site)
 {
+    if (site_is_managed(symbols, site))
+        return stack_of_managed_site(symbols, site);
     const struct call_stack *recorded = site->stack;
     struct stack *stack = NULL;
-    if (recorded && !recorded->whole)
+    if (recorded && !recorded->whole && !recorded->is_near)
         stack = push(symbols, NULL, marker_frame(symbols, true));
     for (size_t i = recorded ? recorded->count : 0; i-- > 0;)
         stack = push(symbols, stack, frame_of_site(symbols, &recorded->callers[i]));
     return push(symbols, stack, frame_of_site(symbols, site));
 }
 
+static bool is_managed(const struct sampled_frame *sampled)
+{
+    return sampled->module && sampled->module->kind == MODULE_MANAGED;
+}
+
+/* The managed frames of a sample follow the native ones. Each part may end in the mark of a cut. */
+static struct stack *stack_of_managed_sample(struct symbols *symbols, struct sampled_frame *sampled)
+{
+    struct frame **native OWNED = must(malloc(MAX_STACK_DEPTH * sizeof *native));
+    struct managed_line *managed OWNED = must(malloc(MAX_STACK_DEPTH * sizeof *managed));
+    struct mixed_stack mixed = {.native = native, .managed = managed};
+    for (; !is_managed(sampled); sampled = sampled->caller)
+        native[mixed.native_count++] = frame_of_sample(symbols, sampled);
+    mixed.language = sampled->module->language;
+    /* A JVM's methods are its machine code. */
+    if (symbols->options.native_sites && mixed.language == LANGUAGE_PYTHON &&
+        mixed.native_count > 0) {
+        struct stack *stack = NULL;
+        while (mixed.native_count > 0)
+            stack = push(symbols, stack, native[--mixed.native_count]);
+        return stack;
+    }
+    if (mixed.native_count > 0 && native[mixed.native_count - 1] == marker_frame(symbols, true))
+        mixed.native_count--;
+    for (; sampled && is_managed(sampled) && sampled->module->language == mixed.language;
+         sampled = sampled->caller)
+        managed[mixed.managed_count++] =
+            (struct managed_line){sampled->module->function, sampled->module->module.path,
+                                  (int)(sampled->address >> 1 & INT32_MAX), sampled->address & 1};
+    mixed.outer = stack_of_sample(symbols, sampled);
+    return stack_of_mixed(symbols, &mixed);
+}
+
 struct stack *stack_of_sample(struct symbols *symbols, struct sampled_frame *sampled)
 {
-    if (sampled && !sampled->resolved) {
-        struct stack *caller = stack_of_sample(symbols, sampled->caller);
-        sampled->resolved = push(symbols, caller, frame_of_sample(symbols, sampled));
-    }
+    if (sampled && !sampled->resolved)
+        sampled->resolved = sampled->has_managed
+                                ? stack_of_managed_sample(symbols, sampled)
+                                : push(symbols, stack_of_sample(symbols, sampled->caller),
+                                       frame_of_sample(symbols, sampled));
     return sampled ? sampled->resolved : NULL;
 }
 

@@ -12,7 +12,10 @@ struct stack {
     struct stack *functions; /* see stack_of_functions */
 };
 
-/* A site that was recorded without -g has its own frame alone. NULL for one with no address. */
+/* Whether it has frames of Python or Java, and --native-sites does not leave them out. */
+bool site_is_managed(const struct symbols *symbols, const struct site *site);
+
+/* Without -g, a site may have its own frame alone. NULL for one with no address. */
 struct stack *stack_of_site(struct symbols *symbols, const struct site *site);
 
 /* `sampled` remembers the result. */

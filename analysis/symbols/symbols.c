@@ -44,6 +44,8 @@ void symbols_free(struct symbols *symbols)
     map_clear(&symbols->judged_frames, free);
     map_clear(&symbols->own_code, free);
     dictionary_clear(&symbols->matches, free_map);
+    dictionary_clear(&symbols->matched_libraries, NULL);
+    map_clear(&symbols->stacks_by_site, NULL);
     pool_free(&symbols->pool);
     debuginfod_close(symbols->debuginfod);
     free(symbols);
@@ -57,18 +59,6 @@ const char *symbols_intern(struct symbols *symbols, struct span bytes)
         dictionary_add(&symbols->texts, (struct span){valid.data, valid.size})->key.data;
     text_free(&valid);
     return kept;
-}
-
-const char *symbols_site(struct symbols *symbols, const struct site *site)
-{
-    struct frame *frame = frame_of_call(symbols, site);
-    return frame ? frame_label(frame) : NULL;
-}
-
-const char *symbols_site_module(struct symbols *symbols, const struct site *site)
-{
-    const struct frame *frame = frame_of_call(symbols, site);
-    return frame ? frame->module->name : NULL;
 }
 
 const char *symbols_variable(struct symbols *symbols, const struct module *module, uint64_t address)

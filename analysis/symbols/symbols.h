@@ -9,7 +9,8 @@
 
 struct symbol_options {
     const char *binary_paths, *symbol_paths; /* comma-separated directories, or NULL */
-    bool show_inlining;
+    const char *libraries;                   /* as --library gives them, or NULL */
+    bool show_inlining, native_sites;
 };
 
 struct symbols;
@@ -25,8 +26,20 @@ void symbols_use_kernel(struct symbols *symbols, const char *kallsyms_path,
 /* "function (file:line)", else "symbol+offset (module)". NULL for a site with no address. */
 const char *symbols_site(struct symbols *symbols, const struct site *site);
 
-/* The base name of the module that that name is in, or NULL. */
+/* The base name of the module or the script that that name is in, or NULL. */
 const char *symbols_site_module(struct symbols *symbols, const struct site *site);
+
+/*
+ * The same for a call that waited. Where its stack is known and it is in a thin wrapper that has
+ * several callers, " from " and the caller follow.
+ */
+const char *symbols_wait_site(struct symbols *symbols, const struct site *site);
+
+/* Whether a function of its stack, as far as that is known, matches one of the patterns. */
+bool symbols_site_has_function(struct symbols *symbols, const struct site *site, const char *globs);
+
+/* Adds a note for each pattern of --library that has matched nothing so far. */
+void symbols_note_unmatched(struct symbols *symbols);
 
 /* The name of the variable at an address of a module (see process_module_at), or NULL. */
 const char *symbols_variable(struct symbols *symbols, const struct module *module,

@@ -161,12 +161,40 @@ static const struct call_stack *get_stack(struct parser *parser)
     if (kind == STACK_NONE || count > (size_t)(parser->fields.end - parser->fields.at))
         return NULL;
     struct call_stack *stack = keep(parser, sizeof *stack + count * sizeof *stack->callers);
-    *stack = (struct call_stack){kind == STACK_WHOLE, count};
+    *stack = (struct call_stack){kind == STACK_WHOLE, kind == STACK_NEAR, count};
     for (struct site *caller = stack->callers; caller < stack->callers + count; caller++) {
         caller->module = get_module(parser);
         caller->address = number(parser) + (caller->module ? caller->module->start : 0);
     }
     return stack;
+}
+
+static const char *get_blob_text(struct parser *parser)
+{
+    const struct blob *blob = map_get(&parser->process->blobs, number(parser));
+    return blob && blob->text ? blob->text : "?";
+}
+
+static bool read_managed_stack(struct parser *parser)
+{
+    uint64_t id = number(parser), language = number(parser), kind = number(parser),
+             count = number(parser);
+    if (id == 0 || count == 0 || count > (size_t)(parser->fields.end - parser->fields.at))
+        return false;
+    /* A site of a language that a later version adds stays native. */
+    if (language >= LANGUAGE_COUNT)
+        return true;
+    struct managed_stack *stack = keep(parser, sizeof *stack + count * sizeof *stack->frames);
+    *stack = (struct managed_stack){(enum language)language, kind == STACK_WHOLE, count};
+    for (struct managed_line *frame = stack->frames; frame < stack->frames + count; frame++) {
+        frame->function = get_blob_text(parser);
+        frame->file = get_blob_text(parser);
+        uint64_t place = number(parser);
+        frame->line = (int)(place >> 1 & INT32_MAX);
+        frame->is_entry = place & 1;
+    }
+    map_set(&parser->process->managed_stacks, id, stack);
+    return true;
 }
 
 static bool read_site(struct parser *parser)
@@ -177,6 +205,10 @@ static bool read_site(struct parser *parser)
     site.module = get_module(parser);
     site.address = number(parser);
     site.stack = get_stack(parser);
+    site.managed = map_get(&process->managed_stacks, number(parser));
+    uint64_t plain = number(parser);
+    if (plain < id && plain < process->sites.count && process->sites.items[plain].function)
+        site.plain = (uint32_t)plain;
     /* Pending calls point into the sites, which must not move afterwards. */
     if (id > MAX_SITE_ID || !site.function || process->pending.count > 0)
         return false;
@@ -230,6 +262,16 @@ static bool read_thread(struct parser *parser)
     return true;
 }
 
+/* The kernel's name is cut short, and Java 8 does not set it. */
+static void rename_thread(struct thread *thread, const char *name, bool at_end, bool by_language)
+{
+    if (thread->is_named_by_language && !by_language &&
+        (at_end || strncmp(thread->name, name, strlen(name)) == 0))
+        return;
+    thread->name = name;
+    thread->is_named_by_language = by_language;
+}
+
 static bool read_thread_change(struct parser *parser, bool end)
 {
     struct process *process = parser->process;
@@ -242,7 +284,7 @@ static bool read_thread_change(struct parser *parser, bool end)
     }
     const char *name = thread ? text(parser) : NULL;
     if (name)
-        thread->name = name;
+        rename_thread(thread, name, end, !end && number(parser));
     int64_t sleeps = entry_get_optional(&parser->fields);
     if (thread && end && sleeps != UNKNOWN) {
         thread->sleeps = sleeps;
@@ -332,6 +374,8 @@ static bool read_entry(struct parser *parser, unsigned kind)
         return read_module_change(parser);
     case DEFINE_MODULE_COPY:
         return read_module_copy(parser);
+    case DEFINE_MANAGED_STACK:
+        return read_managed_stack(parser);
     case DEFINE_SITE:
         return read_site(parser);
     case DEFINE_BLOB:

@@ -122,6 +122,7 @@ enum entry_kind {
     DEFINE_COMMUNICATOR,
     DEFINE_MODULE_CHANGE,
     DEFINE_MODULE_COPY,
+    DEFINE_MANAGED_STACK,
 
     STATE_TALLY = 32,
     STATE_PENDING,
@@ -149,7 +150,15 @@ enum entry_kind {
 };
 
 /* Whether a site has a stack, and whether that goes all the way to its thread's start. */
-enum stack_kind { STACK_NONE, STACK_WHOLE, STACK_CUT };
+enum stack_kind {
+    STACK_NONE,
+    STACK_WHOLE,
+    STACK_CUT,
+    STACK_NEAR, /* without -g: just enough callers to get out of a wrapper */
+};
+
+/* Those whose frames are not the machine's. */
+enum language { LANGUAGE_PYTHON, LANGUAGE_JAVA, LANGUAGE_COUNT };
 
 #define JOURNAL_MAGIC 0x004A5443U /* "CTJ", then the version in the top byte */
 
@@ -170,7 +179,7 @@ enum omission {
 };
 
 /* What a blocked call waits for: a kind in the top byte, and an object in the rest. */
-enum wait_kind { WAIT_UNKNOWN, WAIT_RECEIVE_FROM, WAIT_SEND_TO, WAIT_ALL_RANKS };
+enum wait_kind { WAIT_UNKNOWN, WAIT_RECEIVE_FROM, WAIT_SEND_TO, WAIT_ALL_RANKS, WAIT_LOCK };
 #define WAIT_KIND_SHIFT 56
 
 /* The address of the lock that GOMP_critical_start takes, which is no argument of it. */

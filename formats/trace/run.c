@@ -288,6 +288,7 @@ static void process_free(struct process *process)
         map_clear(&(*set)->by_value, NULL);
     EACH (module, process->modules)
         free(*module ? (*module)->changes.items : NULL);
+    map_clear(&process->managed_stacks, NULL);
     map_clear(&process->blobs, NULL);
     map_clear(&process->threads, NULL);
     map_clear(&process->threads_by_tid, NULL);

@@ -39,14 +39,29 @@ struct module {
 };
 
 struct site {
-    const struct function *function; /* NULL for an id that is not defined */
-    const struct module *module;     /* or NULL */
-    uint64_t address;                /* a return address, or 0 */
-    const struct call_stack *stack;  /* or NULL */
+    const struct function *function;     /* NULL for an id that is not defined */
+    const struct module *module;         /* or NULL */
+    uint64_t address;                    /* a return address, or 0 */
+    const struct call_stack *stack;      /* or NULL */
+    const struct managed_stack *managed; /* or NULL */
+    uint32_t plain; /* for a slow call's twin, the id of the site that it adds a stack to; else 0 */
+};
+
+/* The frames of Python or Java. Without a `stack` beside it, it ends soon after the user's line. */
+struct managed_stack {
+    enum language language;
+    bool whole;
+    size_t count;
+    struct managed_line {
+        const char *function, *file;
+        int line;      /* or 0 */
+        bool is_entry; /* native code called it */
+    } frames[];        /* innermost first */
 };
 
 struct call_stack {
     bool whole;
+    bool is_near; /* it has only the callers that lead out of a wrapper */
     size_t count;
     struct site callers[]; /* innermost first, with no function */
 };
@@ -65,6 +80,7 @@ struct thread {
     uint32_t number;
     int64_t tid, cpu_ns;
     const char *name;
+    bool is_named_by_language;
     uint64_t start, end;         /* raw; `end` is 0 unless it ended before its process */
     uint64_t handle;             /* its pthread_t */
     int64_t sleeps, preemptions; /* its voluntary and involuntary switches, or UNKNOWN */
@@ -169,6 +185,7 @@ struct process {
     VECTOR(struct function *) functions; /* these three by id */
     VECTOR(struct module *) modules;
     VECTOR(struct site) sites;
+    struct map managed_stacks;
     struct map blobs, threads, threads_by_tid, threads_by_handle, communicators;
     VECTOR(struct communicator *) communicator_list;
     VECTOR(struct thread *) thread_list;

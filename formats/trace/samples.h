@@ -21,6 +21,8 @@ struct sampled_module {
     enum module_kind kind;
     /* Its path, its build id, and the copy of its binary or its map: "" for one that was lost. */
     struct module module;
+    enum language language; /* these two are for MODULE_MANAGED, whose path is its source's */
+    const char *function;
 };
 
 /* One program of one process. */
@@ -55,6 +57,7 @@ struct sampled_frame {
     const struct sampled_module *module; /* or NULL */
     uint64_t address;                    /* in a caller, one byte before the address to return to */
     unsigned depth;
+    bool has_managed;       /* it, or a caller, is of a MODULE_MANAGED */
     struct stack *resolved; /* NULL at first; analysis/symbols keeps its result here */
 };
 

@@ -45,6 +45,8 @@ enum module_kind {
     MODULE_UNREADABLE, /* addresses are offsets in the file */
     MODULE_JIT,        /* addresses are the process's */
     MODULE_KERNEL,
+    MODULE_MANAGED, /* one function: addresses are twice its line, plus 1 if native code called it
+                     */
 };
 
 /* The addresses of frames that have no module. */

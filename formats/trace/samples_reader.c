@@ -123,6 +123,13 @@ static void read_module(struct run *run, struct sample_file *file, struct cursor
         pool_adopt(&run->pool, memcpy(allocate(id.size + 1), id.data, id.size)), id.size};
     const char *path = run_get_path(run, fields);
     module->module.path = path ? path : "?";
+    if (module->kind != MODULE_MANAGED)
+        return;
+    const uint64_t language = varint_get(fields);
+    module->kind = language < LANGUAGE_COUNT ? MODULE_MANAGED : MODULE_UNREADABLE;
+    module->language = (enum language)(language % LANGUAGE_COUNT);
+    module->function = get_name(run, fields);
+    module->module.path = path ? path : "";
 }
 
 static void read_copy(struct run *run, struct sample_file *file, struct cursor *fields)
@@ -325,6 +332,8 @@ static void read_frame(struct sample_walk *walk, struct cursor *fields)
     frame.module = map_get(&walk->file->modules, varint_get(fields));
     frame.address = varint_get(fields);
     frame.depth = frame.caller ? frame.caller->depth + 1 : 0;
+    frame.has_managed = (frame.module && frame.module->kind == MODULE_MANAGED) ||
+                        (frame.caller && frame.caller->has_managed);
     if (frame.depth < MAX_STACK_DEPTH && !map_get(&walk->frames, id))
         map_set(&walk->frames, id, memcpy(allocate(sizeof frame), &frame, sizeof frame));
 }

@@ -10,8 +10,8 @@
  */
 #define BLOCKED_PROTOTYPE "void blocked(text function, uint kind, size object)"
 
-/* A call that woke at least one waiter of a futex, however short it was. */
-#define WOKE_PROTOTYPE "void woke(ptr futex)"
+/* A call that woke a waiter of a futex, however short it was. `held` is as in handoff_facts.h. */
+#define WOKE_PROTOTYPE "void woke(ptr futex, size held)"
 
 enum blocking {
     BLOCKED_OTHER,

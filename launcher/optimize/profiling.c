@@ -88,11 +88,11 @@ static int record(struct work *work, const char *run)
 static int add_samples(struct work *work, const char *run, struct profile *profile,
                        struct text *lines)
 {
-    struct arguments none = {0};
+    struct arguments native = {.values[OPTION_NATIVE_SITES] = ""};
     struct reports reports;
     name_list runs = {&run, 1, 1};
     char *path OWNED = must(realpath(work->program.path, NULL));
-    int status = reports_open(&reports, &none, &runs);
+    int status = reports_open(&reports, &native, &runs);
     if (status == 0)
         EACH_ROW (row, &reports.items[0].database,
                   "SELECT path = %Q, address, sum(self_samples) FROM addresses GROUP BY 1, 2",
@@ -107,8 +107,8 @@ static int add_samples(struct work *work, const char *run, struct profile *profi
                 text_printf(lines, "1 %s %llx %lld\n", function->name,
                             (unsigned long long)(address - function->start), (long long)samples);
         }
-    status = reports_close(&reports, &none, 0, status);
-    pool_free(&none.pool);
+    status = reports_close(&reports, &native, 0, status);
+    pool_free(&native.pool);
     work_log(work, "So far %lld samples, %lld of them in the program's own code.",
              (long long)profile->samples, (long long)profile->own_samples);
     return status ? -1 : 0;

@@ -142,6 +142,8 @@ int translation_read(struct arguments *arguments, struct translation *translatio
     *translation = (struct translation){.selection = WHOLE_RUN,
                                         .interval_ns = UNKNOWN,
                                         .symbols.show_inlining = values[OPTION_INLINE],
+                                        .symbols.native_sites = values[OPTION_NATIVE_SITES],
+                                        .symbols.libraries = values[OPTION_LIBRARY],
                                         .sampled_event = values[OPTION_SHOWN_EVENT],
                                         .sampled_module = values[OPTION_MODULE],
                                         .again = values[OPTION_RETRANSLATE]};

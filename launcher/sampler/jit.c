@@ -9,23 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define JAVA_VARIABLE "JAVA_TOOL_OPTIONS"
 #define JCMD_PATIENCE_SECONDS 20
 #define STAT_START_TIME 22
-
-/* A JVM before version 17 has no such map, and must start all the same. */
-#define JAVA_MAP_OPTIONS \
-    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
-
-void jit_ask_runtimes(bool with_stacks)
-{
-    /* The user's own come last, and so win. */
-    const char *own = getenv(JAVA_VARIABLE);
-    char *value OWNED =
-        format(JAVA_MAP_OPTIONS "%s%s%s", with_stacks ? " -XX:+PreserveFramePointer" : "",
-               own ? " " : "", own ? own : "");
-    setenv(JAVA_VARIABLE, value, 1);
-}
 
 /* Of a process that has ended, it is known only that it was there a moment ago. */
 static time_t birth_of(pid_t pid)
@@ -81,12 +66,12 @@ static void ask_running_jvm(pid_t pid)
         waitpid(child, NULL, 0);
 }
 
-void jit_finish(struct jit *jit, struct writer *writer, bool running)
+void jit_finish(struct jit *jit, struct writer *writer, bool asks_jvm)
 {
     struct stat status;
     if (!jit->module)
         return;
-    if (running && jit->is_java)
+    if (asks_jvm)
         ask_running_jvm(jit->pid);
     char *name OWNED = format("perf-%d.map", jit->inner_pid);
     char *suffix OWNED = format(".%s", name);

@@ -9,7 +9,6 @@
 
 /* Of one process. Zeroed, no sample has been in generated code. */
 struct jit {
-    bool is_java;
     uint32_t module;
     pid_t pid, inner_pid;
     uid_t owner;
@@ -17,12 +16,9 @@ struct jit {
     int directory; /* the process's /tmp, which may be gone from sight when it has ended */
 };
 
-/* Adds to the launcher's environment what makes each JVM that it starts write its map. */
-void jit_ask_runtimes(bool with_stacks);
-
 uint32_t jit_module(struct jit *jit, struct writer *writer, pid_t pid);
 
-/* Copies the map into the run. A JVM that is still `running` is first asked to write it. */
-void jit_finish(struct jit *jit, struct writer *writer, bool running);
+/* Copies the map into the run. With `asks_jvm`, jcmd first has the process write it. */
+void jit_finish(struct jit *jit, struct writer *writer, bool asks_jvm);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "launcher/sampler/managed.h"
 #include "launcher/sampler/recovery.h"
 
 #include <fcntl.h>
@@ -95,6 +96,7 @@ static void consider(struct modules *modules, struct mapped_file *file, int fd,
         file->id =
             writer_module(modules->writer, MODULE_FILE, elf_file_build_id(&candidate), file->path);
         file->segments = elf_file_segments(&candidate);
+        managed_examine(file, &candidate);
         if (modules->for_unwinding)
             unwind_table_read(&file->table, candidate.elf);
         keeper_add(&modules->keeper, modules->writer, file->id, file->path,
@@ -195,6 +197,7 @@ static void file_free(void *memory)
 {
     struct mapped_file *file = memory;
     unwind_table_free(&file->table);
+    dictionary_clear(&file->runtime_symbols, NULL);
     free(file->segments.items);
     free(file->path);
     free(file);

@@ -20,6 +20,10 @@ struct mapped_file {
     uint32_t unreadable_id; /* the same, for the samples from before that */
     elf_segments segments;
     struct unwind_table table;
+
+    bool is_runtime; /* of `language`; see managed.h */
+    enum language language;
+    struct dictionary runtime_symbols; /* their addresses in the file */
 };
 
 struct mapping {

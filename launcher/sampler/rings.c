@@ -16,6 +16,10 @@
 #define SAMPLE_BYTES (256 << 10)
 #define STACK_SAMPLE_BYTES (8 << 20)
 #define QUIET_SAMPLE_BYTES (1 << 20)
+#define LEAF_STACK_BYTES \
+    256 /* without stacks, for the frame of one of Java's interpreted methods */
+#define LARGEST_SAMPLE_HEAD 1536 /* all but the user's stack */
+#define SHORTEST_PROMPT_PERIOD_NS 500000
 #define SMALLEST_RING_BYTES (32 << 10)
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, since Linux 6.0 */
 #define NO_RECORD UINT64_MAX
@@ -37,6 +41,8 @@ struct rings {
     struct writer *writer;
     VECTOR(struct ring) list;
     bool enabled, has_switches;
+    int wake_fd, samples_fd; /* epoll instances; the second is in the first while `is_prompt` */
+    bool is_prompt;
     uint64_t clock_offset_ns;
     uint64_t whole[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a record that wrapped around */
 };
@@ -44,6 +50,15 @@ struct rings {
 static bool is_sampled(uint32_t event)
 {
     return event && event != SWITCHES;
+}
+
+/* A clock's samples come no faster than its period, and at this one each can afford a wake-up. */
+static bool wakes_at_each_sample(const struct rings *rings, uint32_t event)
+{
+    const struct planned_event *planned =
+        is_sampled(event) ? &rings->plan->events[event - 1] : NULL;
+    return planned && event_is_clock(&planned->code) &&
+           planned->period >= SHORTEST_PROMPT_PERIOD_NS;
 }
 
 static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t event)
@@ -71,13 +86,16 @@ static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t 
     }
     attributes.freq = !planned->period;
     attributes.sample_period = planned->period ? planned->period : plan->frequency;
+    attributes.wakeup_events = wakes_at_each_sample(rings, event);
     if (plan->stack_size) {
-        attributes.sample_type |=
-            PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
         attributes.exclude_callchain_user = 1;
         attributes.exclude_callchain_kernel = attributes.exclude_kernel;
+    }
+    if (plan->stack_size || attributes.freq || attributes.wakeup_events) {
+        attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attributes.sample_regs_user = unwind_register_mask();
-        attributes.sample_stack_user = plan->stack_size;
+        attributes.sample_stack_user = plan->stack_size ? plan->stack_size : LEAF_STACK_BYTES;
     }
     return attributes;
 }
@@ -259,8 +277,10 @@ static void enable_ring(const struct ring *ring, bool enabled)
         ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static void connect_ring(const struct rings *rings, const struct ring *ring, int wake_fd)
+static void connect_ring(const struct rings *rings, const struct ring *ring)
 {
+    const int wake_fd =
+        wakes_at_each_sample(rings, ring->event) ? rings->samples_fd : rings->wake_fd;
     EACH (fd, ring->fds) {
         if (fd != ring->fds.items)
             ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fds.items[0]);
@@ -303,6 +323,8 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
     rings->plan = plan;
     rings->writer = writer;
     rings->enabled = enabled;
+    rings->wake_fd = wake_fd;
+    rings->samples_fd = epoll_create1(EPOLL_CLOEXEC);
     rings->clock_offset_ns = time_namespace_offset();
     for (uint32_t event = 1; event <= plan->event_count; event++)
         open_planned(rings, event, threads);
@@ -314,7 +336,7 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
         writer_define(writer, SAMPLED_SWITCHES);
     /* The side-band events, which are last in the list, start before the samples that need them. */
     for (size_t i = rings->list.count; i-- > 0;)
-        connect_ring(rings, &rings->list.items[i], wake_fd);
+        connect_ring(rings, &rings->list.items[i]);
     return rings;
 }
 
@@ -324,6 +346,27 @@ void rings_enable(struct rings *rings, bool enabled)
         if (is_sampled(ring->event) && enabled != rings->enabled)
             enable_ring(ring, enabled);
     rings->enabled = enabled;
+}
+
+void rings_wake_at_each_sample(struct rings *rings, bool wakes)
+{
+    if (wakes != rings->is_prompt)
+        epoll_ctl(rings->wake_fd, wakes ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, rings->samples_fd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    rings->is_prompt = wakes;
+}
+
+uint64_t rings_longest_sleep_ns(const struct rings *rings, uint64_t longest_ns)
+{
+    const uint64_t sample_size = rings->plan->stack_size + LARGEST_SAMPLE_HEAD;
+    EACH (ring, rings->list) {
+        if (!wakes_at_each_sample(rings, ring->event))
+            continue;
+        const uint64_t half_full_ns =
+            (ring->size / sample_size + 1) / 2 * rings->plan->events[ring->event - 1].period;
+        longest_ns = half_full_ns < longest_ns ? half_full_ns : longest_ns;
+    }
+    return longest_ns;
 }
 
 void rings_enable_switches(struct rings *rings, bool enabled)
@@ -355,7 +398,7 @@ static const struct perf_event_header *next_header(const struct ring *ring)
 }
 
 /* A sample's time follows its header, address and thread. Any other record ends in its time. */
-static void peek(const struct rings *rings, struct ring *ring)
+static void peek_time(const struct rings *rings, struct ring *ring)
 {
     const struct perf_event_header *header = next_header(ring);
     ring->next_time_ns = NO_RECORD;
@@ -404,7 +447,7 @@ uint64_t rings_drain(struct rings *rings, void (*visit)(void *, const struct per
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_RAW);
     EACH (ring, rings->list) {
         ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-        peek(rings, ring);
+        peek_time(rings, ring);
     }
     for (struct ring *ring; (ring = earliest_ring(rings))->next_time_ns <= now_ns;) {
         const struct perf_event_header *header = whole_record(rings, ring);
@@ -421,7 +464,7 @@ uint64_t rings_drain(struct rings *rings, void (*visit)(void *, const struct per
             visit(context, &(struct perf_record){header, ring->event, ring->next_time_ns});
         ring->tail += header->size;
         __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
-        peek(rings, ring);
+        peek_time(rings, ring);
     }
     return now_ns;
 }
@@ -442,6 +485,7 @@ void rings_close(struct rings *rings)
     EACH (ring, rings->list)
         add_untold_losses(rings, ring);
     close_rings_from(rings, 0);
+    file_close(rings->samples_fd);
     free(rings->list.items);
     free(rings);
 }

@@ -26,6 +26,12 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
 /* Stops or resumes the samples. The side-band records go on. */
 void rings_enable(struct rings *rings, bool enabled);
 
+/* Whether each sample of a clock wakes `wake_fd`. Else nothing tells when their buffers fill, */
+void rings_wake_at_each_sample(struct rings *rings, bool wakes);
+
+/* and they must be drained within this time, which is `longest_ns` at most. */
+uint64_t rings_longest_sleep_ns(const struct rings *rings, uint64_t longest_ns);
+
 /* Stops or resumes the records of switches. At first they are as the samples are. */
 void rings_enable_switches(struct rings *rings, bool enabled);
 

@@ -2,7 +2,6 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "launcher/sampler/jit.h"
 #include "launcher/sampler/readings.h"
 #include "launcher/sampler/tracker.h"
 
@@ -11,11 +10,16 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Soon enough to see a pause, and the files of a process that is about to end. */
 #define WAKE_EVERY_NS 50000000
 #define FLUSH_EVERY_NS 250000000
+
+/* For so long the program may turn out to be Python, whose first samples would else be too old. */
+#define PROMPT_START_NS 100000000
+#define SHORTEST_SLICE_NS 100000
 
 struct sampler {
     const struct plan *plan;
@@ -29,7 +33,7 @@ struct sampler {
     bool has_thread, recording, stopping;
     bool has_switches;       /* they are being recorded now */
     uint64_t storm_since_ns; /* when they were stopped for coming too fast, or 0 */
-    uint64_t next_reading_ns, next_flush_ns;
+    uint64_t next_reading_ns, next_flush_ns, prompt_until_ns;
 };
 
 int sampler_by_default(struct arguments *arguments)
@@ -52,11 +56,7 @@ int sampler_prepare(struct plan *plan, const struct arguments *arguments,
                     const struct settings *settings)
 {
     *plan = (struct plan){.max_size = settings->max_size};
-    if (plan_read(plan, arguments))
-        return -1;
-    if (plan->event_count > 0 && !plan->by_default)
-        jit_ask_runtimes(plan->stack_size > 0);
-    return 0;
+    return plan_read(plan, arguments);
 }
 
 /* The program has its own limit by now. */
@@ -163,6 +163,8 @@ static void work(struct sampler *sampler)
     if (sampler->rings) {
         rings_drain(sampler->rings, tracker_visit, sampler->tracker);
         follow_switches(sampler, sampler->recording);
+        rings_wake_at_each_sample(sampler->rings, now_ns < sampler->prompt_until_ns ||
+                                                      tracker_reads_processes(sampler->tracker));
     }
     if (now_ns >= sampler->next_flush_ns) {
         writer_flush(sampler->writer);
@@ -177,16 +179,39 @@ static int milliseconds_to_sleep(const struct sampler *sampler)
     uint64_t waits_ns[] = {
         sampler->control->from_ns - wall_ns, sampler->control->until_ns - wall_ns,
         sampler->next_reading_ns > now_ns ? sampler->next_reading_ns - now_ns : 0};
-    uint64_t shortest_ns = WAKE_EVERY_NS;
+    uint64_t shortest_ns =
+        sampler->rings ? rings_longest_sleep_ns(sampler->rings, WAKE_EVERY_NS) : WAKE_EVERY_NS;
     for (size_t i = 0; i < LENGTH(waits_ns) - !sampler->readings; i++)
         shortest_ns = waits_ns[i] < shortest_ns ? waits_ns[i] : shortest_ns;
     return (int)((shortest_ns + 999999) / 1000000);
+}
+
+/*
+ * From Linux 6.12, a thread that wakes takes a busy CPU at once only if it has asked for shorter
+ * turns. Before that it does so anyway, and the request is ignored.
+ */
+static void ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes;
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = SHORTEST_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 static void *run_thread(void *argument)
 {
     struct sampler *sampler = argument;
     struct epoll_event ready[64];
+    ask_for_short_turns();
+    sampler->prompt_until_ns = clock_ns(CLOCK_MONOTONIC) + PROMPT_START_NS;
     while (!__atomic_load_n(&sampler->stopping, __ATOMIC_ACQUIRE)) {
         work(sampler);
         epoll_wait(sampler->wake_fd, ready, LENGTH(ready), milliseconds_to_sleep(sampler));

@@ -4,7 +4,7 @@
 #include "common/files.h"
 #include "launcher/sampler/jit.h"
 #include "launcher/sampler/kernel.h"
-#include "launcher/sampler/unwind.h"
+#include "launcher/sampler/managed.h"
 
 #include <stdio.h>
 
@@ -69,6 +69,8 @@ struct tracked {
     struct map threads;              /* those that live, by tid */
     VECTOR(struct mapping) mappings; /* in order, and never overlapping */
     struct jit jit;
+    uint64_t in_jvm; /* an address in libjvm.so, or 0 */
+    struct managed_process managed;
 };
 
 struct tracker {
@@ -78,8 +80,9 @@ struct tracker {
     struct map processes;       /* by pid */
     struct modules modules;
     struct kernel kernel;
-    struct raw_frame frames[MAX_STACK_DEPTH];
-    size_t depth;
+    struct managed_sampler managed;
+    struct sampled_stack stack;
+    bool is_in_python; /* the stack has a frame of the interpreter's */
 };
 
 struct tracker *tracker_new(struct writer *writer, const struct plan *plan)
@@ -90,7 +93,13 @@ struct tracker *tracker_new(struct writer *writer, const struct plan *plan)
     tracker->with_stacks = with_stacks;
     tracker->may_ask_runtimes = !plan->by_default;
     tracker->modules = (struct modules){.writer = writer, .for_unwinding = with_stacks};
+    tracker->managed.writer = writer;
     return tracker;
+}
+
+bool tracker_reads_processes(const struct tracker *tracker)
+{
+    return tracker->managed.runtimes > 0;
 }
 
 /* The index of the first mapping that ends after `address`. */
@@ -140,7 +149,7 @@ static void add_mapping(struct tracked *process, struct mapping added)
     memcpy(items + first, pieces, made * sizeof *items);
     process->mappings.count = first + made + count - after;
     if (added.file && span_matches_any(span_of(added.file->path), "*/libjvm.so"))
-        process->jit.is_java = true;
+        process->in_jvm = added.start + (added.end - added.start) / 2;
 }
 
 static uint32_t id_of(struct tracker *tracker, struct tracked *process)
@@ -229,7 +238,10 @@ static void finish_process(struct tracker *tracker, struct tracked *process, boo
 {
     EACH_SLOT (slot, process->threads)
         write_thread(tracker, process, slot->key, slot->value, 0);
-    jit_finish(&process->jit, tracker->writer, running && tracker->may_ask_runtimes);
+    jit_finish(&process->jit, tracker->writer,
+               running && tracker->may_ask_runtimes &&
+                   process->managed.runtimes[LANGUAGE_JAVA].state == RUNTIME_UNREADABLE);
+    managed_process_free(&tracker->managed, &process->managed);
     map_clear(&process->threads, free);
     free(process->mappings.items);
     free(process);
@@ -374,17 +386,44 @@ static void search_file(struct tracker *tracker, const struct tracked *process,
     free(family.items);
 }
 
-static struct raw_frame user_frame(struct tracker *tracker, struct tracked *process,
-                                   struct mapping *mapping, uint64_t address)
+static void add_frame(struct tracker *tracker, struct raw_frame frame)
 {
-    pid_t pid = (pid_t)process->description.pid;
-    if (!mapping)
-        return (struct raw_frame){0, FRAME_UNKNOWN};
-    if (mapping->file && !mapping->file->id && !mapping->searched)
+    tracker->stack.frames[tracker->stack.depth++] = frame;
+}
+
+/* Zeroed where no file has the code. */
+static struct raw_frame locate_in_file(struct tracker *tracker, struct tracked *process,
+                                       struct mapping *mapping, uint64_t address)
+{
+    if (mapping && mapping->file && !mapping->file->id && !mapping->searched)
         search_file(tracker, process, mapping);
-    if (mapping_is_generated(mapping))
-        return (struct raw_frame){jit_module(&process->jit, tracker->writer, pid), address};
-    return modules_locate(&tracker->modules, mapping, address);
+    if (!mapping || mapping_is_generated(mapping))
+        return (struct raw_frame){0, FRAME_UNKNOWN};
+    struct raw_frame frame = modules_locate(&tracker->modules, mapping, address);
+    managed_meet(&tracker->managed, &process->managed, mapping->file, address, frame.address);
+    return frame;
+}
+
+static struct raw_frame add_user_frame(struct tracker *tracker, struct tracked *process,
+                                       struct mapping *mapping, uint64_t address)
+{
+    struct raw_frame frame = locate_in_file(tracker, process, mapping, address);
+    if (mapping && !frame.module)
+        frame = (struct raw_frame){
+            jit_module(&process->jit, tracker->writer, (pid_t)process->description.pid), address};
+    else if (mapping)
+        tracker->is_in_python |= mapping->file == process->managed.runtimes[LANGUAGE_PYTHON].file;
+    add_frame(tracker, frame);
+    return frame;
+}
+
+static enum java_walk add_java_frames(struct tracker *tracker, struct tracked *process,
+                                      struct unwinding *unwinding)
+{
+    if (!process->managed.runtimes[LANGUAGE_JAVA].file && process->in_jvm)
+        locate_in_file(tracker, process, mapping_at(process, process->in_jvm), process->in_jvm);
+    return java_add_frames(&tracker->managed, &process->managed, (pid_t)process->description.pid,
+                           unwinding, &tracker->stack);
 }
 
 /* False where the outermost frame was not reached. */
@@ -392,14 +431,18 @@ static bool add_user_frames(struct tracker *tracker, struct tracked *process,
                             struct unwinding *unwinding)
 {
     enum step step = STEP_TO_CALLER;
-    while (step == STEP_TO_CALLER && tracker->depth < MAX_STACK_DEPTH - 1) {
+    while (step == STEP_TO_CALLER && stack_has_room(&tracker->stack)) {
         uint64_t address = unwind_address(unwinding);
         struct mapping *mapping = mapping_at(process, address);
         /* Go's tables do not mark the outermost frame, and lead from it to no code. */
         if (!mapping)
             return unwinding->described;
-        struct raw_frame frame = user_frame(tracker, process, mapping, address);
-        tracker->frames[tracker->depth++] = frame;
+        const enum java_walk java =
+            mapping->file ? JAVA_NONE : add_java_frames(tracker, process, unwinding);
+        step = java == JAVA_CUT ? STEP_FAILED : step;
+        if (java)
+            continue;
+        struct raw_frame frame = add_user_frame(tracker, process, mapping, address);
         step = unwind_step(unwinding, mapping->file, frame.address);
     }
     return step == STEP_OUTERMOST;
@@ -408,42 +451,68 @@ static bool add_user_frames(struct tracker *tracker, struct tracked *process,
 /* All but the first are addresses to return to. */
 static void add_kernel_frame(struct tracker *tracker, uint64_t address)
 {
-    address -= tracker->depth > 0;
-    tracker->frames[tracker->depth++] = kernel_frame(&tracker->kernel, tracker->writer, address);
+    address -= tracker->stack.depth > 0;
+    add_frame(tracker, kernel_frame(&tracker->kernel, tracker->writer, address));
 }
 
+static bool is_in_kernel(const struct sample_record *record)
+{
+    return (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
+static void add_address(struct tracker *tracker, struct tracked *process,
+                        const struct sample_record *record)
+{
+    if (is_in_kernel(record))
+        add_kernel_frame(tracker, record->address);
+    else
+        add_user_frame(tracker, process, mapping_at(process, record->address), record->address);
+}
+
+/* `word` is where the user's registers would start. False where the sample has none. */
+static bool begin_unwinding(struct unwinding *unwinding, const struct sample_record *record,
+                            const uint64_t *word)
+{
+    if ((size_t)((const char *)word - (const char *)record) >= record->header.size ||
+        *word++ != PERF_SAMPLE_REGS_ABI_64)
+        return false;
+    const uint64_t *stack = word + __builtin_popcountll(unwind_register_mask());
+    /* The room for the stack, that many bytes, and then how many of them were filled. */
+    uint64_t filled = stack[0] ? stack[1 + stack[0] / sizeof *stack] : 0;
+    unwind_begin(unwinding, word, (struct bytes){(const uint8_t *)(stack + 1), filled});
+    return true;
+}
+
+/* Even without stacks, a sample may have enough of one for the frame of an interpreted method. */
 static void add_leaf(struct tracker *tracker, struct tracked *process,
                      const struct sample_record *record)
 {
-    bool in_kernel =
-        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    if (in_kernel)
-        add_kernel_frame(tracker, record->address);
+    struct unwinding unwinding;
+    const struct mapping *mapping = process->in_jvm ? mapping_at(process, record->address) : NULL;
+    if (mapping && !mapping->file && !is_in_kernel(record) &&
+        begin_unwinding(&unwinding, record, record->rest) &&
+        add_java_frames(tracker, process, &unwinding))
+        tracker->stack.depth = 1;
     else
-        tracker->frames[tracker->depth++] =
-            user_frame(tracker, process, mapping_at(process, record->address), record->address);
+        add_address(tracker, process, record);
 }
 
-static void add_stack(struct tracker *tracker, struct tracked *process,
+/* Returns whether it is whole. */
+static bool add_stack(struct tracker *tracker, struct tracked *process,
                       const struct sample_record *record)
 {
+    struct unwinding unwinding;
     const uint64_t *word = record->rest;
     for (uint64_t left = *word++; left > 0; left--, word++)
-        if (*word < PERF_CONTEXT_MAX && tracker->depth < MAX_STACK_DEPTH / 2)
+        if (*word < PERF_CONTEXT_MAX && tracker->stack.depth < MAX_STACK_DEPTH / 2)
             add_kernel_frame(tracker, *word);
-    bool whole = false;
-    if (*word++ == PERF_SAMPLE_REGS_ABI_64) {
-        const uint64_t *stack = word + __builtin_popcountll(unwind_register_mask());
-        /* The room for the stack, that many bytes, and then how many of them were filled. */
-        uint64_t filled = stack[0] ? stack[1 + stack[0] / sizeof *stack] : 0;
-        struct unwinding unwinding;
-        unwind_begin(&unwinding, word, (struct bytes){(const uint8_t *)(stack + 1), filled});
-        whole = add_user_frames(tracker, process, &unwinding);
-    }
-    if (tracker->depth == 0)
-        add_leaf(tracker, process, record);
+    bool whole =
+        begin_unwinding(&unwinding, record, word) && add_user_frames(tracker, process, &unwinding);
+    if (tracker->stack.depth == 0)
+        add_address(tracker, process, record);
     if (!whole)
-        tracker->frames[tracker->depth++] = (struct raw_frame){0, FRAME_TRUNCATED};
+        add_frame(tracker, (struct raw_frame){0, FRAME_TRUNCATED});
+    return whole;
 }
 
 static void on_sample(struct tracker *tracker, const struct perf_record *sample)
@@ -452,13 +521,21 @@ static void on_sample(struct tracker *tracker, const struct perf_record *sample)
     struct tracked *process = map_get(&tracker->processes, record->pid);
     if (!process)
         process = find_process(tracker, record->pid, sample->time_ns);
-    tracker->depth = 0;
+    tracker->stack.depth = 0;
+    tracker->is_in_python = false;
+    bool is_cut = false;
     if (tracker->with_stacks)
-        add_stack(tracker, process, record);
+        is_cut = !add_stack(tracker, process, record);
     else
         add_leaf(tracker, process, record);
+    if ((tracker->is_in_python || is_cut) && stack_has_room(&tracker->stack))
+        python_add_frames(&tracker->managed, &process->managed,
+                          &(struct python_sample){(pid_t)record->pid, (pid_t)record->tid,
+                                                  sample->time_ns, tracker->is_in_python,
+                                                  !tracker->with_stacks},
+                          &tracker->stack);
     writer_sample(tracker->writer, id_of(tracker, process), record->tid, sample->event,
-                  sample->time_ns, tracker->frames, tracker->depth);
+                  sample->time_ns, tracker->stack.frames, tracker->stack.depth);
 }
 
 void tracker_visit(void *tracker, const struct perf_record *record)
@@ -486,6 +563,7 @@ void tracker_finish(struct tracker *tracker)
     EACH_SLOT (slot, tracker->processes)
         finish_process(tracker, slot->value, true);
     map_clear(&tracker->processes, NULL);
+    managed_sampler_free(&tracker->managed);
     modules_finish(&tracker->modules);
     kernel_finish(&tracker->kernel, tracker->writer);
     free(tracker);

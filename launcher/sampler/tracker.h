@@ -11,6 +11,10 @@ struct tracker *tracker_new(struct writer *writer, const struct plan *plan);
 /* Takes in a process that was running before its events were opened. */
 void tracker_adopt(struct tracker *tracker, pid_t pid);
 
+/* Whether a process is alive whose memory its samples need, and so each is best taken in at once.
+ */
+bool tracker_reads_processes(const struct tracker *tracker);
+
 /* For rings_drain. */
 void tracker_visit(void *tracker, const struct perf_record *record);
 

@@ -19,12 +19,22 @@ static const uint8_t kernel_numbers[] = {
     PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,  PERF_REG_X86_R8,  PERF_REG_X86_R9,
     PERF_REG_X86_R10, PERF_REG_X86_R11, PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14,
     PERF_REG_X86_R15, PERF_REG_X86_IP};
-enum { IP = PERF_REG_X86_IP, SP = PERF_REG_X86_SP, FP = PERF_REG_X86_BP };
+enum {
+    IP = PERF_REG_X86_IP,
+    SP = PERF_REG_X86_SP,
+    FP = PERF_REG_X86_BP,
+    JAVA_BYTECODE = PERF_REG_X86_R13
+};
 #elif defined __aarch64__
 static const uint8_t kernel_numbers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
                                          11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
                                          22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32};
-enum { IP = PERF_REG_ARM64_PC, SP = PERF_REG_ARM64_SP, FP = PERF_REG_ARM64_X29 };
+enum {
+    IP = PERF_REG_ARM64_PC,
+    SP = PERF_REG_ARM64_SP,
+    FP = PERF_REG_ARM64_X29,
+    JAVA_BYTECODE = PERF_REG_ARM64_X22
+};
 #else
 #error "the sampler knows the registers of x86-64 and AArch64 only"
 #endif
@@ -61,6 +71,19 @@ void unwind_begin(struct unwinding *unwinding, const uint64_t *registers, struct
 uint64_t unwind_address(const struct unwinding *unwinding)
 {
     return unwinding->registers[IP] - !unwinding->interrupted;
+}
+
+struct hotspot_cursor unwind_java_cursor(const struct unwinding *unwinding)
+{
+    const uint64_t *registers = unwinding->registers;
+    return (struct hotspot_cursor){registers[IP],
+                                   registers[SP],
+                                   registers[FP],
+                                   registers[JAVA_BYTECODE],
+                                   unwinding->interrupted,
+                                   .stack_low = unwinding->stack_start,
+                                   .stack_high = unwinding->stack_start + unwinding->stack.size,
+                                   .stack = unwinding->stack.data};
 }
 
 static bool read_word(const void *bytes, size_t size, uint64_t offset, uint64_t *word)
@@ -186,6 +209,14 @@ static enum step step_by_frame_pointer(struct unwinding *unwinding)
     registers[SP] = frame + 2 * sizeof frame;
     unwinding->interrupted = false;
     return STEP_TO_CALLER;
+}
+
+bool unwind_from_java(struct unwinding *unwinding, const struct hotspot_cursor *cursor)
+{
+    unwinding->registers[SP] = cursor->sp;
+    unwinding->registers[FP] = cursor->fp;
+    unwinding->described = false;
+    return step_by_frame_pointer(unwinding) == STEP_TO_CALLER;
 }
 
 enum step unwind_step(struct unwinding *unwinding, const struct mapped_file *file, uint64_t address)

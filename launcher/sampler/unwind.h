@@ -2,6 +2,7 @@
 #ifndef CALLTAP_SAMPLER_UNWIND_H
 #define CALLTAP_SAMPLER_UNWIND_H
 
+#include "languages/hotspot.h"
 #include "launcher/sampler/modules.h"
 
 #define MAX_REGISTERS 64
@@ -25,6 +26,12 @@ void unwind_begin(struct unwinding *unwinding, const uint64_t *registers, struct
 
 /* An address inside the instruction that the frame is at. */
 uint64_t unwind_address(const struct unwinding *unwinding);
+
+/* The same frame, for a walk through a JVM's code. */
+struct hotspot_cursor unwind_java_cursor(const struct unwinding *unwinding);
+
+/* Goes on from the end of such a walk, to the caller of the stub that it is in. */
+bool unwind_from_java(struct unwinding *unwinding, const struct hotspot_cursor *cursor);
 
 /* `file` is the frame's, or NULL, and `address` is unwind_address in that file. One thread only. */
 enum step unwind_step(struct unwinding *unwinding, const struct mapped_file *file,

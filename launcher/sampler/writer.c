@@ -141,6 +141,15 @@ uint32_t writer_module(struct writer *writer, enum module_kind kind, struct byte
     return ++writer->modules;
 }
 
+uint32_t writer_managed_function(struct writer *writer, enum language language,
+                                 const char *function, const char *file)
+{
+    const uint32_t id = writer_module(writer, MODULE_MANAGED, (struct bytes){0}, file);
+    entry_number(&writer->definitions.open, language);
+    entry_text(&writer->definitions.open, function);
+    return id;
+}
+
 uint32_t writer_process(struct writer *writer, const struct process_description *process)
 {
     struct entry *entry = writer_define(writer, SAMPLED_PROCESS);

@@ -25,6 +25,8 @@ struct entry *writer_define(struct writer *writer, enum sampled_kind kind);
 /* Each returns the new id. */
 uint32_t writer_module(struct writer *writer, enum module_kind kind, struct bytes build_id,
                        const char *path);
+uint32_t writer_managed_function(struct writer *writer, enum language language,
+                                 const char *function, const char *file);
 
 struct process_description {
     enum sampled_origin origin;

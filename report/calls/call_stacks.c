@@ -5,17 +5,30 @@
 char *call_stack_text(struct symbols *symbols, const struct site *site)
 {
     struct text text = {0};
-    if (!site->stack)
+    if (!site->stack || site->stack->is_near)
         return NULL;
     text_add_stack(&text, stack_of_site(symbols, site));
     return text_take(&text);
+}
+
+void wait_site_add(struct report *report, const struct process *process, uint32_t site_id)
+{
+    const struct site *site = &process->sites.items[site_id];
+    if (!site->stack ||
+        database_integer(&report->database,
+                         "SELECT count(*) FROM wait_sites WHERE process = %u AND site_id = %u",
+                         process->number, site_id) > 0)
+        return;
+    char *stack OWNED = call_stack_text(report->symbols, site);
+    database_run(&report->database, "INSERT INTO wait_sites VALUES (%u, %u, %Q, %Q)",
+                 process->number, site_id, symbols_wait_site(report->symbols, site), stack);
 }
 
 static bool has_stacks(struct report *report)
 {
     EACH_SELECTED (process, report)
         EACH (site, (*process)->sites)
-            if (site->stack)
+            if (site->stack && !site->stack->is_near)
                 return true;
     return false;
 }

@@ -2,8 +2,10 @@
 #include "analysis/symbols/frames.h"
 #include "report/database/building.h"
 
-/* What starts a thread for std::thread, and what has no name. */
-#define STARTERS "std::*,* std::*,execute_native_thread_routine,*.so*,0x*,*+0x*"
+/* What starts a thread for std::thread, Python and Java, and what has no name. */
+#define STARTERS \
+    "std::*,* std::*,execute_native_thread_routine,*.so*,0x*,*+0x*," \
+    "pythread_wrapper,_bootstrap*,thread_native_entry,java_start,Thread.run*,*$$Lambda*"
 
 static bool is_starter(struct span function)
 {
@@ -16,10 +18,11 @@ static struct span routine_in_stack(const char *stack)
     struct span rest = span_of(stack), function;
     bool started = false;
     while (span_next(&rest, ";", &function)) {
-        if (started && !is_starter(function))
+        /* Python's Thread.run calls the target. */
+        if (started && !is_starter(function) && !(rest.size > 0 && span_is(function, "run")))
             return function;
         started |= span_matches_any(function, "*std::*thread*,execute_native_thread_routine,"
-                                              "*libstdc++.so*");
+                                              "*libstdc++.so*,_bootstrap,Thread.run");
     }
     return (struct span){"", 0};
 }

@@ -101,7 +101,7 @@ static void add_quality_notes(struct report *report)
     if (unnamed >= NOTABLE_PERCENT)
         note_add(report, "note", 0,
                  "%lld%% of the samples are in generated code that no /tmp/perf-PID.map names (for "
-                 "Node.js, add --perf-basic-prof; a JVM needs a normal exit, or jcmd on PATH)",
+                 "Node.js, add --perf-basic-prof)",
                  (long long)unnamed);
 }
 

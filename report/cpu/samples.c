@@ -1,4 +1,5 @@
 /* The sums of samples, and the names that they refer to, as rows of the database. */
+#include "analysis/symbols/managed.h"
 #include "report/cpu/cpu.h"
 #include "support/messages.h"
 
@@ -90,7 +91,8 @@ static void write_frame(struct rows *rows, struct frame *frame)
         frame_find_line(frame);
     INSERT(&rows->report->database, rows->names[BY_FRAME], integer_cell(frame->id),
            integer_cell(name_function(rows, function)), text_cell(path),
-           text_cell(function->module ? address : NULL), text_cell(frame->symbol),
+           text_cell(function->module && !frame_is_managed(frame) ? address : NULL),
+           text_cell(frame->symbol),
            integer_cell(frame->size ? (int64_t)(frame->address - frame->start) : UNKNOWN),
            integer_cell(frame->size ? (int64_t)frame->size : UNKNOWN), text_cell(frame->file),
            integer_cell(frame->file ? frame->line : UNKNOWN));

@@ -8,6 +8,8 @@
 static const char schema[] =
     "CREATE TABLE sites (process INTEGER, site_id INTEGER, api TEXT, function TEXT, site TEXT,"
     " activity TEXT, PRIMARY KEY (process, site_id)) WITHOUT ROWID;"
+    "CREATE TABLE wait_sites (process INTEGER, site_id INTEGER, wait_site TEXT, wait_stack TEXT,"
+    " PRIMARY KEY (process, site_id)) WITHOUT ROWID;"
     "CREATE TABLE call_parts (process INTEGER, tid INTEGER, site_id INTEGER, interval INTEGER,"
     " count INTEGER, errors INTEGER, total_ns INTEGER, min_ns INTEGER, max_ns INTEGER,"
     " inner_ns INTEGER, records INTEGER, histogram BLOB);"

@@ -302,8 +302,10 @@ static int open_only_copy(struct report *report, const char *real, const char *f
                     : report->database.error        ? report->database.error
                     : schema < OLDEST_SCHEMA        ? "it is damaged"
                                                     : "it is not that of this run");
-    if (!storing)
+    if (!storing) {
         meta_inherit_details(report);
+        meta_inherit_sites(report);
+    }
     if (compare_options(report) != FIT)
         return run_refuse_deleted(report->directory);
     migrate(report);

@@ -55,6 +55,9 @@ const char *meta_details(struct report *report)
         text_printf(&text, "--agg-interval %.12g", (double)translation_interval(translation) / 1e6);
     if (translation->symbols.show_inlining)
         text_add(&text, text.size ? " --inline" : "--inline");
+    if (translation->symbols.native_sites)
+        text_add(&text, text.size ? " --native-sites" : "--native-sites");
+    add_option(&text, "--library", translation->symbols.libraries);
     add_option(&text, "--bin-path", translation->symbols.binary_paths);
     add_option(&text, "--symbol-path", translation->symbols.symbol_paths);
     add_option(&text, "--kallsyms-path", translation->kallsyms_path);
@@ -92,6 +95,12 @@ void meta_inherit_details(struct report *report)
     inherit_text(report, "vmlinux_path", &translation->vmlinux_path);
 }
 
+void meta_inherit_sites(struct report *report)
+{
+    report->translation.symbols.native_sites |= meta_is(report, "native_sites", "1");
+    inherit_text(report, "library", &report->translation.symbols.libraries);
+}
+
 static void write_clocks(struct report *report)
 {
     struct cell clocks = {.type = CELL_BYTES,
@@ -106,18 +115,20 @@ static void write_clocks(struct report *report)
 void meta_write(struct report *report, const char *fingerprint)
 {
     const struct translation *translation = &report->translation;
-    database_run(&report->database,
-                 "CREATE TABLE meta (key TEXT PRIMARY KEY, value);"
-                 "INSERT INTO meta VALUES ('fingerprint', %Q), ('selection', %Q), ('details', %Q),"
-                 "('interval_ns', %lld), ('inline', %d), ('bin_path', %Q), ('symbol_path', %Q),"
-                 "('kallsyms_path', %Q), ('vmlinux_path', %Q), ('host', %Q);"
-                 "PRAGMA user_version = %d",
-                 /* Stores into a mapping change no file's size or time. */
-                 report->run.running ? "running" : fingerprint, meta_selection(report),
-                 meta_details(report), (long long)translation->interval_ns,
-                 translation->symbols.show_inlining, translation->symbols.binary_paths,
-                 translation->symbols.symbol_paths, translation->kallsyms_path,
-                 translation->vmlinux_path, translation->selection.host, DATABASE_SCHEMA);
+    database_run(
+        &report->database,
+        "CREATE TABLE meta (key TEXT PRIMARY KEY, value);"
+        "INSERT INTO meta VALUES ('fingerprint', %Q), ('selection', %Q), ('details', %Q),"
+        "('interval_ns', %lld), ('inline', %d), ('bin_path', %Q), ('symbol_path', %Q),"
+        "('kallsyms_path', %Q), ('vmlinux_path', %Q), ('host', %Q),"
+        "('library', %Q), ('native_sites', %d);"
+        "PRAGMA user_version = %d",
+        /* Stores into a mapping change no file's size or time. */
+        report->run.running ? "running" : fingerprint, meta_selection(report), meta_details(report),
+        (long long)translation->interval_ns, translation->symbols.show_inlining,
+        translation->symbols.binary_paths, translation->symbols.symbol_paths,
+        translation->kallsyms_path, translation->vmlinux_path, translation->selection.host,
+        translation->symbols.libraries, translation->symbols.native_sites, DATABASE_SCHEMA);
     write_clocks(report);
 }
 

@@ -22,6 +22,9 @@ bool meta_is(struct report *report, const char *key, const char *value);
 /* A report keeps the paths and the interval that translate was given. */
 void meta_inherit_details(struct report *report);
 
+/* --library and --native-sites hold for one command, unless the database is the only copy. */
+void meta_inherit_sites(struct report *report);
+
 /* Saves fitting them again. */
 void meta_read_clocks(struct report *report);
 

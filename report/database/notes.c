@@ -154,6 +154,7 @@ void add_notes(struct report *report)
         note_add(report, "lost", GAP_CALLS | GAP_EVENTS | GAP_FACTS, "%s", *text);
     add_omissions(report);
     add_unseen(report);
+    symbols_note_unmatched(report->symbols);
     EACH (text, run->notes)
         note_add(report, "note", 0, "%s", *text);
     add_unmeasured(database, run);

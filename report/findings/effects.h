@@ -5,6 +5,12 @@
 #include "analysis/path/path.h"
 #include "report/database/translation.h"
 
+/*
+ * One line of Python may make many calls. A rule's query for its sites has, as a second column,
+ * patterns of those that its fix concerns. This is the query for a finding's own site alone.
+ */
+#define ONLY_CALLS(patterns) "SELECT site, '" patterns "' FROM f"
+
 /* Says what the fix of the finding that has just been added does to an activity. */
 void finding_affects(struct report *report, const struct activity *activity, struct effect effect);
 

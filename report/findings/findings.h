@@ -17,6 +17,7 @@ struct advice {
     int64_t cost_ns, saving_ns;
     struct map processes; /* by number; empty for the run as a whole */
     struct map sites;     /* by the pointers of the graph's texts */
+    const char *calls;    /* patterns of those at the sites that it is about; NULL for all */
     double scale;         /* of its activities' time, after FIX_REMOVE_COST */
     bool is_dropped;      /* as a symptom of another, or since its fix saves nothing */
 };

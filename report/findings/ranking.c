@@ -27,8 +27,11 @@ static void add_sites(struct report *report, struct advice *advice, int64_t rowi
     if (graph && advice->rule->sites)
         EACH_ROW (row, &report->database,
                   "WITH f AS (SELECT * FROM findings WHERE rowid = %lld) %s", (long long)rowid,
-                  advice->rule->sites)
+                  advice->rule->sites) {
             map_set(&advice->sites, (uintptr_t)graph_text(graph, row_text(row, 0)), advice);
+            if (sqlite3_column_count(row) > 1)
+                advice->calls = graph_text(graph, row_text(row, 1));
+        }
 }
 
 /* Findings are alike when other processes of one program have the same words at the same site,

@@ -8,6 +8,7 @@
 #include "report/findings/findings.h"
 
 #include "analysis/path/capacity.h"
+#include "report/findings/effects.h"
 #include "report/path/path.h"
 
 #include <math.h>
@@ -49,20 +50,26 @@ static bool has_process(const struct path_model *model, const struct advice *adv
     return false;
 }
 
+static bool has_site(const struct advice *advice, const char *const names[2])
+{
+    return (names[0] && map_get(&advice->sites, (uintptr_t)names[0])) ||
+           (names[1] && map_get(&advice->sites, (uintptr_t)names[1]));
+}
+
 static bool is_at_site(const struct path_model *model, const struct advice *advice,
                        const struct activity *activity)
 {
-    const char *site = model->labels[activity->id].call_site;
-    return site && map_get(&advice->sites, (uintptr_t)site) &&
-           has_process(model, advice, activity->key.process);
+    return has_site(advice, model->labels[activity->id].call_sites) &&
+           has_process(model, advice, activity->key.process) &&
+           (!advice->calls || span_matches_any(span_of(activity->key.name), advice->calls));
 }
 
+/* The holder of a lock that processes share may be one that never waited for it. */
 static bool is_under_lock(const struct path_model *model, const struct advice *advice,
                           const struct activity *activity)
 {
-    const char *taken_at = model->labels[activity->id].lock_site;
-    return taken_at && map_get(&advice->sites, (uintptr_t)taken_at) &&
-           has_process(model, advice, activity->key.process);
+    return has_site(advice, model->labels[activity->id].lock_sites) &&
+           (has_process(model, advice, activity->key.process) || activity->key.lock->managed);
 }
 
 static void apply_fix(const struct path_model *model, const struct advice *advice,
@@ -78,6 +85,8 @@ static void apply_fix(const struct path_model *model, const struct advice *advic
         effect->scale *= key->kind == ACTIVITY_NETWORK;
     } else if (advice->rule->fix == FIX_OVERLAP && has_process(model, advice, key->process)) {
         effect->scale *= key->kind != ACTIVITY_KERNEL && key->kind != ACTIVITY_TRANSFER;
+    } else if (advice->rule->fix == FIX_EFFECTS) {
+        effects_apply(model->report, advice->rowid, activity, effect);
     }
 }
 
@@ -281,16 +290,17 @@ static bool is_waited_for(const void *context, const struct activity *activity)
     const struct weighed *weighed = context;
     const struct path_model *model = weighed->weighing->model;
     const struct activity_key *key = &activity->key;
-    if (key->kind == ACTIVITY_CPU_WAIT || key->kind == ACTIVITY_NETWORK ||
-        !has_process(model, weighed->advice, key->process))
+    if (key->kind == ACTIVITY_CPU_WAIT || key->kind == ACTIVITY_NETWORK)
+        return false;
+    if (weighed->advice->rule->is_lock)
+        return is_under_lock(model, weighed->advice, activity);
+    if (!has_process(model, weighed->advice, key->process))
         return false;
     /* A device that waits for its host is not held up by the driver's own setting up. */
     if (weighed->advice->rule->fix == FIX_OVERLAP)
         return key->kind == ACTIVITY_CODE || key->kind == ACTIVITY_BLOCKED;
-    if (!weighed->advice->rule->is_lock)
-        return key->kind != ACTIVITY_CALL || !key->site ||
-               key->site->function->category != CATEGORY_MPI;
-    return is_under_lock(model, weighed->advice, activity);
+    return key->kind != ACTIVITY_CALL || !key->site ||
+           key->site->function->category != CATEGORY_MPI;
 }
 
 static void find_cause(const struct weighed *weighed)

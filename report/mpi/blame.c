@@ -2,6 +2,7 @@
  * Advice on waits. A rank that is late may only have been waiting itself, so the blame follows the
  * chain of waits to a rank that was computing.
  */
+#include "report/calls/call_stacks.h"
 #include "report/mpi/parts.h"
 
 #define SITES_NAMED 3
@@ -140,9 +141,10 @@ void blame_add_findings(struct report *report, const struct job *job)
     struct blame blame = {.report = report, .job = job};
     database_run(
         &report->database,
-        "CREATE TEMP TABLE IF NOT EXISTS delays AS SELECT job, kind, name, site, process,"
-        " rank, cause, cause_site_id, total(wait_ns) AS wait_ns FROM traffic_parts"
-        " JOIN sites USING (process, site_id)" WITH_PROCESS
+        "CREATE TEMP TABLE IF NOT EXISTS delays AS SELECT job, kind, name,"
+        " coalesce(wait_site, site) AS site, process, rank, cause, cause_site_id, total(wait_ns) "
+        "AS wait_ns FROM traffic_parts"
+        " JOIN sites USING (process, site_id)" WITH_WAIT_SITE WITH_PROCESS
         " WHERE cause IS NOT NULL GROUP BY 1, 2, 3, 4, 5, 6, 7, 8;"
         "CREATE INDEX IF NOT EXISTS temp.delays_by_site ON delays (job, kind, name, site)");
     find_root_causes(&blame);

@@ -1,3 +1,5 @@
+#include "report/calls/call_stacks.h"
+#include "report/findings/effects.h"
 #include "report/mpi/parts.h"
 #include "support/messages.h"
 
@@ -66,7 +68,10 @@ static const struct column waits[] = {
     OF_PROCESS,
     TEXT("kind", KEY, "`late_sender`, `late_receiver` or `collective`"),
     TEXT("function", KEY, "The call in which it waited"),
-    TEXT("site", KEY, "Where that was called"),
+    TEXT("site", KEY,
+         "Where that was called; in a thin wrapper that has several callers, `from` which"),
+    TEXT("stack", OPTIONAL_KEY,
+         "As in `call_stacks`. Without `-g`, only calls of over about 100 µs have one"),
     INTEGER("caused_by", KEY, "The rank that was late, perhaps because it was waiting itself"),
     TEXT("cause_site", OPTIONAL_KEY, "Where that rank's late call is"),
     INTEGER("tid", OPTIONAL_KEY, "The calling thread"),
@@ -122,9 +127,11 @@ static const struct table tables[] = {
     {"collectives", "rank, function and communicator", collectives,
      SOURCE(COMMUNICATOR, "kind = 'share'"), "total_ns DESC", .gaps = GAP_FACTS},
     {"waits", "rank, kind, site and cause", waits,
-     SOURCE("peer AS caused_by, (SELECT site FROM sites s WHERE s.process = cause AND"
-            " s.site_id = cause_site_id) AS cause_site",
-            "cause IS NOT NULL"),
+     "SELECT t.*, host, pid, rank, program, job, coalesce(wait_site, site) AS site,"
+     " wait_stack AS stack, name AS function, peer AS caused_by, (SELECT site FROM sites s WHERE"
+     "  s.process = cause AND s.site_id = cause_site_id) AS cause_site"
+     " FROM traffic_parts t JOIN sites USING (process, site_id)" WITH_WAIT_SITE WITH_PROCESS
+     " WHERE cause IS NOT NULL",
      "wait_ns DESC", .gaps = GAP_FACTS},
     {"one_sided", "rank, function and target", one_sided,
      SOURCE("peer AS target", "kind = 'access'"), "total_ns DESC", .gaps = GAP_FACTS},
@@ -157,9 +164,12 @@ static void finish(void *state)
 
 static const struct rule rules[] = {
     {"unmatched", .fix = FIX_ERROR},
-    {"late_sender", FIX_NO_WAIT, .is_wait = true, .blames_path = true, .least_share = 0.02},
-    {"late_receiver", FIX_NO_WAIT, .is_wait = true, .blames_path = true, .least_share = 0.02},
-    {"late_collective", FIX_NO_WAIT, .is_wait = true, .blames_path = true, .least_share = 0.02},
+    {"late_sender", FIX_NO_WAIT, ONLY_CALLS("MPI_*"), .is_wait = true, .blames_path = true,
+     .least_share = 0.02},
+    {"late_receiver", FIX_NO_WAIT, ONLY_CALLS("MPI_*"), .is_wait = true, .blames_path = true,
+     .least_share = 0.02},
+    {"late_collective", FIX_NO_WAIT, ONLY_CALLS("MPI_*"), .is_wait = true, .blames_path = true,
+     .least_share = 0.02},
     {0},
 };
 

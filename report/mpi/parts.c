@@ -2,6 +2,7 @@
 #include "report/mpi/parts.h"
 
 #include "analysis/mpi/sums.h"
+#include "report/calls/call_stacks.h"
 #include "report/database/shares.h"
 
 static const char schema[] =
@@ -69,4 +70,9 @@ void mpi_parts_fill(struct report *report)
                         &(struct traffic_listener){&rows, add_sum, add_rank});
     sqlite3_finalize(rows.traffic);
     sqlite3_finalize(rows.ranks);
+    EACH_ROW (row, database,
+              "SELECT DISTINCT process, site_id FROM traffic_parts JOIN sites"
+              " USING (process, site_id) WHERE cause IS NOT NULL")
+        wait_site_add(report, report->run.processes.items[row_integer(row, 0) - 1],
+                      (uint32_t)row_integer(row, 1));
 }

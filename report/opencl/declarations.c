@@ -1,3 +1,4 @@
+#include "report/findings/effects.h"
 #include "report/opencl/opencl.h"
 
 #include "support/messages.h"
@@ -175,14 +176,15 @@ static const struct rule rules[] = {
     {"failed_build", .fix = FIX_ERROR},
     {"failed_call", FIX_ERROR, .yields_to_libraries = true},
     {"leak", FIX_ERROR, .yields_to_libraries = true},
-    {"needless_finish", FIX_NO_WAIT, .least_share = 0.01},
-    {"needless_blocking", FIX_NO_WAIT, .least_share = 0.01},
+    {"needless_finish", FIX_NO_WAIT, ONLY_CALLS("clFinish"), .least_share = 0.01},
+    {"needless_blocking", FIX_NO_WAIT, ONLY_CALLS("clEnqueue*"), .least_share = 0.01},
     {"idle_device", FIX_OVERLAP, .blames_path = true, .least_share = 0.02},
-    {"tiny_transfers", .fix = FIX_REMOVE_COST},
-    {"large_transfers", FIX_REMOVE_COST, .least_share = 0.1},
-    {"repeated_allocation", FIX_REMOVE_COST, .least_share = 0.02},
-    {"repeated_build", .fix = FIX_REMOVE_COST},
-    {"slow_build", .fix = FIX_REMOVE_COST},
+    {"tiny_transfers", FIX_REMOVE_COST, .sites = ONLY_CALLS("clEnqueue*")},
+    {"large_transfers", FIX_REMOVE_COST, ONLY_CALLS("clEnqueue*"), .least_share = 0.1},
+    {"repeated_allocation", FIX_REMOVE_COST, ONLY_CALLS("clCreate*,clSVMAlloc,clRelease*"),
+     .least_share = 0.02},
+    {"repeated_build", FIX_REMOVE_COST, .sites = ONLY_CALLS("cl*Program*")},
+    {"slow_build", FIX_REMOVE_COST, .sites = ONLY_CALLS("cl*Program*")},
     {"work_group_size", .fix = FIX_REMOVE_COST},
     {0},
 };

@@ -2,6 +2,7 @@
 #include "report/path/path.h"
 
 #include "analysis/symbols/own_code.h"
+#include "report/cpu/cpu.h"
 #include "support/messages.h"
 
 #define DOUBTFUL_CPU_WAIT 0.1 /* of the path */
@@ -65,28 +66,17 @@ static const char *keep(struct path_model *model, char *text)
     return kept;
 }
 
-static struct span key_of_site(const struct site *site, uintptr_t key[3])
+/* A slow call has a second site, with its stack. Most tables know it by its first. */
+static void name_as_in_tables(struct path_model *model, const struct process *process,
+                              const struct site *site, const char *names[2])
 {
-    key[0] = (uintptr_t)site->function;
-    key[1] = (uintptr_t)site->module;
-    key[2] = site->address;
-    return (struct span){(const char *)key, 3 * sizeof *key};
-}
-
-/* A slow call has a second site, with its stack. The other tables know it by its first. */
-static const char *site_in_tables(struct path_model *model, const struct process *process,
-                                  const struct site *site)
-{
-    uintptr_t key[3];
-    if (site && site->stack && !dictionary_get(&model->plain_sites, KEY_OF(process))) {
-        dictionary_add(&model->plain_sites, KEY_OF(process))->value = model;
-        EACH (plain, process->sites)
-            if (plain->function && !plain->stack)
-                dictionary_add(&model->plain_sites, key_of_site(plain, key))->value = (void *)plain;
-    }
-    const struct site *plain =
-        site && site->stack ? dictionary_get(&model->plain_sites, key_of_site(site, key)) : NULL;
-    return site ? symbols_site(model->report->symbols, plain ? plain : site) : NULL;
+    struct symbols *symbols = model->report->symbols;
+    if (!site)
+        return;
+    names[0] =
+        graph_text(&model->graph,
+                   symbols_site(symbols, site->plain ? &process->sites.items[site->plain] : site));
+    names[1] = graph_text(&model->graph, symbols_wait_site(symbols, site));
 }
 
 /* Own code that no sample fell into. */
@@ -119,10 +109,15 @@ static struct label label_of(struct path_model *model, const struct activity_key
     if (model->graph.lines.items[key->line].tid == UNKNOWN)
         return (struct label){
             key->kind == ACTIVITY_CALL ? keep(model, format("launch of %s", key->name)) : key->name,
-            key->enqueued_at, .call_site = key->enqueued_at};
+            .site = key->enqueued_at, .call_sites = {key->enqueued_at}};
     struct own_code own = own_code_at(symbols, key->site);
-    return (struct label){key->name, own.site, own.function, .caller = own.caller,
-                          .call_site = site_in_tables(model, key->process, key->site)};
+    /* `Thread.sleep` says more than the call of libc's that it is made of. */
+    const bool is_libcs = key->site && key->site->function->category == CATEGORY_THREADS;
+    struct label label = {key->name, own.site, own.function,
+                          own.callee_is_managed && is_libcs ? own.callee : NULL,
+                          .caller = own.caller};
+    name_as_in_tables(model, key->process, key->site, label.call_sites);
+    return label;
 }
 
 static bool is_launching(const struct path_model *model, const struct activity_key *key)
@@ -143,14 +138,14 @@ static void find_labels(struct path_model *model)
     EACH (item, graph->activities) {
         const struct activity_key *key = &(*item)->key;
         struct label label = (*item)->parts.count ? (struct label){0} : label_of(model, key);
-        model->labels[(*item)->id] =
-            (struct label){graph_text(graph, label.name),
-                           graph_text(graph, label.site),
-                           graph_text(graph, label.function),
-                           graph_text(graph, label.callee),
-                           graph_text(graph, label.caller),
-                           graph_text(graph, label.call_site),
-                           graph_text(graph, site_in_tables(model, key->process, key->lock))};
+        model->labels[(*item)->id] = (struct label){
+            graph_text(graph, label.name),
+            graph_text(graph, label.site),
+            graph_text(graph, label.function),
+            graph_text(graph, label.callee),
+            graph_text(graph, label.caller),
+            .call_sites = {graph_text(graph, label.call_sites[0]), label.call_sites[1]}};
+        name_as_in_tables(model, key->process, key->lock, model->labels[(*item)->id].lock_sites);
         if (is_crowding(model, *item))
             model->cpu_wait_ns += (*item)->path_ns;
         if ((*item)->path_ns > 0 && is_launching(model, key))
@@ -178,9 +173,10 @@ struct path_model *path_model_begin(struct report *report, const char *wanted)
     struct window window;
     model->has_gaps = !find_window(report, &window);
     model->wall_ns = window_overlap(window, 0, report->run.end_ns);
-    graph_begin(&model->graph, &(struct graph_request){&report->run, &translation->selection,
-                                                       window, report->symbols, translation->jobs,
-                                                       wanted, next_command, &commands});
+    graph_begin(&model->graph,
+                &(struct graph_request){&report->run, &translation->selection, window,
+                                        report_sample_symbols(report), translation->jobs, wanted,
+                                        next_command, &commands});
     return model;
 }
 
@@ -193,7 +189,6 @@ struct path_model *path_model_finish(struct path_model *model, int *error)
     }
     model->has_gaps |= model->report->run.damage.count > 0;
     find_labels(model);
-    dictionary_clear(&model->plain_sites, NULL);
     return model;
 }
 

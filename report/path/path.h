@@ -11,17 +11,18 @@ struct label {
     const char *function;    /* the user's, in or from which it happened */
     const char *callee;      /* the library's function that own code was in */
     const char *caller;      /* the user's function that called `function` */
-    const char *call_site;   /* as the other tables have it */
-    const char *lock_site;   /* likewise, where the lock that it holds was taken */
+    /* As the other tables have them: by the first, and where they tell waits apart by the second.
+     */
+    const char *call_sites[2];
+    const char *lock_sites[2]; /* where the lock that it holds was taken, or will be released */
 };
 
 struct path_model {
     struct report *report;
     struct graph graph;
-    struct label *labels;          /* by the activity's id */
-    int64_t wall_ns;               /* of the selected time */
-    bool has_gaps;                 /* in that time, recording was off or the trace is damaged */
-    struct dictionary plain_sites; /* while the labels are made */
+    struct label *labels; /* by the activity's id */
+    int64_t wall_ns;      /* of the selected time */
+    bool has_gaps;        /* in that time, recording was off or the trace is damaged */
     bool has_ranks;
     double cpu_wait_ns; /* on the path, of crowding */
     double launch_ns;   /* on the path, in starting and ending MPI jobs */

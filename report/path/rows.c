@@ -116,7 +116,9 @@ char *describe_row(enum activity_kind kind, const struct label *label)
     if (kind == ACTIVITY_KERNEL)
         return format("kernel %s", name);
     struct text text = {0};
-    const char *doing = kind != ACTIVITY_CODE ? (name ? name : "off the CPU") : label->callee;
+    const char *doing = kind == ACTIVITY_CODE || (name && label->callee) ? label->callee
+                        : name                                           ? name
+                                                                         : "off the CPU";
     const char *where = kind != ACTIVITY_CODE || (name && name == label->function && site) ? site
                         : name                                                             ? name
                                : "own code";

@@ -1,3 +1,4 @@
+#include "report/calls/call_stacks.h"
 #include "report/threads/locks.h"
 
 static const struct column locks[] = {
@@ -5,11 +6,12 @@ static const struct column locks[] = {
     OF_PROCESS,
     TEXT("lock", KEY, "The name of a global or static lock; empty for the others"),
     TEXT("kind", KEY,
-         "`mutex`, `rwlock`, `spin`, `barrier`, `omp critical`, `omp lock` or `omp barrier`"),
+         "`mutex`, `rwlock`, `spin`, `barrier`, `omp critical`, `omp lock`, `omp barrier`, `python "
+         "gil`, `python lock`, `java monitor`, `java lock` or `futex`"),
     TEXT("site", KEY,
          "Where it was taken. For a named lock, the site that waited longest, or else took it "
          "most"),
-    TEXT("module", KEY, "The executable or library of that site"),
+    TEXT("module", KEY, "The executable, library or script of that site"),
     INTEGER("tid", OPTIONAL_KEY, "The thread that took it"),
     TEXT("taken_at", OPTIONAL_KEY, "Each of a named lock's sites"),
     OF_STACK,
@@ -22,20 +24,23 @@ static const struct column locks[] = {
     MERGED("hold_ns", "iif(max(hold_unknown), NULL, sum(hold_ns))",
            "How long it was held, without condition waits. Each reader's time counts"),
     MERGED_TEXT("holder_site", "heaviest(holder_site, blamed_ns)",
-                "Where the holders that caused most of the waiting took it"),
+                "Where the holders that caused most of the waiting took it; in Python and Java and "
+                "for a futex, where they released it"),
     MERGED("holder_tid", "heaviest(holder_tid, blamed_ns)",
            "The thread that caused most of it; empty when very many share the blame"),
     MERGED("failed_tries", WHOLE_SUM("failed_tries"), "Calls such as `trylock` that found it held"),
     MERGED("condition_ns", WHOLE_SUM("condition_ns"),
-           "Idle time: in condition waits that had let go of it"),
+           "Idle time: in condition waits that had let go of it, or on a futex that is no lock"),
     {0},
 };
 
 static const struct table tables[] = {
     {"locks", "named lock, or unnamed locks of one site", locks,
-     "SELECT p.*, host, pid, rank, program, job, own.site AS taken_at, " STACK_OF_PART ","
-     " coalesce(main.site, own.site) AS site, coalesce(main.module, site_module) AS module"
-     " FROM lock_parts p JOIN sites own USING (process, site_id)"
+     "SELECT p.*, host, pid, rank, program, job, coalesce(wait_site, own.site) AS "
+     "taken_at, " STACK_OF_PART ","
+     " coalesce(main.site, wait_site, own.site) AS site, coalesce(main.module, site_module) AS "
+     "module"
+     " FROM lock_parts p JOIN sites own USING (process, site_id)" WITH_WAIT_SITE
      " LEFT JOIN lock_sites main USING (process, variable, kind)" WITH_PROCESS,
      "wait_ns DESC, hold_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS},
     {0},
@@ -44,9 +49,12 @@ static const struct table tables[] = {
 static const struct rule rules[] = {
     {"lock_order", .fix = FIX_ERROR},
     {"lock_contention", FIX_NO_WAIT,
-     "SELECT DISTINCT s.site FROM f JOIN lock_parts p ON (p.process, p.lock) = (f.process, "
-     "f.subject)"
-     " JOIN sites s ON (s.process, s.site_id) = (p.process, p.site_id)",
+     "SELECT DISTINCT iif(of_holder, holder_site, label),"
+     " iif(subject = 'GIL', 'pthread_cond_*', 'pthread_*,mtx_*,sem_*,futex,omp_*,GOMP_*,__kmpc_*')"
+     " FROM (SELECT subject, holder_site,"
+     "  coalesce(wait_site, s.site) AS label, f.site, lock = subject AS is_named FROM f"
+     "  JOIN lock_parts USING (process) JOIN sites s USING (process, site_id)" WITH_WAIT_SITE "),"
+     " (SELECT 0 AS of_holder UNION SELECT 1) WHERE coalesce(is_named, label = site)",
      .is_wait = true, .is_lock = true, .blames_path = true},
     {0},
 };

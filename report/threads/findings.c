@@ -1,4 +1,5 @@
 /* The rules lock_contention and lock_order. */
+#include "analysis/locks/handoffs.h"
 #include "analysis/locks/names.h"
 #include "report/summary/summary.h"
 #include "report/threads/locks.h"
@@ -10,6 +11,14 @@
 
 enum { PROCESS, LOCK, KIND, SITE, ACQUISITIONS, CONTENDED, WAIT, LONGEST, HOLD, HOLDER };
 
+static bool has_only_handoffs(sqlite3_stmt *row)
+{
+    for (enum handoff_kind kind = HANDOFF_NONE + 1; kind < HANDOFF_KINDS; kind++)
+        if (span_is(span_of(row_text(row, KIND)), handoff_kind_names[kind]))
+            return true;
+    return false;
+}
+
 static void describe_contention(struct text *message, sqlite3_stmt *row)
 {
     int64_t acquisitions = row_integer(row, ACQUISITIONS), hold_ns = row_integer(row, HOLD);
@@ -18,10 +27,14 @@ static void describe_contention(struct text *message, sqlite3_stmt *row)
         text_printf(message, ", foremost at %s,", row_text(row, SITE));
     text_printf(message, " found it held and waited up to %s", duration_at(row, LONGEST).text);
     if (row_text(row, HOLDER))
-        text_printf(message, "; its holder had taken it at %s", row_text(row, HOLDER));
-    if (acquisitions <= 0 || hold_ns == UNKNOWN)
-        return;
-    if (hold_ns / acquisitions < BRIEF_HOLD_NS && row_text(row, LOCK))
+        text_printf(message, "; its holder %s it at %s",
+                    has_only_handoffs(row) ? "released" : "had taken", row_text(row, HOLDER));
+    if (span_is(span_of(row_text(row, KIND)), handoff_kind_names[HANDOFF_PYTHON_GIL]))
+        text_add(message,
+                 "; one thread at a time runs Python: use processes, or move the work into "
+                 "code that releases the GIL");
+    else if (acquisitions > 0 && hold_ns != UNKNOWN && hold_ns / acquisitions < BRIEF_HOLD_NS &&
+             row_text(row, LOCK))
         text_printf(message, "; it is taken %s times: take it less often, or split it",
                     brief_count(acquisitions).text);
     else
@@ -40,6 +53,9 @@ void add_lock_contention(struct report *report)
               "  WHERE contended > 0 AND wait_ns >= max(wall_ns / 100, %d)"
               "  AND module IS NOT 'libjvm.so') WHERE position <= %d",
               LEAST_WAIT_NS, COSTLIEST_LOCKS) {
+        /* A semaphore that nobody held was a signal. */
+        if (has_only_handoffs(row) && !row_text(row, HOLDER))
+            continue;
         struct text message = {0};
         const char *site = row_text(row, SITE);
         char *subject OWNED = row_text(row, LOCK)

@@ -14,6 +14,19 @@ void locks_take(void *state, const struct fact *fact);
 void locks_fill(void *state);
 void locks_finish(void *state);
 
+/* ---- handoffs.c ---- */
+
+/* Of a process, by the facts that it has. */
+enum handoff_reach { NO_HANDOFFS, OWN_HANDOFFS, SHARED_HANDOFFS };
+
+struct lock_rows {
+    struct report *report;
+    sqlite3_stmt *parts, *thread_time;
+};
+
+/* `reaches` is by the process's number. */
+void add_handoffs(const struct lock_rows *rows, const enum handoff_reach *reaches);
+
 /* ---- findings.c ---- */
 
 void add_lock_contention(struct report *report);

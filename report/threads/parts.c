@@ -1,5 +1,8 @@
 #include "analysis/locks/calls.h"
 #include "analysis/locks/names.h"
+#include "formats/trace/handoff_facts.h"
+#include "formats/trace/wait_facts.h"
+#include "report/calls/call_stacks.h"
 #include "report/threads/locks.h"
 #include "support/dictionary.h"
 #include "support/messages.h"
@@ -16,24 +19,32 @@ static const char schema[] =
 static const char main_sites[] =
     "CREATE TABLE lock_sites (process INTEGER, variable INTEGER, kind TEXT, site TEXT,"
     " module TEXT, PRIMARY KEY (process, variable, kind));"
-    "INSERT OR IGNORE INTO lock_sites SELECT process, variable, kind, site, site_module"
-    " FROM lock_parts JOIN sites USING (process, site_id) WHERE variable IS NOT NULL"
+    "INSERT OR IGNORE INTO lock_sites SELECT process, variable, kind, coalesce(wait_site, site), "
+    "site_module"
+    " FROM lock_parts JOIN sites USING (process, site_id)" WITH_WAIT_SITE
+    " WHERE variable IS NOT NULL"
     " GROUP BY 1, 2, 3, 4 ORDER BY total(wait_ns) DESC, total(acquisitions) DESC";
 
-enum { FACT_CONTENDED = 1 };
-const struct fact_kind lock_facts[] = {[FACT_CONTENDED] = {"pthread", "contended", {"lock"}}, {0}};
+enum { FACT_CONTENDED = 1, FACT_WAITED, FACT_RELEASED, FACT_BLOCKED };
+const struct fact_kind lock_facts[] = {[FACT_CONTENDED] = {"pthread", "contended", {"lock"}},
+                                       [FACT_WAITED] = {"pthread", "waited", {"lock"}},
+                                       [FACT_RELEASED] = {"pthread", "released", {"lock"}},
+                                       [FACT_BLOCKED] = {WAIT_API, "blocked", {"object", "kind"}},
+                                       {0}};
 
 struct locks {
     struct report *report;
     VECTOR(struct lock_analysis) analyses; /* by the process's number */
-    sqlite3_stmt *parts, *thread_time;
+    enum handoff_reach *reaches;           /* likewise */
+    struct lock_rows rows;
     struct dictionary variables; /* numbers them, by module and address */
 };
 
 void *locks_begin(struct report *report)
 {
     struct locks *locks = allocate(sizeof *locks);
-    locks->report = report;
+    locks->report = locks->rows.report = report;
+    locks->reaches = allocate((report->run.processes.count + 1) * sizeof *locks->reaches);
     database_run(&report->database, schema);
     EACH_SELECTED (process, report) {
         VECTOR_REACH(locks->analyses, (*process)->number + 1);
@@ -46,7 +57,13 @@ void *locks_begin(struct report *report)
 void locks_take(void *state, const struct fact *fact)
 {
     struct locks *locks = state;
-    address_set_add(&locks->analyses.items[fact->process->number].contended, fact_field(fact, 0));
+    const uint64_t lock = fact_field(fact, 0);
+    enum handoff_reach *reach = &locks->reaches[fact->process->number];
+    if (fact->layout->kind == FACT_CONTENDED)
+        address_set_add(&locks->analyses.items[fact->process->number].contended, lock);
+    else if (*reach != SHARED_HANDOFFS &&
+             (fact->layout->kind != FACT_BLOCKED || fact_field(fact, 1) == BLOCKED_ON_FUTEX))
+        *reach = lock & SHARED_LOCK ? SHARED_HANDOFFS : OWN_HANDOFFS;
 }
 
 static struct cell duration_cell(const struct process *process, uint64_t raw, bool known)
@@ -70,10 +87,12 @@ static void add_use(struct locks *locks, const struct process *process, const st
     struct cell tid = integer_cell(process_tid(process, use->thread)), none = {0};
     struct cell module = text_cell(symbols_site_module(report->symbols, site)),
                 zero = integer_cell(0);
+    if (use->wait > 0)
+        wait_site_add(report, process, use->site);
     const uint64_t identity[] = {(uintptr_t)use->module, use->variable};
     struct cell variable =
         name ? integer_cell((int64_t)dictionary_index(&locks->variables, KEY_OF(identity))) : none;
-    INSERT(&report->database, locks->parts, integer_cell(process->number), tid,
+    INSERT(&report->database, locks->rows.parts, integer_cell(process->number), tid,
            integer_cell(use->site), module, variable, text_cell(name), text_cell(call.kind),
            count_cell(use->acquisitions, whole), count_cell(use->failed_tries, whole && held),
            duration_cell(process, use->condition_wait, whole && held),
@@ -81,14 +100,14 @@ static void add_use(struct locks *locks, const struct process *process, const st
            duration_cell(process, use->longest_wait, true),
            duration_cell(process, use->hold, hold_known), integer_cell(!whole), none, none, none);
     EACH (holder, use->holders)
-        INSERT(&report->database, locks->parts, integer_cell(process->number), tid,
+        INSERT(&report->database, locks->rows.parts, integer_cell(process->number), tid,
                integer_cell(use->site), module, variable, text_cell(name), text_cell(call.kind),
                zero, zero, zero, none, none, none, none, zero,
-               text_cell(symbols_site(report->symbols, &process->sites.items[holder->site])),
+               text_cell(symbols_wait_site(report->symbols, &process->sites.items[holder->site])),
                integer_cell(process_tid(process, holder->thread)),
                duration_cell(process, holder->time, true));
     if (use->own_wait > 0)
-        INSERT(&report->database, locks->thread_time, integer_cell(process->number), tid,
+        INSERT(&report->database, locks->rows.thread_time, integer_cell(process->number), tid,
                text_cell("locks"), text_cell(site->function->name), zero,
                duration_cell(process, use->own_wait, true));
 }
@@ -125,8 +144,8 @@ void locks_fill(void *state)
     struct report *report = locks->report;
     progress_step("following locks");
     in_parallel(report->translation.jobs, locks->analyses.count, analyse, locks);
-    locks->parts = database_inserter(&report->database, "lock_parts");
-    locks->thread_time = database_inserter(&report->database, "thread_time");
+    locks->rows.parts = database_inserter(&report->database, "lock_parts");
+    locks->rows.thread_time = database_inserter(&report->database, "thread_time");
     EACH (analysis, locks->analyses) {
         EACH (use, analysis->uses)
             add_use(locks, analysis->process, *use);
@@ -136,8 +155,10 @@ void locks_fill(void *state)
         dictionary_clear(&locks->variables, NULL);
         locks_free(analysis);
     }
-    sqlite3_finalize(locks->parts);
-    sqlite3_finalize(locks->thread_time);
+    if (report->translation.selection.categories & CATEGORY_THREADS)
+        add_handoffs(&locks->rows, locks->reaches);
+    sqlite3_finalize(locks->rows.parts);
+    sqlite3_finalize(locks->rows.thread_time);
     database_run(&report->database, main_sites);
 }
 
@@ -148,5 +169,6 @@ void locks_finish(void *state)
     if (locks->report->translation.selection.categories & CATEGORY_THREADS)
         note_unseen_locks(locks->report);
     free(locks->analyses.items);
+    free(locks->reaches);
     free(locks);
 }

@@ -1,5 +1,5 @@
-import com.sun.jna.Function;
-import com.sun.jna.NativeLibrary;
+import com.sun.jna.Library;
+import com.sun.jna.Native;
 import com.sun.jna.Pointer;
 
 /** Iterates the logistic map with OpenCL, which JNA reaches by dlopen and dlsym. */
@@ -17,56 +17,78 @@ public final class Worker {
         + "    x[get_global_id(0)] = value;\n"
         + "}\n";
 
-    private static final NativeLibrary OPENCL = NativeLibrary.getInstance("libOpenCL.so.1");
+    /** Each returns 0, or an object that is not null, unless it fails. */
+    private interface OpenCL extends Library {
+        int clGetPlatformIDs(int count, long[] platforms, Pointer found);
+        int clGetDeviceIDs(long platform, long type, int count, long[] devices, Pointer found);
+        Pointer clCreateContext(Pointer properties, int count, long[] devices, Pointer callback,
+                                Pointer data, Pointer error);
+        Pointer clCreateCommandQueue(Pointer context, long device, long properties, Pointer error);
+        Pointer clCreateProgramWithSource(Pointer context, int count, String[] sources,
+                                          Pointer lengths, Pointer error);
+        int clBuildProgram(Pointer program, int count, long[] devices, String options,
+                           Pointer callback, Pointer data);
+        Pointer clCreateBuffer(Pointer context, long flags, long size, Pointer host, Pointer error);
+        Pointer clCreateKernel(Pointer program, String name, Pointer error);
+        int clSetKernelArg(Pointer kernel, int index, long size, long[] value);
+        int clEnqueueNDRangeKernel(Pointer queue, Pointer kernel, int dimensions, long[] offset,
+                                   long[] global, long[] local, int count, Pointer events,
+                                   Pointer event);
+        int clEnqueueReadBuffer(Pointer queue, Pointer buffer, int blocking, long offset, long size,
+                                float[] host, int count, Pointer events, Pointer event);
+        int clReleaseKernel(Pointer kernel);
+        int clReleaseMemObject(Pointer buffer);
+        int clReleaseProgram(Pointer program);
+        int clReleaseCommandQueue(Pointer queue);
+        int clReleaseContext(Pointer context);
+    }
+
+    private static final OpenCL CL = Native.load("libOpenCL.so.1", OpenCL.class);
 
     private Worker() {}
 
-    private static void call(String name, Object... arguments) {
-        int error = OPENCL.getFunction(name).invokeInt(arguments);
+    private static void check(int error) {
         if (error != 0) {
-            throw new IllegalStateException(name + " failed with " + error);
+            throw new IllegalStateException("OpenCL failed with " + error);
         }
     }
 
-    private static Pointer create(String name, Object... arguments) {
-        Function function = OPENCL.getFunction(name);
-        Pointer object = function.invokePointer(arguments);
-        if (object == null) {
-            throw new IllegalStateException(name + " failed");
-        }
+    private static Pointer check(Pointer object) {
+        check(object == null ? -1 : 0);
         return object;
     }
 
     private static void launch(Pointer queue, Pointer program, String name, Pointer buffer, int times) {
-        Pointer kernel = create("clCreateKernel", program, name, null);
-        call("clSetKernelArg", kernel, 0, 8L, new long[] {Pointer.nativeValue(buffer)});
+        Pointer kernel = check(CL.clCreateKernel(program, name, null));
+        long[] global = {ITEMS};
+        long[] local = {GROUP};
+        check(CL.clSetKernelArg(kernel, 0, 8, new long[] {Pointer.nativeValue(buffer)}));
         for (int i = 0; i < times; i++) {
-            call("clEnqueueNDRangeKernel", queue, kernel, 1, null, new long[] {ITEMS},
-                 new long[] {GROUP}, 0, null, null);
+            check(CL.clEnqueueNDRangeKernel(queue, kernel, 1, null, global, local, 0, null, null));
         }
-        call("clReleaseKernel", kernel);
+        check(CL.clReleaseKernel(kernel));
     }
 
     public static void main(String[] arguments) {
         long[] platform = new long[1];
         long[] device = new long[1];
-        call("clGetPlatformIDs", 1, platform, null);
-        call("clGetDeviceIDs", platform[0], DEVICE_TYPE_ALL, 1, device, null);
-        Pointer context = create("clCreateContext", null, 1, device, null, null, null);
-        Pointer queue = create("clCreateCommandQueue", context, device[0], 0L, null);
-        Pointer program = create("clCreateProgramWithSource", context, 1, new String[] {SOURCE}, null, null);
-        call("clBuildProgram", program, 1, device, "", null, null);
-        Pointer buffer = create("clCreateBuffer", context, MEM_READ_WRITE, 4 * ITEMS, null, null);
+        check(CL.clGetPlatformIDs(1, platform, null));
+        check(CL.clGetDeviceIDs(platform[0], DEVICE_TYPE_ALL, 1, device, null));
+        Pointer context = check(CL.clCreateContext(null, 1, device, null, null, null));
+        Pointer queue = check(CL.clCreateCommandQueue(context, device[0], 0, null));
+        Pointer program = check(CL.clCreateProgramWithSource(context, 1, new String[] {SOURCE}, null, null));
+        check(CL.clBuildProgram(program, 1, device, "", null, null));
+        Pointer buffer = check(CL.clCreateBuffer(context, MEM_READ_WRITE, 4 * ITEMS, null, null));
 
         launch(queue, program, "seed", buffer, 1);
         launch(queue, program, "iterate", buffer, ROUNDS);
         float[] first = new float[1];
-        call("clEnqueueReadBuffer", queue, buffer, 1, 0L, 4L, first, 0, null, null);
+        check(CL.clEnqueueReadBuffer(queue, buffer, 1, 0, 4, first, 0, null, null));
         System.out.printf("after %d rounds, the map has settled at %.2f%n", ROUNDS, first[0]);
 
-        call("clReleaseMemObject", buffer);
-        call("clReleaseProgram", program);
-        call("clReleaseCommandQueue", queue);
-        call("clReleaseContext", context);
+        check(CL.clReleaseMemObject(buffer));
+        check(CL.clReleaseProgram(program));
+        check(CL.clReleaseCommandQueue(queue));
+        check(CL.clReleaseContext(context));
     }
 }

@@ -19,7 +19,7 @@ def compiled_kernels(build, has_opencl):
 def profile(request, build):
     def record(case, *options):
         """Returns the path, which must add up to the run."""
-        if "-lOpenCL" in SOURCES[case.source]:
+        if "-lOpenCL" in SOURCES.get(case.source, ()):
             request.getfixturevalue("compiled_kernels")
         command = case.command(corpus_program(build, case.source))
         need(command[0])

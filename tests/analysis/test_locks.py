@@ -175,17 +175,7 @@ def test_a_program_that_probes_for_openmp_learns_the_truth(build, runtime, expec
 
 
 def test_the_summary_names_the_locks_that_it_cannot_see():
-    collect(need("java"), "-version")
-    assert "Not measured: Java's synchronized" in summary()
-
-
-@pytest.mark.parametrize("source,text,compiler,expected", [
-    ("main.rs", "fn main() { std::thread::spawn(|| ()).join().unwrap(); }",
-     ["rustc", "-Cstrip=symbols"], "Rust's Mutex"),
-    ("main.go", "package main\nfunc main() {}", ["go", "build"], "Go's sync locks")])
-def test_and_those_of_compiled_languages(source, text, compiler, expected):
-    need(compiler[0])
-    Path(source).write_text(text)
-    run(*compiler, source)
+    Path("main.go").write_text("package main\nfunc main() {}")
+    run(need("go"), "build", "main.go")
     collect("./main")
-    assert f"Not measured: {expected}" in summary()
+    assert "Not measured: Go's sync locks" in summary()

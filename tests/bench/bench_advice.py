@@ -13,7 +13,8 @@ from typing import Any, Iterator, Optional, Sequence
 from measuring import CALLTAP, ROOT, Row, Word, run, seconds
 
 sys.path.append(str(ROOT / "tests/helpers"))
-from corpus import CANNOT_SHOW, CASES, CORPUS, SOURCES, Case, first_row  # noqa: E402
+from corpus import (CANNOT_SHOW, CASES, CORPUS, SOURCES, Case, first_row,  # noqa: E402
+                    language_commands)
 
 SCALE, ROUNDS, MOST_ROUNDS = 3, 3, 10
 STEADY = 0.03  # of the run: how near to the shortest time another must come
@@ -21,14 +22,20 @@ MPI_VARIABLES = ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
                  "OMPI_MCA_rmaps_base_oversubscribe", "OMPI_MCA_mpi_yield_when_idle")
 
 
-def build(source: str) -> Optional[Path]:
-    compiler, *flags = SOURCES[source]
-    if not shutil.which(compiler):
+def build(source: str) -> Optional[list[str]]:
+    """Returns the command that runs it, or None where its compiler is missing."""
+    if source in SOURCES:
+        compiler, *flags = SOURCES[source]
+        command = [str(Path(source).with_suffix("").resolve())]
+        building = [compiler, "-O2", "-g", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE",
+                    "-pthread", str(CORPUS / source), *flags, "-o", *command]
+    else:
+        building, command = language_commands(CORPUS / source, Path.cwd())
+    if not shutil.which((building or command)[0]):
         return None
-    program = Path(source).with_suffix("").resolve()
-    run(compiler, "-O2", "-g", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE", "-pthread",
-        CORPUS / source, *flags, "-o", program)
-    return program
+    if building:
+        run(*building)
+    return command
 
 
 def ask(command: str, *words: Word) -> list[dict[str, Any]]:
@@ -92,7 +99,7 @@ class Tally:
         self.ours: list[bool] = []
         self.perfs: list[bool] = []
 
-    def follow(self, case: Case, program: Path) -> Row:
+    def follow(self, case: Case, program: list[str]) -> Row:
         command, fixed = (case.command(program, fix, SCALE) for fix in (False, True))
         before, after = measure(command, fixed)
         findings = ask("report", "-t", "findings")
@@ -122,13 +129,13 @@ class Tally:
 def rows() -> Iterator[Row]:
     """The ratio is the error, as a share of the run. CASES chooses some, by a regex."""
     os.environ.update(dict.fromkeys(MPI_VARIABLES, "1"))
-    programs, tally = {source: build(source) for source in SOURCES}, Tally()
-    run(programs["device.c"], "fill_cache")
+    programs, tally = {source: build(source) for source in {c.source for c in CASES}}, Tally()
+    run(*programs["device.c"], "fill_cache")
     for case in CASES:
         if not re.search(os.environ.get("CASES", ""), case.name):
             continue
         if not programs[case.source]:
-            yield Row(case.name, "", f"{SOURCES[case.source][0]} is missing", None, "")
+            yield Row(case.name, "", f"nothing here builds {case.source}", None, "")
             continue
         try:
             yield tally.follow(case, programs[case.source])

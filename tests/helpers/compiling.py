@@ -1,5 +1,6 @@
 """Building the test programs, once for all of pytest's workers."""
 
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import CC, PROGRAMS, need
+from corpus import language_commands
+from harness import CC, PROGRAMS, need, run
 
 FLAGS = ["-O2", "-fno-optimize-sibling-calls", "-g", "-D_GNU_SOURCE", "-pthread"]
 
@@ -34,6 +36,24 @@ class Builder:
     def __init__(self, root):
         self.root = root
 
+    @contextlib.contextmanager
+    def directory_for(self, *words):
+        """Other workers wait meanwhile."""
+        command = repr([str(word) for word in words])
+        directory = self.root / hashlib.sha256(command.encode()).hexdigest()[:16]
+        directory.mkdir(parents=True, exist_ok=True)
+        with open(directory.with_suffix(".lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield directory
+
+    def prepare(self, source):
+        """Returns the command that runs a source in Python, Java or Rust."""
+        with self.directory_for(source) as directory:
+            building, command = language_commands(source, directory)
+            if building and not any(directory.iterdir()):
+                run(need(building[0]), *building[1:])
+        return command
+
     def __call__(self, source, *flags, compiler=CC, optional=None):
         """Returns the path of the program. One that does not compile fails the test.
 
@@ -42,12 +62,8 @@ class Builder:
         """
         need(compiler)
         source = PROGRAMS / source
-        command = repr([str(word) for word in (compiler, source, *flags)])
-        directory = self.root / hashlib.sha256(command.encode()).hexdigest()[:16]
-        directory.mkdir(parents=True, exist_ok=True)
-        output = directory / (source.stem + (".so" if "-shared" in flags else ""))
-        with open(directory.with_suffix(".lock"), "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with self.directory_for(compiler, source, *flags) as directory:
+            output = directory / (source.stem + (".so" if "-shared" in flags else ""))
             if not output.exists():
                 result = compile_file(compiler, source, flags, output)
                 if result.returncode and optional and not toolchain_works(compiler, source.suffix,

@@ -14,6 +14,19 @@ SOURCES = {
     "ranks.c": ("mpicc.openmpi",), "device.c": ("gcc", "-lOpenCL"),
     "device_ranks.c": ("mpicc.openmpi", "-lOpenCL")}
 
+# For the sources that no C compiler takes: the words that build one, and those that run it.
+LANGUAGES = {
+    ".py": ((), ("/usr/bin/python3", "{source}")),
+    ".java": (("javac", "-J-XX:TieredStopAtLevel=1", "--release", "8", "-nowarn", "-d",
+               "{directory}", "{source}"), ("java", "-cp", "{directory}", "{stem}")),
+    ".rs": (("rustc", "-O", "-g", "--out-dir", "{directory}", "{source}"), ("{directory}/{stem}",))}
+
+
+def language_commands(source, directory):
+    return [[word.format(source=source, directory=directory, stem=source.stem) for word in words]
+            for words in LANGUAGES[source.suffix]]
+
+
 # As a case's `rule`: no finding at all; or none but one that names the cause.
 NO_FINDING, ANY_RULE = "no finding", "any rule"
 
@@ -37,12 +50,14 @@ class Case:
         return bool(self.change) or self.rule != NO_FINDING
 
     def command(self, program, fixed=False, scale=1):
+        """`program` is a path, or the words that run a script or a class."""
         words = [*["fixed"] * fixed, str(scale)]
+        program = program if isinstance(program, list) else [str(program)]
         if self.script:
-            return ["sh", "-c", self.script.format(program=shlex.quote(str(program)),
+            return ["sh", "-c", self.script.format(program=shlex.join(program),
                                                    words=" ".join(words))]
         launcher = ["mpirun.openmpi", "-n", str(self.ranks)] if self.ranks else []
-        return [*launcher, str(program), self.name, *words]
+        return [*launcher, *program, self.name, *words]
 
     def is_named_by(self, row):
         """Whether a row of `path` is the cause."""
@@ -136,6 +151,21 @@ CASES = [
     healthy("needed_waits", "device.c", "stencil", "kernel", condition="only if the host"),
     healthy("overlapped_host", "device.c", "stencil", "kernel"),
     slow("remote_kernel", "device_ranks.c", "stencil", "kernel", ranks=2),
+
+    slow("python_loop", "python_cases.py", "integrate", rule=NO_FINDING),
+    Case("python_gil", "python_cases.py", "code", "integrate", "lock_contention"),
+    Case("python_lock", "python_cases.py", cause="fetch", rule="lock_contention", **SLEEP),
+    Case("python_shared_lock", "python_cases.py", cause="fetch", rule="lock_contention", **SLEEP),
+    slow("python_queue", "python_cases.py", "fetch", rule=NO_FINDING, **SLEEP),
+    healthy("python_pool", "python_cases.py", "fetch", **SLEEP),
+
+    slow("java_loop", "JavaCases.java", "integrate", rule=NO_FINDING),
+    Case("java_monitor", "JavaCases.java", "blocked", "fetch", "lock_contention"),
+    Case("java_lock", "JavaCases.java", "blocked", "fetch", "lock_contention"),
+    slow("java_queue", "JavaCases.java", "fetch", "blocked", rule=NO_FINDING),
+
+    Case("rust_mutex", "rust_cases.rs", cause="fetch", rule="lock_contention", **SLEEP),
+    slow("rust_condition", "rust_cases.rs", "fetch", rule=NO_FINDING, **SLEEP),
 ]
 BY_NAME = {case.name: case for case in CASES}
 

@@ -9,6 +9,8 @@ CHANCE_SHARE = 0.05  # of the run: on a busy machine, real waits of less come by
 
 
 def corpus_program(build, source):
+    if source not in SOURCES:
+        return build.prepare(CORPUS / source)
     compiler, *flags = SOURCES[source]
     return build(CORPUS / source, *flags, compiler=compiler,
                  optional="`.ci/packages demo` installs the libraries that it needs")

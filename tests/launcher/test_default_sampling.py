@@ -68,7 +68,7 @@ def test_the_program_sees_no_variable_but_calltaps():
         return {line for line in profile("-q", *words, "env").stdout.splitlines()
                 if not line.startswith("CALLTAP_")}
 
-    assert variables() == variables("--no-sample") != variables("--sample")
+    assert variables() == variables("--no-sample") == variables("--sample")
 
 
 def test_forbidden_samples_are_one_line_of_the_summary(split):

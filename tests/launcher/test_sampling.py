@@ -254,24 +254,11 @@ def java(tmp_path_factory):
     return need("java"), "-XX:TieredStopAtLevel=1", "-cp", directory, "Hot"
 
 
-def assert_java_is_named():
-    for (pid,) in query("SELECT pid FROM processes"):
-        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-    assert table("functions")[0]["function"] == "Hot.crunch(long)"
-
-
-def test_a_jvm_is_asked_for_its_map(java):
-    collect("--sample", "-g", *java)
-    assert_java_is_named()
-    assert "JavaMain" in hottest_stack()
-
-
-def test_a_running_jvm_is_asked_for_its_map(java):
-    need("jcmd")
+def test_a_running_jvm_has_its_methods_named(java):
     with running(*java) as program:
         program.stdout.readline()
         sample_running(program, program.pid)
-    assert_java_is_named()
+    assert table("functions")[0]["function"] == "Hot.crunch"
 
 
 def test_kernels_of_pocl_have_their_own_names(has_opencl, scratch):

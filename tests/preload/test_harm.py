@@ -151,7 +151,7 @@ def test_the_libraries_bring_nothing_else_into_a_process():
                          r"p?mpir?_\w+|(GOMP|omp|__kmpc)_\w+|ompt_start_tool|"
                          r"call_once|f?exec\w+|(posix|pidfd)_spawnp?|system|popen|wordexp|clone|"
                          r"syscall|wait\w*|_[eE]xit|quick_exit|dl(sym|m?open|close)|set\w*uid|"
-                         r"chroot|mlockall|__asan_default_options|"
+                         r"chroot|mlockall|__asan_default_options|JNI_CreateJavaVM|SUNWprivate_1.1|"
                          r"vdiAgent_OnLoad|__gmon_start__|(GLIBC|GOMP|OMP)_[\d.]+")
     of_os = re.compile(r"\w*(read|write|recv|send|open|creat|sync|alloc|memalign)\w*|_*close|free|"
                        r"splice|copy_file_range|mko?stemp\w*|tmpfile\w*|setmntent")
@@ -186,7 +186,7 @@ def test_cpythons_own_tests_pass_the_same(suite, public):
         return {case.get("name"): {part.tag for part in case} & {"failure", "error", "skipped"}
                 for case in ElementTree.parse(results).iter("testcase")}
 
-    launcher = install_at(public / "tree"), "collect", "--force", "-o", public / "run"
+    launcher = install_at(public / "tree"), "profile", "-q", "--force", "-o", public / "run"
     with ThreadPoolExecutor() as pool:  # they mostly sleep
         bare, traced = pool.map(outcomes, [(), launcher])
     assert len(bare) > 40 and traced.keys() == bare.keys()

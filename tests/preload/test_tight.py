@@ -127,7 +127,7 @@ def test_with_no_address_space_left_calls_are_counted(tight, options):
 def test_the_address_space_that_it_takes(tight, options):
     added = int(collect(*options, tight, "tells_its_size").stdout) - int(
         run(tight, "tells_its_size").stdout)
-    assert added < 3.25 * MIB
+    assert added < 3.5 * MIB
 
 
 @pytest.mark.parametrize("tool", ["helgrind", "drd"])

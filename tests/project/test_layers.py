@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT
 
-SHARED = ["include", "common"]
+SHARED = ["include", "common", "languages"]
 INSIDE = [*SHARED, "formats/trace", "preload", "agents"]
 OUTSIDE = [*SHARED, "support", "formats/trace", "formats/output", "analysis", "report", "launcher"]
 

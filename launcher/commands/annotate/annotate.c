@@ -22,7 +22,7 @@ static void add_sample(void *context, const struct sample *sample)
     struct annotation *annotation = context;
     if (strcmp(sample->event->name, annotation->event) != 0)
         return;
-    struct frame *frame = frame_of_sample(annotation->symbols, sample->frame);
+    struct frame *frame = stack_of_sample(annotation->symbols, sample->frame)->frame;
     VECTOR_REACH(annotation->spots, frame->id + 1);
     annotation->spots.items[frame->id].frame = frame;
     annotation->spots.items[frame->id].samples++;

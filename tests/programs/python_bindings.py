@@ -1,0 +1,41 @@
+"""PyOpenCL and mpi4py, each with a fault at a line that the tests find by its comment."""
+
+import sys
+import time
+
+import numpy
+
+
+def opencl():
+    import pyopencl
+    import pyopencl.array
+    context = pyopencl.create_some_context(False)
+    queue = pyopencl.CommandQueue(context)
+    source = "kernel void bump(global float *x) { x[get_global_id(0)] += 1; }"
+    values = pyopencl.array.to_device(queue, numpy.zeros(64, numpy.float32))
+    for _ in range(12):
+        kernel = pyopencl.Program(context, source).build(cache_dir=False).bump  # builds
+        kernel(queue, values.shape, None, values.data)  # launches
+    print(values.get()[0])  # reads
+
+
+def total(world, value):
+    return world.allreduce(value)  # sums
+
+
+def mpi():
+    from mpi4py import MPI
+    world = MPI.COMM_WORLD
+    for _ in range(5):
+        if world.rank == 0:
+            time.sleep(0.1)  # is late
+            world.Send(numpy.zeros(4), 1)  # sends
+        else:
+            world.Recv(numpy.zeros(4), 0)  # receives
+    request = world.Ibarrier()
+    while not request.Test():  # polls
+        pass
+    total(world, 1)  # calls the wrapper
+
+
+globals()[sys.argv[1]]()
