@@ -11,7 +11,7 @@ from harness import (BUILD, CALLTAP, ROOT, calltap, collect, install_at, line_of
 from sampling import hottest_stack, need_samples, self_samples
 from sampling import split_program  # noqa: F401
 
-READER = "common", "support", "formats/trace", "analysis/symbols"
+READER = "common", "languages", "support", "formats/trace", "analysis/symbols"
 
 
 def profile(*words, **options):
