@@ -6,6 +6,7 @@ import pytest
 
 from corpus import ANY_RULE, BY_NAME, CANNOT_SHOW, NO_FINDING, SOURCES, first_row
 from harness import calltap, need, run, summary, table
+from openmp import PASSIVE
 from paths import beyond_chance, corpus_program, whole_path
 from sampling import need_samples
 
@@ -23,7 +24,8 @@ def profile(request, build):
             request.getfixturevalue("compiled_kernels")
         command = case.command(corpus_program(build, case.source))
         need(command[0])
-        result = calltap("profile", "-q", "-o", "run", *options, *command, status=None)
+        result = calltap("profile", "-q", "-o", "run", *options, *command, status=None,
+                         env=PASSIVE)
         if result.returncode == CANNOT_SHOW:
             pytest.skip("this machine's disk is too fast to show it")
         assert result.returncode == 0, result.stderr

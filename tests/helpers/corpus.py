@@ -12,7 +12,8 @@ CANNOT_SHOW = 77  # as in corpus.h
 SOURCES = {
     "threads.c": ("gcc",), "futures.cpp": ("g++",), "processes.c": ("gcc",),
     "ranks.c": ("mpicc.openmpi",), "device.c": ("gcc", "-lOpenCL"),
-    "device_ranks.c": ("mpicc.openmpi", "-lOpenCL")}
+    "device_ranks.c": ("mpicc.openmpi", "-lOpenCL"), "teams.c": ("gcc", "-fopenmp"),
+    "hybrid.c": ("mpicc.openmpi", "-fopenmp")}
 
 # For the sources that no C compiler takes: the words that build one, and those that run it.
 LANGUAGES = {
@@ -43,6 +44,7 @@ class Case:
     call: str = ""  # in the row's `name`, where `cause` is its caller
     condition: str = ""  # advice with these words is allowed, as it says when it is safe
     ranks: int = 0
+    binding: tuple = ()  # mpirun's --bind-to, without the fix and with it
     script: str = ""  # for sh, with {program} and {words}, in place of the case of this name
 
     @property
@@ -57,6 +59,8 @@ class Case:
             return ["sh", "-c", self.script.format(program=shlex.join(program),
                                                    words=" ".join(words))]
         launcher = ["mpirun.openmpi", "-n", str(self.ranks)] if self.ranks else []
+        if self.binding:
+            launcher += ["--bind-to", self.binding[fixed]]
         return [*launcher, *program, self.name, *words]
 
     def is_named_by(self, row):
@@ -70,9 +74,9 @@ def slow(name, source, cause, kind="code", factor=4, **more):
     return Case(name, source, kind, cause, change=("--faster", f"{cause}={factor}"), **more)
 
 
-def uneven(name, source, cause, **more):
+def uneven(name, source, cause, kind="code", **more):
     """The fix shares the cause's work out."""
-    return Case(name, source, "code", cause, "imbalance", ("--balanced",), **more)
+    return Case(name, source, kind, cause, "imbalance", ("--balanced",), **more)
 
 
 def healthy(name, source, cause, kind="code", **more):
@@ -80,6 +84,7 @@ def healthy(name, source, cause, kind="code", **more):
 
 
 SLEEP = {"kind": "blocked", "call": "sleep"}
+HYBRID = {"ranks": 2, "binding": ("none", "none"), **SLEEP}
 MAKE = f"make -s -j2 -f {shlex.quote(str(CORPUS / 'steps.make'))}"
 
 
@@ -151,6 +156,23 @@ CASES = [
     healthy("needed_waits", "device.c", "stencil", "kernel", condition="only if the host"),
     healthy("overlapped_host", "device.c", "stencil", "kernel"),
     slow("remote_kernel", "device_ranks.c", "stencil", "kernel", ranks=2),
+
+    Case("static_schedule", "teams.c", cause="fetch_tile", rule="uneven_region", **SLEEP),
+    Case("uneven_loop_in_region", "teams.c", "code", "refine", "uneven_region"),
+    Case("threads_slow_by_turns", "teams.c", "code", "refine", "uneven_region"),
+    Case("long_task", "teams.c", "code", "factorise", "uneven_region"),
+    Case("serial_between_regions", "teams.c", "code", "assemble", "serial_code"),
+    Case("tiny_regions", "teams.c", "call", "tiny_regions", "small_region", call="omp_"),
+    slow("work_in_critical", "teams.c", "tally", rule="lock_contention"),
+    healthy("even_regions", "teams.c", "smooth"),
+    healthy("even_tasks", "teams.c", "factorise"),
+
+    Case("serial_on_every_rank", "hybrid.c", cause="read_input", rule="serial_code", **HYBRID),
+    Case("slow_thread_of_a_rank", "hybrid.c", cause="run_task", rule="uneven_region", **HYBRID),
+    uneven("slow_rank_of_even_threads", "hybrid.c", "run_task", **HYBRID),
+    healthy("even_hybrid", "hybrid.c", "run_task", **HYBRID),
+    Case("bound_threads", "hybrid.c", "code", "smooth", "oversubscribed", ranks=1,
+         binding=("core", "none")),
 
     slow("python_loop", "python_cases.py", "integrate", rule=NO_FINDING),
     Case("python_gil", "python_cases.py", "code", "integrate", "lock_contention"),
