@@ -301,7 +301,8 @@ void mpi_free_world(struct builder *builder);
 
 /* ---- openmp.c ---- */
 
-/* After threads_end. */
+/* Before threads_end, and after it. */
+void openmp_dismiss_worker(struct builder *builder, struct thread_line *thread, int64_t time_ns);
 void openmp_end_thread(struct builder *builder, struct thread_line *thread);
 
 /* ---- devices.c ---- */

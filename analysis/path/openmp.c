@@ -45,6 +45,7 @@ struct memberships {
     struct membership *items;
     size_t count, capacity;
     struct activity *idling;
+    int64_t primary_tid; /* of the latest team that it worked in */
 };
 
 static bool classify(const struct graph_request *request, const struct function *function,
@@ -179,6 +180,8 @@ static void start_worker(struct lines *lines, struct thread_line *thread, const 
     struct point *forked = !acting            ? point_share(team->forked)
                            : acting != thread ? line_post(lines, &acting->line, acting->line.now_ns)
                                               : NULL;
+    if (team->primary)
+        thread->teams->primary_tid = lines->graph->lines.items[team->primary->id].tid;
     line->region = team->scope ? team->scope : scope_of(lines, thread, number + 1);
     line->current = call_activity(lines, line, ACTIVITY_CALL, thread->call.name, thread->call.site);
     wait_for(lines, thread, forked);
@@ -332,6 +335,23 @@ static void leave(struct builder *builder, struct thread_line *thread)
             thread->between_calls =
                 own && own->number > 0 && own->has_ended ? idling(lines, thread) : NULL;
     }
+}
+
+/* An idle worker ends when its primary thread tells it to. One that spins gets no signal for that.
+ */
+void openmp_dismiss_worker(struct builder *builder, struct thread_line *thread, int64_t time_ns)
+{
+    struct lines *lines = &builder->lines;
+    if (!thread->teams || !thread->between_calls || thread->end_ns == UNKNOWN)
+        return;
+    struct thread_line *primary =
+        map_get(&thread->state->threads_by_tid, (uint64_t)thread->teams->primary_tid);
+    if (!primary || primary == thread)
+        return;
+    struct point *told =
+        line_post(lines, &primary->line, primary->in_call ? primary->line.now_ns : time_ns);
+    line_restart(lines, &thread->line, told);
+    point_release(lines, told);
 }
 
 void openmp_end_thread(struct builder *builder, struct thread_line *thread)

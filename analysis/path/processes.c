@@ -101,6 +101,7 @@ static void note_cpu_time(struct builder *builder, const struct thread_line *thr
 void thread_end(struct builder *builder, struct thread_line *thread, int64_t time_ns)
 {
     struct process_state *state = thread->state;
+    openmp_dismiss_worker(builder, thread, time_ns);
     threads_end(builder, thread, time_ns);
     openmp_end_thread(builder, thread);
     line_advance(&builder->lines, &thread->line, time_ns);

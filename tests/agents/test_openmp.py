@@ -150,6 +150,10 @@ def test_spinning_is_waiting_and_not_hot_code(build, compiler):
     assert "[OpenMP waiting]" not in summary()
     path = [row for row in whole_path() if row["kind"] != "cpu_wait"]
     assert path[0]["kind"] == "code" and SOURCE in path[0]["site"]
+    # The worker spins until it is joined, which must not hold a faster run up.
+    change, = json.loads(read("predict", "run", "--faster", f"{path[0]['name']}=2",
+                              "--format", "json").stdout)
+    assert change["wall_ns"] - change["predicted_ns"] > 0.4 * path[0]["path_ns"]
 
 
 @pytest.mark.parametrize("runtime", ["gcc", "clang"])
