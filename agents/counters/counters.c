@@ -31,7 +31,7 @@ struct counter {
 static struct counter counters[MAX_COUNTERS] AT_START;
 static unsigned counter_count AT_START;
 static bool chosen AT_START, requested AT_START, prepared AT_START;
-static bool follows_children AT_START, missed_threads;
+static bool follows_children AT_START, missed_threads, reads_every_one;
 static long childrens_faults_before;
 static int thread_events;
 
@@ -199,6 +199,16 @@ unsigned calltap_counters_count(void)
     return counter_count;
 }
 
+bool calltap_counters_may_thin(void)
+{
+    return !requested && !reads_every_one;
+}
+
+void calltap_counters_read_every_one(void)
+{
+    reads_every_one = true;
+}
+
 const char *calltap_counter_name(unsigned index)
 {
     return counters[index].name;
@@ -261,7 +271,9 @@ static void read_all(struct counter_readings *readings, bool totals)
 
 void calltap_counters_read(struct counter_readings *readings)
 {
+    readings->began_ns = clock_ns(CLOCK_MONOTONIC);
     read_all(readings, false);
+    readings->ended = recorder_now();
 }
 
 static void open_for_thread(struct counter *counter, struct perf_handle *event)

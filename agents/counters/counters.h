@@ -5,6 +5,7 @@
 #include "common/events.h"
 
 struct counter_readings {
+    uint64_t began_ns, ended; /* on the monotonic clock, and in the recorder's ticks */
     struct counter_reading {
         uint64_t value, enabled_ns, running_ns;
         bool known;
@@ -22,6 +23,10 @@ void calltap_counters_missed_threads(void);
 /* How many can be read, and the name of each. */
 unsigned calltap_counters_count(void);
 const char *calltap_counter_name(unsigned index);
+
+/* Whether short work may go unread, as thinning.h says: nobody has asked for the counters. */
+bool calltap_counters_may_thin(void);
+void calltap_counters_read_every_one(void);
 
 void calltap_counters_read(struct counter_readings *readings);
 

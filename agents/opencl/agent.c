@@ -120,6 +120,7 @@ void calltap_opencl_entries(void (*on_first_call)(void), const void *anchor,
 {
     first_call_hook = on_first_call;
     late_anchor = anchor;
+    calltap_counters_read_every_one();
     *entries = (struct opencl_entries){
         .exported = opencl_exported,
         .set_argument = opencl_set_argument,

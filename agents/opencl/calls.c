@@ -109,6 +109,10 @@ static void after_success(struct opencl_call *call)
     case INDEX_clCreateCommandQueueWithPropertiesKHR:
         queue_created(call);
         break;
+    case INDEX_clCreateKernel:
+        if (call_is_counted(&call->call))
+            kernel_created((cl_kernel)call->result, (uint32_t)call->values[1]);
+        break;
     case INDEX_clFlush:
         commands_flushed((cl_command_queue)given[0]);
         break;

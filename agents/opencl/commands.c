@@ -22,9 +22,6 @@
 #define MAX_YIELDS 100000
 #define SWEEP_EVERY 32
 
-/* A reading this young stands in for a new one, which would take about as long. */
-#define FRESH_READING_NS 20000
-
 /* Reading counters invites a busy scheduler to switch threads: time past this was not ours. */
 #define LONGEST_CALLBACK_TICKS 500000
 
@@ -38,8 +35,10 @@ struct command {
     enum state state, counters_state;
     unsigned holders;    /* of the event */
     unsigned references; /* to this memory: the holders together, and each callback */
-    bool watched, counted, registering, has_start;
-    struct counter_readings start[]; /* one, when it is counted */
+    bool watched;
+    bool is_covered; /* it and all that are older have their callbacks */
+    struct launch_counting launch;
+    struct counter_readings start[]; /* one, when its start is watched */
 };
 
 static int lock;
@@ -71,22 +70,6 @@ static void let_go(struct command *command)
 
 /* ---- The end ---- */
 
-static void record_counted(const uint64_t *values)
-{
-    static char prototype[64 + MAX_COUNTERS * (EVENT_NAME_SIZE + 16)];
-    static struct function fact;
-    calltap_lock(&lock);
-    if (!*prototype) {
-        char *at = stpcpy(prototype, OPENCL_OPEN_PROTOTYPE(COUNTED, counted));
-        for (unsigned i = 0; i < calltap_counters_count(); i++)
-            at = stpcpy(stpcpy(at, ", out size "), calltap_counter_name(i));
-        stpcpy(at, ")");
-        fact.category = CATEGORY_GPU_PROFILE;
-    }
-    calltap_unlock(&lock);
-    opencl_fact(&fact, prototype, NULL, values);
-}
-
 static bool begin_recording(enum state *state)
 {
     return __atomic_compare_exchange_n(state, &(enum state){WAITING}, BEING_RECORDED, false,
@@ -100,30 +83,12 @@ static void await_recorded(const enum state *state)
         sched_yield();
 }
 
-/* Counters need callbacks. With --serialize, each command is flushed anyway. */
-static bool has_counters(const struct queue *queue)
-{
-    return calltap_counters_count() > 0 &&
-           (!queue || !queue->device.batches || opencl_settings.serialize);
-}
-
-/* The end of any command may be the start of the next kernel. It makes no OpenCL call. */
+/* It makes no OpenCL call. */
 static void record_counters(struct command *command, cl_int status)
 {
-    if (!has_counters(command->queue) || !begin_recording(&command->counters_state))
+    if (!queue_has_counters(command->queue) || !begin_recording(&command->counters_state))
         return;
-    struct counter_readings end;
-    uint64_t values[COUNTED_FIELD_COUNT + MAX_COUNTERS] = {[COUNTED_COMMAND] = command->number};
-    calltap_counters_read(&end);
-    calltap_lock(&lock);
-    command->queue->last_readings = end;
-    command->queue->last_readings_ns = clock_ns(CLOCK_MONOTONIC);
-    command->queue->completions++;
-    if (command->counted)
-        calltap_counters_between(command->start, &end, values + COUNTED_FIELD_COUNT);
-    calltap_unlock(&lock);
-    if (command->counted && status == CL_COMPLETE)
-        record_counted(values);
+    counting_ended(&command->launch, command->queue, command->number, status == CL_COMPLETE);
     __atomic_store_n(&command->counters_state, RECORDED, __ATOMIC_RELEASE);
 }
 
@@ -140,6 +105,20 @@ static void read_times(cl_event event, uint64_t steps[TIME_COUNT])
     }
 }
 
+static int64_t duration_of(const uint64_t steps[TIME_COUNT])
+{
+    /* Rusticl 22.3 has no times, and answers with 0, 1, 2 and 3. */
+    bool known = steps[0] > 1 && steps[TIME_COUNT - 2] && steps[TIME_COUNT - 1];
+    return known ? (int64_t)unzigzag(steps[TIME_COUNT - 1] - 1) : -1;
+}
+
+/* Tells a kernel's thinning how long a launch took, where the device says. */
+static void note_duration(const struct launch_counting *launch, const uint64_t steps[TIME_COUNT])
+{
+    if (launch->thinning && duration_of(steps) >= 0)
+        thinning_ended(launch->thinning, (uint64_t)duration_of(steps), LONG_WORK_NS);
+}
+
 /* A command that failed has no times: some libraries give it nonsense. */
 static void record_times(const struct command *command, cl_int status)
 {
@@ -148,6 +127,7 @@ static void record_times(const struct command *command, cl_int status)
         [COMPLETED_COMMAND] = command->number, [COMPLETED_STATUS] = (uint64_t)(int64_t)status};
     if (status == CL_COMPLETE)
         read_times(command->event, values + COMPLETED_TO_QUEUED);
+    note_duration(&command->launch, values + COMPLETED_TO_QUEUED);
     opencl_fact(&fact, OPENCL_PROTOTYPE(COMPLETED, completed), NULL, values);
 }
 
@@ -156,7 +136,7 @@ static void record_end(struct command *command, cl_int status)
     if (!begin_recording(&command->state))
         return;
     record_counters(command, status);
-    if (has_counters(command->queue))
+    if (queue_has_counters(command->queue))
         await_recorded(&command->counters_state);
     record_times(command, status);
     __atomic_store_n(&command->state, RECORDED, __ATOMIC_RELEASE);
@@ -204,50 +184,23 @@ static void watch_end(struct command *command)
 
 /* ---- The start, which only counters need ---- */
 
-/* This time counts as the kernel's on some devices, so it is kept short. `queue` may be NULL. */
-static void read_start(const struct queue *queue, struct counter_readings *start)
-{
-    struct counter_readings now;
-    calltap_lock(&lock);
-    bool fresh = queue && queue->in_order && !opencl_settings.serialize &&
-                 clock_ns(CLOCK_MONOTONIC) - queue->last_readings_ns < FRESH_READING_NS;
-    if (fresh)
-        *start = queue->last_readings;
-    calltap_unlock(&lock);
-    if (fresh)
-        return;
-    calltap_counters_read(&now);
-    calltap_lock(&lock);
-    *start = now;
-    calltap_unlock(&lock);
-}
-
 static void CL_CALLBACK on_running(cl_event event, cl_int status, void *data)
 {
     (void)event, (void)status;
     struct command *command = data;
     struct own_work work = own_work_begin(true);
-    /* Called at once, it comes too late: the reading from before the enqueue stands. */
-    if (!__atomic_load_n(&command->registering, __ATOMIC_ACQUIRE) || !command->has_start)
-        read_start(command->queue, command->start);
+    counting_started(&command->launch, command->queue);
     end_callback(command, work);
 }
 
 static void watch_start(struct command *command, const struct enqueue *enqueue)
 {
-    command->has_start = enqueue->has_readings;
-    *command->start = command->has_start ? enqueue->readings : (struct counter_readings){0};
-    command->registering = true;
+    command->launch.start = command->start;
+    counting_before_watch(&command->launch, command->queue, enqueue);
     command->references++;
     if (OWN(clSetEventCallback)(command->event, CL_RUNNING, on_running, command))
         unreference(command);
-    calltap_lock(&lock);
-    /* If it is running already, it began after the end of the command before it. */
-    if (command->queue == enqueue->queue && command->queue->in_order &&
-        command->queue->completions != enqueue->completions)
-        *command->start = command->queue->last_readings;
-    __atomic_store_n(&command->registering, false, __ATOMIC_RELEASE);
-    calltap_unlock(&lock);
+    counting_after_watch(&command->launch, command->queue, enqueue);
 }
 
 /* ---- Collecting ---- */
@@ -362,7 +315,8 @@ void commands_flushed(cl_command_queue handle)
     }
     struct own_work work = own_work_begin(false);
     for (struct command *command = hold(&queue->newest), *next; command; command = next) {
-        next = __atomic_load_n(&command->watched, __ATOMIC_RELAXED) ? NULL : hold(&command->older);
+        bool was_covered = __atomic_exchange_n(&command->is_covered, true, __ATOMIC_RELAXED);
+        next = was_covered ? NULL : hold(&command->older);
         watch_end(command);
         let_go(command);
     }
@@ -403,31 +357,14 @@ cl_int command_event_info(const struct opencl_call *call)
 
 /* ---- Enqueueing ---- */
 
-static bool is_counted(const struct opencl_call *call, const struct queue *queue)
-{
-    return is_dispatch(call->index) && has_counters(queue);
-}
-
 void command_before(struct opencl_call *call, struct enqueue *enqueue)
 {
     enqueue->own_event = NULL;
     if (!call->given[call->function->event_at])
         call->passed[call->function->event_at] = (word)&enqueue->own_event;
-    if (!is_counted(call, NULL))
-        return;
-    const struct queue *queue = enqueue->queue = queue_find((cl_command_queue)call->given[0]);
-    enqueue->has_readings = false;
-    if (!has_counters(queue))
-        return;
-    struct own_work work = own_work_begin(true);
-    enqueue->completions = queue ? __atomic_load_n(&queue->completions, __ATOMIC_ACQUIRE) : 0;
-    /* Behind another command, it cannot start before that one's end has been read. */
-    enqueue->has_readings =
-        !queue || !queue->in_order ||
-        enqueue->completions == __atomic_load_n(&queue->listed, __ATOMIC_ACQUIRE);
-    if (enqueue->has_readings)
-        read_start(queue, &enqueue->readings);
-    own_work_end(work);
+    enqueue->launch = (struct launch_counting){0};
+    if (is_dispatch(call->index) && queue_has_counters(NULL))
+        counting_before(call, enqueue);
 }
 
 /* The lock is held. The handler runs before those of the library, which was started earlier. */
@@ -437,7 +374,7 @@ static void begin_listing(void)
         on_exit(collect_at_exit, NULL);
     for (struct queue *queue = queues_first(); queue; queue = queue->next) {
         queue->oldest = queue->newest = NULL;
-        queue->completions = queue->listed;
+        queue->counting.completions = queue->listed;
     }
     map_clear(&by_event, NULL);
     listing_epoch = calltap_recorder.epoch;
@@ -449,7 +386,7 @@ static void list(struct command *command)
     calltap_lock(&lock);
     if (listing_epoch != calltap_recorder.epoch)
         begin_listing();
-    queue->listed++;
+    __atomic_store_n(&queue->listed, queue->listed + 1, __ATOMIC_RELEASE);
     command->older = queue->newest;
     *(queue->newest ? &queue->newest->newer : &queue->oldest) = command;
     queue->newest = command;
@@ -458,25 +395,28 @@ static void list(struct command *command)
 }
 
 /* Takes over the agent's own event. False when it cannot. */
-static bool follow(const struct opencl_call *call, const struct enqueue *enqueue,
-                   struct queue *queue, cl_event event, uint64_t number)
+static bool follow(const struct enqueue *enqueue, struct queue *queue, cl_event event,
+                   uint64_t number)
 {
-    bool counted = is_counted(call, queue);
-    struct command *command = malloc(sizeof *command + (counted ? sizeof *command->start : 0));
+    const struct launch_counting *launch = &enqueue->launch;
+    struct command *command =
+        malloc(sizeof *command + (launch->watches_start ? sizeof *command->start : 0));
     if (!command || (!enqueue->own_event && OWN(clRetainEvent)(event))) {
         free(command);
         return false;
     }
+    bool watches_all = !queue_may_skip_callbacks(queue) &&
+                       (queue->device.answers_in_callbacks || queue_has_counters(queue));
+    bool watches = watches_all || launch->weight != WEIGHT_UNREAD;
     /* One holder is the command's end, and the other is this function. */
-    *command =
-        (struct command){number, event, queue, .holders = 2, .references = 1, .counted = counted};
-    if (counted)
+    *command = (struct command){number,           event,           queue,
+                                .holders = 2,     .references = 1, .is_covered = watches_all,
+                                .launch = *launch};
+    if (launch->watches_start)
         watch_start(command, enqueue);
     list(command);
-    bool ends_by_callback =
-        queue->device.answers_in_callbacks &&
-        (!(queue->device.type & CL_DEVICE_TYPE_GPU) || !queue->in_order || has_counters(queue));
-    if (ends_by_callback || has_counters(queue))
+    bool ends_by_callback = watches && queue->device.answers_in_callbacks;
+    if (watches)
         watch_end(command);
     if (!ends_by_callback &&
         __atomic_add_fetch(&queue->unwatched, 1, __ATOMIC_RELAXED) % SWEEP_EVERY == 0)
@@ -485,16 +425,22 @@ static bool follow(const struct opencl_call *call, const struct enqueue *enqueue
     return true;
 }
 
-/* A blocking command has ended when its call returns, as has any that runs in the calling thread.
+/*
+ * A blocking command has ended when its call returns, as has any that runs in the calling thread.
+ * One whose counters are wanted is followed all the same.
  */
 static bool read_times_if_ended(const struct opencl_call *call, const struct queue *queue,
-                                cl_event event, uint64_t steps[TIME_COUNT])
+                                const struct launch_counting *launch, cl_event event,
+                                uint64_t steps[TIME_COUNT])
 {
-    if (is_counted(call, queue) || has_commands(queue) ||
+    if (launch->weight != WEIGHT_UNREAD || has_commands(queue) ||
         (!is_blocking(call) && (queue->device.type & CL_DEVICE_TYPE_GPU)) ||
         status_of(event) != CL_COMPLETE)
         return false;
     read_times(event, steps);
+    if (launch->is_counted && duration_of(steps) >= LONG_WORK_NS)
+        memset(steps, 0, TIME_COUNT * sizeof *steps);
+    note_duration(launch, steps);
     return steps[0] != 0;
 }
 
@@ -514,11 +460,15 @@ void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue)
     cl_command_queue handle = queue_of(call, event);
     struct queue *queue = handle ? queue_for_command(handle) : NULL;
     uint64_t steps[TIME_COUNT] = {0};
-    bool runs_on = event && queue && !read_times_if_ended(call, queue, event, steps);
+    /* A queue's device is known only from its first command on. */
+    if (enqueue->launch.is_counted && !queue_has_counters(queue))
+        enqueue->launch = (struct launch_counting){0};
+    bool runs_on =
+        event && queue && !read_times_if_ended(call, queue, &enqueue->launch, event, steps);
     /* One that has ended costs little beyond its record, which the summary allows for. */
     work.began = runs_on ? call->call.end : 0;
     uint64_t number = enqueue_record(call, queue, steps);
-    bool followed = runs_on && follow(call, enqueue, queue, event, number);
+    bool followed = runs_on && follow(enqueue, queue, event, number);
     if (runs_on && !followed)
         calltap_count_dropped(OMITTED_FACT);
     if (enqueue->own_event && !followed)

@@ -10,9 +10,12 @@ struct kernel {
     uint64_t resizings; /* when its local memory was last asked for */
     struct kernel_blobs blobs;
     struct kernel_resources resources;
+    struct thinning *thinning;
 };
 
 static struct map kernels;
+static struct map thinnings; /* by name, since some programs make a kernel anew for each launch */
+static uint32_t thinnings_epoch;
 static int lock;
 static uint64_t resizings;
 
@@ -57,6 +60,23 @@ static void ask_all(cl_kernel handle, const struct device *device, struct kernel
     free(name);
 }
 
+/* The lock is held. A forked child's commands may still refer to the parent's, so none is freed. */
+static struct thinning *thinning_named(uint32_t name)
+{
+    if (thinnings_epoch != calltap_recorder.epoch)
+        map_clear(&thinnings, NULL);
+    thinnings_epoch = calltap_recorder.epoch;
+    if (!name || name == UNKNOWN_BLOB)
+        return NULL;
+    struct thinning *thinning = map_get(&thinnings, name);
+    if (!thinning && (thinning = calloc(1, sizeof *thinning)) &&
+        !map_put(&thinnings, name, thinning)) {
+        free(thinning);
+        thinning = NULL;
+    }
+    return thinning;
+}
+
 static void keep(cl_kernel handle, const struct kernel *kernel)
 {
     calltap_lock(&lock);
@@ -65,9 +85,30 @@ static void keep(cl_kernel handle, const struct kernel *kernel)
         free(kept);
         kept = NULL;
     }
-    if (kept)
+    if (kept) {
         *kept = *kernel;
+        kept->thinning = thinning_named(kernel->blobs.name);
+    }
     calltap_unlock(&lock);
+}
+
+void kernel_created(cl_kernel handle, uint32_t name)
+{
+    struct own_work work = own_work_begin(false);
+    keep(handle, &(struct kernel){.epoch = calltap_recorder.epoch, .blobs.name = name});
+    own_work_end(work);
+}
+
+struct thinning *kernel_thin(cl_kernel handle, unsigned *weight)
+{
+    calltap_lock(&lock);
+    const struct kernel *kept = map_get(&kernels, (uintptr_t)handle);
+    struct thinning *thinning =
+        kept && kept->epoch == calltap_recorder.epoch ? kept->thinning : NULL;
+    if (thinning)
+        *weight = thinning_next(thinning);
+    calltap_unlock(&lock);
+    return thinning;
 }
 
 struct kernel_blobs kernel_describe(cl_kernel handle, const struct device *device)

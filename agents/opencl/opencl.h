@@ -3,6 +3,7 @@
 #define CALLTAP_AGENTS_OPENCL_H
 
 #include "agents/counters/counters.h"
+#include "agents/counters/thinning.h"
 #include "agents/opencl/entries.h"
 #include "common/device_kinds.h"
 #include "common/kernel_resources.h"
@@ -156,12 +157,16 @@ struct queue {
     bool profiling_added;
     int given_count; /* of `given`; -1 when the queue was made without a list */
     cl_queue_properties given[MAX_QUEUE_PROPERTIES];
-    /* The rest is commands.c's. */
+    /* The rest is commands.c's and counting.c's. */
     struct command *oldest, *newest;
-    unsigned unwatched;                    /* commands since the last sweep that have no callback */
-    struct counter_readings last_readings; /* when the latest command ended */
-    uint64_t last_readings_ns;
-    uint64_t completions, listed;
+    unsigned unwatched; /* commands since the last sweep that have no callback */
+    uint64_t listed;
+    struct queue_counting {
+        uint64_t completions;
+        uint64_t read_until_listed; /* a launch that is being enqueued may start at any end */
+        bool is_current;            /* no command has run since `latest` */
+        struct counter_readings latest;
+    } counting;
 };
 
 /* Turns profiling on. `list` is room for the properties that the library gets. */
@@ -188,6 +193,12 @@ struct kernel_blobs {
 };
 
 struct kernel_blobs kernel_describe(cl_kernel handle, const struct device *device);
+
+/* `name` is a blob. */
+void kernel_created(cl_kernel handle, uint32_t name);
+
+/* Draws its next launch's weight. NULL, with `weight` untouched, for a kernel that is not known. */
+struct thinning *kernel_thin(cl_kernel handle, unsigned *weight);
 
 /* Before a release, after which the handle may be another kernel's. */
 void kernel_forget(cl_kernel handle);
@@ -246,16 +257,60 @@ static inline bool is_blocking(const struct opencl_call *call)
 uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queue,
                         const uint64_t steps[TIME_COUNT]);
 
-/* ---- commands.c ---- */
+/* ---- counting.c ---- */
+
+/* Zeroed, it is that of a command which has no counters. */
+struct launch_counting {
+    bool is_counted, watches_start;
+    bool has_start, registering;
+    unsigned weight;
+    struct thinning *thinning;      /* or NULL */
+    struct counter_readings *start; /* once it is followed, if it `watches_start` */
+};
 
 /* A command between its enqueue and the call's return. */
 struct enqueue {
     cl_event own_event;
+    struct launch_counting launch;
     struct queue *queue;
     uint64_t completions;
-    bool has_readings;
     struct counter_readings readings;
 };
+
+/* Counters need callbacks. With --serialize, each command is flushed anyway. It takes NULL. */
+static inline bool queue_has_counters(const struct queue *queue)
+{
+    return calltap_counters_count() > 0 &&
+           (!queue || !queue->device.batches || opencl_settings.serialize);
+}
+
+static inline bool counters_are_thinned(void)
+{
+    return calltap_counters_may_thin() && !opencl_settings.serialize;
+}
+
+/* Whether its commands get no callback, but for the launches whose counters are read. */
+static inline bool queue_may_skip_callbacks(const struct queue *queue)
+{
+    return (queue->device.type & CL_DEVICE_TYPE_GPU) && queue->in_order &&
+           (!queue_has_counters(queue) || counters_are_thinned());
+}
+
+/* Before a dispatch. It fills in the enqueue. */
+void counting_before(const struct opencl_call *call, struct enqueue *enqueue);
+
+/* Around asking the library for the callback that leads to counting_started. */
+void counting_before_watch(struct launch_counting *launch, struct queue *queue,
+                           const struct enqueue *enqueue);
+void counting_after_watch(struct launch_counting *launch, const struct queue *queue,
+                          const struct enqueue *enqueue);
+void counting_started(struct launch_counting *launch, struct queue *queue);
+
+/* Once for each command that was listed on a queue with counters. */
+void counting_ended(const struct launch_counting *launch, struct queue *queue, uint64_t command,
+                    bool succeeded);
+
+/* ---- commands.c ---- */
 
 void command_before(struct opencl_call *call, struct enqueue *enqueue);
 void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue);

@@ -1,5 +1,6 @@
 /* The user agent: the trace points of calltap.h. */
 #include "agents/counters/counters.h"
+#include "agents/counters/thinning.h"
 #include "include/calltap.h"
 #include "preload/agent.h"
 
@@ -8,12 +9,14 @@
 #define LONGEST_NAME 256
 #define REGIONS_IN_BLOCK 16
 #define BLOCKS (REGION_DEPTH / REGIONS_IN_BLOCK)
+#define THINNED_NAMES 1024 /* of a thread; two that share an entry are read more often */
 #define BLOCK_SIZE (REGIONS_IN_BLOCK * sizeof(struct region))
 
 struct region {
     struct call call;
     uint32_t name, depth;
     uint32_t epoch; /* in a forked child, the regions that were open are the parent's */
+    unsigned weight;
     struct counter_readings counters;
 };
 
@@ -23,14 +26,20 @@ struct region {
  */
 struct nest {
     uint32_t depth;
+    uint32_t epoch; /* of `latest` and the names */
+    struct counter_readings latest;
     struct region *later_blocks[BLOCKS]; /* of the ring, each mapped when it is reached */
     struct region first_block[REGIONS_IN_BLOCK];
+    struct thinned_name {
+        uint32_t name;
+        struct thinning thinning;
+    } names[THINNED_NAMES];
 };
 
 static struct agent agent = {
     .name = "user", .category = CATEGORY_USER, .chosen_by = AGENT_BIT(user)};
 static struct function region_call, mark_call, value_call, pause_call, resume_call;
-static struct function begun_fact, unmatched_fact;
+static struct function begun_fact, unmatched_fact, sampled_fact;
 static pthread_key_t nest_key;
 static bool prepared, key_is_sought, has_key;
 static __thread struct nest *threads_nest;
@@ -64,7 +73,7 @@ static void prepare(void)
     for (unsigned i = 0; i < calltap_counters_count(); i++)
         at = stpcpy(stpcpy(at, ", out size "), calltap_counter_name(i));
     stpcpy(at, ")");
-    begun_fact.fact = unmatched_fact.fact = true;
+    begun_fact.fact = unmatched_fact.fact = sampled_fact.fact = true;
     calltap_describe(&region_call, &agent, region);
     calltap_describe(&mark_call, &agent, "void mark(text name)");
     calltap_describe(&value_call, &agent, "void value(text name, double value)");
@@ -72,6 +81,7 @@ static void prepare(void)
     calltap_describe(&resume_call, &agent, "void resume(void)");
     calltap_describe(&begun_fact, &agent, "void begun(text name, uint depth)");
     calltap_describe(&unmatched_fact, &agent, "void unmatched(void)");
+    calltap_describe(&sampled_fact, &agent, "void sampled(" SAMPLED_PARAMETERS ")");
 }
 
 static void create_key(void)
@@ -104,6 +114,49 @@ static uint32_t name_id(const char *name, long length)
     return calltap_blob(name, size < LONGEST_NAME ? size : LONGEST_NAME);
 }
 
+static struct thinning *thinning_of(struct nest *nest, uint32_t name)
+{
+    struct thinned_name *entry = &nest->names[name % THINNED_NAMES];
+    if (!LIKELY(entry->name == name))
+        *entry = (struct thinned_name){.name = name};
+    return &entry->thinning;
+}
+
+static void begin_counting(struct nest *nest, struct region *region)
+{
+    uint64_t began = region->call.start;
+    if (!LIKELY(nest->epoch == region->epoch)) {
+        if (nest->epoch)
+            memset(nest->names, 0, sizeof nest->names);
+        nest->epoch = region->epoch;
+        nest->latest.ended = 0;
+    }
+    region->weight =
+        calltap_counters_may_thin() ? thinning_next(thinning_of(nest, region->name)) : WEIGHT_EXACT;
+    if (region->weight != WEIGHT_UNREAD || began - nest->latest.ended > stale_ticks()) {
+        calltap_counters_read(&nest->latest);
+        calltap_add_overhead(began);
+    }
+    region->counters = nest->latest;
+    region->call.start = recorder_now();
+}
+
+static void end_counting(struct nest *nest, const struct region *region, uint64_t *values)
+{
+    uint64_t duration = region->call.end - region->call.start;
+    thinning_ended(thinning_of(nest, region->name), duration, 2 * (uint32_t)stale_ticks());
+    if (region->weight == WEIGHT_UNREAD && LIKELY(duration < stale_ticks()))
+        return;
+    calltap_counters_read(&nest->latest);
+    uint64_t window_ns = nest->latest.began_ns - region->counters.began_ns;
+    if (region->weight != WEIGHT_UNREAD || window_ns >= LONG_WORK_NS) {
+        calltap_counters_between(&region->counters, &nest->latest, values);
+        if (region->weight != WEIGHT_EXACT)
+            calltap_fact(&sampled_fact, &region->call, (uint64_t[]){region->weight, window_ns});
+    }
+    calltap_add_overhead(region->call.end);
+}
+
 static void begin(struct nest *nest, struct origin origin, const char *name, long length)
 {
     /* The entry is taken first, since a signal handler may have regions of its own. */
@@ -118,12 +171,8 @@ static void begin(struct nest *nest, struct origin origin, const char *name, lon
     region->epoch = calltap_recorder.epoch;
     region->name = name_id(name, length);
     calltap_fact(&begun_fact, &region->call, (uint64_t[]){region->name, depth});
-    if (calltap_counters_count() == 0)
-        return;
-    calltap_counters_read(&region->counters);
-    uint64_t began = region->call.start;
-    region->call.start = recorder_now();
-    calltap_add_overhead(began);
+    if (calltap_counters_count() > 0)
+        begin_counting(nest, region);
 }
 
 static void drop_region(void)
@@ -148,12 +197,8 @@ static void end(struct nest *nest, struct origin origin)
     } else if (call_is_counted(&region->call) && region->epoch == calltap_recorder.epoch) {
         uint64_t values[RECORD_MAX_VALUES] = {region->name, region->depth};
         region->call.end = recorder_now();
-        if (calltap_counters_count() > 0) {
-            struct counter_readings now;
-            calltap_counters_read(&now);
-            calltap_counters_between(&region->counters, &now, values + 2);
-            calltap_add_overhead(region->call.end);
-        }
+        if (calltap_counters_count() > 0)
+            end_counting(nest, region, values + 2);
         calltap_end_span(&region->call, values);
     }
     SIGNAL_FENCE();

@@ -8,7 +8,7 @@
 
 #define BATCH_SIZE 4096
 
-_Static_assert(ENQUEUED_COMMAND + COMPLETED_COMMAND + COUNTED_COMMAND == 0,
+_Static_assert(ENQUEUED_COMMAND + COMPLETED_COMMAND + COUNTED_COMMAND + SAMPLED_COMMAND == 0,
                "the number comes first");
 
 size_t command_size(const struct command *command)
@@ -56,6 +56,24 @@ void command_counted(struct device_analysis *analysis, const struct fact *fact)
     command->counted = fact->event->site->function;
     for (unsigned i = 1; i < command->counted->prototype.count; i++)
         command->counters[i] = out_value(fact->event->values[i]);
+}
+
+void command_sampled(struct device_analysis *analysis, const struct fact *fact)
+{
+    struct command *command = command_numbered(analysis, fact);
+    if (!command)
+        return;
+    command->device->is_thinned = true;
+    command->sample = (struct counter_sample){(uint32_t)fact_field(fact, SAMPLED_WEIGHT),
+                                              fact_field(fact, SAMPLED_WINDOW_NS) & INT64_MAX};
+}
+
+enum reading_kind command_reading(const struct command *command)
+{
+    if (!command->device->is_thinned || !command_is_timed(command))
+        return READ_EXACTLY;
+    return command->counted ? reading_kind_of(command->sample, command->end - command->start)
+                            : READ_NEVER;
 }
 
 /*

@@ -6,6 +6,7 @@
 #define CALLTAP_ANALYSIS_DEVICE_DEVICE_H
 
 #include "analysis/device/occupancy.h"
+#include "analysis/records/estimates.h"
 #include "analysis/records/facts.h"
 #include "analysis/records/selection.h"
 #include "analysis/symbols/symbols.h"
@@ -29,6 +30,7 @@ struct device {
     const char *name, *type; /* the first is empty and the second NULL when unknown */
     const char *idle_gpu;    /* that was on offer beside this CPU */
     int64_t units, local_memory;
+    bool is_thinned; /* the counters of some of its launches were passed over */
     bool has_model;
     struct gpu_model model;
 
@@ -93,6 +95,7 @@ struct command {
     int64_t queued, submit, start, end;      /* by the device's clock; 0 where unknown */
     int64_t shift;                           /* from that clock to the run's, or UNKNOWN */
     bool blocking;
+    struct counter_sample sample;
     const struct function *counted; /* which names the counters, from its second parameter on */
     int64_t counters[RECORD_MAX_VALUES];
 };
@@ -113,6 +116,9 @@ static inline int64_t command_start_ns(const struct command *command)
 {
     return command_is_timed(command) ? command->start + command->shift : command->call_ns;
 }
+
+/* Of a dispatch, once device_read has returned. */
+enum reading_kind command_reading(const struct command *command);
 
 /* The leading bytes that are in use. */
 size_t command_size(const struct command *command);

@@ -79,6 +79,9 @@ static void take_fact(struct device_analysis *analysis, struct host_thread *thre
     case OPENCL_COUNTED:
         command_counted(analysis, fact);
         break;
+    case OPENCL_SAMPLED:
+        command_sampled(analysis, fact);
+        break;
     case OPENCL_DEVICE:
         device_describe(analysis, fact);
         break;

@@ -67,6 +67,7 @@ const char *fact_text(struct device_analysis *analysis, const struct fact *fact,
 /* Each takes its fact. The first returns the command, valid until the next fact is taken. */
 struct command *command_enqueued(struct device_analysis *analysis, const struct fact *fact,
                                  struct call_site *call_site);
+void command_sampled(struct device_analysis *analysis, const struct fact *fact);
 void command_counted(struct device_analysis *analysis, const struct fact *fact);
 void command_completed(struct device_analysis *analysis, const struct fact *fact);
 

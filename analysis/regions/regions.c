@@ -3,6 +3,7 @@
 
 #include "analysis/records/aggregate.h"
 #include "analysis/records/cursor.h"
+#include "analysis/records/estimates.h"
 #include "analysis/records/histogram.h"
 #include "analysis/records/values.h"
 #include "support/dictionary.h"
@@ -10,7 +11,7 @@
 #define FIRST_COUNTER 2 /* among a region's values */
 #define MAX_PARTS 2048
 
-enum point { OTHER, BEGUN, REGION, VALUE, UNMATCHED };
+enum point { OTHER, BEGUN, REGION, VALUE, SAMPLED, UNMATCHED };
 
 struct name {
     const char *text;
@@ -20,6 +21,7 @@ struct name {
 struct part_key {
     const struct name *name, *parent;
     int64_t site, interval;
+    uint32_t reading, weight; /* an enum reading_kind, and for a sample its weight */
 };
 
 struct part {
@@ -43,6 +45,8 @@ struct replay {
     struct map names_by_blob;
     struct name unknown; /* of a region whose name could not be stored */
     uint32_t thread;
+    bool is_thinned;              /* the counters of some regions were passed over */
+    struct counter_sample sample; /* of the region that ends next */
     /* The innermost open regions, as in the agent: `count` of them, from `first` on. */
     struct open_region ring[REGION_DEPTH];
     size_t first, count;
@@ -50,7 +54,7 @@ struct replay {
 
 static enum point point_of(const struct function *function)
 {
-    static const char *const names[] = {"", "begun", "region", "value", "unmatched"};
+    static const char *const names[] = {"", "begun", "region", "value", "sampled", "unmatched"};
     if (!function || strcmp(function->api, "user") != 0)
         return OTHER;
     for (enum point point = BEGUN; point <= UNMATCHED; point++)
@@ -109,16 +113,32 @@ static void emit_parts(struct replay *replay)
                                              ended ? part->min_ns : UNKNOWN,
                                              ended ? part->max_ns : UNKNOWN,
                                              {(const uint8_t *)packed.data, packed.size},
-                                             part->counters});
+                                             part->counters,
+                                             part->key.reading == READ_EXACTLY ? 0 : part->count,
+                                             part->key.weight ? part->key.weight : UNKNOWN});
     }
     text_free(&packed);
     dictionary_clear(&replay->parts, free);
 }
 
-static struct part *part_of(struct replay *replay, const struct open_region *region)
+static enum reading_kind reading_of(const struct replay *replay, const struct open_region *region,
+                                    const struct event *end)
 {
-    struct part_key key = {region->name, region->parent, region->site,
-                           interval_at(replay->analysis->interval_ns, region->start_ns)};
+    if (!replay->is_thinned || !end || !region->outermost)
+        return READ_EXACTLY;
+    for (unsigned i = FIRST_COUNTER; i < end->site->function->prototype.count; i++)
+        if (out_value(end->values[i]) != UNKNOWN)
+            return reading_kind_of(replay->sample, end->duration_ns);
+    return READ_NEVER;
+}
+
+static struct part *part_of(struct replay *replay, const struct open_region *region,
+                            enum reading_kind reading)
+{
+    struct part_key key = {
+        region->name, region->parent,
+        region->site, interval_at(replay->analysis->interval_ns, region->start_ns),
+        reading,      reading == READ_AS_SAMPLE ? (uint32_t)replay->sample.weight : 0};
     struct part *part = dictionary_get(&replay->parts, KEY_OF(key));
     if (part)
         return part;
@@ -145,7 +165,8 @@ static void add_counters(const struct replay *replay, struct part *part, const s
         int64_t value = UNKNOWN;
         for (unsigned i = FIRST_COUNTER; end && i < prototype->count && value == UNKNOWN; i++)
             if (span_equal(prototype->parameters[i].name, replay->analysis->counters.items[index]))
-                value = out_value(end->values[i]);
+                value = counter_within(out_value(end->values[i]), prototype->parameters[i].name,
+                                       replay->sample, end->duration_ns);
         add_to(&part->counters[index], value);
     }
 }
@@ -163,7 +184,7 @@ static void add_region(struct replay *replay, const struct open_region *region, 
                                  region->depth, region->start_ns, duration_ns});
     if (!selection_has_time(replay->analysis->selection, region->start_ns))
         return;
-    struct part *part = part_of(replay, region);
+    struct part *part = part_of(replay, region, reading_of(replay, region, end));
     part->count++;
     part->unfinished += !end;
     add_to(&part->self_ns, duration_ns > region->inner_ns ? duration_ns - region->inner_ns : 0);
@@ -265,6 +286,7 @@ static void close_region(struct replay *replay, const struct event *event)
         innermost(replay)->name != name_of(replay, event->values[0]))
         open_region(replay, event);
     close_innermost(replay, event->duration_ns, event);
+    replay->sample = (struct counter_sample){0};
 }
 
 static void finish_thread(struct replay *replay)
@@ -274,6 +296,7 @@ static void finish_thread(struct replay *replay)
     map_clear(&replay->names_by_blob, NULL);
     dictionary_clear(&replay->names, free);
     replay->unknown.open = 0;
+    replay->sample = (struct counter_sample){0};
 }
 
 /* ---- Replaying ---- */
@@ -300,6 +323,9 @@ static void replay_thread(struct replay *replay, struct thread_cursor *cursor,
             open_region(replay, event);
         else if (point == REGION)
             close_region(replay, event);
+        else if (point == SAMPLED)
+            replay->sample =
+                (struct counter_sample){(uint32_t)event->values[0], event->values[1] & INT64_MAX};
         else if (point == VALUE && selection_has_time(selection, event->start_ns))
             add_value(&replay->analysis->listener, cursor);
         else if (point == UNMATCHED && selection_has_time(selection, event->start_ns))
@@ -321,6 +347,7 @@ void regions_analyse(const struct region_analysis *analysis, const struct proces
     struct replay *replay OWNED = allocate(sizeof *replay);
     replay->analysis = analysis;
     replay->process = process;
+    replay->is_thinned = memchr(points, SAMPLED, process->sites.count) != NULL;
     /* A region that starts in the selected time may end after it. */
     struct scan scan = scan_begin(&(struct selection){.categories = CATEGORY_USER,
                                                       .from_ns = analysis->selection->from_ns,

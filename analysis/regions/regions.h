@@ -23,6 +23,8 @@ struct region_part {
     int64_t min_ns, max_ns;  /* UNKNOWN where none has ended */
     struct bytes histogram;  /* of those that ended */
     const int64_t *counters; /* in the order of the list */
+    /* All its regions had one kind of reading, and these are as in struct counted_work. */
+    int64_t estimated, sample_weight;
 };
 
 /* A region whose end is not in the trace. */

@@ -59,6 +59,12 @@
 #define OPENCL_COUNTED_FIELDS(FIRST, NEXT) \
     FIRST(COUNTED, COMMAND, size, command)
 
+/* See counter_facts.h. */
+#define OPENCL_SAMPLED_FIELDS(FIRST, NEXT) \
+    FIRST(SAMPLED, COMMAND, size, command) \
+    NEXT(SAMPLED, WEIGHT, uint, weight) \
+    NEXT(SAMPLED, WINDOW_NS, size, window_ns)
+
 #define OPENCL_DEVICE_FIELDS(FIRST, NEXT) \
     FIRST(DEVICE, NAME, text, name) \
     NEXT(DEVICE, TYPE, flags cl_device_type, type) \
@@ -92,6 +98,7 @@
     FACT(ENQUEUED, enqueued) \
     FACT(COMPLETED, completed) \
     FACT(COUNTED, counted) \
+    FACT(SAMPLED, sampled) \
     FACT(DEVICE, device) \
     FACT(BUILT, built) \
     FACT(LOGGED, logged) \

@@ -1,6 +1,7 @@
 /* The functions that SQL lacks. */
 #include "analysis/records/histogram.h"
 
+#include "analysis/records/estimates.h"
 #include "formats/trace/entry.h"
 #include "report/database/database.h"
 #include "support/dictionary.h"
@@ -88,6 +89,35 @@ static void heaviest_final(sqlite3_context *context)
     }
 }
 
+struct counter_sum {
+    struct estimate estimate;
+    bool follows_time;
+};
+
+static int64_t known_integer(sqlite3_value *value)
+{
+    return sqlite3_value_type(value) == SQLITE_NULL ? UNKNOWN : sqlite3_value_int64(value);
+}
+
+/* It takes the fields of a struct counted_work, and whether the counter follows time. */
+static void counter_sum_step(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    struct counter_sum *sum = must(sqlite3_aggregate_context(context, sizeof *sum));
+    estimate_add(&sum->estimate,
+                 (struct counted_work){known_integer(values[0]), known_integer(values[1]),
+                                       known_integer(values[2]), known_integer(values[3])});
+    sum->follows_time = sqlite3_value_int(values[4]);
+}
+
+static void counter_sum_final(sqlite3_context *context)
+{
+    const struct counter_sum *sum = sqlite3_aggregate_context(context, 0);
+    int64_t value = sum ? estimate_sum(&sum->estimate, sum->follows_time) : UNKNOWN;
+    if (value != UNKNOWN)
+        sqlite3_result_int64(context, value);
+}
+
 static void histogram_count(sqlite3_context *context, int count, sqlite3_value **values)
 {
     (void)count;
@@ -130,6 +160,8 @@ void database_add_functions(struct database *database)
                             percentile_step, percentile_final);
     sqlite3_create_function(database->connection, "heaviest", 2, flags, NULL, NULL, heaviest_step,
                             heaviest_final);
+    sqlite3_create_function(database->connection, "counter_sum", 5, flags, NULL, NULL,
+                            counter_sum_step, counter_sum_final);
     sqlite3_create_function(database->connection, "histogram_count", 1, flags, NULL,
                             histogram_count, NULL, NULL);
     sqlite3_create_function(database->connection, "matches_any", 2, flags, NULL, matches_any, NULL,

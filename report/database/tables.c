@@ -1,6 +1,7 @@
 /* What follows from a table's declaration: its schema, its groupings and its reference. */
 #include "report/database/tables.h"
 
+#include "analysis/records/estimates.h"
 #include "support/messages.h"
 
 #include <strings.h>
@@ -33,8 +34,8 @@ column_list table_columns(const struct table *table, struct database *database, 
         EACH_ROW (row, database, "SELECT name FROM %s ORDER BY rowid", table->counters) {
             struct text merge = {0}, name = {0};
             text_add_name(&name, row_text(row, 0));
-            text_printf(&merge, "CASE WHEN count(%s) >= count(duration_ns) THEN sum(%s) END",
-                        text_string(&name), text_string(&name));
+            text_printf(&merge, "counter_sum(%s, duration_ns, estimated, sample_weight, %d)",
+                        text_string(&name), counter_follows_time(span_of(row_text(row, 0))));
             text_free(&name);
             *PUSH(columns) =
                 (struct column){pool_adopt(pool, format("%s", row_text(row, 0))), CELL_INTEGER,

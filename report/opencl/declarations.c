@@ -23,6 +23,10 @@ static const struct column dispatches[] = {
     INTEGER("shape", DETAIL, "Its row in `occupancy`"),
     TEXT("counters_of", DETAIL,
          "`device` for a CPU device. Else `host`: the counters say what the process did meanwhile"),
+    INTEGER("estimated", MEASURE,
+            "1 when the default counters were not read exactly for it. They are empty if they "
+            "were not read at all, and a sum that includes it is an estimate"),
+    INTEGER("sample_weight", DETAIL, "For a launch of the sample, among how many it was drawn"),
     {0},
 };
 
@@ -41,6 +45,9 @@ static const struct column kernels[] = {
     MERGED("max_ns", "max(duration_ns)", "The longest"),
     MERGED("p50_ns", "max(min(percentile(duration_ns, 50), max(duration_ns)), min(duration_ns))",
            "The median, within 2%"),
+    INTEGER("estimated", MEASURE,
+            "The launches whose counters were not read exactly. Unless it is 0, the counters' sums "
+            "are estimates"),
     {0},
 };
 

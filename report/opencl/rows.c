@@ -53,7 +53,9 @@ static void add_counters(struct rows *rows, const struct command *command, struc
         rows->columns[i] = counter_column(rows->process->opencl, prototype->parameters[i].name);
     rows->counted = command->counted;
     for (unsigned i = 1; i < prototype->count; i++)
-        cells[rows->columns[i]] = integer_cell(command->counters[i]);
+        cells[rows->columns[i]] = integer_cell(
+            counter_within(command->counters[i], prototype->parameters[i].name, command->sample,
+                           command_is_timed(command) ? command->end - command->start : UNKNOWN));
 }
 
 static void add_dispatch(struct rows *rows, const struct command *command, int64_t overlapped)
@@ -79,6 +81,9 @@ static void add_dispatch(struct rows *rows, const struct command *command, int64
     *cell++ = text_cell(!opencl->counters.count || !device->type ? NULL
                         : strcmp(device->type, "CPU") == 0       ? "device"
                                                                  : "host");
+    enum reading_kind reading = command_reading(command);
+    *cell++ = integer_cell(opencl->counters.count ? reading != READ_EXACTLY : UNKNOWN);
+    *cell++ = integer_cell(reading == READ_AS_SAMPLE ? command->sample.weight : UNKNOWN);
     if (command->counted)
         add_counters(rows, command, cell);
     database_insert(opencl->database, rows->dispatches, cells,

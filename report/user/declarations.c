@@ -15,6 +15,9 @@ static const struct column regions[] = {
            "Their median, within 2%"),
     INTEGER("unfinished", MEASURE,
             "Those that have not ended. They last as long as their thread, and have no counters"),
+    INTEGER("estimated", MEASURE,
+            "Those whose counters were not read exactly. Unless it is 0, the counters' sums are "
+            "estimates"),
     {0},
 };
 

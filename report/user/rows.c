@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#define PART_CELLS 14
+#define PART_CELLS 16
 
 struct rows {
     struct database *database;
@@ -20,7 +20,7 @@ static counter_list counter_columns(struct report *report, bool *all)
     return columns;
 }
 
-/* A counter's sum is known where every part with a duration_ns has it: see table_columns. */
+/* The counters' sums need duration_ns, estimated and sample_weight: see table_columns. */
 void *regions_begin(struct report *report)
 {
     struct database *database = &report->database;
@@ -39,7 +39,8 @@ void *regions_begin(struct report *report)
                  "CREATE TABLE region_parts (process INTEGER, tid INTEGER, site_id INTEGER,"
                  " interval INTEGER, name TEXT, parent TEXT, count INTEGER, total_ns INTEGER,"
                  " self_ns INTEGER, min_ns INTEGER, max_ns INTEGER, unfinished INTEGER,"
-                 " duration_ns INTEGER, histogram BLOB)");
+                 " duration_ns INTEGER, histogram BLOB, estimated INTEGER,"
+                 " sample_weight INTEGER)");
     EACH (column, columns)
         database_run(database,
                      "INSERT INTO region_counters VALUES ('%.*q');"
@@ -68,6 +69,8 @@ static void add_part(void *context, const struct region_part *part)
         integer_cell(part->total_ns),
         {.type = part->histogram.size ? CELL_BYTES : CELL_EMPTY,
          .text = {(const char *)part->histogram.data, part->histogram.size}},
+        integer_cell(rows->counters ? part->estimated : UNKNOWN),
+        integer_cell(part->sample_weight),
     };
     for (size_t i = 0; i < rows->counters; i++)
         cells[PART_CELLS + i] = integer_cell(part->counters[i]);
