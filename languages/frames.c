@@ -8,6 +8,7 @@
 #define PYTHON_BINDINGS "*/pyopencl/*,*/mpi4py/*,*/pytools/*,*/cffi/*"
 #define PYTHON_LIBRARY "<*,*/lib/python3*/*,*/lib64/python3*/*"
 
+#define JDK_TOOLS "com/sun/tools/*,jdk/javadoc/*,jdk/tools/*"
 #define JAVA_LIBRARY "java/*,javax/*,jdk/*,sun/*,com/sun/*,kotlin/*,scala/*"
 #define JAVA_BINDINGS \
     "org/jocl/*,org/lwjgl/*,com/jogamp/*,jogamp/*,com/nativelibs4java/*,org/bridj/*," \
@@ -44,8 +45,10 @@ enum managed_owner managed_owner_of(enum language language, const char *function
     if (language == LANGUAGE_PYTHON)
         return python_owner(function, span_of(file));
     /* The JVM's stubs have no file, and the classes of proxies and lambdas have no source. */
-    return !*file || span_matches_any(span_of(file), JAVA_LIBRARY "," JAVA_BINDINGS) ||
-                   span_matches_any(span_of(function), "$Proxy*,*$$Lambda*")
-               ? MANAGED_BY_RUNTIME
-               : MANAGED_BY_USER;
+    if (!*file || span_matches_any(span_of(function), "$Proxy*,*$$Lambda*"))
+        return MANAGED_BY_RUNTIME;
+    if (span_matches_any(span_of(file), JDK_TOOLS))
+        return MANAGED_BY_PACKAGE;
+    return span_matches_any(span_of(file), JAVA_LIBRARY "," JAVA_BINDINGS) ? MANAGED_BY_RUNTIME
+                                                                           : MANAGED_BY_USER;
 }

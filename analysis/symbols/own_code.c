@@ -1,6 +1,7 @@
 #include "analysis/symbols/own_code.h"
 
 #include "analysis/symbols/libraries.h"
+#include "analysis/symbols/managed.h"
 #include "analysis/symbols/modules.h"
 
 #define PYTHON_IMPORTS "<frozen importlib*"
@@ -83,7 +84,7 @@ static const char *public_name(const struct frame *frame)
 }
 
 /* From the best way to name a stack to the worst. */
-enum rank { USERS_SOURCE, USERS_SYMBOL, NAMED, UNNAMED, NO_RANK };
+enum rank { USERS_SOURCE, USERS_SYMBOL, MANAGED_PACKAGE, NAMED, UNNAMED, NO_RANK };
 
 struct judged_frame {
     enum rank rank;
@@ -129,6 +130,8 @@ static struct judged_frame judge(struct symbols *symbols, struct frame *frame)
     enum rank rank = NAMED;
     if (location)
         rank = USERS_SOURCE;
+    else if (frame->module->is_managed)
+        rank = MANAGED_PACKAGE;
     else if (!has_name(frame))
         rank = UNNAMED;
     else if (strcmp(function, "_start") == 0)
@@ -186,9 +189,12 @@ static struct own_code find_own_code(struct symbols *symbols, const struct stack
     const struct judged_frame *best = NULL;
     const struct stack *at_best = NULL;
     const struct frame *inner = NULL, *callee = NULL, *runtime = NULL;
+    enum rank worst = UNNAMED;
     for (; stack && !(best && best->rank == USERS_SOURCE); stack = stack->caller) {
         const struct judged_frame *candidate = judged(symbols, stack->frame);
-        if (candidate->rank < (best ? best->rank : NO_RANK)) {
+        /* The machine code around Python or Java is only the way into it. */
+        worst = frame_is_managed(stack->frame) ? MANAGED_PACKAGE : worst;
+        if (candidate->rank <= worst && (!best || candidate->rank < best->rank)) {
             best = candidate;
             at_best = stack;
             callee = is_library_call(inner) ? inner : NULL;

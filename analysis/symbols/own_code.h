@@ -17,8 +17,9 @@ struct own_code {
 /*
  * The innermost function, inlined or not, that is in no system header and no installed library. One
  * with debug information comes before one without, which may be of a static library. Failing those,
- * it is the innermost with a name outside the C and C++ runtimes; the runtime's function that was
- * called; or MODULE+0xSTART. It is never calltap's. `stack` may be NULL.
+ * it is the innermost of an installed package of Python or Java; the innermost with a name outside
+ * the C and C++ runtimes; the runtime's function that was called; or MODULE+0xSTART. It is never
+ * calltap's. `stack` may be NULL.
  */
 struct own_code own_code_of(struct symbols *symbols, struct stack *stack);
 

@@ -3,6 +3,9 @@
 
 #define MOSTLY 0.75
 
+/* The calls on which Python and Java build their own waits. */
+#define PARKING "pthread_*,sem_*,futex*,*sleep"
+
 /* The text that most of the row's time has, if that is at least `share` of it. */
 static const char *heaviest_text(const struct path_model *model, const struct path_row *row,
                                  size_t offset, double share)
@@ -116,6 +119,10 @@ char *describe_row(enum activity_kind kind, const struct label *label)
     if (kind == ACTIVITY_KERNEL)
         return format("kernel %s", name);
     struct text text = {0};
+    /* `Thread.sleep` says more than the condition that it waits on, but `import` less than `read`.
+     */
+    if (kind != ACTIVITY_CODE && name && label->callee && !span_matches_any(span_of(name), PARKING))
+        text_printf(&text, "%s by ", name);
     const char *doing = kind == ACTIVITY_CODE || (name && label->callee) ? label->callee
                         : name                                           ? name
                                                                          : "off the CPU";

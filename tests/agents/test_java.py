@@ -102,3 +102,11 @@ def test_the_samples_launches_are_at_their_lines(has_opencl):
     moved = table("dispatches", "--library", "Worker.launch")
     assert len({row["site"] for row in moved if row["site"].startswith("Worker.main")}) == 2
     assert "libffi" in table("dispatches", "--native-sites")[0]["site"]
+
+
+def test_a_tool_of_the_jdk_is_named_by_its_own_methods():
+    need_samples()
+    calltap("profile", "-q", "-o", "run", need("javac"), "-J-Xint", "-d", ".", PROGRAMS / SOURCE)
+    code = [row for row in table("path") if row["kind"] == "code"]
+    assert len([row for row in code if ".java:" in (row["site"] or "")]) > 20
+    assert not [row for row in code[:10] if row["name"].startswith("JavaCalls::")]
