@@ -122,8 +122,8 @@ static void find_mistakes(struct report *report, const struct job *job,
         "WITH found AS (SELECT name, site, process, rank, peer, tag, %s AS number"
         "  FROM traffic_parts JOIN sites USING (process, site_id)" WITH_PROCESS
         "  WHERE kind = %Q AND number > 0 AND job = %lld),"
-        " ranked AS (SELECT *, row_number() OVER (same ORDER BY rank, peer, tag) AS position,"
-        "  sum(number) OVER same AS total FROM found WINDOW same AS (PARTITION BY name, site))"
+        " ranked AS (SELECT *, row_number() OVER (PARTITION BY name, site ORDER BY rank, peer,"
+        "  tag) AS position, sum(number) OVER (PARTITION BY name, site) AS total FROM found)"
         " SELECT name, site, process, rank, peer, tag, total FROM ranked WHERE position = 1"
         " ORDER BY total DESC, name, site LIMIT %d",
         mistake->measure, mistake->kind, (long long)job->number, SITES_NAMED) {

@@ -86,12 +86,11 @@ static void add_rows(struct summary *summary, const struct matrix *matrix)
 
 static void summary_messages(struct summary *summary)
 {
-    EACH_ROW (
-        job, summary->database,
-        "SELECT job, max(max(rank), coalesce((SELECT max(receiver) FROM messages m"
-        "  WHERE m.job = ranks.job), 0)), avg(compute_ns) FILTER (WHERE role IS NOT 'master'),"
-        " max(compute_ns), max(wall_ns),"
-        " count(*) OVER () FROM ranks GROUP BY 1 ORDER BY total(wall_ns) DESC, 1 LIMIT 1") {
+    EACH_ROW (job, summary->database,
+              "SELECT job, max(max(rank), coalesce((SELECT max(receiver) FROM messages m"
+              "  WHERE m.job = ranks.job), 0)), avg(iif(role = 'master', NULL, compute_ns)),"
+              " max(compute_ns), max(wall_ns),"
+              " count(*) OVER () FROM ranks GROUP BY 1 ORDER BY total(wall_ns) DESC, 1 LIMIT 1") {
         struct matrix matrix = {.job = row_integer(job, 0), .last_rank = row_integer(job, 1)};
         if (matrix.last_rank < 0)
             continue;

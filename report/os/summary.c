@@ -71,7 +71,8 @@ static void add_schedule(struct summary *summary)
 {
     EACH_ROW (row, summary->database,
               "SELECT sum(running_ns), sum(preempted_ns), sum(blocked_ns)"
-              " FROM schedule JOIN focus USING (process) HAVING count(blocked_ns) > 0")
+              " FROM schedule JOIN focus USING (process) GROUP BY NULL"
+              " HAVING count(blocked_ns) > 0")
         summary_add(summary, "\nALL THREADS ran %s, waited %s for a CPU, and were blocked %s\n",
                     duration_at(row, 0).text, duration_at(row, 1).text, duration_at(row, 2).text);
 }
