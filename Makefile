@@ -13,19 +13,20 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -I. -I$(BUILD)/g
 
 HASH := \#
 has_header = $(shell echo '$(HASH)include <$(1)>' | $(CC) $(CPPFLAGS) -E -x c - >/dev/null 2>&1 && echo yes)
-REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h xlsxwriter.h ffi.h libunwind.h expat.h \
+REQUIRED_HEADERS := lz4.h xxhash.h sqlite3.h elfutils/libdwfl.h ffi.h libunwind.h expat.h zlib.h \
 	$(if $(call has_header,demangle.h),,libiberty/demangle.h)
 MISSING_HEADERS := $(strip $(foreach header,$(REQUIRED_HEADERS),$(if $(call has_header,$(header)),,$(header))))
 HAVE_OPENCL := $(call has_header,CL/cl.h)
 HAVE_LIBPFM := $(call has_header,perfmon/pfmlib.h)
-BASE_FLAGS += $(if $(HAVE_LIBPFM),-DHAVE_LIBPFM)
+HAVE_XLSX := $(call has_header,xlsxwriter.h)
+BASE_FLAGS += $(if $(HAVE_LIBPFM),-DHAVE_LIBPFM) $(if $(HAVE_XLSX),,-DWITHOUT_XLSX)
 # It is loaded when it is needed, and must be the version that ffi.h describes.
 LIBFFI := $(shell readelf -d "$$($(CC) -print-file-name=libffi.so)" 2>/dev/null | grep -o 'libffi[.]so[.0-9]*')
 BASE_FLAGS += -DLIBFFI='"$(or $(LIBFFI),libffi.so.8)"'
 
 AGENTS := pthread openmp mpi user wait $(if $(HAVE_OPENCL),opencl)
 # These are not in libcalltap.so.
-OPTIONAL_AGENTS := os $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),call)
+OPTIONAL_AGENTS := os timer $(if $(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),call)
 
 WRITER_SOURCES := $(addprefix formats/trace/,chunk.c entry.c prototype.c)
 RUNTIME_SOURCES := $(wildcard preload/*.c agents/counters/*.c agents/python/*.c agents/java/*.c)
@@ -40,7 +41,7 @@ agent_objects = $(call inside,$(wildcard agents/$(1)/*.c))
 SHARED_ARCHIVE := $(BUILD)/objects/inside/shared.a
 AGENT_LIBRARIES := $(patsubst %,$(LIBRARIES)/libcalltap-%.so,$(AGENTS) $(OPTIONAL_AGENTS))
 ALL_LIBRARIES := $(LIBRARIES)/libcalltap.so $(LIBRARIES)/libcalltap-core.so $(AGENT_LIBRARIES)
-READER_LIBS := -lsqlite3 -ldw -lelf -llz4 -lxlsxwriter -liberty -pthread -ldl
+READER_LIBS := -lsqlite3 -ldw -lelf -llz4 $(if $(HAVE_XLSX),-lxlsxwriter) -liberty -pthread -ldl
 
 INSIDE_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables \
 	-ffunction-sections -fdata-sections -U_FORTIFY_SOURCE
@@ -56,6 +57,7 @@ LINK_INSIDE = $(CC) $(CFLAGS) $(LDFLAGS) $(UNPACKED) -shared -o $@ -Wl,-z,defs,-
 all: programs ## Build into build/; installs nothing
 	$(if $(HAVE_OPENCL),,@echo "Left out: the OpenCL agent, for want of CL/cl.h (package opencl-c-headers)")
 	$(if $(HAVE_LIBPFM),,@echo "Left out: counters beyond the defaults, for want of libpfm4 (package libpfm4-dev)")
+	$(if $(HAVE_XLSX),,@echo "Left out: xlsx workbooks, for want of libxlsxwriter (package libxlsxwriter-dev)")
 
 # All that a cross-build can make, since none of it has to run.
 programs: $(BUILD)/bin/calltap $(ALL_LIBRARIES) $(LIBRARIES)/32/.built
@@ -64,9 +66,9 @@ help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 11
 
 # Everything is built again when what is installed changes what is built.
-CONFIGURATION := $(BUILD)/objects/configuration-$(subst $(eval) ,-,$(AGENTS) $(HAVE_LIBPFM))
+CONFIGURATION := $(BUILD)/objects/configuration-$(subst $(eval) ,-,$(AGENTS) pfm$(HAVE_LIBPFM) xlsx$(HAVE_XLSX))
 $(CONFIGURATION): Makefile
-	$(if $(MISSING_HEADERS),$(error Missing headers: $(MISSING_HEADERS). `make deps` installs their packages))
+	$(if $(MISSING_HEADERS),$(error Missing headers: $(MISSING_HEADERS). `make deps` installs their packages; see docs/installing.md))
 	@mkdir -p $(@D) && rm -f $(@D)/configuration-* && touch $@
 
 $(BUILD)/objects/inside/%.o: %.c $(CONFIGURATION)

@@ -5,6 +5,7 @@
 #include "common/cores.h"
 #include "common/span.h"
 
+#include <errno.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -78,6 +79,12 @@ int event_open_all(const struct event_code *code, pid_t tid, enum event_scope sc
 
 /* For this thread, on one kind of core. A descriptor, or a negative errno. */
 int event_open(const struct event_code *code);
+
+/* Whether an error of opening one says that there are no perf events for this user. */
+static inline bool event_is_forbidden(int error)
+{
+    return error == -EACCES || error == -EPERM || error == -ENOSYS;
+}
 
 /* Why an event could not be resolved or opened, and what to do. */
 const char *event_problem(int error);

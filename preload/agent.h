@@ -275,6 +275,9 @@ word calltap_run_callback(void *function, const word *arguments);
 /* The origin's address; or where a callback has ended in a jump, one in that callback. */
 uintptr_t calltap_caller_of(struct origin origin);
 
+/* It grows at each dlopen, and as each library starts. */
+extern unsigned calltap_library_loads;
+
 /* ---- Stacks ---- */
 
 enum code_owner { OWNER_PROGRAM, OWNER_RUNTIME, OWNER_CALLTAP };

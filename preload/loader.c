@@ -113,10 +113,13 @@ void *dlsym_from_deep_library(void *restrict handle, const char *restrict name)
 
 /* ---- Loading and unloading ---- */
 
+unsigned calltap_library_loads AT_START;
+
 EXPORT void *dlopen(const char *file, int mode)
 {
     if (file && !(mode & RTLD_NOLOAD))
         libraries_expect(file, mode);
+    calltap_library_loads++;
     if (!NEXT(dlopen))
         libc_load_dlopen();
     __typeof__(dlopen) *real = NEXT(dlopen);
@@ -154,6 +157,7 @@ RUNS_AT_START void library_starts(void)
     if (!sought)
         agents_hook = (void (*)(void))lookup_agents_start_hook();
     sought = true;
+    calltap_library_loads++;
     objects_changed(OBJECTS_STARTING);
     libraries_take_new(BEFORE_CONSTRUCTORS);
     if (agents_hook)

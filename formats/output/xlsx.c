@@ -10,6 +10,18 @@
 #include "support/messages.h"
 #include "support/temporary.h"
 
+#ifdef WITHOUT_XLSX
+
+struct sink *xlsx_sink(int fd)
+{
+    (void)fd;
+    say("this calltap was built without libxlsxwriter (write CSV, or install that and build "
+        "again)");
+    return NULL;
+}
+
+#else
+
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -226,3 +238,5 @@ struct sink *xlsx_sink(int fd)
     format_set_font_name(xlsx->prose, "Courier New");
     return &xlsx->sink;
 }
+
+#endif

@@ -24,7 +24,7 @@ static const char *const shared_names[] = {SETTINGS_FILE,
 /* Those that calltap sets for itself. */
 #define INTERNAL_NAMES \
     "CALLTAP_*_CODES,CALLTAP_ORIGIN*,CALLTAP_TMPDIR,CALLTAP_ACCEL_APP_*PATH," \
-    "CALLTAP_DACS_START_ENV_LIST"
+    "CALLTAP_DACS_START_ENV_LIST,CALLTAP_TIMER_SAMPLES"
 
 static void consider_name(struct suggestion *suggestion, const char *known)
 {

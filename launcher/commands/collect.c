@@ -151,7 +151,7 @@ int collect(struct arguments *arguments, struct collected *collected)
     struct recording recording;
     struct run_hold hold;
     if (recording_prepare(&recording, arguments) ||
-        sampler_prepare(&collector.plan, arguments, &recording.settings))
+        sampler_prepare(&collector.plan, arguments, &recording))
         return EXIT_OWN_FAILURE;
     /* This comes first, so that a mistyped program costs no earlier run. */
     int status = collector.plan.pid ? find_process(&collector, arguments)

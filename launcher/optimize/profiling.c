@@ -3,6 +3,7 @@
 #include "formats/output/file.h"
 #include "launcher/optimize/optimize.h"
 #include "launcher/runs/reports.h"
+#include "support/directories.h"
 
 #include <dirent.h>
 #include <unistd.h>
@@ -65,7 +66,7 @@ static int count(struct work *work, const struct profile *profile, const char **
 
 static int record(struct work *work, const char *run)
 {
-    char *self OWNED = must(realpath("/proc/self/exe", NULL));
+    char *self OWNED = must(own_program());
     const char *const start[] = {self,   "collect",  "--quiet",     "--output", run, "--trace",
                                  "none", "--sample", "--frequency", FREQUENCY,  "--"};
     word_list words = {0};

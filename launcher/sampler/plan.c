@@ -14,8 +14,7 @@
 
 #define DEFAULT_FREQUENCY 1000
 #define QUIET_FREQUENCY 250
-#define QUIET_SAMPLES_PER_SECOND 8000 /* of all CPUs together, which one thread unwinds */
-#define DEFAULT_STACK_SIZE (16 << 10)
+#define QUIET_SAMPLES_PER_SECOND 8000  /* of all CPUs together, which one thread unwinds */
 #define LARGEST_STACK_SIZE (63 << 10)  /* a sample's whole size is 16 bits */
 #define SHORTEST_CLOCK_PERIOD_NS 10000 /* the kernel would lengthen a shorter one unseen */
 #define SHORTEST_INTERVAL_NS 1000000

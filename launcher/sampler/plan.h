@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #define MAX_SAMPLED_EVENTS 8
+#define DEFAULT_STACK_SIZE (16 << 10)
 
 struct planned_event {
     char name[EVENT_NAME_SIZE];
@@ -23,8 +24,9 @@ struct plan {
     uint64_t interval_ns; /* 0 for no readings */
     const char *counters; /* as --count gives them, or NULL for the defaults */
     uint64_t max_size;
-    pid_t pid;       /* to attach to, or 0 */
-    bool by_default; /* nobody asked, so the samples must cost little and change nothing */
+    pid_t pid;             /* to attach to, or 0 */
+    bool by_default;       /* nobody asked, so the samples must cost little and change nothing */
+    struct timers *timers; /* which stand in for perf events, or NULL */
 };
 
 /* The value of --no-sample that asks for samples by default. Other hosts get it in its variable. */

@@ -21,6 +21,8 @@
 #define LARGEST_SAMPLE_HEAD 1536 /* all but the user's stack */
 #define SHORTEST_PROMPT_PERIOD_NS 500000
 #define SMALLEST_RING_BYTES (32 << 10)
+#define SMALLEST_THREAD_RING_BYTES (8 << 10)
+#define EXPECTED_THREADS 8    /* of a launcher whose share is too small for buffers on every CPU */
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, since Linux 6.0 */
 #define NO_RECORD UINT64_MAX
 #define SWITCHES UINT32_MAX /* as a ring's event */
@@ -28,6 +30,7 @@
 /* The events of all attached threads on one CPU write to the buffer of the first. */
 struct ring {
     uint32_t event;
+    pid_t tid; /* 0 for a CPU's */
     VECTOR(int) fds;
     struct perf_event_mmap_page *page;
     uint64_t size; /* of the data, which follows the first page */
@@ -40,8 +43,11 @@ struct rings {
     const struct plan *plan;
     struct writer *writer;
     VECTOR(struct ring) list;
-    bool enabled, has_switches;
-    int wake_fd, samples_fd; /* epoll instances; the second is in the first while `is_prompt` */
+    bool enabled, has_switches, switches_enabled;
+    bool per_thread, lacks_threads;
+    uint32_t opened;           /* a bit for each planned event that could be had */
+    uint64_t allowance, limit; /* for all buffers, and for each */
+    int wake_fd, samples_fd;   /* epoll instances; the second is in the first while `is_prompt` */
     bool is_prompt;
     uint64_t clock_offset_ns;
     uint64_t whole[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a record that wrapped around */
@@ -72,7 +78,8 @@ static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t 
     bool enabled = rings->enabled || !event;
     attributes.read_format = FORMAT_LOST;
     attributes.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-    attributes.inherit = attributes.sample_id_all = attributes.use_clockid = 1;
+    attributes.sample_id_all = attributes.use_clockid = 1;
+    attributes.inherit = !rings->per_thread;
     attributes.clockid = CLOCK_MONOTONIC_RAW;
     attributes.disabled = 1;
     attributes.enable_on_exec = enabled && !plan->pid;
@@ -80,7 +87,10 @@ static struct perf_event_attr attributes_of(const struct rings *rings, uint32_t 
     if (event == SWITCHES)
         return attributes;
     if (!event) {
-        attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+        attributes.mmap = attributes.mmap2 = 1;
+        event_set_flag(&attributes, FLAG_BUILD_ID, true);
+        /* A new thread is to be followed at once. */
+        attributes.watermark = attributes.wakeup_watermark = rings->per_thread;
         attributes.comm = attributes.comm_exec = attributes.task = 1;
         return attributes;
     }
@@ -109,8 +119,8 @@ static int open_event(struct perf_event_attr *attributes, pid_t tid, int cpu)
             return (int)fd;
         if (errno == EINVAL && attributes->read_format)
             attributes->read_format = 0;
-        else if (errno == EINVAL && attributes->build_id) /* before Linux 5.12 */
-            attributes->build_id = 0;
+        else if (errno == EINVAL && event_has_flag(attributes, FLAG_BUILD_ID)) /* before 5.12 */
+            event_set_flag(attributes, FLAG_BUILD_ID, false);
         else if (errno == EACCES && !attributes->exclude_kernel && event_has_user_part(attributes))
             attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
         else
@@ -137,7 +147,7 @@ static void close_rings_from(struct rings *rings, size_t first)
 static int open_ring(struct rings *rings, uint32_t event, struct perf_event_attr *attributes,
                      const id_list *threads, int cpu)
 {
-    struct ring ring = {.event = event};
+    struct ring ring = {.event = event, .tid = cpu < 0 ? threads->items[0] : 0};
     int error = -ESRCH;
     EACH (tid, *threads) {
         int fd = open_event(attributes, *tid, cpu);
@@ -172,6 +182,39 @@ static int open_on_all_cpus(struct rings *rings, uint32_t event, struct perf_eve
     return rings->list.count > first ? 0 : error;
 }
 
+/* Threads that have ended are passed over. */
+static int open_for_each_thread(struct rings *rings, uint32_t event,
+                                struct perf_event_attr *attributes, const id_list *threads)
+{
+    size_t first = rings->list.count;
+    int error = -ESRCH;
+    for (size_t i = 0; i < threads->count && (!error || error == -ESRCH); i++)
+        error = open_ring(rings, event, attributes,
+                          &(id_list){.items = &threads->items[i], .count = 1}, -1);
+    if (error && error != -ESRCH)
+        close_rings_from(rings, first);
+    return rings->list.count > first ? 0 : error;
+}
+
+/* On each kind of core that has the event. */
+static int open_everywhere(struct rings *rings, uint32_t event, struct perf_event_attr *attributes,
+                           const id_list *threads)
+{
+    struct event_code parts[MAX_CORE_KINDS + 1];
+    const struct event_code whole = {attributes->type, .config = attributes->config};
+    size_t first = rings->list.count;
+    unsigned count = event_split(&whole, parts);
+    int error = 0;
+    /* An older kernel cannot be told which kind is meant. */
+    parts[count] = whole;
+    for (unsigned part = 0; part < count + (count > 1 && rings->list.count == first); part++) {
+        attributes->config = parts[part].config;
+        error = rings->per_thread ? open_for_each_thread(rings, event, attributes, threads)
+                                  : open_on_all_cpus(rings, event, attributes, threads);
+    }
+    return rings->list.count > first ? 0 : error;
+}
+
 const char *sampling_problem(int error, bool user_code_will_do)
 {
     switch (-error) {
@@ -192,25 +235,30 @@ const char *sampling_problem(int error, bool user_code_will_do)
     }
 }
 
-static void refuse(struct rings *rings, uint32_t event, const char *problem)
+static void refuse(struct rings *rings, uint32_t event, int error, bool user_code_will_do)
 {
     const char *name = rings->plan->events[event - 1].name;
     char *what OWNED = format("samples of %s", name);
+    bool timer_would_do = rings->plan->by_default && event_is_forbidden(error);
+    const char *problem = sampling_problem(error, user_code_will_do);
+    char *reason OWNED =
+        format("%s%s", timer_would_do ? "add --sample to take them by a timer, as " : "", problem);
     if (!rings->plan->by_default)
         say("%s is not sampled: %s", name, problem);
-    writer_unmeasured(rings->writer, what, !rings->plan->by_default, problem);
+    writer_unmeasured(rings->writer, what, !rings->plan->by_default, reason);
 }
 
 static void open_planned(struct rings *rings, uint32_t event, const id_list *threads)
 {
     const struct planned_event *planned = &rings->plan->events[event - 1];
     struct perf_event_attr attributes = attributes_of(rings, event);
-    int error = open_on_all_cpus(rings, event, &attributes, threads);
+    int error = open_everywhere(rings, event, &attributes, threads);
     if (error) {
         /* Where even user code is refused, the mildest setting that helps is the one to name. */
-        refuse(rings, event, sampling_problem(error, event_has_user_part(&attributes)));
+        refuse(rings, event, error, event_has_user_part(&attributes));
         return;
     }
+    rings->opened |= 1U << event;
     struct entry *entry = writer_define(rings->writer, SAMPLED_EVENT);
     entry_number(entry, event);
     entry_text(entry, planned->name);
@@ -219,37 +267,57 @@ static void open_planned(struct rings *rings, uint32_t event, const id_list *thr
     entry_number(entry, attributes.exclude_kernel && !(planned->code.exclusions & EXCLUDE_KERNEL));
 }
 
-/* Gives each its size, which is `limit` at most. Returns the memory of all. */
+/* Of its data, which is `limit` at most. */
+static uint64_t ring_size(const struct plan *plan, uint32_t event, uint64_t limit)
+{
+    uint64_t page = (uint64_t)getpagesize();
+    uint64_t wanted = !is_sampled(event) ? SIDE_BAND_BYTES
+                      : plan->by_default ? QUIET_SAMPLE_BYTES
+                      : plan->stack_size ? STACK_SAMPLE_BYTES
+                                         : SAMPLE_BYTES;
+    uint64_t allowed = !is_sampled(event) && (plan->stack_size || event) ? limit / 4 : limit;
+    return wanted < allowed ? wanted : allowed > page ? allowed : page;
+}
+
+/* Of the buffers of one CPU or thread. */
+static uint64_t memory_of_set(const struct plan *plan, uint64_t limit)
+{
+    return plan->event_count * ring_size(plan, 1, limit) + ring_size(plan, 0, limit) +
+           ring_size(plan, SWITCHES, limit) + (plan->event_count + 2) * (uint64_t)getpagesize();
+}
+
+static uint64_t least_limit(const struct plan *plan, bool per_thread)
+{
+    uint64_t limit = per_thread ? SMALLEST_THREAD_RING_BYTES : SMALLEST_RING_BYTES;
+    for (uint64_t needed = limit + 2 * (uint64_t)plan->stack_size; limit < needed;)
+        limit *= 2;
+    return limit;
+}
+
+/* Gives each its size. Returns the memory of all. */
 static uint64_t size_rings(struct rings *rings, uint64_t limit)
 {
-    const struct plan *plan = rings->plan;
-    uint64_t page = (uint64_t)getpagesize(), total = 0;
-    uint64_t of_samples = plan->by_default   ? QUIET_SAMPLE_BYTES
-                          : plan->stack_size ? STACK_SAMPLE_BYTES
-                                             : SAMPLE_BYTES;
+    uint64_t total = 0;
     EACH (ring, rings->list) {
-        bool has_samples = is_sampled(ring->event);
-        uint64_t wanted = has_samples ? of_samples : SIDE_BAND_BYTES;
-        uint64_t allowed = !has_samples && (plan->stack_size || ring->event) ? limit / 4 : limit;
-        ring->size = wanted < allowed ? wanted : allowed > page ? allowed : page;
-        total += ring->size + page;
+        ring->size = ring_size(rings->plan, ring->event, limit);
+        total += ring->size + (uint64_t)getpagesize();
     }
     return total;
 }
 
-/* All or none. */
-static bool map_rings(struct rings *rings, uint64_t limit)
+/* All from the first, or none of those. */
+static bool map_rings(struct rings *rings, size_t first)
 {
     size_t page = (size_t)getpagesize();
-    size_rings(rings, limit);
-    EACH (ring, rings->list) {
+    for (size_t i = first; i < rings->list.count; i++) {
+        struct ring *ring = &rings->list.items[i];
         void *memory = mmap(NULL, ring->size + page, PROT_READ | PROT_WRITE, MAP_SHARED,
                             ring->fds.items[0], 0);
         if (memory != MAP_FAILED) {
             ring->page = memory;
             continue;
         }
-        for (struct ring *mapped = rings->list.items; mapped < ring; mapped++) {
+        for (struct ring *mapped = rings->list.items + first; mapped < ring; mapped++) {
             munmap(mapped->page, mapped->size + page);
             mapped->page = NULL;
         }
@@ -261,13 +329,16 @@ static bool map_rings(struct rings *rings, uint64_t limit)
 /* A user may lock only so much memory, and other launchers may have taken some of it. */
 static bool map_largest_rings(struct rings *rings)
 {
-    uint64_t limit = STACK_SAMPLE_BYTES, least = SMALLEST_RING_BYTES + 2 * rings->plan->stack_size;
-    uint64_t allowance = buffer_allowance();
-    while (size_rings(rings, limit) > allowance && limit / 2 >= least)
-        limit /= 2;
-    for (; limit >= least; limit /= 2)
-        if (map_rings(rings, limit))
+    uint64_t least = least_limit(rings->plan, rings->per_thread);
+    uint64_t room = rings->allowance / (rings->per_thread ? EXPECTED_THREADS : 1);
+    rings->limit = STACK_SAMPLE_BYTES;
+    while (size_rings(rings, rings->limit) > room && rings->limit > least)
+        rings->limit /= 2;
+    for (; rings->limit >= least; rings->limit /= 2) {
+        size_rings(rings, rings->limit);
+        if (map_rings(rings, 0))
             return true;
+    }
     return false;
 }
 
@@ -304,15 +375,15 @@ static uint64_t time_namespace_offset(void)
 static bool complete(struct rings *rings, const id_list *threads)
 {
     struct perf_event_attr attributes = attributes_of(rings, 0);
-    int error = open_on_all_cpus(rings, 0, &attributes, threads);
+    int error = open_everywhere(rings, 0, &attributes, threads);
     struct perf_event_attr of_switches = attributes_of(rings, SWITCHES);
-    rings->has_switches = !error && open_on_all_cpus(rings, SWITCHES, &of_switches, threads) == 0;
+    rings->has_switches = !error && open_everywhere(rings, SWITCHES, &of_switches, threads) == 0;
     if (!error && !map_largest_rings(rings))
         error = -ENOMEM;
     EACH (ring, rings->list)
         if (error && is_sampled(ring->event) &&
             (ring == rings->list.items || ring[-1].event != ring->event))
-            refuse(rings, ring->event, sampling_problem(error, true));
+            refuse(rings, ring->event, error, true);
     return !error;
 }
 
@@ -322,7 +393,11 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
     struct rings *rings = allocate(sizeof *rings);
     rings->plan = plan;
     rings->writer = writer;
-    rings->enabled = enabled;
+    rings->enabled = rings->switches_enabled = enabled;
+    rings->allowance = buffer_allowance();
+    rings->per_thread =
+        memory_of_set(plan, least_limit(plan, false)) * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) >
+        rings->allowance;
     rings->wake_fd = wake_fd;
     rings->samples_fd = epoll_create1(EPOLL_CLOEXEC);
     rings->clock_offset_ns = time_namespace_offset();
@@ -339,6 +414,86 @@ struct rings *rings_open(const struct plan *plan, const id_list *threads, bool e
         connect_ring(rings, &rings->list.items[i]);
     return rings;
 }
+
+static void add_lost(struct rings *rings, struct ring *ring, uint64_t count)
+{
+    ring->lost += count;
+    writer_lose(rings->writer,
+                ring->event == SWITCHES ? LOSS_SWITCHES
+                : ring->event           ? LOSS_OVERRUN
+                                        : LOSS_MAPPINGS,
+                count);
+}
+
+/* The kernel tells of a loss only with the next record that fits, and there may be none. */
+static void add_untold_losses(struct rings *rings, struct ring *ring)
+{
+    uint64_t lost = 0, values[2];
+    EACH (fd, ring->fds)
+        if (read(*fd, values, sizeof values) == sizeof values)
+            lost += values[1];
+    if (lost > ring->lost)
+        add_lost(rings, ring, lost - ring->lost);
+}
+
+/* ---- Buffers for each thread ---- */
+
+bool rings_are_per_thread(const struct rings *rings)
+{
+    return rings->per_thread;
+}
+
+static int open_for_new_thread(struct rings *rings, uint32_t event, pid_t tid)
+{
+    struct perf_event_attr attributes = attributes_of(rings, event);
+    attributes.enable_on_exec = 0;
+    return open_everywhere(rings, event, &attributes, &(id_list){.items = &tid, .count = 1});
+}
+
+bool rings_add_thread(struct rings *rings, pid_t tid)
+{
+    EACH (ring, rings->list)
+        if (ring->tid == tid)
+            return false;
+    size_t first = rings->list.count;
+    int error = open_for_new_thread(rings, 0, tid);
+    if (!error && rings->has_switches)
+        error = open_for_new_thread(rings, SWITCHES, tid);
+    for (uint32_t event = 1; !error && event <= rings->plan->event_count; event++)
+        error = rings->opened >> event & 1 ? open_for_new_thread(rings, event, tid) : 0;
+    if (!error && (size_rings(rings, rings->limit) > rings->allowance || !map_rings(rings, first)))
+        error = -ENOMEM;
+    if (error)
+        close_rings_from(rings, first);
+    if (error && error != -ESRCH && !rings->lacks_threads) {
+        rings->lacks_threads = true;
+        writer_unmeasured(rings->writer, "samples of some threads", !rings->plan->by_default,
+                          sampling_problem(error, true));
+    }
+    for (struct ring *ring = rings->list.items + first;
+         ring < rings->list.items + rings->list.count; ring++) {
+        connect_ring(rings, ring);
+        enable_ring(ring, ring->event == SWITCHES ? rings->switches_enabled
+                                                  : rings->enabled || !ring->event);
+    }
+    return !error;
+}
+
+void rings_drop_thread(struct rings *rings, pid_t tid)
+{
+    size_t kept = 0;
+    EACH (ring, rings->list) {
+        if (ring->tid != tid) {
+            rings->list.items[kept++] = *ring;
+            continue;
+        }
+        add_untold_losses(rings, ring);
+        close_ring(ring);
+    }
+    rings->list.count = kept;
+}
+
+/* ---- Reading ---- */
 
 void rings_enable(struct rings *rings, bool enabled)
 {
@@ -371,6 +526,7 @@ uint64_t rings_longest_sleep_ns(const struct rings *rings, uint64_t longest_ns)
 
 void rings_enable_switches(struct rings *rings, bool enabled)
 {
+    rings->switches_enabled = enabled;
     EACH (ring, rings->list)
         if (ring->event == SWITCHES)
             enable_ring(ring, enabled);
@@ -419,16 +575,6 @@ static const struct perf_event_header *whole_record(struct rings *rings, const s
     return (const struct perf_event_header *)rings->whole;
 }
 
-static void add_lost(struct rings *rings, struct ring *ring, uint64_t count)
-{
-    ring->lost += count;
-    writer_lose(rings->writer,
-                ring->event == SWITCHES ? LOSS_SWITCHES
-                : ring->event           ? LOSS_OVERRUN
-                                        : LOSS_MAPPINGS,
-                count);
-}
-
 static struct ring *earliest_ring(const struct rings *rings)
 {
     struct ring *earliest = rings->list.items;
@@ -449,7 +595,8 @@ uint64_t rings_drain(struct rings *rings, void (*visit)(void *, const struct per
         ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
         peek_time(rings, ring);
     }
-    for (struct ring *ring; (ring = earliest_ring(rings))->next_time_ns <= now_ns;) {
+    for (struct ring *ring;
+         rings->list.count > 0 && (ring = earliest_ring(rings))->next_time_ns <= now_ns;) {
         const struct perf_event_header *header = whole_record(rings, ring);
         uint64_t lost = header->type == PERF_RECORD_LOST ? ((const uint64_t *)header)[2] : 0;
         add_lost(rings, ring, lost);
@@ -467,17 +614,6 @@ uint64_t rings_drain(struct rings *rings, void (*visit)(void *, const struct per
         peek_time(rings, ring);
     }
     return now_ns;
-}
-
-/* The kernel tells of a loss only with the next record that fits, and there may be none. */
-static void add_untold_losses(struct rings *rings, struct ring *ring)
-{
-    uint64_t lost = 0, values[2];
-    EACH (fd, ring->fds)
-        if (read(*fd, values, sizeof values) == sizeof values)
-            lost += values[1];
-    if (lost > ring->lost)
-        add_lost(rings, ring, lost - ring->lost);
 }
 
 void rings_close(struct rings *rings)

@@ -1,4 +1,5 @@
-/* The perf events, and their buffers: one for each CPU and event, merged here by time. */
+/* The perf events, and their buffers: one for each event and each CPU or thread, merged here by
+ * time. */
 #ifndef CALLTAP_SAMPLER_RINGS_H
 #define CALLTAP_SAMPLER_RINGS_H
 
@@ -22,6 +23,14 @@ struct rings;
  */
 struct rings *rings_open(const struct plan *plan, const id_list *threads, bool enabled, int wake_fd,
                          struct writer *writer);
+
+/*
+ * Where a launcher's share of locked memory is too small for buffers on every CPU, each thread has
+ * its own, and must be added. Adding is false for one that has them, or cannot have them.
+ */
+bool rings_are_per_thread(const struct rings *rings);
+bool rings_add_thread(struct rings *rings, pid_t tid);
+void rings_drop_thread(struct rings *rings, pid_t tid); /* once it has ended */
 
 /* Stops or resumes the samples. The side-band records go on. */
 void rings_enable(struct rings *rings, bool enabled);

@@ -2,8 +2,9 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "launcher/sampler/following.h"
 #include "launcher/sampler/readings.h"
-#include "launcher/sampler/tracker.h"
+#include "launcher/sampler/timers.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -25,8 +26,9 @@ struct sampler {
     const struct plan *plan;
     const struct control *control;
     struct writer *writer;
-    struct rings *rings; /* these two are NULL without samples, */
-    struct tracker *tracker;
+    struct rings *rings; /* with samples there is one of these two, */
+    struct timers *timers;
+    struct tracker *tracker;   /* this is NULL without samples, */
     struct readings *readings; /* and this without --interval */
     int wake_fd, stop_fd;
     pthread_t thread;
@@ -52,11 +54,13 @@ void sampler_inherit_default(struct arguments *arguments)
         arguments->values[OPTION_NO_SAMPLE] = SAMPLE_BY_DEFAULT;
 }
 
-int sampler_prepare(struct plan *plan, const struct arguments *arguments,
-                    const struct settings *settings)
+int sampler_prepare(struct plan *plan, struct arguments *arguments, struct recording *recording)
 {
-    *plan = (struct plan){.max_size = settings->max_size};
-    return plan_read(plan, arguments);
+    *plan = (struct plan){.max_size = recording->settings.max_size};
+    if (plan_read(plan, arguments))
+        return -1;
+    timers_prepare(plan, recording, arguments);
+    return 0;
 }
 
 /* The program has its own limit by now. */
@@ -109,6 +113,13 @@ static void start_samples(struct sampler *sampler, pid_t root)
     free(adopted.items);
 }
 
+static void start_timers(struct sampler *sampler)
+{
+    sampler->timers = sampler->plan->timers;
+    sampler->tracker = tracker_new(sampler->writer, sampler->plan);
+    timers_start(sampler->timers, sampler->writer, sampler->recording);
+}
+
 static void take_readings(struct sampler *sampler, bool counts)
 {
     if (sampler->readings)
@@ -121,6 +132,8 @@ static void follow_pauses(struct sampler *sampler, uint64_t now_ns)
         return;
     if (sampler->rings)
         rings_enable(sampler->rings, !sampler->recording);
+    if (sampler->timers)
+        timers_enable(sampler->timers, !sampler->recording);
     take_readings(sampler, sampler->recording);
     sampler->recording = !sampler->recording;
     sampler->next_reading_ns = now_ns + sampler->plan->interval_ns;
@@ -145,7 +158,7 @@ static void follow_switches(struct sampler *sampler, bool wanted)
         return;
     }
     /* They stop after this, so that no interval is ended later than it was still watched. */
-    now_ns = rings_drain(sampler->rings, tracker_visit, sampler->tracker);
+    now_ns = drain_and_follow(sampler->rings, sampler->tracker);
     tracker_stop_switches(sampler->tracker, now_ns);
     rings_enable_switches(sampler->rings, false);
 }
@@ -160,8 +173,10 @@ static void work(struct sampler *sampler)
         sampler->next_reading_ns +=
             ((now_ns - sampler->next_reading_ns) / interval_ns + 1) * interval_ns;
     }
+    if (sampler->timers)
+        timers_drain(sampler->timers, sampler->tracker);
     if (sampler->rings) {
-        rings_drain(sampler->rings, tracker_visit, sampler->tracker);
+        drain_and_follow(sampler->rings, sampler->tracker);
         follow_switches(sampler, sampler->recording);
         rings_wake_at_each_sample(sampler->rings, now_ns < sampler->prompt_until_ns ||
                                                       tracker_reads_processes(sampler->tracker));
@@ -181,6 +196,10 @@ static int milliseconds_to_sleep(const struct sampler *sampler)
         sampler->next_reading_ns > now_ns ? sampler->next_reading_ns - now_ns : 0};
     uint64_t shortest_ns =
         sampler->rings ? rings_longest_sleep_ns(sampler->rings, WAKE_EVERY_NS) : WAKE_EVERY_NS;
+    if (sampler->timers)
+        shortest_ns = timers_longest_sleep_ns(sampler->timers, shortest_ns,
+                                              now_ns < sampler->prompt_until_ns ||
+                                                  tracker_reads_processes(sampler->tracker));
     for (size_t i = 0; i < LENGTH(waits_ns) - !sampler->readings; i++)
         shortest_ns = waits_ns[i] < shortest_ns ? waits_ns[i] : shortest_ns;
     return (int)((shortest_ns + 999999) / 1000000);
@@ -251,7 +270,9 @@ struct sampler *sampler_start(const struct plan *plan, const char *run,
               &(struct epoll_event){.events = EPOLLIN});
     allow_many_descriptors();
     describe_source(sampler);
-    if (plan->event_count > 0)
+    if (plan->timers)
+        start_timers(sampler);
+    else if (plan->event_count > 0)
         start_samples(sampler, pid);
     if (plan->interval_ns)
         sampler->readings = readings_new(plan, pid, writer);
@@ -282,6 +303,10 @@ void sampler_stop(struct sampler *sampler)
         follow_switches(sampler, false);
         rings_drain(sampler->rings, tracker_visit, sampler->tracker);
         rings_close(sampler->rings);
+    }
+    if (sampler->timers) {
+        timers_drain(sampler->timers, sampler->tracker);
+        timers_close(sampler->timers);
     }
     struct anchor end = clock_anchor();
     if (sampler->tracker)
@@ -318,4 +343,5 @@ void sampler_describe(struct text *text)
     text_add(text, "\nSamples\n");
     describe_level(text, "in user code", EXCLUDE_KERNEL);
     describe_level(text, "in the kernel", EXCLUDE_USER);
+    text_printf(text, "  %-18s yes, with --sample where perf events are forbidden\n", "by a timer");
 }

@@ -3,6 +3,7 @@
 #define CALLTAP_SAMPLER_H
 
 #include "common/control.h"
+#include "launcher/record/recording.h"
 #include "launcher/sampler/plan.h"
 
 struct sampler;
@@ -14,9 +15,8 @@ int sampler_by_default(struct arguments *arguments);
 /* The same on another host, if the launcher that the variables came from did so. */
 void sampler_inherit_default(struct arguments *arguments);
 
-/* As plan_read. It also sets the variables that a sampled program should inherit. */
-int sampler_prepare(struct plan *plan, const struct arguments *arguments,
-                    const struct settings *settings);
+/* As plan_read. Where the plan needs an agent, it adds that to the recording. */
+int sampler_prepare(struct plan *plan, struct arguments *arguments, struct recording *recording);
 
 /*
  * `pid` is about to exec the program, or is the plan's own. NULL where the plan asks for nothing.

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #define SHORTEST_OFF_CPU_NS 50000
+#define HAS_BUILD_ID (1 << 14) /* PERF_RECORD_MISC_MMAP_BUILD_ID, since Linux 5.12 */
 
 /* A process that has no sample is not worth its definition for less. */
 #define SHORTEST_FIRST_OFF_CPU_NS 1000000
@@ -268,19 +269,23 @@ static struct tracked *begin_process(struct tracker *tracker, enum sampled_origi
     return process;
 }
 
+static void add_region(struct tracker *tracker, struct tracked *process,
+                       const struct region *region, uint64_t mapped_ns)
+{
+    struct file_description described = {region->path, .inode = region->inode,
+                                         .mapped_ns = mapped_ns};
+    add_mapping(process, (struct mapping){region->start, region->end, region->offset,
+                                          .file = modules_file(&tracker->modules, &described)});
+}
+
 static struct tracked *find_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
 {
     struct tracked *process = begin_process(tracker, ORIGIN_FOUND, pid, time_ns);
     struct pool pool = {0};
     region_list regions = procfs_regions((pid_t)pid, &pool);
-    EACH (region, regions) {
-        struct file_description described = {region->path, .inode = region->inode,
-                                             .mapped_ns = clock_ns(CLOCK_REALTIME)};
+    EACH (region, regions)
         if (region->is_executable)
-            add_mapping(process,
-                        (struct mapping){region->start, region->end, region->offset,
-                                         .file = modules_file(&tracker->modules, &described)});
-    }
+            add_region(tracker, process, region, clock_ns(CLOCK_REALTIME));
     pool_free(&pool);
     id_list threads = procfs_threads((pid_t)pid);
     EACH (tid, threads) {
@@ -295,6 +300,24 @@ static struct tracked *find_process(struct tracker *tracker, uint32_t pid, uint6
 void tracker_adopt(struct tracker *tracker, pid_t pid)
 {
     id_of(tracker, find_process(tracker, (uint32_t)pid, clock_ns(CLOCK_MONOTONIC_RAW)));
+}
+
+void tracker_find(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+{
+    find_process(tracker, pid, time_ns);
+}
+
+void tracker_map(struct tracker *tracker, uint32_t pid, const struct region *region,
+                 uint64_t time_ns)
+{
+    struct tracked *process = map_get(&tracker->processes, pid);
+    if (process)
+        add_region(tracker, process, region, anchor_at(time_ns).realtime_ns);
+}
+
+void tracker_end(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+{
+    end_process(tracker, pid, time_ns, false);
 }
 
 /* A new thread waits for a CPU until its first switch. */
@@ -363,7 +386,7 @@ static void on_mapping(struct tracker *tracker, const struct mapping_record *rec
     if (!process)
         return;
     struct file_description described = {record->path, .mapped_ns = anchor_at(time_ns).realtime_ns};
-    if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+    if (record->header.misc & HAS_BUILD_ID)
         described.build_id = (struct bytes){record->build_id, record->build_id_size};
     else
         described.inode = record->inode;

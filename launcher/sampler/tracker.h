@@ -15,6 +15,12 @@ void tracker_adopt(struct tracker *tracker, pid_t pid);
  */
 bool tracker_reads_processes(const struct tracker *tracker);
 
+/* For what no record of the kernel's tells: a program that runs by then, a mapping, and the end. */
+void tracker_find(struct tracker *tracker, uint32_t pid, uint64_t time_ns);
+void tracker_map(struct tracker *tracker, uint32_t pid, const struct region *region,
+                 uint64_t time_ns);
+void tracker_end(struct tracker *tracker, uint32_t pid, uint64_t time_ns);
+
 /* For rings_drain. */
 void tracker_visit(void *tracker, const struct perf_record *record);
 

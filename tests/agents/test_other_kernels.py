@@ -51,6 +51,12 @@ def test_a_hybrid_cpu_counts_on_both_kinds_of_core(on_hybrid, faults):
     assert table("counters")[0]["running_percent"] > 99
 
 
+@needs_root
+def test_a_hybrid_cpu_is_sampled_on_both_kinds_of_core(on_hybrid, faults):
+    on_hybrid("--event", "instructions:100", faults, PAGES)
+    assert query("SELECT sum(self_samples) FROM functions")[0][0] == pytest.approx(100, abs=5)
+
+
 def test_linux_4_18_has_counters_and_samples(kernel, faults):
     event = "PERF_COUNT_SW_PAGE_FAULTS:u"
     calltap("collect", "-o", "run", "--count", event, "--interval", "10ms", "--event",

@@ -146,11 +146,11 @@ def test_what_needs_a_process_or_the_launcher_says_so():
 
 
 def test_where_perf_is_forbidden_the_setting_is_named_and_the_rest_recorded(hazards, work):
-    result = run(hazards, "forbids_perf", CALLTAP, "collect", "-o", "run", "--sample", "-g",
+    result = run(hazards, "forbids_perf", CALLTAP, "collect", "-o", "run", "-e", "page-faults",
                  "--interval", "50ms", work, "locks", 5)
     assert result.stderr.count("kernel.perf_event_paranoid=2") == 1
     assert table("calls") and table("readings") and table("functions") == []
-    assert "Not measured: samples of cpu-clock" in summary()
+    assert "Not measured: samples of page-faults" in summary()
 
 
 @needs_root

@@ -1,0 +1,54 @@
+"""Many launchers on a host with many CPUs share a user's locked memory."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import install_at, need, needs_root, query, run, summary, table
+from sampling import need_samples, self_samples
+
+
+@pytest.fixture
+def one_of_many(public):
+    """Runs a launcher as a user with little locked memory of their own."""
+    need_samples()
+    words = [need("setpriv"), "--reuid=65532", "--regid=65532", "--clear-groups", need("prlimit"),
+             "--memlock=65536", install_at(public)]
+    if "in user code       yes" not in run(*words, "info").stdout:
+        pytest.skip("perf events are forbidden to other users than root")
+    return lambda *more, **how: run(*words, "collect", "-o", public / "run", *more, **how)
+
+
+def locked_kib(maps):
+    return sum(int(end, 16) - int(start, 16) for start, end
+               in re.findall(r"^(\w+)-(\w+) .*perf_event", maps, re.MULTILINE)) // 1024
+
+
+def share_of(kib):
+    """The variables that leave a launcher so much of what the user's processes share."""
+    shared = int(Path("/proc/sys/kernel/perf_event_mlock_kb").read_text()) * os.cpu_count()
+    return {"PALS_LOCAL_SIZE": max(shared // kib, 1)}
+
+
+@needs_root
+def test_with_too_little_for_every_cpu_each_thread_has_buffers(one_of_many, build, public):
+    timed = shutil.copy(build("timed.c"), public)
+    result = one_of_many("--sample", "sh", "-c", f"{timed} has_handlers; cat /proc/$PPID/maps",
+                         env=share_of(100))
+    assert 0 < locked_kib(result.stdout) <= 64 + 100
+    rows = table("functions", "--group-by", "tid", source=public / "run")
+    assert [row["self_samples"] > 60 for row in rows if row["function"] == "burn"] == [True, True]
+    assert query("SELECT DISTINCT program FROM functions JOIN processes USING (process)"
+                 " WHERE function = 'burn'", public / "run") == [("timed",)]
+    assert "some threads" not in summary(public / "run")
+
+
+@needs_root
+def test_threads_beyond_the_share_are_told_of(one_of_many, build, public):
+    one_of_many("--sample", "-g", shutil.copy(build("timed.c"), public), "has_handlers",
+                env=share_of(60))
+    assert self_samples(public / "run")["burn"] > 60
+    assert "samples of some threads" in summary(public / "run")
