@@ -20,15 +20,19 @@ struct heap_owner {
     struct heap_group *groups[2];
 };
 
-/* Zeroed, it is empty. */
+/* With `owners` set and the rest zeroed, it is empty. A block in use takes about 36 bytes. */
 struct heap {
-    struct map blocks;
+    const struct heap_owner *owners; /* they must outlast it */
+    VECTOR(struct block) blocks;
+    /* A hash table with chains. Each link is an index in `blocks` plus 1, or 0 at the end. */
+    uint32_t *chains, first_unused;
+    size_t chain_count;
     uint64_t in_use, peak, peaks;
 };
 
-/* These come in the order in which the calls returned. `owner` must outlast the heap. */
-void heap_allocate(struct heap *heap, const struct heap_owner *owner, uint64_t address,
-                   uint64_t size, int64_t returned_ns);
+/* These come in the order in which the calls returned. `owner` is an index in `owners`. */
+void heap_allocate(struct heap *heap, uint32_t owner, uint64_t address, uint64_t size,
+                   int64_t returned_ns);
 void heap_free(struct heap *heap, uint64_t address, int64_t called_ns);
 
 /* For when it is no longer known which blocks are in use. */

@@ -6,14 +6,13 @@
 struct layout {
     int freed, size, count, block; /* among the parameters, or -1 */
     bool lapse;
-    struct heap_owner owner;
 };
 
 struct memory {
     struct os_analysis *analysis;
     const struct process *process;
-    struct layout *layouts; /* by site */
-
+    struct layout *layouts;    /* by site */
+    struct heap_owner *owners; /* likewise */
     struct heap heap;
 };
 
@@ -44,8 +43,9 @@ static struct layout layout_of(struct memory *memory, const struct site *site)
         .lapse = strcmp(function->name, "lapsed") == 0};
     if (layout.size < 0)
         return layout;
-    layout.owner.groups[0] = group_of(memory, site, false);
-    layout.owner.groups[1] = site->stack ? group_of(memory, site, true) : NULL;
+    struct heap_owner *owner = &memory->owners[site - memory->process->sites.items];
+    owner->groups[0] = group_of(memory, site, false);
+    owner->groups[1] = site->stack ? group_of(memory, site, true) : NULL;
     return layout;
 }
 
@@ -54,7 +54,9 @@ static void *begin(struct os_analysis *analysis)
     const struct process *process = analysis->process;
     struct memory *memory = allocate(sizeof *memory);
     *memory = (struct memory){analysis, process,
-                              .layouts = allocate(process->sites.count * sizeof *memory->layouts)};
+                              .layouts = allocate(process->sites.count * sizeof *memory->layouts),
+                              .owners = allocate(process->sites.count * sizeof *memory->owners)};
+    memory->heap.owners = memory->owners;
     EACH (site, process->sites)
         if (site->function && strcmp(site->function->api, memory_reader.api) == 0)
             memory->layouts[site - process->sites.items] = layout_of(memory, site);
@@ -79,7 +81,7 @@ static void take(void *state, const struct thread_cursor *cursor)
     uint64_t address = layout->block < 0 ? event->result : values[layout->block] - 1;
     if (layout->size >= 0 && address &&
         selection_has_call(memory->analysis->selection, memory->process, event))
-        heap_allocate(&memory->heap, &layout->owner, address,
+        heap_allocate(&memory->heap, event->site_id, address,
                       values[layout->size] * (layout->count < 0 ? 1 : values[layout->count]),
                       event->start_ns + event->duration_ns);
 }
@@ -91,6 +93,7 @@ static void end(void *state)
         heap_settle(&memory->heap, &((struct allocation_sums *)entry->value)->group);
     heap_finish(&memory->heap);
     free(memory->layouts);
+    free(memory->owners);
     free(memory);
 }
 
