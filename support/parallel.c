@@ -11,6 +11,7 @@ struct shared {
     size_t count, next, workers;
     void (*work)(void *context, size_t worker, size_t index);
     void *context;
+    bool is_quiet;
 };
 
 static void *take_work(void *argument)
@@ -20,24 +21,34 @@ static void *take_work(void *argument)
     for (size_t index;
          (index = __atomic_fetch_add(&shared->next, 1, __ATOMIC_RELAXED)) < shared->count;) {
         shared->work(shared->context, worker, index);
-        progress_update(index, shared->count);
+        progress_update(shared->is_quiet ? 0 : index, shared->is_quiet ? 0 : shared->count);
     }
     return NULL;
+}
+
+static void share_out(unsigned jobs, struct shared *shared)
+{
+    VECTOR(pthread_t) threads = {0};
+    pthread_t started;
+    while (threads.count + 1 < parallel_workers(jobs, shared->count) &&
+           pthread_create(&started, NULL, take_work, shared) == 0)
+        *PUSH(threads) = started;
+    take_work(shared);
+    EACH (thread, threads)
+        pthread_join(*thread, NULL);
+    free(threads.items);
 }
 
 void in_parallel(unsigned jobs, size_t count,
                  void (*work)(void *context, size_t worker, size_t index), void *context)
 {
-    struct shared shared = {count, .work = work, .context = context};
-    VECTOR(pthread_t) threads = {0};
-    pthread_t started;
-    while (threads.count + 1 < parallel_workers(jobs, count) &&
-           pthread_create(&started, NULL, take_work, &shared) == 0)
-        *PUSH(threads) = started;
-    take_work(&shared);
-    EACH (thread, threads)
-        pthread_join(*thread, NULL);
-    free(threads.items);
+    share_out(jobs, &(struct shared){count, .work = work, .context = context});
+}
+
+void in_parallel_quietly(unsigned jobs, size_t count,
+                         void (*work)(void *context, size_t worker, size_t index), void *context)
+{
+    share_out(jobs, &(struct shared){count, .work = work, .context = context, .is_quiet = true});
 }
 
 static void *run_task(void *argument)

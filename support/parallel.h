@@ -20,6 +20,10 @@ static inline size_t parallel_workers(unsigned jobs, size_t count)
 void in_parallel(unsigned jobs, size_t count,
                  void (*work)(void *context, size_t worker, size_t index), void *context);
 
+/* The same for a small part of a step, whose progress would say nothing. */
+void in_parallel_quietly(unsigned jobs, size_t count,
+                         void (*work)(void *context, size_t worker, size_t index), void *context);
+
 /* Work that goes on beside the caller's. */
 struct task {
     void (*work)(void *context);

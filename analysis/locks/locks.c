@@ -2,65 +2,12 @@
  * An uncontended lock that is taken with no other held concerns its own thread alone, so a thread's
  * calls of that kind are summed in one tight loop. All other calls are merged by time.
  */
-#include "analysis/locks/locks.h"
-
-#include "analysis/locks/calls.h"
+#include "analysis/locks/pass.h"
 #include "analysis/records/walk.h"
-#include "support/dictionary.h"
 
 #include <errno.h>
 
-#define MAX_HELD 48
-#define MAX_VARIABLE_USES 100000
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
-/*
- * A site, with its latest use cached. That is for one thread, `width` addresses from `from`, and
- * the selected time in which no module came or went at those addresses.
- */
-struct lock_site {
-    struct lock_call call;
-    const struct lock_thread *thread;
-    uint64_t from, width, since, duration;
-    struct lock_use *use;
-};
-
-struct hold {
-    uint64_t from;
-    uint64_t counted;     /* of its time, already, by the same thread taking the lock again */
-    struct lock_use *use; /* NULL outside the selection */
-};
-
-/* A record, in raw times. */
-struct lock_event {
-    uint32_t site, flags;
-    uint64_t address, start, end, result;
-};
-
-struct lock_thread {
-    uint32_t number;
-    struct dictionary uses;
-    size_t held_count;
-    struct taken_lock held[MAX_HELD];
-    struct hold holds[MAX_HELD];
-    struct lock_event next; /* which waits for its turn */
-    bool contended;         /* `next` is that fact, with the site of its call */
-    uint32_t inner_site;    /* of the last lock that a library took inside a traced call */
-    uint64_t inner_start;   /* likewise */
-    uint32_t slow_site;     /* of the last lock that was slow to take, with its stack */
-    uint64_t slow_start;
-};
-
-struct pass {
-    struct lock_analysis *analysis;
-    const struct process *process;
-    uint64_t from, width; /* the selected time */
-
-    struct lock_site *sites; /* by site */
-    VECTOR(struct lock_thread *) ended;
-    struct map waits;
-    struct lock_order *order; /* NULL where it cannot be told */
-};
+#define CHUNKS_AT_ONCE 4 /* after so many with no stop, reading ahead is tried */
 
 /* Raw times wrap around, so only their differences mean anything. */
 static uint64_t timebase_raw(const struct timebase *timebase, int64_t time_ns)
@@ -68,102 +15,6 @@ static uint64_t timebase_raw(const struct timebase *timebase, int64_t time_ns)
     double raw = ((double)time_ns - (double)timebase->origin_ns) / timebase->scale;
     raw = raw < 0x1p61 ? raw : 0x1p61;
     return timebase->origin + (uint64_t)(int64_t)(raw > -0x1p61 ? raw : -0x1p61);
-}
-
-/* ---- Uses ---- */
-
-/* Narrows the cached time to what lies between two changes of the module, around `now`. */
-static void narrow_time(struct lock_site *cached, const struct module *module, uint64_t now)
-{
-    const uint64_t *changes = module->changes.items;
-    size_t low = 0, high = module->changes.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (changes[middle] <= now)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low > 0 && changes[low - 1] - cached->since < cached->duration) {
-        cached->duration -= changes[low - 1] - cached->since;
-        cached->since = changes[low - 1];
-    }
-    if (low < module->changes.count && changes[low] - cached->since < cached->duration)
-        cached->duration = changes[low] - cached->since;
-}
-
-/* Sets the addresses and the time that share a use: one in a module, or all between two modules. */
-static void find_extent(const struct pass *pass, struct lock_site *cached, uint64_t address,
-                        uint64_t now)
-{
-    uint64_t from = UNNAMED_CRITICAL_SECTION + 1, until = UINT64_MAX;
-    bool alone = address == UNNAMED_CRITICAL_SECTION;
-    cached->since = pass->from;
-    cached->duration = pass->width;
-    EACH (entry, pass->process->modules) {
-        const struct module *module = *entry;
-        if (!module)
-            continue;
-        if (module->end <= address) {
-            from = module->end > from ? module->end : from;
-        } else if (module->start > address) {
-            until = module->start < until ? module->start : until;
-        } else {
-            alone = true;
-            narrow_time(cached, module, now);
-        }
-    }
-    cached->from = alone ? address : from;
-    cached->width = alone ? 1 : until - from;
-}
-
-ALWAYS_INLINE bool is_cached(const struct lock_site *cached, uint64_t address, uint64_t now)
-{
-    return address - cached->from < cached->width && now - cached->since < cached->duration;
-}
-
-__attribute__((noinline)) static struct lock_use *find_use(struct pass *pass,
-                                                           struct lock_thread *thread,
-                                                           uint32_t site, uint64_t address,
-                                                           uint64_t now)
-{
-    struct lock_site *cached = &pass->sites[site];
-    struct lock_use wanted = {.thread = thread->number, .site = site};
-    if (now - pass->from >= pass->width)
-        return NULL;
-    if (is_cached(cached, address, now)) {
-        wanted.variable = cached->use->variable;
-        wanted.module = cached->use->module;
-    } else {
-        find_extent(pass, cached, address, now);
-        wanted.module = cached->width == 1 ? process_module_at(pass->process, address, now) : NULL;
-        wanted.variable = wanted.module || address == UNNAMED_CRITICAL_SECTION ? address : 0;
-    }
-    if (wanted.variable && pass->analysis->uses.count >= MAX_VARIABLE_USES) {
-        const uint64_t known[] = {site, wanted.variable, (uintptr_t)wanted.module};
-        if (!dictionary_get(&thread->uses, KEY_OF(known))) {
-            wanted = (struct lock_use){.thread = thread->number, .site = site};
-            pass->analysis->too_many_variables = true;
-        }
-    }
-    const uint64_t key[] = {site, wanted.variable, (uintptr_t)wanted.module};
-    struct dictionary_entry *entry = dictionary_add(&thread->uses, KEY_OF(key));
-    if (!entry->value)
-        entry->value = *PUSH(pass->analysis->uses) =
-            memcpy(allocate(sizeof wanted), &wanted, sizeof wanted);
-    cached->thread = thread;
-    return cached->use = entry->value;
-}
-
-/* NULL for a call outside the selected time. */
-ALWAYS_INLINE struct lock_use *use_of(struct pass *pass, struct lock_thread *thread,
-                                      const struct lock_event *event)
-{
-    const struct lock_site *cached = &pass->sites[event->site];
-    return __builtin_expect(
-               cached->thread == thread && is_cached(cached, event->address, event->start), 1)
-               ? cached->use
-               : find_use(pass, thread, event->site, event->address, event->start);
 }
 
 static void add_wait(struct lock_use *use, const struct lock_event *event, bool inner)
@@ -175,25 +26,6 @@ static void add_wait(struct lock_use *use, const struct lock_event *event, bool 
 }
 
 /* ---- Holds ---- */
-
-ALWAYS_INLINE void begin_hold(struct lock_thread *thread, struct taken_lock lock,
-                              struct lock_use *use, uint64_t now)
-{
-    thread->held[thread->held_count] = lock;
-    thread->holds[thread->held_count++] = (struct hold){now, 0, use};
-    if (use)
-        use->acquisitions++;
-}
-
-ALWAYS_INLINE uint64_t count_hold(const struct hold *hold, uint64_t now)
-{
-    uint64_t time = now > hold->from ? now - hold->from : 0;
-    if (hold->use) {
-        hold->use->holds++;
-        hold->use->hold += time > hold->counted ? time - hold->counted : 0;
-    }
-    return time;
-}
 
 static void forget_hold(struct lock_thread *thread, size_t index)
 {
@@ -334,25 +166,6 @@ static void add_next(struct pass *pass, struct lock_thread *thread)
 
 /* ---- Reading a thread ---- */
 
-/* Adds an outermost lock, or its unlock where nobody waited for it. False for any other call. */
-ALWAYS_INLINE bool add_alone(struct pass *pass, struct lock_thread *thread,
-                             const struct lock_call *call, const struct lock_event *event)
-{
-    if (call->action == LOCK_TAKE && !event->flags && thread->held_count == 0) {
-        begin_hold(thread, (struct taken_lock){event->address, event->site, call->shared},
-                   use_of(pass, thread, event), event->end);
-        return true;
-    }
-    if (call->action == LOCK_RELEASE && !event->flags && thread->held_count == 1 &&
-        thread->held[0].address == event->address &&
-        !address_set_has(&pass->analysis->contended, event->address)) {
-        count_hold(&thread->holds[0], event->start);
-        thread->held_count = 0;
-        return true;
-    }
-    return false;
-}
-
 struct reading {
     struct pass *pass;
     struct lock_thread *thread;
@@ -366,8 +179,7 @@ ALWAYS_INLINE bool read_record(void *context, const struct event *record)
     const struct lock_call *call = &pass->sites[record->site_id].call;
     if (!call->action)
         return false;
-    struct lock_event event = {record->site_id, record->flags, lock_address(call, record->values),
-                               record->start,   record->end,   record->result};
+    struct lock_event event = lock_event_of(call, record);
     if (__builtin_expect(add_alone(pass, thread, call, &event), 1))
         return false;
     thread->contended = call->action == LOCK_CONTENDED;
@@ -387,6 +199,17 @@ ALWAYS_INLINE bool read_record(void *context, const struct event *record)
     return true;
 }
 
+/* Lets the cursor go on to its next few chunks. False after the thread's last. */
+static bool extend(struct pass *pass, struct lock_thread *thread, struct chunk_range *unread)
+{
+    if (thread->is_quiet)
+        unread->first = read_ahead(pass, thread, (struct chunk_range){unread->first, thread->end});
+    thread->is_quiet = true;
+    unread->end =
+        thread->end - unread->first > CHUNKS_AT_ONCE ? unread->first + CHUNKS_AT_ONCE : thread->end;
+    return unread->first != unread->end;
+}
+
 static bool step(void *context, struct walk_thread *walked)
 {
     struct pass *pass = context;
@@ -394,11 +217,17 @@ static bool step(void *context, struct walk_thread *walked)
     if (!thread) {
         thread = walked->state = allocate(sizeof *thread);
         thread->number = walked->cursor.thread;
+        thread->end = walked->cursor.unread.end;
+        walked->cursor.dull_sites = pass->dull_sites;
+        extend(pass, thread, &walked->cursor.unread);
     }
-    if (cursor_visit(&walked->cursor, true, read_record, &(struct reading){pass, thread})) {
-        walked->time = (int64_t)thread->next.start;
-        return true;
-    }
+    do {
+        if (cursor_visit(&walked->cursor, true, read_record, &(struct reading){pass, thread})) {
+            walked->time = (int64_t)thread->next.start;
+            thread->is_quiet = false;
+            return true;
+        }
+    } while (extend(pass, thread, &walked->cursor.unread));
     dictionary_clear(&thread->uses, NULL);
     *PUSH(pass->ended) = thread;
     return false;
@@ -443,6 +272,7 @@ static void read_threads(struct pass *pass)
         add_next(pass, walked->state);
     walk_end(&walk);
     scan_end(&scan);
+    free_readers(pass);
     while (pass->ended.count > 0)
         free_thread(pass, pass->ended.items[--pass->ended.count]);
     free(pass->ended.items);
@@ -456,17 +286,19 @@ static bool find_sites(struct pass *pass, bool *releases)
         struct lock_call *call = &pass->sites[site - pass->process->sites.items].call;
         if (site->function)
             *call = lock_call_of(site->function);
+        if (call->action)
+            pass->dull_sites &= ~site_bit((size_t)(site - pass->process->sites.items));
         any |= call->action == LOCK_TAKE || call->action == LOCK_BARRIER;
         *releases |= call->action == LOCK_RELEASE;
     }
     return any;
 }
 
-void locks_analyse(struct lock_analysis *analysis, const struct selection *selection)
+void locks_analyse(struct lock_analysis *analysis, const struct selection *selection, unsigned jobs)
 {
     const struct process *process = analysis->process;
     struct lock_site *sites OWNED = allocate(process->sites.count * sizeof *sites);
-    struct pass pass = {analysis, process, .sites = sites};
+    struct pass pass = {analysis, process, .sites = sites, .dull_sites = ~0ULL, .jobs = jobs};
     bool releases = false;
     if (!find_sites(&pass, &releases))
         return;

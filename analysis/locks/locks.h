@@ -28,7 +28,8 @@ struct lock_analysis {
 };
 
 /* Fills the rest from the first two fields. Several processes may be analysed at once. */
-void locks_analyse(struct lock_analysis *analysis, const struct selection *selection);
+void locks_analyse(struct lock_analysis *analysis, const struct selection *selection,
+                   unsigned jobs);
 void locks_free(struct lock_analysis *analysis);
 
 #endif

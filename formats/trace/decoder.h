@@ -111,7 +111,7 @@ decoder_next(struct decoder *decoder, struct event *event, bool call_values)
     event->site = &decoder->sites[id];
     event->flags = event->depth = 0;
     event->result = 0;
-    if (head & 1)
+    if (__builtin_expect(head & 1, 0))
         decode_flagged(decoder, event);
     if (!(event->flags & RECORD_SAME_TIME)) {
         if (decoder->times.at == decoder->times.end) {
@@ -120,9 +120,9 @@ decoder_next(struct decoder *decoder, struct event *event, bool call_values)
         }
         uint64_t gap = *decoder->times.at >> 4, duration = *decoder->times.at & 15;
         decoder->times.at++;
-        if (gap == TIME_FOLLOWS)
+        if (__builtin_expect(gap == TIME_FOLLOWS, 0))
             gap = varint_get(&decoder->times);
-        if (duration == TIME_FOLLOWS)
+        if (__builtin_expect(duration == TIME_FOLLOWS, 0))
             duration = varint_get(&decoder->times);
         decoder->start = decoder->end + (event->flags & RECORD_BACKWARD ? -gap : gap);
         decoder->end = decoder->start + duration;

@@ -36,6 +36,7 @@ struct locks {
     struct report *report;
     VECTOR(struct lock_analysis) analyses; /* by the process's number */
     enum handoff_reach *reaches;           /* likewise */
+    size_t chunk_count;                    /* of all that are analysed */
     struct lock_rows rows;
     struct dictionary variables; /* numbers them, by module and address */
 };
@@ -48,6 +49,7 @@ void *locks_begin(struct report *report)
     database_run(&report->database, schema);
     EACH_SELECTED (process, report) {
         VECTOR_REACH(locks->analyses, (*process)->number + 1);
+        locks->chunk_count += (*process)->chunks.count;
         if (report->translation.selection.categories & CATEGORY_THREADS)
             locks->analyses.items[(*process)->number].process = *process;
     }
@@ -116,8 +118,13 @@ static void analyse(void *state, size_t worker, size_t index)
 {
     (void)worker;
     struct locks *locks = state;
-    if (locks->analyses.items[index].process)
-        locks_analyse(&locks->analyses.items[index], &locks->report->translation.selection);
+    struct lock_analysis *analysis = &locks->analyses.items[index];
+    const struct translation *translation = &locks->report->translation;
+    /* A process that has most of the run's chunks gets most of the cores. */
+    if (analysis->process)
+        locks_analyse(analysis, &translation->selection,
+                      1 + (unsigned)(translation->jobs * analysis->process->chunks.count /
+                                     (locks->chunk_count + 1)));
 }
 
 static void note_limits(struct report *report, const struct lock_analysis *analysis)
