@@ -84,7 +84,6 @@ static void prepare_processes(struct builder *builder)
         if (state->is_selected)
             roles_find(builder, state);
     }
-    in_parallel(request->jobs, request->run->processes.count, prepare_process, builder);
 }
 
 /* The run has a line of its own, which waits for the processes. It returns that activity. */
@@ -129,6 +128,7 @@ static void builder_free(struct builder *builder)
     free(builder->heap.items);
     free(builder->added.items);
     free(builder->alive.items);
+    free(builder->connections.items);
     free(builder->piped.items);
     free(builder->cpu_times.items);
     dictionary_clear(&builder->roles, free);
@@ -140,6 +140,8 @@ static void builder_free(struct builder *builder)
 static void build(void *context)
 {
     struct builder *builder = context;
+    in_parallel_quietly(builder->request->jobs, builder->request->run->processes.count,
+                        prepare_process, builder);
     take_turns(builder);
     struct activity *outside = end_run(builder);
     samples_find_parts(builder);

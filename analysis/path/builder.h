@@ -184,9 +184,10 @@ struct builder {
         struct actor *actor;
     })
     heap;
-    VECTOR(struct actor *) added;         /* while an actor acts */
-    struct process_state *states;         /* by the process's number */
-    VECTOR(struct process_state *) alive; /* by their starts */
+    VECTOR(struct actor *) added;               /* while an actor acts */
+    struct process_state *states;               /* by the process's number */
+    VECTOR(struct process_state *) alive;       /* by their starts */
+    VECTOR(struct process_state *) connections; /* those of them that are an ssh or the like */
     VECTOR(struct process_state *)
     piped; /* those that have a standard pipe, and the last few that had */
     size_t live_ranks;

@@ -24,18 +24,28 @@ struct activity *find_activity(struct lines *lines, const struct activity_key *k
     return entry->value;
 }
 
+static inline bool is_activity(const struct activity *activity, const struct activity_key *key)
+{
+    const struct activity_key *known = activity ? &activity->key : NULL;
+    return known && known->site == key->site && known->previous == key->previous &&
+           known->stack == key->stack && known->name == key->name && known->region == key->region &&
+           known->lock == key->lock && known->kind == key->kind;
+}
+
+/* Each hash has two places, or else two activities of one loop could keep displacing each other. */
 static inline struct activity *line_activity(struct lines *lines, struct line *line,
                                              const struct activity_key *key)
 {
     uint64_t mix = (uintptr_t)key->site * 31 + (uintptr_t)key->previous * 7 +
                    (uintptr_t)key->stack + (uintptr_t)key->lock * 3 + key->kind;
-    struct activity **recent = &line->recent[(mix * 0x9E3779B97F4A7C15U >> 40) % RECENT_ACTIVITIES];
-    const struct activity_key *known = *recent ? &(*recent)->key : NULL;
-    if (!known || known->site != key->site || known->previous != key->previous ||
-        known->stack != key->stack || known->name != key->name || known->region != key->region ||
-        known->lock != key->lock || known->kind != key->kind)
-        *recent = find_activity(lines, key);
-    return *recent;
+    struct activity **pair =
+        &line->recent[(mix * 0x9E3779B97F4A7C15U >> 40) % (RECENT_ACTIVITIES / 2) * 2];
+    if (is_activity(pair[0], key))
+        return pair[0];
+    if (is_activity(pair[1], key))
+        return pair[1];
+    pair[1] = pair[0];
+    return pair[0] = find_activity(lines, key);
 }
 
 struct activity *call_activity(struct lines *lines, struct line *line, enum activity_kind kind,

@@ -140,11 +140,11 @@ static struct process_state *parent_of(struct builder *builder, const struct pro
 static void remove_state(struct process_state **items, size_t *count,
                          const struct process_state *state)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < *count; i++)
-        if (items[i] != state)
-            items[kept++] = items[i];
-    *count = kept;
+    size_t at = 0;
+    while (at < *count && items[at] != state)
+        at++;
+    if (at < *count)
+        memmove(items + at, items + at + 1, (--*count - at) * sizeof(struct process_state *));
 }
 
 static void add_piped(struct builder *builder, struct process_state *state)
@@ -316,6 +316,7 @@ static void end_process(struct builder *builder, struct process_state *state, in
     free(state->threads.items);
     pool_free(&state->pool);
     remove_state(builder->alive.items, &builder->alive.count, state);
+    remove_state(builder->connections.items, &builder->connections.count, state);
     state->has_ended = true;
 }
 

@@ -42,9 +42,9 @@ struct process_state *connection_to(const struct builder *builder, const char *h
 {
     struct process_state *best = NULL;
     int best_score = 0;
-    EACH (item, builder->alive) {
+    EACH (item, builder->connections) {
         struct process_state *state = *item;
-        if (!is_connection(state) || strcmp(state->process->host, host) == 0)
+        if (strcmp(state->process->host, host) == 0)
             continue;
         int score = 2 * names_host(state->process, host) + (state->children.count == 0);
         if (score >= best_score) {
@@ -58,6 +58,8 @@ struct process_state *connection_to(const struct builder *builder, const char *h
 void supervisors_add(struct builder *builder, struct process_state *state)
 {
     builder->live_ranks += is_rank(state);
+    if (is_connection(state))
+        *PUSH(builder->connections) = state;
     if (is_rank(state))
         for (struct process_state *above = latest_row(state->parent); above;
              above = latest_row(above->parent))
@@ -114,8 +116,8 @@ static void remove_rank(struct builder *builder, const struct process_state *sta
         line_post_to(&builder->lines, line, state->end->time_ns, &builder->ranks_end);
     if (--builder->live_ranks > 0)
         return;
-    EACH (other, builder->alive)
-        if ((*other)->is_alive && is_connection(*other) && !(*other)->dependents_end)
+    EACH (other, builder->connections)
+        if ((*other)->is_alive && !(*other)->dependents_end)
             restart(builder, *other, builder->ranks_end);
 }
 
