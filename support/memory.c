@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define POOL_BLOCK_SIZE 16384
+
 void *must(void *memory)
 {
     if (!memory) {
@@ -46,6 +48,18 @@ void *vector_grow(void *items, size_t *count, size_t *capacity, size_t wanted, s
 void *pool_adopt(struct pool *pool, void *memory)
 {
     return *PUSH(pool->blocks) = must(memory);
+}
+
+void *pool_take(struct pool *pool, size_t size)
+{
+    size = (size + sizeof(void *) - 1) & -sizeof(void *);
+    if (size > pool->room_size || !pool->room) {
+        pool->room_size = size > POOL_BLOCK_SIZE ? size : POOL_BLOCK_SIZE;
+        pool->room = pool_adopt(pool, allocate(pool->room_size));
+    }
+    pool->room_size -= size;
+    pool->room += size;
+    return pool->room - size;
 }
 
 void pool_free(struct pool *pool)

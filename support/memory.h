@@ -57,9 +57,14 @@ void *vector_grow(void *items, size_t *count, size_t *capacity, size_t wanted, s
 /* Allocations that are freed together. */
 struct pool {
     VECTOR(void *) blocks;
+    char *room; /* what pool_take has left of its last block */
+    size_t room_size;
 };
 
 void *pool_adopt(struct pool *pool, void *memory) __attribute__((returns_nonnull));
+
+/* Zeroed, and aligned for a pointer. It spares millions of small things malloc's overhead. */
+void *pool_take(struct pool *pool, size_t size) __attribute__((returns_nonnull));
 void pool_free(struct pool *pool);
 
 /* For a variable that owns what it points to. */

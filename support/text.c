@@ -107,6 +107,14 @@ static size_t decode(struct span bytes, wchar_t *letter)
 static void add_escaped(struct text *text, struct span bytes, bool controls)
 {
     while (bytes.size > 0) {
+        size_t plain = 0;
+        while (plain < bytes.size && bytes.data[plain] >= ' ' && bytes.data[plain] <= '~')
+            plain++;
+        if (plain > 0) {
+            text_add_span(text, (struct span){bytes.data, plain});
+            bytes = (struct span){bytes.data + plain, bytes.size - plain};
+            continue;
+        }
         wchar_t letter = 0;
         size_t size = decode(bytes, &letter);
         /* These reverse the direction of what follows. */

@@ -4,9 +4,9 @@
 void build_logged(struct device_analysis *analysis, struct host_thread *thread,
                   const struct fact *fact)
 {
-    const struct blob *part = map_get(&analysis->process->blobs, fact_field(fact, LOGGED_PART));
+    const struct blob *part = process_blob(analysis->process, fact_field(fact, LOGGED_PART));
     if (part)
-        text_add_span(&thread->log, (struct span){(const char *)part->raw.data, part->raw.size});
+        text_add_span(&thread->log, (struct span){(const char *)part->bytes, part->size});
 }
 
 static void add_failure(struct device_analysis *analysis, struct call_site *call_site,

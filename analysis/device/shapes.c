@@ -6,8 +6,8 @@
 
 static struct bytes blob_bytes(const struct fact *fact, int field)
 {
-    const struct blob *blob = map_get(&fact->process->blobs, fact_field(fact, field));
-    return blob ? blob->raw : (struct bytes){0};
+    const struct blob *blob = process_blob(fact->process, fact_field(fact, field));
+    return blob ? (struct bytes){blob->bytes, blob->size} : (struct bytes){0};
 }
 
 /* False for none, and for sizes that no device would take. */

@@ -30,15 +30,21 @@ bool histogram_next(struct cursor *packed, unsigned *bucket, uint64_t *count)
     return true;
 }
 
-uint64_t histogram_percentile(const uint64_t counts[HISTOGRAM_BUCKETS], double percent)
+void histogram_add(struct histogram *histogram, unsigned bucket, uint64_t count)
 {
-    uint64_t total = 0, seen = 0;
-    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
-        total += counts[bucket];
-    unsigned bucket = 0;
+    if (histogram->total == 0 || bucket < histogram->first)
+        histogram->first = bucket;
+    histogram->total += count;
+    histogram->counts[bucket] += count;
+}
+
+uint64_t histogram_percentile(const struct histogram *histogram, double percent)
+{
+    uint64_t seen = 0;
+    unsigned bucket = histogram->first;
     for (; bucket + 1 < HISTOGRAM_BUCKETS; bucket++) {
-        seen += counts[bucket];
-        if (seen > 0 && (double)seen * 100 >= (double)total * percent)
+        seen += histogram->counts[bucket];
+        if (seen > 0 && (double)seen * 100 >= (double)histogram->total * percent)
             break;
     }
     return histogram_value(bucket);

@@ -23,7 +23,16 @@ void histogram_pack(uint32_t *counts, unsigned first, unsigned last, struct text
 /* Takes the next pair off a packed histogram. `bucket` starts at 0. */
 bool histogram_next(struct cursor *packed, unsigned *bucket, uint64_t *count);
 
+/* Zeroed, it is empty. */
+struct histogram {
+    uint64_t total;
+    unsigned first; /* the lowest bucket that has a count */
+    uint64_t counts[HISTOGRAM_BUCKETS];
+};
+
+void histogram_add(struct histogram *histogram, unsigned bucket, uint64_t count);
+
 /* The value at or under which that share of the counts lies. There must be a count. */
-uint64_t histogram_percentile(const uint64_t counts[HISTOGRAM_BUCKETS], double percent);
+uint64_t histogram_percentile(const struct histogram *histogram, double percent);
 
 #endif

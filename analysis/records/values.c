@@ -60,9 +60,9 @@ static void add_blob(struct text *text, const struct blob *blob, enum value_type
     if (!blob)
         return;
     if (type == TYPE_SIZES) {
-        for (size_t at = 0; at + sizeof(uint64_t) <= blob->raw.size; at += sizeof(uint64_t)) {
+        for (size_t at = 0; at + sizeof(uint64_t) <= blob->size; at += sizeof(uint64_t)) {
             uint64_t size;
-            memcpy(&size, blob->raw.data + at, sizeof size);
+            memcpy(&size, blob->bytes + at, sizeof size);
             if (at > 0)
                 text_add_char(text, 'x');
             add_number(text, write_unsigned, size);
@@ -102,7 +102,7 @@ static void add_value(struct text *text, const struct process *process, enum val
     else if (type == TYPE_TEXT && value > UNKNOWN_BLOB)
         add_number(text, write_hex, value ^ UNREADABLE_TEXT);
     else if (type == TYPE_TEXT || type == TYPE_SIZES)
-        add_blob(text, map_get(&process->blobs, value), type);
+        add_blob(text, process_blob(process, value), type);
     else if (type != TYPE_VOID)
         add_number(text, write_hex, value);
 }
@@ -139,6 +139,6 @@ void text_add_result(struct text *text, const struct process *process,
 
 const char *blob_text(const struct process *process, uint64_t id)
 {
-    const struct blob *blob = map_get(&process->blobs, id);
+    const struct blob *blob = process_blob(process, id);
     return blob ? blob->text : NULL;
 }

@@ -10,6 +10,7 @@
 
 #define FIRST_COUNTER 2 /* among a region's values */
 #define MAX_PARTS 2048
+#define MAX_IDLE_NAMES 8192 /* past this many, those that are not open are forgotten */
 
 enum point { OTHER, BEGUN, REGION, VALUE, SAMPLED, UNMATCHED };
 
@@ -28,7 +29,7 @@ struct part {
     struct part_key key;
     int64_t count, total_ns, self_ns, min_ns, max_ns, unfinished;
     int64_t counters[MAX_REGION_COUNTERS];
-    uint32_t histogram[HISTOGRAM_BUCKETS];
+    uint32_t *histogram; /* NULL while all that ended took the same time */
 };
 
 struct open_region {
@@ -43,6 +44,7 @@ struct replay {
     const struct process *process;
     struct dictionary names, parts;
     struct map names_by_blob;
+    size_t kept_names;   /* when the others were last forgotten */
     struct name unknown; /* of a region whose name could not be stored */
     uint32_t thread;
     bool is_thinned;              /* the counters of some regions were passed over */
@@ -50,6 +52,7 @@ struct replay {
     /* The innermost open regions, as in the agent: `count` of them, from `first` on. */
     struct open_region ring[REGION_DEPTH];
     size_t first, count;
+    uint32_t histogram[HISTOGRAM_BUCKETS]; /* for packing a part that has none */
 };
 
 static enum point point_of(const struct function *function)
@@ -88,6 +91,12 @@ bool region_counters_add(counter_list *counters, const struct process *process)
 
 /* ---- Sums ---- */
 
+static void free_part(void *part)
+{
+    free(((struct part *)part)->histogram);
+    free(part);
+}
+
 static void emit_parts(struct replay *replay)
 {
     const struct region_listener *listener = &replay->analysis->listener;
@@ -96,8 +105,12 @@ static void emit_parts(struct replay *replay)
         struct part *part = entry->value;
         bool ended = part->count > part->unfinished;
         packed.size = 0;
+        if (ended && !part->histogram)
+            replay->histogram[histogram_bucket((uint64_t)part->min_ns)] =
+                (uint32_t)(part->count - part->unfinished);
         if (ended)
-            histogram_pack(part->histogram, histogram_bucket((uint64_t)part->min_ns),
+            histogram_pack(part->histogram ? part->histogram : replay->histogram,
+                           histogram_bucket((uint64_t)part->min_ns),
                            histogram_bucket((uint64_t)part->max_ns), &packed);
         listener->part(listener->context,
                        &(struct region_part){replay->process,
@@ -118,7 +131,7 @@ static void emit_parts(struct replay *replay)
                                              part->key.weight ? part->key.weight : UNKNOWN});
     }
     text_free(&packed);
-    dictionary_clear(&replay->parts, free);
+    dictionary_clear(&replay->parts, free_part);
 }
 
 static enum reading_kind reading_of(const struct replay *replay, const struct open_region *region,
@@ -171,6 +184,20 @@ static void add_counters(const struct replay *replay, struct part *part, const s
     }
 }
 
+/* After it has been counted. A histogram is large, and many names occur only once. */
+static void add_duration(struct part *part, int64_t duration_ns)
+{
+    const int64_t earlier = part->count - part->unfinished - 1;
+    if (!part->histogram && earlier > 0 && duration_ns != part->min_ns) {
+        part->histogram = allocate(HISTOGRAM_BUCKETS * sizeof *part->histogram);
+        part->histogram[histogram_bucket((uint64_t)part->min_ns)] = (uint32_t)earlier;
+    }
+    if (part->histogram)
+        part->histogram[histogram_bucket((uint64_t)duration_ns)]++;
+    part->min_ns = duration_ns < part->min_ns ? duration_ns : part->min_ns;
+    part->max_ns = duration_ns > part->max_ns ? duration_ns : part->max_ns;
+}
+
 /* `end` is NULL for a region that is unfinished. */
 static void add_region(struct replay *replay, const struct open_region *region, int64_t duration_ns,
                        const struct event *end)
@@ -188,11 +215,8 @@ static void add_region(struct replay *replay, const struct open_region *region, 
     part->count++;
     part->unfinished += !end;
     add_to(&part->self_ns, duration_ns > region->inner_ns ? duration_ns - region->inner_ns : 0);
-    if (end) {
-        part->histogram[histogram_bucket((uint64_t)duration_ns)]++;
-        part->min_ns = duration_ns < part->min_ns ? duration_ns : part->min_ns;
-        part->max_ns = duration_ns > part->max_ns ? duration_ns : part->max_ns;
-    }
+    if (end)
+        add_duration(part, duration_ns);
     if (region->outermost) {
         add_to(&part->total_ns, duration_ns);
         add_counters(replay, part, end);
@@ -212,6 +236,23 @@ static struct name *name_of(struct replay *replay, uint64_t blob)
     name->text = text;
     map_set(&replay->names_by_blob, blob, name);
     return name;
+}
+
+/* A program may make a new name for each region. The parent of an open region is open too. */
+static void forget_idle_names(struct replay *replay)
+{
+    struct dictionary kept = {0};
+    emit_parts(replay);
+    EACH (entry, replay->names) {
+        if (((struct name *)entry->value)->open == 0)
+            continue;
+        dictionary_add(&kept, entry->key)->value = entry->value;
+        entry->value = NULL;
+    }
+    map_clear(&replay->names_by_blob, NULL);
+    dictionary_clear(&replay->names, free);
+    replay->names = kept;
+    replay->kept_names = kept.count;
 }
 
 static struct open_region *innermost(struct replay *replay)
@@ -265,6 +306,8 @@ static void open_region(struct replay *replay, const struct event *event)
     abandon_from(replay, depth, event->start_ns);
     if (replay->count == REGION_DEPTH)
         evict(replay);
+    if (replay->names_by_blob.count > MAX_IDLE_NAMES + replay->kept_names)
+        forget_idle_names(replay);
     struct name *name = name_of(replay, event->values[0]);
     struct name *parent = innermost(replay) ? innermost(replay)->name : NULL;
     replay->count++;
@@ -296,6 +339,7 @@ static void finish_thread(struct replay *replay)
     map_clear(&replay->names_by_blob, NULL);
     dictionary_clear(&replay->names, free);
     replay->unknown.open = 0;
+    replay->kept_names = 0;
     replay->sample = (struct counter_sample){0};
 }
 

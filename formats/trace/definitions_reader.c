@@ -171,7 +171,7 @@ static const struct call_stack *get_stack(struct parser *parser)
 
 static const char *get_blob_text(struct parser *parser)
 {
-    const struct blob *blob = map_get(&parser->process->blobs, number(parser));
+    const struct blob *blob = process_blob(parser->process, number(parser));
     return blob && blob->text ? blob->text : "?";
 }
 
@@ -217,14 +217,30 @@ static bool read_site(struct parser *parser)
     return true;
 }
 
+static bool is_ascii(struct bytes bytes)
+{
+    size_t at = 0;
+    while (at < bytes.size && bytes.data[at] > 0 && bytes.data[at] < 0x80)
+        at++;
+    return at == bytes.size;
+}
+
 static bool read_blob(struct parser *parser)
 {
-    struct blob *blob = keep(parser, sizeof *blob);
-    uint64_t id = number(parser);
+    struct pool *pool = &parser->run->pool;
+    const uint64_t id = number(parser);
     struct cursor again = parser->fields;
-    blob->raw = keep_bytes(parser);
-    blob->text = blob->raw.size ? run_get_text(parser->run, &again) : "";
-    map_set(&parser->process->blobs, id, blob);
+    const struct bytes raw = entry_get_bytes(&parser->fields);
+    struct blob *blob = pool_take(pool, offsetof(struct blob, bytes) + raw.size + 1);
+    const char *copy = memcpy(blob->bytes, raw.data, raw.size);
+    blob->size = (uint32_t)raw.size;
+    blob->text = is_ascii(raw) ? copy : run_get_text(parser->run, &again);
+    const struct blob **page = map_get(&parser->process->blobs, id / BLOBS_IN_PAGE);
+    if (!page) {
+        page = pool_take(pool, sizeof(const struct blob *[BLOBS_IN_PAGE]));
+        map_set(&parser->process->blobs, id / BLOBS_IN_PAGE, page);
+    }
+    page[id % BLOBS_IN_PAGE] = blob;
     return true;
 }
 

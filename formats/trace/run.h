@@ -67,9 +67,13 @@ struct call_stack {
 };
 
 struct blob {
-    struct bytes raw;
-    const char *text; /* the same, as text */
+    const char *text; /* its bytes, as text */
+    uint32_t size;
+    uint8_t bytes[];
 };
+
+/* A process may have millions. Their ids are consecutive, so its map has pages of them. */
+#define BLOBS_IN_PAGE 16
 
 struct communicator {
     uint64_t identity;
@@ -261,9 +265,10 @@ int64_t run_time_ns(const struct run *run, uint64_t realtime_ns);
 
 static inline int64_t timebase_duration(const struct timebase *timebase, int64_t raw)
 {
-    double nanoseconds = (double)raw * timebase->scale;
-    nanoseconds = nanoseconds < MAX_TIME_NS ? nanoseconds : MAX_TIME_NS;
-    return (int64_t)(nanoseconds > -MAX_TIME_NS ? nanoseconds : -MAX_TIME_NS);
+    const double nanoseconds = (double)raw * timebase->scale;
+    if (__builtin_expect(__builtin_fabs(nanoseconds) < MAX_TIME_NS, 1))
+        return (int64_t)nanoseconds;
+    return (int64_t)(nanoseconds < 0 ? -MAX_TIME_NS : MAX_TIME_NS);
 }
 
 static inline int64_t timebase_ns(const struct timebase *timebase, uint64_t raw)
@@ -274,6 +279,13 @@ static inline int64_t timebase_ns(const struct timebase *timebase, uint64_t raw)
 static inline const struct thread *process_thread(const struct process *process, uint32_t number)
 {
     return map_get(&process->threads, number);
+}
+
+/* NULL for an id that is not defined. */
+static inline const struct blob *process_blob(const struct process *process, uint64_t id)
+{
+    const struct blob *const *page = map_get(&process->blobs, id / BLOBS_IN_PAGE);
+    return page ? page[id % BLOBS_IN_PAGE] : NULL;
 }
 
 static inline int64_t process_tid(const struct process *process, uint32_t thread)

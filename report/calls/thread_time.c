@@ -65,7 +65,7 @@ static void take_blocked(void *state, const struct fact *fact)
     struct thread_times *times = state;
     const struct event *event = fact->event;
     const struct blocked_key key = {fact->process, fact->tid,
-                                    map_get(&fact->process->blobs, fact_field(fact, 0))};
+                                    process_blob(fact->process, fact_field(fact, 0))};
     if (event->flags & RECORD_INNER)
         return;
     int64_t *sum = dictionary_value(&times->blocked, KEY_OF(key), sizeof *sum);

@@ -79,11 +79,20 @@ static void add_sites(struct builder *builder, const struct process *process)
     }
 }
 
-static void create_tables(struct database *database, bool sums)
+/* Sorting on several threads leaves equal rows in any order, which would decide ties in most sums.
+ */
+static void create_tables(struct report *report, bool sums)
 {
-    EACH_TABLE (table)
-        if (!table->streamed && sums == (table->source != NULL))
-            table_create(table, database);
+    const unsigned helpers = report->translation.jobs > 1 ? report->translation.jobs : 0;
+    EACH_TABLE (table) {
+        if (table->streamed || sums != (table->source != NULL))
+            continue;
+        if (table->is_whole)
+            database_run(&report->database, "PRAGMA threads = %u", helpers);
+        table_create(table, &report->database);
+        if (table->is_whole)
+            database_run(&report->database, "PRAGMA threads = 0");
+    }
 }
 
 /* Without `states`, no topic listens. */
@@ -138,7 +147,7 @@ void report_build(struct report *report)
                               thread_times_begin(report)};
     for (size_t i = 0; i < count; i++)
         states[i] = topics[i]->begin ? topics[i]->begin(report) : report;
-    create_tables(database, false);
+    create_tables(report, false);
     progress_begin("translating");
     sum_with_shares(&builder, states);
     progress_step("resolving symbols");
@@ -157,7 +166,7 @@ void report_build(struct report *report)
             topics[i]->fill(states[i]);
     add_thread_routines(report);
     progress_step("summing tables");
-    create_tables(database, true);
+    create_tables(report, true);
     for (size_t i = 0; i < count; i++)
         if (topics[i]->finish)
             topics[i]->finish(states[i]);

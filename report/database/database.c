@@ -5,6 +5,7 @@
 #include "support/temporary.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #define CACHE_KIB 4096
@@ -90,8 +91,16 @@ static int show_progress(void *unused)
 #define SQLITE_OPEN_NOFOLLOW 0
 #endif
 
+/* SQLite would otherwise take a lock to count each of its allocations. */
+static void configure(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 void database_open(struct database *database, const char *path, bool writable)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure);
     *database = (struct database){0};
     int mode = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
     /* No file is changed once it has its name, so SQLite need take no locks. */

@@ -10,7 +10,7 @@
 
 struct percentile {
     double percent;
-    uint64_t counts[HISTOGRAM_BUCKETS];
+    struct histogram histogram;
 };
 
 static struct cursor packed_histogram(sqlite3_value *value)
@@ -29,20 +29,22 @@ static void percentile_step(sqlite3_context *context, int count, sqlite3_value *
     struct percentile *state = must(sqlite3_aggregate_context(context, sizeof *state));
     state->percent = sqlite3_value_double(values[1]);
     if (type != SQLITE_BLOB) {
-        state->counts[histogram_bucket((uint64_t)sqlite3_value_int64(values[0]))]++;
+        histogram_add(&state->histogram, histogram_bucket((uint64_t)sqlite3_value_int64(values[0])),
+                      1);
         return;
     }
     struct cursor packed = packed_histogram(values[0]);
     uint64_t calls;
     for (unsigned bucket = 0; histogram_next(&packed, &bucket, &calls);)
-        state->counts[bucket] += calls;
+        histogram_add(&state->histogram, bucket, calls);
 }
 
 static void percentile_final(sqlite3_context *context)
 {
     const struct percentile *state = sqlite3_aggregate_context(context, 0);
     if (state)
-        sqlite3_result_int64(context, (int64_t)histogram_percentile(state->counts, state->percent));
+        sqlite3_result_int64(context,
+                             (int64_t)histogram_percentile(&state->histogram, state->percent));
 }
 
 struct candidate {

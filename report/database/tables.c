@@ -50,26 +50,6 @@ bool table_has_rows(const struct table *table, struct database *database)
     return database_integer(database, "SELECT EXISTS (SELECT * FROM %s)", table->name) == 1;
 }
 
-void table_create(const struct table *table, struct database *database)
-{
-    struct pool pool = {0};
-    struct text sql = {0};
-    column_list columns = table_columns(table, database, &pool);
-    EACH (column, columns) {
-        if (column_is_optional(column))
-            continue;
-        text_separate(&sql, ", ");
-        text_add_name(&sql, column->name);
-        text_printf(&sql, " %s", type_names[column->type]);
-    }
-    database_run(database, "CREATE TABLE %s (%s)", table->name, text_string(&sql));
-    if (table->source)
-        database_run(database, "INSERT INTO %s %s", table->name,
-                     (char *)pool_adopt(&pool, table_grouping(table, database, NULL)));
-    text_free(&sql);
-    pool_free(&pool);
-}
-
 bool grouping_lists(const char *group_by, const char *name)
 {
     struct span rest = span_of(group_by), item;
@@ -133,10 +113,19 @@ static char *split_source_of(const struct table *table, const char *group_by)
     return NULL;
 }
 
-char *table_grouping(const struct table *table, struct database *database, const char *group_by)
+/* Sorting by these too would take as long again, and change nothing. */
+static bool follows_from_process(const struct table *table, const struct column *column)
+{
+    return column->role == PROCESS_KEY &&
+           span_matches_any(span_of(column->name), "host,pid,rank") &&
+           strcmp(table->columns->name, "process") == 0;
+}
+
+static char *select_sums(const struct table *table, struct database *database, const char *group_by,
+                         const char *is_whole)
 {
     struct pool pool = {0};
-    struct text select = {0}, keys = {0}, order = {0}, sql = {0};
+    struct text select = {0}, names = {0}, keys = {0}, ties = {0}, order = {0}, sql = {0};
     column_list columns = table_columns(table, database, &pool);
     if (check_grouping(table, &columns, group_by)) {
         pool_free(&pool);
@@ -157,29 +146,70 @@ char *table_grouping(const struct table *table, struct database *database, const
             text_printf(&select, column->merge ? "%s AS " : "sum(%s) AS ",
                         column->merge ? column->merge : column->name);
             counted |= strcmp(column->name, "count") == 0;
-        } else {
-            text_separate(&keys, ", ");
-            text_add_name(&keys, column->name);
         }
         text_add_name(&select, column->name);
-        if (is_key && ranked && column->role == PROCESS_KEY)
-            text_printf(&order, "%s, ", column->name);
+        text_separate(&names, ", ");
+        text_add_name(&names, column->name);
+        if (column->role == MEASURE || (by_process && follows_from_process(table, column)))
+            continue;
+        text_separate(&keys, ", ");
+        text_add_name(&keys, column->name);
+        struct text *sorted = ranked && column->role == PROCESS_KEY ? &order : &ties;
+        text_separate(sorted, ", ");
+        text_add_name(sorted, column->name);
     }
     const char *source = split                               ? split
                          : !group_by && table->summed_source ? table->summed_source
                                                              : table->source;
-    if (split && table->split_order)
-        text_printf(&order, "%s, ", table->split_order);
+    const char *const then[] = {split ? table->split_order : NULL, ranked ? table->order : NULL,
+                                ties.size > 0 ? text_string(&ties) : NULL};
+    for (size_t i = 0; i < LENGTH(then); i++)
+        if (then[i])
+            text_printf(&order, "%s%s", order.size > 0 ? ", " : "", then[i]);
     text_printf(&sql, "SELECT %s%s FROM (%s)", text_string(&select),
                 counted ? "" : ", count(*) AS count", source ? source : table->name);
+    if (is_whole)
+        text_printf(&sql, " WHERE NOT (%s)", is_whole);
     if (keys.size > 0)
-        text_printf(&sql, " GROUP BY %s ORDER BY %s%s%s%s", text_string(&keys), text_string(&order),
-                    ranked ? table->order : "", ranked ? ", " : "", text_string(&keys));
+        text_printf(&sql, " GROUP BY %s", text_string(&keys));
+    if (is_whole)
+        text_printf(&sql, " UNION ALL SELECT %s FROM (%s) WHERE %s", text_string(&names), source,
+                    is_whole);
+    if (keys.size > 0)
+        text_printf(&sql, " ORDER BY %s", text_string(&order));
+    text_free(&names);
+    text_free(&ties);
     text_free(&select);
     text_free(&keys);
     text_free(&order);
     pool_free(&pool);
     return text_take(&sql);
+}
+
+char *table_grouping(const struct table *table, struct database *database, const char *group_by)
+{
+    return select_sums(table, database, group_by, NULL);
+}
+
+void table_create(const struct table *table, struct database *database)
+{
+    struct pool pool = {0};
+    struct text sql = {0};
+    column_list columns = table_columns(table, database, &pool);
+    EACH (column, columns) {
+        if (column_is_optional(column))
+            continue;
+        text_separate(&sql, ", ");
+        text_add_name(&sql, column->name);
+        text_printf(&sql, " %s", type_names[column->type]);
+    }
+    database_run(database, "CREATE TABLE %s (%s)", table->name, text_string(&sql));
+    if (table->source)
+        database_run(
+            database, "INSERT INTO %s %s", table->name,
+            (char *)pool_adopt(&pool, select_sums(table, database, NULL, table->is_whole)));
+    text_free(&sql);
+    pool_free(&pool);
 }
 
 static void describe(struct text *text, const struct table *table)

@@ -39,6 +39,11 @@ struct table {
      */
     char *(*split_source)(const char *group_by);
     const char *split_order;
+    /*
+     * Optional, while the table is made: true for a row of `summed_source` that is a row of the
+     * table as it stands. Such rows are not summed.
+     */
+    const char *is_whole;
 };
 
 /* Whether a --group-by names the column. Takes NULL. */

@@ -10,6 +10,7 @@ struct rows {
     struct database *database;
     sqlite3_stmt *parts, *values, *unmatched, *unfinished;
     size_t counters;
+    struct repeats *repeats;
 };
 
 static counter_list counter_columns(struct report *report, bool *all)
@@ -74,6 +75,7 @@ static void add_part(void *context, const struct region_part *part)
     };
     for (size_t i = 0; i < rows->counters; i++)
         cells[PART_CELLS + i] = integer_cell(part->counters[i]);
+    repeats_add(rows->repeats, part->process->number, part->name);
     database_insert(rows->database, rows->parts, cells, PART_CELLS + rows->counters);
 }
 
@@ -106,6 +108,7 @@ void regions_fill(void *state)
 {
     struct report *report = state;
     struct database *database = &report->database;
+    struct repeats *repeats = repeats_new(report);
     if (!(report->translation.selection.categories & CATEGORY_USER))
         return;
     counter_list counters = counter_columns(report, &(bool){true});
@@ -114,7 +117,8 @@ void regions_fill(void *state)
                         database_inserter(database, "series"),
                         database_inserter(database, "region_unmatched"),
                         database_inserter(database, "unfinished_regions"),
-                        counters.count};
+                        counters.count,
+                        repeats};
     struct region_analysis analysis = {&report->translation.selection,
                                        report->translation.interval_ns,
                                        counters,

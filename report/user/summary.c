@@ -16,10 +16,15 @@ static void summary_regions(struct summary *summary)
 {
     struct sharing sharing = summary_sharing(summary, "regions");
     int64_t shown = 0, all = 0;
+    /* In one process each name has one row, and so millions of them need no sorting. */
+    const bool of_one =
+        database_integer(summary->database, "SELECT min(process) = max(process) FROM regions") == 1;
     EACH_ROW (row, summary->database,
               "SELECT name, sum(count), total(total_ns) / %lld, total(self_ns) / %lld,"
-              " sum(unfinished), count(*) OVER () FROM regions GROUP BY 1 ORDER BY 4 DESC LIMIT %d",
-              sharing.among, sharing.among, summary->rows + EXTRA_ROWS) {
+              " sum(unfinished), %s FROM regions GROUP BY %s ORDER BY 4 DESC, 1 LIMIT %d",
+              sharing.among, sharing.among,
+              of_one ? "(SELECT count(*) FROM regions)" : "count(*) OVER ()",
+              of_one ? "rowid" : "1", summary->rows + EXTRA_ROWS) {
         if (shown++ == 0)
             summary_add(summary, "\n%-32s %10s %10s %10s\n", "REGIONS", "count", sharing.heading,
                         "self");

@@ -9,6 +9,13 @@
 void *regions_begin(struct report *report);
 void regions_fill(void *report);
 
+/* ---- repeats.c ---- */
+
+/* It lasts as long as the report, and gives SQL is_only_part(process, name). That may err to false.
+ */
+struct repeats *repeats_new(struct report *report);
+void repeats_add(struct repeats *repeats, int64_t process, const char *name);
+
 /* ---- findings.c ---- */
 
 void regions_add_findings(void *report);

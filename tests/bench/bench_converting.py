@@ -33,6 +33,6 @@ def rows() -> Iterator[Row]:
     report, dump = (SOME / taken for taken in best(
         lambda: seconds("uftrace", "report"), lambda: seconds("uftrace", "dump"), rounds=2))
     yield Row("  calls a second", f"{MANY / two / 1e6:.0f} M/s",
-              f"uftrace report {report / 1e6:.1f} M/s", MANY / two / report, "at least 20")
+              f"uftrace report {report / 1e6:.1f} M/s", MANY / two / report, "at least 40")
     yield Row("  events to CSV", f"{rate / 1e6:.1f} M/s", f"uftrace dump {dump / 1e6:.2f} M/s",
               rate / dump, "at least 5")

@@ -10,7 +10,7 @@ static void print_fact(const struct process *process, const struct event *event)
     printf("%s\t%s\t%lld\t%lld\t%s", process->program, module ? module->path : "",
            (long long)event->start_ns, (long long)event->duration_ns, function->name);
     for (unsigned i = 0; i < function->prototype.count; i++) {
-        const struct blob *blob = map_get(&process->blobs, event->values[i]);
+        const struct blob *blob = process_blob(process, event->values[i]);
         if (function->prototype.parameters[i].type == TYPE_TEXT)
             printf("\t%s", blob ? blob->text : "");
         else
