@@ -1,47 +1,10 @@
 /* Source files, and their lines beside their samples. */
 #include "launcher/commands/annotate/listing.h"
-#include "support/contents.h"
 #include "support/messages.h"
-
-#include <sys/stat.h>
+#include "support/source_file.h"
 
 #define CONTEXT_LINES 3
 #define TAB_WIDTH 8
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
-struct source_file {
-    struct text contents;
-    VECTOR(struct span) lines; /* none where it was not found */
-};
-
-/* In each directory, the path is tried whole, and then with less and less of its start. */
-static char *find_source(const struct listing *listing, const char *file, struct stat *status)
-{
-    struct span list = span_of(listing->source_paths), directory;
-    while (span_next(&list, ",", &directory)) {
-        for (const char *rest = file; *rest; rest = strchrnul(rest + 1, '/')) {
-            char *path = format("%.*s/%s", (int)directory.size, directory.data, rest);
-            if (stat(path, status) == 0 && S_ISREG(status->st_mode))
-                return path;
-            free(path);
-        }
-    }
-    return stat(file, status) == 0 ? format("%s", file) : NULL;
-}
-
-/* As compilers count them: each ends in LF, CR LF or CR. */
-static void split_lines(struct source_file *source)
-{
-    const char *at = text_string(&source->contents), *end = at + source->contents.size;
-    at += strncmp(at, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-    while (at < end) {
-        const char *start = at;
-        while (at < end && *at != '\n' && *at != '\r')
-            at++;
-        *PUSH(source->lines) = (struct span){start, (size_t)(at - start)};
-        at += at[0] == '\r' && at[1] == '\n' ? 2 : 1;
-    }
-}
 
 static const struct source_file *source_of(struct listing *listing, const struct frame *frame)
 {
@@ -51,17 +14,16 @@ static const struct source_file *source_of(struct listing *listing, const struct
     if (source)
         return source;
     source = dictionary_value(&listing->files, span_of(file), sizeof *source);
-    char *path OWNED = find_source(listing, file, &status);
+    char *path OWNED = source_file_find(file, listing->source_paths, &status);
     bool is_local = path;
     if (!is_local)
         path = frame_fetch_source(frame);
-    if (!path || text_add_file(&source->contents, path))
+    if (!path || source_file_read(source, path))
         say("cannot read %s, so its lines have numbers only (give its directory with "
             "--source-path)",
             file);
     else if (is_local && stat(binary, &built) == 0 && status.st_mtime > built.st_mtime)
         say("%s is newer than %s, so its lines may have moved", path, binary);
-    split_lines(source);
     return source;
 }
 
@@ -158,15 +120,7 @@ void list_source(struct listing *listing, struct hot_function *hot)
                     : "");
 }
 
-static void source_free_file(void *memory)
-{
-    struct source_file *source = memory;
-    text_free(&source->contents);
-    free(source->lines.items);
-    free(source);
-}
-
 void listing_free(struct listing *listing)
 {
-    dictionary_clear(&listing->files, source_free_file);
+    dictionary_clear(&listing->files, source_file_free);
 }
