@@ -80,7 +80,7 @@ static void charge(struct rank_blame *cause, double wait_ns)
 /* `condition` chooses rows of `delays`. Returns who is most to blame, and lists those who waited.
  */
 static const struct rank_blame *share_blame(struct blame *blame, const char *condition,
-                                            double cost_ns, struct rank_list *waiters)
+                                            double mean_ns, struct rank_list *waiters)
 {
     struct database *database = &blame->report->database;
     const struct rank_blame *worst = blame->ranks.items;
@@ -94,7 +94,7 @@ static const struct rank_blame *share_blame(struct blame *blame, const char *con
         worst = rank->blamed_ns > worst->blamed_ns ? rank : worst;
     EACH_ROW (row, database,
               "SELECT rank FROM delays WHERE %s GROUP BY 1 HAVING total(wait_ns) * 4 >= %f",
-              condition, cost_ns)
+              condition, mean_ns)
         rank_list_add(waiters, row_integer(row, 0), row_integer(row, 0));
     return worst;
 }
@@ -105,10 +105,10 @@ static void add_finding(struct blame *blame, const struct advice *kind, const ch
     const struct job *job = blame->job;
     struct rank_list waiters = {0};
     struct text subject = {0}, message = {0};
-    double cost_ns = total_ns / (double)job->ranks;
     char *condition = must(sqlite3_mprintf("job = %lld AND kind = %Q AND name = %Q AND site IS %Q",
                                            (long long)job->number, kind->kind, function, site));
-    const struct rank_blame *worst = share_blame(blame, condition, cost_ns, &waiters);
+    const struct rank_blame *worst =
+        share_blame(blame, condition, total_ns / (double)job->ranks, &waiters);
     bool has_one_cause = worst->blamed_ns > 0.6 * total_ns;
     const char *verb = waiters.count == 1 ? "waits" : "wait";
     char *names OWNED = rank_list_take(&waiters, 3);
@@ -129,7 +129,7 @@ static void add_finding(struct blame *blame, const struct advice *kind, const ch
     text_add(&message, kind->text);
     finding_add(blame->report,
                 &(struct finding){has_one_cause ? worst->process : UNKNOWN, kind->rule,
-                                  text_string(&subject), (int64_t)cost_ns, text_string(&message),
+                                  text_string(&subject), (int64_t)total_ns, text_string(&message),
                                   site, .evidence = "waits"});
     text_free(&subject);
     text_free(&message);

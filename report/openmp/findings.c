@@ -176,7 +176,7 @@ static void add_small(const struct region *region)
              : "run it on one thread, with an `if` clause, or parallelise an outer loop");
     finding_add(model->report, &(struct finding){region->process, "small_region", region->site,
                                                  (int64_t)region->overhead_ns, message,
-                                                 region->site, .evidence = "parallel_regions"});
+                                                 region->site, "parallel_regions", region->site});
     EACH (item, model->graph.activities) {
         const struct activity *activity = *item;
         if (!is_in_region(region, activity))
