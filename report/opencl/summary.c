@@ -41,6 +41,42 @@ static void add_kernels(struct summary *summary)
     summary_leave_out(summary, others, "smaller kernel", "smaller kernels");
 }
 
+/*
+ * A map, an unmap or a migration copies nothing where the device shares the host's memory, or has
+ * the data already. So those have rows of their own, and no bandwidth.
+ */
+#define TRANSFERS_BY_DIRECTION \
+    "SELECT CASE direction WHEN 'none' THEN 'moving nothing' ELSE coalesce(replace(direction," \
+    " '_', ' the '), 'other') || coalesce(manner, '') END AS direction, count(*) AS count," \
+    " sum(bytes) AS bytes, sum(duration_ns) AS total_ns, iif(manner IS NULL AND direction IS NOT" \
+    "  'none', 1e9 * sum(iif(duration_ns > 0, bytes, NULL)) / sum(iif(bytes NOT NULL, " \
+    "duration_ns," \
+    "  NULL)), NULL) AS bytes_per_second FROM (SELECT *, CASE WHEN function LIKE '%map%' THEN" \
+    "  ', mapped' WHEN function LIKE '%migrate%' THEN ', migrated' END AS manner FROM transfers)" \
+    " GROUP BY 1 ORDER BY 4 DESC, 3 DESC"
+
+static void add_transfers(struct summary *summary)
+{
+    int64_t rows = 0;
+    const struct sharing sharing = summary_sharing(summary, "devices");
+    EACH_ROW (row, summary->database, "%s", TRANSFERS_BY_DIRECTION) {
+        if (rows++ == 0)
+            summary_add(summary, "  %-30s %10s %10s %10s %12s\n", "transfers", "count",
+                        sharing.heading, "bytes", "bandwidth");
+        if (rows > summary->rows)
+            continue;
+        summary_add(summary, "  %-30s %10s %10s %10s", row_text(row, 0),
+                    brief_count(row_integer(row, 1)).text,
+                    row_text(row, 3)
+                        ? brief_duration(sqlite3_column_double(row, 3) / (double)sharing.among).text
+                        : "-",
+                    row_text(row, 2) ? brief_bytes(sqlite3_column_double(row, 2)).text : "-");
+        summary_add(summary, row_text(row, 4) ? " %10s/s\n" : "            -\n",
+                    brief_bytes(sqlite3_column_double(row, 4)).text);
+    }
+    summary_leave_out(summary, rows - summary->rows, "kind of transfer", "kinds of transfer");
+}
+
 static void add_occupancy(struct summary *summary)
 {
     int rows = 0;
@@ -87,6 +123,7 @@ static void summary_devices(struct summary *summary)
         summary_add(summary, row_integer(row, 4) == UNKNOWN ? "\n" : "  build %s\n",
                     duration_at(row, 4).text);
         add_kernels(summary);
+        add_transfers(summary);
         if (database_integer(summary->database, "SELECT count(*) FROM occupancy_wanted") > 0)
             add_occupancy(summary);
     }
@@ -104,6 +141,7 @@ const struct picture opencl_pictures[] = {
      " min(duration_ns) AS min_ns, max(duration_ns) AS max_ns,"
      " max(min(percentile(duration_ns, 50), max(duration_ns)), min(duration_ns)) AS p50_ns"
      " FROM dispatches GROUP BY 1, 2 ORDER BY 4 DESC"},
+    {"transfers", "transfers", TRANSFERS_BY_DIRECTION},
     {"occupancy", "occupancy",
      "SELECT kernel, device, local_size, registers, local_mem_bytes, occupancy_percent, limiter,"
      " sum(count) AS count, sum(total_ns) AS total_ns FROM occupancy"
