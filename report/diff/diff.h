@@ -71,6 +71,7 @@ struct difference {
 struct disturbance {
     int64_t cpu_wait_ns, launch_ns;
     int64_t busy_threads; /* each of which may have lost that time */
+    int64_t threads;
 };
 
 struct diff {

@@ -50,18 +50,20 @@ static size_t first_run(const struct diff *diff, enum side side)
 
 static void measure_whole_runs(struct diff *diff, enum side side)
 {
-    struct figures walls = {0}, cpu_waits = {0}, launches = {0}, threads = {0};
+    struct figures walls = {0}, cpu_waits = {0}, launches = {0}, busy = {0}, threads = {0};
     for (size_t i = 0; i < diff->runs[side]; i++) {
         struct report *report = &diff->reports[first_run(diff, side) + i];
         struct disturbance disturbance = disturbance_of(report);
         *PUSH(walls) = (double)wall_ns_of(report);
         *PUSH(cpu_waits) = (double)disturbance.cpu_wait_ns;
         *PUSH(launches) = (double)disturbance.launch_ns;
-        *PUSH(threads) = (double)disturbance.busy_threads;
+        *PUSH(busy) = (double)disturbance.busy_threads;
+        *PUSH(threads) = (double)disturbance.threads;
     }
     diff->wall_ns[side] = take_median(&walls, NULL);
-    diff->disturbances[side] = (struct disturbance){
-        take_median(&cpu_waits, NULL), take_median(&launches, NULL), take_median(&threads, NULL)};
+    diff->disturbances[side] =
+        (struct disturbance){take_median(&cpu_waits, NULL), take_median(&launches, NULL),
+                             take_median(&busy, NULL), take_median(&threads, NULL)};
 }
 
 /* How far a side's cost may be from the true one. */
@@ -157,7 +159,9 @@ static int64_t disturbed_ns(const struct diff *diff, const struct difference *ro
     const double crowding_ns = CROWDING * (double)(more->cpu_wait_ns - less->cpu_wait_ns),
                  launch_ns =
                      row->has_launch ? fmax(0, (double)(more->launch_ns - less->launch_ns)) : 0;
-    if (row->sleeps || row->named_by_user || row->table == DIFF_KERNELS)
+    /* Samples are of the time on a CPU, which grows only where one thread spins for another. */
+    if (row->sleeps || row->named_by_user || row->table == DIFF_KERNELS ||
+        (row->table == DIFF_FUNCTIONS && more->threads == 1))
         return 0;
     return whole(row->table >= DIFF_RUN
                      ? fmax(0, crowding_ns) + launch_ns

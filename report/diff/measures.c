@@ -66,9 +66,10 @@ static const char *const queries[] = {
     "  (SELECT wall_ns FROM process_time WHERE process = e.process)) AS wall_ns FROM efficiency e)"
     " WHERE wall_ns > 0 GROUP BY 1",
 
+    /* Samples divide the path among functions, so a short time is off by more than a tenth. */
     "SELECT CASE WHEN kind = 'code' THEN coalesce(name, 'own code') WHEN kind = 'kernel' THEN"
     " 'kernel ' || name ELSE coalesce(name, 'off the CPU') || coalesce(' in ' || site, '') END,"
-    " 1, path_ns," NO_MEDIAN " path_ns / 10, 0, 0, NULL,"
+    " 1, path_ns," NO_MEDIAN " max(path_ns / 10, sqrt(path_ns * 1e7)), 0, 0, NULL,"
     " site, rank,"
     " kind = 'blocked' AND name LIKE '%sleep' FROM path"
     " WHERE kind != 'cpu_wait' AND NOT " IS_LAUNCH " ORDER BY path_ns DESC",
@@ -99,19 +100,23 @@ int64_t wall_ns_of(struct report *report)
 }
 
 /*
- * Without samples, the path has a rank's waits for a CPU as its work. Those that fell into its
- * waits for other ranks did no harm.
+ * Without samples, the path has a rank's waits for a CPU as its work; those that fell into its
+ * waits for other ranks did no harm. It also guesses why a thread was off the CPU, so as much again
+ * may be among the time that it has no name for.
  */
 struct disturbance disturbance_of(struct report *report)
 {
     return (struct disturbance){
         database_integer(&report->database,
-                         "SELECT max((SELECT total(path_ns) FROM path WHERE kind = 'cpu_wait' AND"
-                         " NOT " IS_LAUNCH "), (SELECT total(preempted_ns * (1 - 1.0 * wait_ns /"
-                         " wall_ns)) FROM ranks))"),
+                         "SELECT max(ready + min(ready, unnamed), (SELECT total(preempted_ns *"
+                         " (1 - 1.0 * wait_ns / wall_ns)) FROM ranks)) FROM (SELECT"
+                         " total(path_ns * (kind = 'cpu_wait')) AS ready,"
+                         " total(path_ns * (kind = 'blocked' AND name IS NULL)) AS unnamed"
+                         " FROM path WHERE NOT " IS_LAUNCH ")"),
         database_integer(&report->database, "SELECT total(path_ns) FROM path WHERE " IS_LAUNCH),
         database_integer(&report->database, "SELECT max(1, count(*)) FROM threads WHERE cpu_ns * "
-                                            "10 >= (SELECT max(cpu_ns) FROM threads)")};
+                                            "10 >= (SELECT max(cpu_ns) FROM threads)"),
+        database_integer(&report->database, "SELECT count(*) FROM threads")};
 }
 
 static struct measure measure_of(sqlite3_stmt *row)
