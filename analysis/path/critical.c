@@ -21,12 +21,20 @@ struct walker {
     struct map phases;
     struct work_share *next_shares; /* by line, for the phase that the walk is in */
     struct text shares;
+    /* Of a later walk, which changes nothing. */
+    void (*visit)(void *context, const struct activity *activity, int64_t from_ns,
+                  int64_t until_ns);
+    void *context;
 };
 
 /* Moves back to `from_ns`. */
 static void charge(struct walker *walker, struct activity *activity, int64_t from_ns)
 {
-    activity->path_ns += (double)window_overlap(walker->graph->window, from_ns, walker->time_ns);
+    const struct window inside = window_narrowed(walker->graph->window, from_ns, walker->time_ns);
+    if (inside.until_ns > inside.from_ns && walker->visit)
+        walker->visit(walker->context, activity, inside.from_ns, inside.until_ns);
+    else if (inside.until_ns > inside.from_ns)
+        activity->path_ns += (double)(inside.until_ns - inside.from_ns);
     walker->time_ns = from_ns;
 }
 
@@ -69,9 +77,9 @@ static void begin_phase(struct walker *walker, const struct step *step)
 
 static void take(struct walker *walker, const struct step *step)
 {
-    if (step->kind == STEP_ARRIVE)
+    if (step->kind == STEP_ARRIVE && !walker->visit)
         begin_phase(walker, step);
-    else if (step->kind == STEP_BALANCE)
+    else if (step->kind == STEP_BALANCE && !walker->visit)
         *(struct phase_mean *)map_value(&walker->phases, step->point, sizeof(struct phase_mean)) =
             (struct phase_mean){(double)step->duration, step->line, step->activity};
     else if (step->line == walker->line &&
@@ -79,15 +87,27 @@ static void take(struct walker *walker, const struct step *step)
         follow(walker, step);
 }
 
+static void walk(struct walker *walker)
+{
+    struct step *steps OWNED = allocate(STEPS_IN_BLOCK * sizeof *steps);
+    for (size_t block = walker->graph->steps.ends.count; block-- > 0;)
+        for (size_t i = steps_read(&walker->graph->steps, block, steps); i-- > 0;)
+            take(walker, &steps[i]);
+}
+
+void graph_visit_path(struct graph *graph,
+                      void (*visit)(void *, const struct activity *, int64_t, int64_t),
+                      void *context)
+{
+    walk(&(struct walker){graph, graph->last_line, graph->end_ns, .visit = visit,
+                          .context = context});
+}
+
 void find_critical_path(struct graph *graph, struct activity *outside)
 {
     struct work_share *next_shares OWNED = allocate(graph->lines.count * sizeof *next_shares);
     struct walker walker = {graph, graph->last_line, graph->end_ns, .next_shares = next_shares};
-    struct step *steps OWNED = allocate(STEPS_IN_BLOCK * sizeof *steps);
-
-    for (size_t block = graph->steps.ends.count; block-- > 0;)
-        for (size_t i = steps_read(&graph->steps, block, steps); i-- > 0;)
-            take(&walker, &steps[i]);
+    walk(&walker);
     if (walker.time_ns > 0)
         charge(&walker, outside, 0);
     flush_shares(&walker);

@@ -124,6 +124,12 @@ void graph_begin(struct graph *graph, const struct graph_request *request);
 int graph_finish(struct graph *graph);
 void graph_free(struct graph *graph);
 
+/* The stretches of the critical path in the window, from the last to the first. */
+void graph_visit_path(struct graph *graph,
+                      void (*visit)(void *context, const struct activity *activity, int64_t from_ns,
+                                    int64_t until_ns),
+                      void *context);
+
 /* A copy that lasts as long as the graph. Equal texts get the same pointer. NULL for NULL. */
 const char *graph_text(struct graph *graph, const char *text);
 

@@ -20,6 +20,9 @@ static int check_options(const struct arguments *arguments)
             return fail("--%s is for text and tables, and not for the page (add --cli, or use "
                         "`calltap report`)",
                         options[id].name);
+    if (arguments->values[OPTION_SOURCE_PATH] && !arguments->values[OPTION_WITH_SOURCE])
+        return fail("--source-path says where the sources are, but a page has none unless asked "
+                    "(add --source)");
     if (span_is(span_of(arguments->values[OPTION_FILE_OUTPUT]), "-") && isatty(STDOUT_FILENO))
         return fail("a page is not for a terminal (name a file with -o FILE)");
     return 0;
@@ -59,7 +62,10 @@ static int write_page(const struct arguments *arguments, struct reports *reports
         return EXIT_FAILURE;
     bool is_file = output.temporary;
     progress_begin("making the page");
-    int result = viewer_write(reports->items, reports->count, &output);
+    int result = viewer_write(reports->items, reports->count,
+                              &(struct page_options){arguments->values[OPTION_WITH_SOURCE],
+                                                     arguments->values[OPTION_SOURCE_PATH]},
+                              &output);
     progress_end();
     if (output_close(&output, result == 0) || result)
         return EXIT_FAILURE;

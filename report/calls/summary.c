@@ -190,13 +190,19 @@ static void add_calls(struct summary *summary)
 const struct summary_part calls_summary[] = {
     {20, add_unreturned}, {50, add_main_thread}, {100, add_calls}, {0}};
 
+#define STACKS_OF_CALLS(tid, source) \
+    "SELECT process, " tid " AS tid, iif(idle, 'idle in calls', 'time in calls') AS event," \
+    " stack || ';' || function AS stack, total_ns AS weight FROM " source " LEFT JOIN" \
+    " (SELECT DISTINCT function, 1 AS idle FROM sites WHERE activity = 'idle') USING (function)"
+
 const struct picture calls_pictures[] = {
     /* Tallied calls have no thread, and count for the main one, as in the summary. */
     {"time", "processes",
-     "SELECT f.process, rank, program, wall_ns, activity, sum(time_ns) AS time_ns FROM focus f"
+     "SELECT f.process, rank, program, wall_ns, activity, sum(time_ns) AS time_ns,"
+     " (SELECT job FROM processes WHERE process = f.process) AS job FROM focus f"
      " LEFT JOIN thread_time t ON t.process = f.process AND activity IS NOT NULL"
      " AND (t.tid = f.tid OR t.tid IS NULL AND activity != 'idle')"
-     " GROUP BY f.process, activity ORDER BY rank, f.process"},
+     " GROUP BY f.process, activity ORDER BY job, rank, f.process"},
     {"calls", "calls",
      "SELECT function, activity, sum(count) AS count, sum(time_ns) AS time_ns FROM thread_time"
      " JOIN focus USING (process) WHERE " IS_COST " GROUP BY 1, 2 HAVING sum(time_ns) > 0"
@@ -205,11 +211,10 @@ const struct picture calls_pictures[] = {
      "SELECT program, count(*) AS count, sum(cpu_ns) AS cpu_ns FROM processes LEFT JOIN"
      " (SELECT process, sum(cpu_ns) AS cpu_ns FROM threads GROUP BY 1) USING (process)"
      " GROUP BY 1 ORDER BY 3 DESC LIMIT 100"},
-    {"call flame", "call_stacks",
-     FLAME_PICTURE(
-         "SELECT process, iif(idle, 'idle in calls', 'time in calls') AS event,"
-         " stack || ';' || function AS stack, total_ns AS weight FROM call_stacks LEFT JOIN"
-         " (SELECT DISTINCT function, 1 AS idle FROM sites WHERE activity = 'idle')"
-         " USING (function)")},
+    {"call flame", "call_stacks", FLAME_PICTURE(STACKS_OF_CALLS("NULL", "call_stacks"))},
+    {"call flame by thread", "call_stacks",
+     THREAD_FLAME_PICTURE(STACKS_OF_CALLS(
+         "tid", "(SELECT c.process, tid, stack, function, p.total_ns FROM call_parts p JOIN"
+                " call_stacks c ON (c.process, stack_id) = (p.process, site_id))"))},
     {0},
 };

@@ -83,5 +83,17 @@ const struct picture cpu_pictures[] = {
      " GROUP BY 2, 3 HAVING samples > 0 ORDER BY 4 DESC LIMIT 100"},
     {"flame", "stacks",
      FLAME_PICTURE("SELECT process, event, stack, samples AS weight FROM stacks")},
+    {"flame by thread", "stacks",
+     THREAD_FLAME_PICTURE("SELECT process, tid, event, stack, weight FROM (SELECT process, tid,"
+                          " event, stack_id, sum(samples) AS weight FROM stack_parts"
+                          " GROUP BY 1, 2, 3, 4) JOIN stack_names USING (stack_id)")},
+    {"periods", "functions",
+     "SELECT event, total(self_ns) / total(self_samples) AS period_ns FROM functions"
+     " WHERE self_ns > 0 GROUP BY 1"},
+    /* A wrapper has the name of the call that the program made. */
+    {"tracer's functions", "stacks",
+     "SELECT function FROM function_names WHERE module LIKE 'libcalltap%'"
+     " EXCEPT SELECT function FROM function_names WHERE module NOT LIKE 'libcalltap%'"
+     " EXCEPT SELECT function FROM sites"},
     {0},
 };

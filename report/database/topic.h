@@ -121,6 +121,12 @@ extern const struct topic *const topics[];
     " JOIN (SELECT process, program FROM processes) USING (process) WHERE weight > 0" \
     " GROUP BY 1, 2 ORDER BY sum(weight) * 1.0 / whole DESC"
 
+/* The same for each thread, of a query that has `tid` too. That is NULL for a whole process. */
+#define THREAD_FLAME_PICTURE(query) \
+    "SELECT event, process, tid, stack, sum(weight) AS weight," \
+    " sum(sum(weight)) OVER (PARTITION BY event, process, tid) AS whole FROM (" query ")" \
+    " WHERE weight > 0 GROUP BY 1, 2, 3, 4 ORDER BY sum(weight) * 1.0 / whole DESC"
+
 /* ---- Filling ---- */
 
 /* The first four cells of most rows. */

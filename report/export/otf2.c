@@ -228,9 +228,9 @@ static int write_archive(struct report *report, const char *directory, const cha
     OTF2_Archive_SetCreator(otf2.archive, "calltap " VERSION);
     OTF2_Archive_OpenEvtFiles(otf2.archive);
     definitions_begin(&otf2.definitions, &report->run);
-    int result =
-        tracks_visit(report, &(struct track_visitor){&otf2, &otf2.error, NULL, begin_track, enter,
-                                                     leave, add_endpoint, add_value, end_track});
+    int result = tracks_visit(report, &(struct track_visitor){&otf2, &otf2.error, NULL, begin_track,
+                                                              enter, leave, add_endpoint, add_value,
+                                                              .end_track = end_track});
     if (!result && !otf2.error && otf2.definitions.locations.count == 0)
         result = fail("%s has no events here, and OTF2 has no empty archive (widen the selection)",
                       report->directory);

@@ -224,7 +224,7 @@ int export_perfetto(struct report *report, struct output *output)
     struct perfetto perfetto = {report, .output = output};
     int result = tracks_visit(
         report, &(struct track_visitor){&perfetto, &output->error, begin_process, begin_track,
-                                        enter, leave, add_endpoint, add_value, NULL});
+                                        enter, leave, add_endpoint, .value = add_value});
     struct text *texts[] = {&perfetto.packet, &perfetto.event, &perfetto.interned, &perfetto.inner,
                             &perfetto.entry};
     for (size_t i = 0; i < LENGTH(texts); i++)

@@ -105,6 +105,12 @@ const struct summary_part mpi_summary[] = {{110, summary_messages}, {0}};
 
 #define MATRIX_SIDE "128" /* more ranks than this share a row and a column */
 
+/* What the matrix lacks. */
+#define TRAFFIC_OF(table, bytes) \
+    "SELECT job, function, sum(count) AS count, sum(" bytes ") AS bytes, sum(total_ns) AS" \
+    " total_ns FROM " table " JOIN (SELECT process, job FROM processes) USING (process)" \
+    " GROUP BY 1, 2 ORDER BY 4 DESC, 5 DESC"
+
 const struct picture mpi_pictures[] = {
     {"matrix", "messages",
      "SELECT job, step, ranks, sender / step AS sender, receiver / step AS receiver,"
@@ -117,8 +123,12 @@ const struct picture mpi_pictures[] = {
      "SELECT process, host, job, rank, wall_ns, compute_ns, mpi_ns, wait_ns FROM ranks"
      " ORDER BY job, rank"},
     {"waits", "waits",
-     "SELECT kind, function, site, caused_by, count(DISTINCT process) AS ranks,"
-     " sum(count) AS count, sum(wait_ns) AS wait_ns FROM waits GROUP BY 1, 2, 3, 4"
-     " ORDER BY 7 DESC LIMIT 100"},
+     "SELECT * FROM (SELECT job, kind, function, site, caused_by, count(DISTINCT process) AS ranks,"
+     " heaviest(process, wait_ns) AS process, sum(count) AS count, sum(wait_ns) AS wait_ns,"
+     " row_number() OVER (PARTITION BY job ORDER BY sum(wait_ns) DESC) AS position FROM waits"
+     " JOIN (SELECT process, job FROM processes) USING (process) GROUP BY 1, 2, 3, 4, 5)"
+     " WHERE position <= 100 ORDER BY job, position"},
+    {"collective traffic", "collectives", TRAFFIC_OF("collectives", "bytes_sent")},
+    {"one-sided traffic", "one_sided", TRAFFIC_OF("one_sided", "bytes_sent + bytes_received")},
     {0},
 };

@@ -86,6 +86,11 @@ static void summary_os(struct summary *summary)
 
 const struct summary_part os_summary[] = {{90, summary_os}, {0}};
 
+#define STACKS_OF_HEAP \
+    "SELECT process, NULL AS tid, 'heap at its peak' AS event, stack, at_peak_bytes AS weight" \
+    " FROM memory_stacks UNION ALL SELECT process, NULL, 'never freed', stack, leaked_bytes" \
+    " FROM memory_stacks"
+
 const struct picture os_pictures[] = {
     {"files", "io",
      "SELECT path, sum(read_bytes) AS read_bytes, sum(write_bytes) AS write_bytes,"
@@ -95,10 +100,7 @@ const struct picture os_pictures[] = {
      "SELECT site, sum(allocations) AS count, max(peak_bytes) AS peak_bytes,"
      " sum(leaked_bytes) AS leaked_bytes FROM memory JOIN focus USING (process) GROUP BY 1"
      " ORDER BY 3 DESC LIMIT 100"},
-    {"heap flame", "memory_stacks",
-     FLAME_PICTURE(
-         "SELECT process, 'heap at its peak' AS event, stack, at_peak_bytes AS weight"
-         " FROM memory_stacks UNION ALL SELECT process, 'never freed', stack, leaked_bytes"
-         " FROM memory_stacks")},
+    {"heap flame", "memory_stacks", FLAME_PICTURE(STACKS_OF_HEAP)},
+    {"heap flame by thread", "memory_stacks", THREAD_FLAME_PICTURE(STACKS_OF_HEAP)},
     {0},
 };

@@ -75,8 +75,8 @@ static void finish(void *state)
 
 static const struct picture pictures[] = {
     {"path", "path",
-     "SELECT text, owners, path_ns, saving_ns, (SELECT sum(path_ns) FROM path) AS wall_ns FROM "
-     "path_summary"},
+     "SELECT text, owners, path_ns, saving_ns, is_doubtful,"
+     " (SELECT sum(path_ns) FROM path) AS wall_ns FROM path_summary"},
     {0},
 };
 

@@ -75,7 +75,8 @@ const struct summary_part threads_summary[] = {{60, summary_threads}, {80, summa
 const struct picture threads_pictures[] = {
     {"locks", "locks",
      "SELECT lock, kind, site, holder_site, max(wait_ns) AS worst, sum(acquisitions) AS"
-     " acquisitions, sum(contended) AS contended, sum(wait_ns) AS wait_ns, sum(hold_ns) AS hold_ns"
-     " FROM locks GROUP BY coalesce(lock, site), kind ORDER BY 8 DESC, 9 DESC"},
+     " acquisitions, sum(contended) AS contended, sum(wait_ns) AS wait_ns, sum(hold_ns) AS hold_ns,"
+     " process, program FROM locks JOIN (SELECT process, program FROM processes) USING (process)"
+     " GROUP BY program, coalesce(lock, site), kind ORDER BY 8 DESC, 9 DESC"},
     {0},
 };

@@ -83,6 +83,20 @@ static void read_chunks(struct sorter *sorter, struct chunk_range chunks, bool e
     cursor_visit(&cursor, true, keep_selected, sorter);
 }
 
+static void keep_cut(struct sorter *sorter, struct chunk_range chunks)
+{
+    struct selection edge = sorter->visit->scan.selection, until_then = edge;
+    until_then.from_ns = INT64_MIN;
+    edge.until_ns = until_then.until_ns = edge.from_ns;
+    struct scan scan = scan_begin(&edge);
+    struct thread_cursor cursor = cursor_begin(&scan, sorter->process, chunks);
+    while (cursor_next(&cursor, true))
+        if (selection_has_call(&until_then, sorter->process, &cursor.event) &&
+            cursor.event.start_ns + cursor.event.duration_ns > edge.from_ns)
+            keep(&sorter->early, &cursor.event, false);
+    scan_end(&scan);
+}
+
 static void keep_pending(struct sorter *sorter, uint32_t thread)
 {
     const struct process *process = sorter->process;
@@ -132,6 +146,8 @@ void calls_by_start(struct visit *visit, const struct process *process, uint32_t
     struct calls *current = &sorter.current;
     struct chunk_range chunks = chunks_of_thread(process, thread);
     read_chunks(&sorter, chunks, true);
+    if (visit->visitor->wants_cut_calls && visit->scan.selection.from_ns > process->start_ns)
+        keep_cut(&sorter, chunks);
     keep_pending(&sorter, thread);
     EACH_TOPIC (topic)
         if (chunks.first != chunks.end && topic->tracks && topic->tracks->unfinished)

@@ -78,6 +78,7 @@ struct track_visitor {
     void (*endpoint)(void *context, const struct track *track, const struct endpoint *endpoint);
     void (*value)(void *context, const struct track *track, const struct reading *reading);
     void (*end_track)(void *context, const struct track *track);
+    bool wants_cut_calls; /* that began before the selected time, and reach into it */
 };
 
 /* 0, or -1 after a message. */

@@ -9,10 +9,11 @@
 #include "formats/output/file.h"
 #include "formats/output/json.h"
 #include "report/database/tables.h"
-#include "report/database/translation.h"
+#include "report/viewer/viewer.h"
 
 struct packer {
     struct report *report;
+    const struct page_options *options;
     struct output *output;
     size_t run, runs;
     bool has_events;      /* false once `report --delete` has left only the database */
@@ -49,8 +50,16 @@ void dataset_add(struct packer *packer, const char *name, size_t room,
 int pack_timeline(struct packer *packer);
 int pack_tables(struct packer *packer);
 
+/* Not for the first run. */
+int pack_changes(struct packer *packer);
+
 /* It needs the summary's temporary table `focus`. */
 int pack_pictures(struct packer *packer);
+
+/* ---- sources.c ---- */
+
+/* The run must be open. */
+void pack_sources(struct packer *packer);
 
 /* ---- rows.c ---- */
 

@@ -1,8 +1,9 @@
 /* The page: its styles, each run's datasets, and then the scripts that show them. */
 #include "formats/trace/deletion.h"
 #include "report/calls/apis.h"
+#include "report/efficiency/efficiency.h"
 #include "report/viewer/datasets.h"
-#include "report/viewer/viewer.h"
+#include "support/messages.h"
 
 #define ROOM (18 << 20) /* for datasets; with the rest, a page stays under 20 MiB */
 
@@ -103,9 +104,17 @@ static void write_about(void *context, struct text *json)
         text_printf(json, "\"%s\",", table->name);
     json_close(json, "],\"apis\":[");
     for (const struct api *api = apis; api->name; api++)
-        text_printf(json, "{\"name\":\"%s\",\"tone\":\"%s\",\"isPlumbing\":%s},", api->name,
-                    api->tone, api->is_plumbing ? "true" : "false");
-    json_close(json, "],\"contents\":{");
+        text_printf(json, "{\"name\":\"%s\",\"tone\":\"%s\",\"isPlumbing\":%s,\"drives\":%s},",
+                    api->name, api->tone, api->is_plumbing ? "true" : "false",
+                    api->marks_main_thread ? "true" : "false");
+    json_close(json, "],\"metrics\":{");
+    for (const struct metric *metric = metrics; metric->name; metric++) {
+        json_add_text(json, "", metric->name);
+        json_add_text(json, ":{\"label\":", metric->label);
+        json_add_text(json, ",\"meaning\":", metric->meaning);
+        text_add(json, "},");
+    }
+    json_close(json, "},\"contents\":{");
     text_add(json, text_string(&about->packer->contents));
     json_close(json, "}}");
 }
@@ -115,6 +124,13 @@ static int pack_run(struct packer *packer)
     struct about about = {.packer = packer};
     struct database *database = &packer->report->database;
     if (packer->has_events && pack_timeline(packer))
+        return -1;
+    if (packer->options->has_source && packer->has_events)
+        pack_sources(packer);
+    else if (packer->options->has_source)
+        say("the raw files of %s were deleted, so its page has no source",
+            packer->report->directory);
+    if (packer->run > 0 && pack_changes(packer))
         return -1;
     report_summary(packer->report, &about.summary);
     pack_query(packer, "notes", packer->room / 16,
@@ -127,14 +143,15 @@ static int pack_run(struct packer *packer)
     return result;
 }
 
-int viewer_write(struct report *reports, size_t count, struct output *output)
+int viewer_write(struct report *reports, size_t count, const struct page_options *options,
+                 struct output *output)
 {
     text_add(&output->buffer, opening);
     add_styles(&output->buffer);
     text_add(&output->buffer, placeholder);
     for (size_t i = 0; i < count && !output->error; i++) {
         struct packer packer = {
-            &reports[i],         output, i, count, !run_was_deleted(reports[i].directory),
+            &reports[i],         options, output, i, count, !run_was_deleted(reports[i].directory),
             .room = ROOM / count};
         int result = pack_run(&packer);
         text_free(&packer.contents);

@@ -3,6 +3,7 @@
 
 #include "common/hash.h"
 #include "report/mpi/tracks.h"
+#include "report/path/path.h"
 #include "report/viewer/datasets.h"
 #include "support/messages.h"
 
@@ -26,13 +27,14 @@ static uint64_t thread_key(const struct process *process, int64_t tid)
     return (uint64_t)process->number << 32 | (uint32_t)tid;
 }
 
-static struct shown_track *show_track(struct timeline *timeline, const struct track *track)
+static struct shown_track *show_track(struct timeline *timeline, const struct track *track,
+                                      enum aspect aspect)
 {
     struct shown_track *shown = *PUSH(timeline->tracks) = allocate(sizeof *shown);
-    *shown = (struct shown_track){*track, .index = timeline->tracks.count - 1};
+    *shown = (struct shown_track){*track, .index = timeline->tracks.count - 1, .aspect = aspect};
     shown->track.name = format("%s", track->name);
     shown->track.device = NULL;
-    if (track->kind == TRACK_THREAD)
+    if (track->kind == TRACK_THREAD && aspect == ASPECT_EVENTS)
         map_set(&timeline->threads, thread_key(track->process, track->tid), shown);
     return shown;
 }
@@ -53,28 +55,41 @@ static void end_track(void *context, const struct track *track)
 {
     struct timeline *timeline = context;
     if (!shown_of(track) && timeline->tracks.count < timeline->max_rows / 6)
-        show_track(timeline, track);
+        show_track(timeline, track, ASPECT_EVENTS);
     else if (!shown_of(track))
         timeline->tracks_left_out++;
+    else
+        holds_end_thread(timeline, shown_of(track));
     free(track->state);
 }
 
 /* NULL, for an event that there is no room for. */
-static inline struct lane *lane_of(struct timeline *timeline, const struct track *track,
-                                   unsigned depth)
+static inline struct lane *lane_at(struct timeline *timeline, const struct track *track,
+                                   struct shown_track **shown, enum aspect aspect, unsigned depth)
 {
-    struct shown_track *shown = shown_of(track);
-    if (shown && depth < shown->lanes.count)
-        return shown->lanes.items[depth];
+    if (*shown && depth < (*shown)->lanes.count)
+        return (*shown)->lanes.items[depth];
     if (depth >= MAX_DEPTH || !has_room(timeline)) {
         timeline->events_left_out++;
         return NULL;
     }
-    if (!shown)
-        shown = *(struct shown_track **)track->state = show_track(timeline, track);
-    while (shown->lanes.count <= depth)
-        *PUSH(shown->lanes) = lanes_new(&timeline->lanes, track->kind == TRACK_COUNTER);
-    return shown->lanes.items[depth];
+    if (!*shown)
+        *shown = show_track(timeline, track, aspect);
+    while ((*shown)->lanes.count <= depth)
+        *PUSH((*shown)->lanes) = lanes_new(&timeline->lanes, track->kind == TRACK_COUNTER);
+    return (*shown)->lanes.items[depth];
+}
+
+static inline struct lane *lane_of(struct timeline *timeline, const struct track *track,
+                                   unsigned depth)
+{
+    return lane_at(timeline, track, track->state, ASPECT_EVENTS, depth);
+}
+
+struct lane *lane_beside(struct timeline *timeline, const struct shown_track *thread,
+                         struct shown_track **shown, enum aspect aspect, unsigned depth)
+{
+    return lane_at(timeline, &thread->track, shown, aspect, depth);
 }
 
 /* Chance, in proportion to their lengths, keeps the long arrows and an even sample of the rest. */
@@ -87,10 +102,35 @@ static void add_arrow(struct timeline *timeline, const struct arrow *arrow, int6
         heaviest_add(arrows, weight, memcpy(allocate(sizeof *arrow), arrow, sizeof *arrow));
 }
 
-static const struct shown_track *thread_of(const struct timeline *timeline,
-                                           const struct process *process, int64_t tid)
+const struct shown_track *thread_of(const struct timeline *timeline, const struct process *process,
+                                    int64_t tid)
 {
     return map_get(&timeline->threads, thread_key(process, tid));
+}
+
+size_t timeline_name(struct timeline *timeline, const char *category, const char *name)
+{
+    timeline->scratch.size = 0;
+    text_add(&timeline->scratch, category);
+    text_add(&timeline->scratch, " ");
+    text_add(&timeline->scratch, name);
+    return dictionary_index(&timeline->names, span_of(text_string(&timeline->scratch)));
+}
+
+const char *timeline_site(struct timeline *timeline, const struct site *site)
+{
+    const char *text = map_get(&timeline->sites, (uintptr_t)site);
+    if (!text && (text = symbols_wait_site(timeline->report->symbols, site)))
+        map_set(&timeline->sites, (uintptr_t)site, (void *)text);
+    return text;
+}
+
+char *details_of_site(const char *site)
+{
+    struct text json = {0};
+    json_add_text(&json, "{\"site\":", site);
+    text_add(&json, "}");
+    return text_take(&json);
 }
 
 static char *describe(struct timeline *timeline, const struct track *track,
@@ -102,6 +142,9 @@ static char *describe(struct timeline *timeline, const struct track *track,
     json->size = 0;
     text_add(json, "{");
     for (size_t i = 0; i < details->count; i++) {
+        if (slice->event && strcmp(details->names[i], "site") == 0)
+            details->cells[i] =
+                text_cell(timeline_site(timeline, event_stack_site(track->process, slice->event)));
         struct cell cell = details->cells[i];
         if (cell.type == CELL_TEXT && cell.text.size > MAX_DETAIL_WIDTH)
             cell.text = text_fitting(cell.text, MAX_DETAIL_WIDTH);
@@ -114,6 +157,11 @@ static char *describe(struct timeline *timeline, const struct track *track,
         }
         text_add(json, ",");
     }
+    const struct lock_call *call =
+        slice->event ? lock_call_at(&timeline->holds, track->process, slice->event) : NULL;
+    if (call && call->action == LOCK_TAKE)
+        text_printf(json, "\"takes\":\"%u.%llx\"", track->process->number,
+                    (unsigned long long)lock_address(call, slice->event->values));
     json_close(json, "}");
     return must(strdup(text_string(json)));
 }
@@ -131,15 +179,12 @@ static void enter(void *context, const struct track *track, const struct slice *
                                   shown_of(track), command->queued_ns, slice->start_ns,
                                   command->bytes, .tag = UNKNOWN},
                   command->duration_ns);
-    if (!piece)
-        return;
-    timeline->scratch.size = 0;
-    text_add(&timeline->scratch, slice->category);
-    text_add(&timeline->scratch, " ");
-    text_add(&timeline->scratch, slice->name);
-    piece->name = dictionary_index(&timeline->names, span_of(text_string(&timeline->scratch)));
-    if (piece->count == 1)
+    if (piece)
+        piece->name = timeline_name(timeline, slice->category, slice->name);
+    if (piece && piece->count == 1)
         piece->details = describe(timeline, track, slice);
+    if (slice->event && shown_of(track))
+        holds_follow(timeline, shown_of(track), slice);
 }
 
 static void add_value(void *context, const struct track *track, const struct reading *reading)
@@ -186,11 +231,39 @@ static void timeline_free(struct timeline *timeline)
     }
     free(timeline->tracks.items);
     map_clear(&timeline->threads, NULL);
+    map_clear(&timeline->sites, NULL);
     lanes_free(&timeline->lanes);
     dictionary_clear(&timeline->names, NULL);
     heaviest_free(&timeline->arrows);
+    holds_free(&timeline->holds);
     details_free(&timeline->details);
     text_free(&timeline->scratch);
+}
+
+/* Where the graph cannot be made, the translation has left a note that says why. */
+static int gather(struct timeline *timeline)
+{
+    struct report *report = timeline->report;
+    if (report_open_run(report))
+        return -1;
+    struct path_model *model =
+        database_integer(&report->database, "SELECT count(*) FROM path") > 0 &&
+                report->run.processes.count > 0
+            ? path_model_begin(report, NULL)
+            : NULL;
+    progress_step("drawing the timeline");
+    holds_begin(timeline);
+    int result = tracks_visit(report, &(struct track_visitor){timeline, .begin_track = begin_track,
+                                                              .enter = enter, .value = add_value,
+                                                              .end_track = end_track,
+                                                              .wants_cut_calls = true});
+    model = model ? path_model_finish(model, &(int){0}) : NULL;
+    if (model)
+        add_path_lane(timeline, model);
+    path_model_free(model);
+    add_sample_lanes(timeline);
+    add_handoff_lanes(timeline);
+    return result;
 }
 
 int pack_timeline(struct packer *packer)
@@ -198,11 +271,7 @@ int pack_timeline(struct packer *packer)
     struct timeline timeline = {packer->report, .lanes.budget = MAX_PIECES / packer->runs,
                                 .arrows.limit = MAX_ARROWS / packer->runs,
                                 .max_rows = MAX_ROWS / packer->runs};
-    progress_step("drawing the timeline");
-    int result =
-        tracks_visit(packer->report,
-                     &(struct track_visitor){&timeline, .begin_track = begin_track, .enter = enter,
-                                             .value = add_value, .end_track = end_track});
+    int result = gather(&timeline);
     if (!result && timeline.tracks.count > 0) {
         messages_visit(packer->report, &(struct mpi_listener){&timeline, .message = add_message});
         heaviest_settle(&timeline.arrows);

@@ -80,9 +80,13 @@ static void add_track(struct writer *writer, const struct shown_track *shown)
 {
     static const char *const kinds[] = {
         [TRACK_THREAD] = "thread", [TRACK_QUEUE] = "queue", [TRACK_COUNTER] = "counter"};
+    static const char *const aspects[] = {[ASPECT_SAMPLES] = "samples",
+                                          [ASPECT_HOLDS] = "holds",
+                                          [ASPECT_RELEASES] = "releases",
+                                          [ASPECT_WAITS] = "waits"};
     const struct track *track = &shown->track;
     struct text *json = writer->json;
-    json_add_text(json, "{\"kind\":", kinds[track->kind]);
+    json_add_text(json, "{\"kind\":", shown->aspect ? aspects[shown->aspect] : kinds[track->kind]);
     json_add_integer(json, ",\"process\":", track->process->number);
     json_add_text(json, ",\"name\":", track->name);
     json_add_integer(json, ",\"tid\":", track->tid);
@@ -131,6 +135,8 @@ void timeline_write(void *context, struct text *json)
     json_add_integer(json, ",\"arrowsInAll\":", (int64_t)timeline->arrows.offered);
     text_add(json, ",\"processes\":[");
     EACH (shown, timeline->tracks) {
+        if ((*shown)->aspect != ASPECT_EVENTS)
+            continue;
         if ((*shown)->track.process != last)
             add_process(json, (*shown)->track.process);
         last = (*shown)->track.process;
@@ -138,6 +144,9 @@ void timeline_write(void *context, struct text *json)
     begin_column(&writer, "tracks");
     EACH (shown, timeline->tracks)
         add_track(&writer, *shown);
+    begin_column(&writer, "path");
+    if (timeline->path)
+        add_lane(&writer, timeline->path);
     begin_column(&writer, "arrows");
     EACH (arrow, timeline->arrows)
         add_arrow(json, arrow->thing);

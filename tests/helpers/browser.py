@@ -15,7 +15,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--remote-debugging-pipe",
          "--no-sandbox"]  # the sandbox starts neither as root nor in most containers
 KEY_CODES = {"Enter": 13, "Tab": 9, "Escape": 27, "ArrowDown": 40}
-CONTROL = 2
+CONTROL, SHIFT = 2, 8
 
 # Until the addressed part is on the screen, and has been painted.
 SETTLED = """new Promise(function wait(done) {
@@ -25,7 +25,7 @@ SETTLED = """new Promise(function wait(done) {
 
 
 class Browser:
-    """One tab. `errors` and `requests` have what the page logged and fetched since it opened."""
+    """One tab. `errors` and `requests` have what the page logged and fetched."""
 
     def __init__(self, program: str) -> None:
         self.profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
@@ -45,7 +45,7 @@ class Browser:
         for domain in "Page", "Runtime", "Log", "Network":
             self.send(f"{domain}.enable")
         self.send("Emulation.setFocusEmulationEnabled", enabled=True)
-        self.resize(1280, 800)
+        self.resize(1280, 720)
 
     def __enter__(self) -> "Browser":
         return self
@@ -71,12 +71,14 @@ class Browser:
         self.loaded |= method == "Page.loadEventFired"
         return message
 
+    def transmit(self, message: dict[str, Any]) -> None:
+        session = {"sessionId": self.session} if self.session else {}
+        self.process.stdin.write(json.dumps({**message, **session}).encode() + b"\0")
+        self.process.stdin.flush()
+
     def send(self, method: str, **parameters: Any) -> dict[str, Any]:
         self.last_id += 1
-        message = {"id": self.last_id, "method": method, "params": parameters,
-                   **({"sessionId": self.session} if self.session else {})}
-        self.process.stdin.write(json.dumps(message).encode() + b"\0")
-        self.process.stdin.flush()
+        self.transmit({"id": self.last_id, "method": method, "params": parameters})
         while (reply := self.receive()).get("id") != self.last_id:
             continue
         assert "error" not in reply, reply
@@ -96,6 +98,9 @@ class Browser:
         self.send("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
 
+    def download_to(self, directory: Path) -> None:
+        self.send("Page.setDownloadBehavior", behavior="allow", downloadPath=str(directory))
+
     def load(self, url: str) -> None:
         self.loaded = False
         self.send("Page.navigate", url=url)
@@ -103,9 +108,16 @@ class Browser:
             self.receive()
 
     def open(self, path: str, part: str = "") -> None:
+        self.visit(f"{Path(path).resolve().as_uri()}#{part}")
+
+    def reload(self) -> None:
+        """With nothing but the address, as from a link that was passed on."""
+        self.visit(self.value("location.href"))
+
+    def visit(self, url: str) -> None:
         self.load("about:blank")
-        self.errors, self.requests = [], []
-        self.load(f"{Path(path).resolve().as_uri()}#{part}")
+        self.requests = []
+        self.load(url)
         assert self.errors == [], "a page whose scripts fail would never settle"
         self.value(SETTLED)
 
@@ -131,9 +143,9 @@ class Browser:
         self.send("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, **more)
         self.value(SETTLED)
 
-    def drag(self, x: float, y: float, to_x: float) -> None:
+    def drag(self, x: float, y: float, to_x: float, modifiers: int = 0) -> None:
         for kind, at in ("Pressed", x), ("Moved", to_x), ("Released", to_x):
-            self.mouse(kind, at, y, button="left", clickCount=1)
+            self.mouse(kind, at, y, button="left", clickCount=1, modifiers=modifiers)
 
     def click(self, selector: str, text: str = "") -> None:
         box = self.box(selector, text)

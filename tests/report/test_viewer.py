@@ -3,66 +3,19 @@
 import itertools
 import math
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
-from browser import CONTROL, Browser
+from browser import CONTROL
 from examples import AWKWARD, example
-from harness import (assert_one_line, calltap, collect, csv_file, need, parse_csv, query, read,
-                     table, until)
+from harness import (assert_one_line, calltap, collect, csv_file, parse_csv, query, read, table,
+                     until)
+from pages import FIRST_THREAD, GUTTER, column, facts, find, picture
 
 pytestmark = pytest.mark.xdist_group("viewer")
 
 ALWAYS = {"Overview", "Timeline", "Processes", "Tables"}
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with Browser(need("chromium")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(chromium):
-    """Whatever a test does, the page logs no error and fetches nothing."""
-    chromium.prefer("light")
-    yield chromium
-    assert chromium.errors == []
-    assert len([url for url in chromium.requests if not url.startswith("data:")]) == 1
-
-
-@pytest.fixture
-def show(request, page):
-    """Copies an example's page away from its run, and opens it."""
-    def open_example(kind, part=""):
-        read("view", example(request, kind), "--no-open")
-        page.open(shutil.move("run/report.html", "copied.html"), part)
-
-    return open_example
-
-
-def facts(page, where=".facts"):
-    pairs = page.each(f"{where} dl div", "[...e.children].map((part) => part.textContent)")
-    return {"title": page.text(f"{where} strong"), **dict(pairs)}
-
-
-def find(page, text):
-    """Zooms to the longest match, and returns its details."""
-    page.value("document.querySelector('.chart input').select()")
-    page.type(text)
-    page.press("Enter")
-    return facts(page)
-
-
-def picture(page):
-    return page.value("document.querySelector('canvas').toDataURL()")
-
-
-def column(page, name):
-    position = page.each(".grid th", "e.textContent").index(name) + 1
-    return page.each(f".grid td:nth-child({position})", "e.title")
 
 
 @pytest.mark.parametrize("kind, parts, absent", [
@@ -126,7 +79,8 @@ def test_the_timeline_zooms_pans_and_tells_of_what_is_pointed_at(show, page):
     box = page.box("canvas")
     (end,), = query("SELECT value + 0 FROM meta WHERE key = 'wall_ns'")
     (length,), = query("SELECT total_ns FROM regions WHERE name = 'outer'")
-    x, y = box["x"] + 210 + (box["width"] - 210) * (start + length / 2) / end, box["y"] + 80
+    x = box["x"] + GUTTER + (box["width"] - GUTTER) * (start + length / 2) / end
+    y = box["y"] + FIRST_THREAD
     page.mouse("Moved", x, y)
     assert facts(page, "#tooltip")["title"] == "outer"
     page.value("document.querySelector('.chart input').select()")
@@ -157,20 +111,9 @@ def test_the_keyboard_reaches_events_and_counters(show, page):
     assert (facts(page)["title"], facts(page)["value"]) == ("residual", "0.5")
 
 
-def test_an_arrow_leads_from_a_send_to_its_receive(show, page):
-    show("mpi", "timeline")
-    assert find(page, "MPI_Ssend")["message to"].startswith("rank 2, 7 B, tag 42")
-    page.click("button", "All")
-    with_arrows = picture(page)
-    page.click("label", "Arrows")
-    assert picture(page) != with_arrows
-
-
-def test_an_arrow_leads_from_an_enqueue_to_its_kernel(show, page):
-    show("opencl", "timeline")
-    assert "later on queue" in find(page, "clEnqueueNDRangeKernel")["starts"]
-    page.go("kernels")
-    assert page.each("h2") == ["Devices", "Kernels", "Occupancy"]
+def test_a_kernel_leads_to_its_longest_launch(show, page):
+    show("opencl", "kernels")
+    assert page.each("h2") == ["Devices", "Kernels", "Transfers", "Occupancy"]
     page.click(".name a", "add")
     assert facts(page)["title"] == "add"
 
@@ -219,7 +162,7 @@ def test_the_heap_is_shown_by_site_and_by_stack(build, page):
 
 def test_a_table_sorts_searches_and_downloads(show, page, scratch):
     show("names", "tables?table=regions")
-    page.send("Page.setDownloadBehavior", behavior="allow", downloadPath=str(scratch))
+    page.download_to(scratch)
     page.click("button", "Download CSV")
     until(Path("regions.csv").exists)
     assert csv_file("regions.csv") == parse_csv(
@@ -276,11 +219,11 @@ def test_a_damaged_run_says_so_first(work, scratch, page):
     assert "Damaged: " in page.text(".notice")
 
 
-def test_a_page_that_was_cut_short_says_so(request, chromium):
+def test_a_page_that_was_cut_short_says_so(request, browser):
     text = read("view", example(request, "points"), "-o", "-").stdout
     Path("a.html").write_text(text[:len(text) // 2])
-    chromium.load(Path("a.html").resolve().as_uri())
-    assert "cut short" in chromium.text("body")
+    browser.load(Path("a.html").resolve().as_uri())
+    assert "cut short" in browser.text("body")
 
 
 # Linear RGB as it is seen with all cones, and with no M or no L cones (Machado and others, 2009).
@@ -305,13 +248,14 @@ def contrast(*colours):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_colours_can_be_read_and_told_apart(show, page, scheme):
+def test_colours_can_be_read_and_told_apart(request, show, page, scheme):
     def colour(name):
         shown = page.value(f"document.body.style.color = 'var(--{name})';"
                            "getComputedStyle(document.body).color")
         return [((int(level) / 255 + 0.055) / 1.055) ** 2.4 for level in re.findall(r"\d+", shown)]
 
     page.prefer(scheme)
+    request.addfinalizer(lambda: page.prefer("light"))
     show("points")
     assert (sum(colour("page")) < 1) == (scheme == "dark")
     for text, ground in itertools.product(["text", "quiet", "link"], ["page", "card", "alarm"]):

@@ -1,7 +1,7 @@
 // Bar charts. They are tables, so their figures can be read and copied too.
 
 import {fill, h} from 'scripts/dom.js';
-import {TONES} from 'scripts/theme.js';
+import {ALL_TONES} from 'scripts/theme.js';
 import {factList, withTooltip} from 'scripts/tooltip.js';
 import {counted, duration, number, percent} from 'scripts/units.js';
 
@@ -33,11 +33,11 @@ export function stackedBar(title, parts, scale) {
     const all = parts.reduce((total, [, time]) => total + (time ?? 0), 0);
     /** @type {[string, string][]} */
     const facts = parts.filter(([, time]) => time).map(([tone, time]) =>
-        [TONES.get(tone) ?? tone, `${duration(time)}, ${percent(time, all)}`]);
+        [ALL_TONES.get(tone) ?? tone, `${duration(time)}, ${percent(time, all)}`]);
     const element = h('div', {class: 'bar stacked', role: 'img', tabindex: 0,
         'aria-label': facts.map((fact) => fact.join(' ')).join('; ')},
-    parts.map(([tone, time]) => !!time && segment(time, scale, tone, time > scale / 12 &&
-        h('b', {}, `${percent(time, all)} ${time > scale / 5 ? TONES.get(tone) : ''}`))));
+    parts.map(([tone, time]) => !!time && segment(time, scale, tone,
+        [h('i'), h('b', {}, percent(time, all)), h('b', {}, ALL_TONES.get(tone))])));
     return withTooltip(element, () => factList(title, facts));
 }
 

@@ -60,24 +60,35 @@ export function tableLink(table) {
  * A choice, unless there is only one thing to choose.
  * @param {string} label
  * @param {string[]} names
+ * @param {number} first
  * @param {(index: number) => void} chosen
  */
-export function chooser(label, names, chosen) {
+export function chooser(label, names, first, chosen) {
     /** @type {HTMLSelectElement} */
     const select = h('select', {change: () => chosen(select.selectedIndex)},
-        names.map((name) => h('option', {}, name)));
+        names.map((name, i) => h('option', {selected: i === first ? '' : null}, name)));
     return names.length > 1 && h('label', {}, `${label} `, select);
 }
 
 /**
  * @param {string} label
- * @param {(text: string) => void} changed It gets lower case.
+ * @param {string | null} value
+ * @param {(text: string) => void} changed
  */
-export function searchBox(label, changed) {
+export function searchBox(label, value, changed) {
     /** @type {HTMLInputElement} */
-    const input = h('input', {type: 'search', placeholder: label, 'aria-label': label,
-        spellcheck: 'false', input: () => changed(input.value.trim().toLowerCase())});
+    const input = h('input', {type: 'search', placeholder: label, 'aria-label': label, value,
+        spellcheck: 'false', input: () => changed(input.value)});
     return input;
+}
+
+/**
+ * Whether a key is no shortcut of the page's.
+ * @param {KeyboardEvent} event
+ */
+export function isSpokenFor({target, ctrlKey, metaKey, altKey}) {
+    return ctrlKey || metaKey || altKey ||
+        (target instanceof Element && target.matches('input[type=search], select'));
 }
 
 /** @param {boolean} checked @param {(checked: boolean) => void} changed */

@@ -10,9 +10,9 @@ export function largest(rows, figure) {
     return rows.reduce((most, row) => Math.max(most, figure(row)), 0);
 }
 
-/** @template Key @param {Row[]} rows @param {(row: Row) => Key} keyOf */
+/** @template Item, Key @param {Item[]} rows @param {(row: Item) => Key} keyOf */
 export function groupBy(rows, keyOf) {
-    /** @type {Map<Key, Row[]>} */
+    /** @type {Map<Key, Item[]>} */
     const groups = new Map();
     for (const row of rows) {
         const group = groups.get(keyOf(row));

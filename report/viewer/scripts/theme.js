@@ -52,6 +52,12 @@ export const TONES = new Map([
     ['os', 'files, memory'], ['locks', 'locks, barriers'], ['idle', 'idle'],
 ]);
 
+/**
+ * These share the colours of others, beside which they are never drawn.
+ * @type {Map<string, string>}
+ */
+export const ALL_TONES = new Map([...TONES, ['imbalance', 'imbalance'], ['overhead', 'overhead']]);
+
 /** @param {Run} run @param {string} category An API, or what a thread does in it. */
 export function toneOf(run, category) {
     const api = run.apis.find(({name}) => name === category);
@@ -61,6 +67,6 @@ export function toneOf(run, category) {
 /** @param {Iterable<string>} tones */
 export function legend(tones) {
     const used = new Set(tones);
-    return h('div', {class: 'legend'}, [...TONES].map(([tone, name]) =>
+    return h('div', {class: 'legend'}, [...ALL_TONES].map(([tone, name]) =>
         used.has(tone) && h('span', {}, h('i', {class: `tone ${tone}`}), name)));
 }

@@ -9,7 +9,8 @@ const tooltip = h('div', {id: 'tooltip', role: 'tooltip', hidden: ''});
 export function factList(title, facts) {
     return [h('strong', {}, title), h('dl', {}, facts.map(([name, value]) =>
         Boolean(value || value === 0) &&
-            h('div', {}, h('dt', {}, name), h('dd', {}, String(value)))))];
+            h('div', {}, h('dt', {}, name),
+                h('dd', {}, value instanceof Node ? value : `${value}`))))];
 }
 
 /** @param {number} x @param {number} y @param {Child} content */

@@ -33,14 +33,19 @@ interface Run {
     summary: string;
     hasEvents: boolean;
     tables: string[];
-    apis: {name: string; tone: string; isPlumbing: boolean}[]; // from report/calls/apis.c
+    apis: {name: string; tone: string; isPlumbing: boolean; drives: boolean}[]; // as in apis.c
+    metrics: Record<string, {label: string; meaning?: string | null}>;
     contents: Record<string, Content>;
 }
+
+/** What the address is to hold, by name. What is empty or false is left out. */
+type View = Record<string, Cell | undefined | false>;
 
 interface Showing {
     run: Run;
     runs: Run[];
     asked: URLSearchParams;
+    remember(view: View): void;
     signal: AbortSignal; // for when the part leaves the screen
 }
 
@@ -48,13 +53,21 @@ interface Part {
     id: string;
     title: string;
     datasets: string[]; // the part is left out for a run that has none of them
+    spansRuns?: true; // it is shown once, and not for each run
     show(showing: Showing): Promise<Child>;
 }
 
 type Child = Node | string | null | undefined | false | Child[];
 
 /** A name and its value, in a tooltip. Those with no value are left out. */
-type Fact = [string, Cell | undefined | false];
+type Fact = [string, Cell | Node | undefined | false];
+
+/** The values that a finding's rows have in its table, and the link to it on the timeline. */
+interface Evidence {
+    table: string;
+    rows: Record<string, Cell | undefined>;
+    event: Child;
+}
 
 // ---- The timeline's dataset ----
 
@@ -82,7 +95,7 @@ interface TimelineProcess {
 }
 
 interface TrackOf<Lanes> {
-    kind: 'thread' | 'queue' | 'counter';
+    kind: 'thread' | 'samples' | 'holds' | 'releases' | 'waits' | 'queue' | 'counter' | 'path';
     process: number;
     name: string;
     tid: number | null;
@@ -98,9 +111,13 @@ interface PackedTimeline {
     arrowsInAll: number;
     processes: TimelineProcess[];
     tracks: TrackOf<PackedLane>[];
+    path: PackedLane[]; // one, or none
     // from which track and when, to which and how much later, 1 for a message, bytes, tag
     arrows: [number, number, number, number, number, number | null, number | null][];
-    names: string[]; // each a category, a space and a name
+    // Each is a category, a space and a name. A hold's category is held/LOCK, and a wait's
+    // awaited/LOCK. That of a stretch of the path is path/KIND/PROCESS/TID, with the tid 0 for a
+    // device.
+    names: string[];
     details: Record<string, Cell>[];
     idle: string[];
 }
@@ -126,6 +143,9 @@ interface Lane {
 
 interface Track extends TrackOf<Lane> {
     owner: TimelineProcess;
+    group: Group;
+    thread?: Track; // of its samples, holds or waits
+    samples?: Track; // of a thread
     top: number; // NaN while it is hidden
     isMinor: boolean;
 }
@@ -144,6 +164,9 @@ interface Group {
     process: TimelineProcess;
     tracks: Track[];
     folded: boolean;
+    startsFolded: boolean;
+    mark: string; // what makes it a process that the run is about
+    top: number;
 }
 
 /** One line of the picture: a host, a process, a lane, or a track that has none. */
@@ -162,19 +185,44 @@ interface Spot {
     index: number;
 }
 
+/** A place that an event leads to. */
+interface Lead {
+    label: string;
+    text: string;
+    track: Track;
+    lane: Lane | undefined;
+    time: number;
+    mayMiss?: true; // there need be no event at that time
+}
+
+/** Each name and each set of details has a bit for each of the search's terms that it has. */
 interface Matches {
+    all: number;
     names: Uint8Array;
     details: Uint8Array;
+    lanes: Set<Lane>;
+}
+
+interface EventName {
+    name: string;
+    tone: string;
+    shade: number;
+    isPlumbing: boolean;
+    lock?: string; // of a hold
+    awaits?: string; // the lock of a wait
+    kind?: string; // of a stretch of the path
+    tracks?: Track[]; // likewise: its thread, or the queues that it may be on
 }
 
 interface Timeline {
     packed: PackedTimeline;
-    names: {name: string; tone: string; shade: number; isPlumbing: boolean}[];
+    names: EventName[];
     groups: Group[];
     lanes: Lane[];
     arrows: Arrow[];
     showsMinor: boolean;
     lines: Line[];
+    path: Line | null; // it stays on the screen, under the others
     height: number;
 }
 
@@ -191,5 +239,8 @@ interface Scene {
     hovered: Spot | null;
     matches: Matches | null;
     showsArrows: boolean;
+    showsPath: boolean;
+    drawnArrows: Arrow[];
+    stretch: [number, number] | null; // that is marked
     band: [number, number] | null; // being dragged out
 }

@@ -17,6 +17,11 @@ export function duration(nanoseconds) {
     return scaled(nanoseconds, 1000, ['ns', 'µs', 'ms', 's']);
 }
 
+/** @param {number} nanoseconds */
+export function change(nanoseconds) {
+    return `${nanoseconds < 0 ? '−' : '+'}${duration(Math.abs(nanoseconds))}`;
+}
+
 /** @param {Figure} size */
 export function bytes(size) {
     return scaled(size, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB']);

@@ -3,6 +3,8 @@
 import {bar, barTable, named, partNotice, stackedBar} from 'scripts/bars.js';
 import {card, h, link, tableLink} from 'scripts/dom.js';
 import {rowsOf, rowsOfAll} from 'scripts/datasets.js';
+import {eventLink} from 'scripts/links.js';
+import {sourceOf} from 'scripts/source.js';
 import {groupBy, largest, sum} from 'scripts/sums.js';
 import {legend} from 'scripts/theme.js';
 import {duration, number, percent} from 'scripts/units.js';
@@ -21,28 +23,34 @@ function verdict(ranks) {
         `${duration(mean)}.`, ranks.length > ROWS && ' The busiest come first.');
 }
 
-/** @param {string} title @param {Row[]} ranks @param {number} scale */
-function jobCard(title, ranks, scale) {
+/** @param {Row} rank @returns {[string, number | null][]} */
+export function timesOfRank({compute_ns: own, mpi_ns: inside, wait_ns: waiting}) {
+    return [['own', own], ['mpi', Math.max(0, inside - waiting)], ['wait', waiting]];
+}
+
+/** @param {Run} run @param {string} title @param {Row[]} ranks @param {number} scale */
+function jobCard(run, title, ranks, scale) {
     if (ranks.length > ROWS)
         ranks.sort((a, b) => b.compute_ns - a.compute_ns);
     return card(title, tableLink('ranks'), verdict(ranks), barTable(ranks, [
-        ['rank', 'figure', (row) => link(String(row.rank), 'timeline', {process: row.process})],
+        ['rank', 'figure', (row) =>
+            link(String(row.rank), 'timeline', {run: run.index, process: row.process})],
         ['host', 'text', (row) => row.host],
-        ['', 'chart', (row) => stackedBar(`rank ${row.rank}`, [['own', row.compute_ns],
-            ['mpi', Math.max(0, row.mpi_ns - row.wait_ns)], ['wait', row.wait_ns]], scale)],
+        ['', 'chart', (row) => stackedBar(`rank ${row.rank}`, timesOfRank(row), scale)],
         ['computing', 'figure', (row) => duration(row.compute_ns)],
         ['in MPI', 'figure', (row) => duration(row.mpi_ns)],
         ['of it waiting', 'figure', (row) => duration(row.wait_ns)],
     ], ROWS), legend(['own', 'mpi', 'wait']));
 }
 
-/** @param {Showing} showing */
-async function waitsCard({run, runs}) {
-    const rows = await rowsOf(run, 'waits');
+/** @param {Showing} showing @param {string} title @param {Cell} job */
+async function waitsCard({run, runs}, title, job) {
+    const rows = (await rowsOf(run, 'waits')).filter((row) => row.job === job);
     const scale = largest(await rowsOfAll(runs, 'waits'), (row) => row.wait_ns);
-    return rows.length > 0 && card('Whom the ranks wait for', tableLink('waits'), barTable(rows, [
-        ['in', 'label', (row) => named(row.function,
-            row.site && link(row.site, 'timeline', {find: row.site}))],
+    return rows.length > 0 && card(title, tableLink('waits'), barTable(rows, [
+        ['in', 'label', (row) => [named(row.function, row.site &&
+            eventLink(row.site, run, row.process, row.function, row.site)),
+        sourceOf(run, row.site)]],
         ['for', 'figure', (row) => row.caused_by !== null && `rank ${row.caused_by}`],
         ['kind', 'text', (row) => row.kind.replace('_', ' ')],
         ['', 'chart', (row) => bar(row.wait_ns, scale, 'wait')],
@@ -63,10 +71,12 @@ export const balance = {
         const scale = largest(await rowsOfAll(runs, 'balance'),
             (row) => row.compute_ns + row.mpi_ns);
         return [
-            [...jobs].map(([job, ranks]) =>
-                jobCard(jobs.size > 1 ? `The ranks of job ${job}` : 'Time by rank', ranks, scale)),
+            await Promise.all([...jobs].map(async ([job, ranks]) => {
+                const whose = jobs.size > 1 ? ` of job ${job}` : '';
+                return [jobCard(run, whose ? `The ranks${whose}` : 'Time by rank', ranks, scale),
+                    await waitsCard(showing, `Whom the ranks${whose} wait for`, job)];
+            })),
             partNotice(run, 'balance'),
-            await waitsCard(showing),
         ];
     },
 };

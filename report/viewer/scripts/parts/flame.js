@@ -1,179 +1,79 @@
-// Stacks as a flame graph, with callers on top.
+// The flame graph, with its controls.
 
-import {card, chooser, fill, h, searchBox, tableLink} from 'scripts/dom.js';
-import {rowsOf} from 'scripts/datasets.js';
-import {groupBy} from 'scripts/sums.js';
-import {factList, hideTooltip, withTooltip} from 'scripts/tooltip.js';
-import {bytes, counted, duration, percent} from 'scripts/units.js';
+import {checkpoint} from 'scripts/address.js';
+import {card, checkBox, chooser, fill, h, searchBox, tableLink} from 'scripts/dom.js';
+import {treeOf} from 'scripts/flame/frames.js';
+import {Graph} from 'scripts/flame/graph.js';
+import {SOURCES, eventsOf, ownersOf, stacksOf} from 'scripts/flame/stacks.js';
+import {sum} from 'scripts/sums.js';
+import {counted, number, percent} from 'scripts/units.js';
 
-const ROW_HEIGHT = 20;
-const NARROWEST = 1 / 1000;
+/** @typedef {import('scripts/flame/stacks.js').FlameEvent} FlameEvent */
 
-/** What can be drawn, with the table that each is from. */
-const SOURCES = [
-    {dataset: 'flame', table: 'stacks', of: 'the samples',
-        text: (/** @type {number} */ weight) => counted(weight, 'sample')},
-    {dataset: 'call flame', table: 'call_stacks', of: 'the time in traced calls', text: duration},
-    {dataset: 'heap flame', table: 'memory_stacks', of: 'the bytes', text: bytes},
-];
-
-class Frame {
-    /** @param {string} name @param {Frame | null} caller */
-    constructor(name, caller) {
-        this.name = name;
-        this.caller = caller;
-        /** @type {number} */
-        this.depth = caller ? caller.depth + 1 : 0;
-        this.total = 0;
-        this.self = 0;
-        /** @type {Map<string, Frame>} */
-        this.callees = new Map();
-    }
-
-    /** @param {string[]} names @param {number} weight */
-    add(names, weight) {
-        /** @type {Frame} */
-        let frame = this;
-        frame.total += weight;
-        for (const name of names) {
-            const callee = frame.callees.get(name) ?? new Frame(name, frame);
-            frame.callees.set(name, callee);
-            frame = callee;
-            frame.total += weight;
-        }
-        frame.self += weight;
-    }
-
-    /**
-     * The weight of the stacks that have a name with this text.
-     * @param {string} text
-     */
-    matching(text) {
-        let weight = 0;
-        for (let frame, waiting = [...this.callees.values()]; (frame = waiting.pop());) {
-            if (frame.name.toLowerCase().includes(text))
-                weight += frame.total;
-            else
-                frame.callees.forEach((callee) => waiting.push(callee));
-        }
-        return weight;
-    }
-}
-
-/**
- * A function is one frame, whichever of its lines made the call.
- * @param {Row[]} stacks Of one event.
- */
-function treeOf(stacks) {
-    const root = new Frame('all', null);
-    for (const {stack, weight} of stacks)
-        root.add(stack.replace(/ \([^();]*:\d+\)(?=;|$)/g, '').split(';'), weight);
-    if (root.total < stacks[0].whole)
-        root.add(['(rare stacks, left out of this page)'], stacks[0].whole - root.total);
-    return root;
-}
-
-/**
- * A name keeps its shade, in every run.
- * @param {string} name
- */
-function shadeOf(name) {
-    return [...name].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 997, 7) / 997;
-}
-
-class Graph {
-    constructor() {
-        this.element = h('div', {class: 'flames', role: 'group',
-            'aria-label': 'Flame graph. The arrow keys move, Enter zooms and Escape zooms out.'});
-        this.root = new Frame('all', null);
-        this.zoomed = this.root;
-        this.text = SOURCES[0].text;
-        this.search = '';
-        /** @type {Map<Frame, HTMLElement>} */
-        this.boxes = new Map();
-    }
-
-    /** @param {Frame} frame */
-    zoom(frame) {
-        this.zoomed = frame;
-        this.draw();
-        hideTooltip();
-        this.boxes.get(frame)?.focus();
-    }
-
-    /** @param {Frame} frame @param {KeyboardEvent} event */
-    press(frame, event) {
-        const shown = [...this.boxes.keys()];
-        const level = shown.filter((other) => other.depth === frame.depth);
-        const next = new Map([
-            ['ArrowUp', frame.caller],
-            ['ArrowDown', shown.find((other) => other.caller === frame)],
-            ['ArrowLeft', level[level.indexOf(frame) - 1]],
-            ['ArrowRight', level[level.indexOf(frame) + 1]],
-        ]);
-        if (event.key === 'Escape')
-            this.zoom(this.root);
-        if (next.has(event.key)) {
-            event.preventDefault();
-            this.boxes.get(next.get(event.key) ?? frame)?.focus();
-        }
-    }
-
-    /**
-     * @param {Frame} frame
-     * @param {number} left
-     * @param {number} width Both as shares.
-     */
-    addBox(frame, left, width) {
-        const share = (/** @type {number} */ weight) =>
-            `${this.text(weight)}, ${percent(weight, this.root.total)}`;
-        const matches = frame.name.toLowerCase().includes(this.search);
-        const box = h('button', {
-            class: this.search ? (matches ? 'match' : 'dimmed') : null,
-            tabindex: frame === this.zoomed ? 0 : -1,
-            'aria-label': `${frame.name}, ${share(frame.total)}`,
-            style: `left: ${100 * left}%; width: ${100 * width}%; ` +
-                `top: ${frame.depth * ROW_HEIGHT}px; --shade: ${shadeOf(frame.name)}`,
-            click: () => this.zoom(frame),
-            keydown: (event) => this.press(frame, event),
-        }, width > 0.015 && frame.name);
-        this.boxes.set(frame, withTooltip(box, () => factList(frame.name,
-            [['with callees', share(frame.total)], ['itself', share(frame.self)]])));
-    }
-
-    draw() {
-        const whole = this.zoomed.total;
-        let deepest = 0;
-        this.boxes.clear();
-        for (let frame = this.zoomed.caller; frame; frame = frame.caller)
-            this.addBox(frame, 0, 1);
-        const placed = [{frame: this.zoomed, left: 0}];
-        for (const {frame, left} of placed) {
-            this.addBox(frame, left / whole, frame.total / whole);
-            deepest = frame.depth;
-            let at = left;
-            for (const callee of [...frame.callees.values()].sort((a, b) => b.total - a.total)) {
-                if (callee.total >= whole * NARROWEST)
-                    placed.push({frame: callee, left: at});
-                at += callee.total;
+/** Enter zooms to one match after another, the widest first. */
+class Finder {
+    /** @param {Graph} graph @param {Showing} showing */
+    constructor(graph, {asked, remember}) {
+        this.graph = graph;
+        /** @type {Graph['root'][]} */
+        this.found = [];
+        this.status = h('span', {class: 'found', 'aria-live': 'polite'});
+        this.input = searchBox('Find a function', asked.get('find'), (typed) => {
+            remember({find: typed});
+            this.update();
+        });
+        this.input.onkeydown = ({key, shiftKey}) => {
+            const {found} = this;
+            const at = found.indexOf(graph.zoomed);
+            const next = (found.length + (shiftKey ? Math.max(0, at) - 1 : at + 1)) % found.length;
+            if (key === 'Enter' && found.length > 0) {
+                graph.zoom(found[next]);
+                this.status.textContent =
+                    `${number(next + 1)} of ${number(found.length)}, by width`;
             }
-        }
-        this.element.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
-        fill(this.element, [...this.boxes.values()]);
+        };
+    }
+
+    update() {
+        const {graph} = this;
+        graph.search = this.input.value.trim().toLowerCase();
+        this.found = graph.search ? graph.root.matching(graph.search) : [];
+        this.status.textContent = graph.search && counted(this.found.length, 'match', 'matches') +
+            (this.found.length === 0 ? '' : `, ${percent(sum(this.found, (frame) => frame.total),
+                graph.root.total)}. Enter goes to the widest`);
+        graph.draw();
     }
 }
 
 /**
- * One for each event of each source.
- * @param {Run} run
+ * The rows of another run's that are of the same event, and of a like owner.
+ * @param {FlameEvent[]} events
+ * @param {FlameEvent} event
+ * @param {string | null} like
  */
-async function choicesOf(run) {
-    const choices = await Promise.all(SOURCES.map(async (source) =>
-        [...groupBy(await rowsOf(run, source.dataset), (row) => row.event)]
-            .map(([event, stacks]) => ({...source, event, stacks}))));
-    const orderOf = (/** @type {Row} */ {event}) =>
-        Number(event === 'idle in calls') - Number(event === 'cpu-clock');
-    return choices.flat().sort((a, b) => orderOf(a) - orderOf(b));
+async function alike(events, {event}, like) {
+    const other = events.find((candidate) => candidate.event === event);
+    const owners = other && like !== null ? await ownersOf(other) : [];
+    const found = owners.filter((owner) => owner.like === like);
+    const rows = found.length > 1 ? found.flatMap((owner) => owner.rows) : found[0]?.rows;
+    return other && rows ? stacksOf(other, rows, false) : null;
+}
+
+/** @param {Map<string, number> | null} stacks */
+function totalOf(stacks) {
+    return [...stacks?.values() ?? []].reduce((total, weight) => total + weight, 0);
+}
+
+/** @param {FlameEvent} event @param {boolean} inverted @param {Run | false} base */
+function helpOf({rows, of}, inverted, base) {
+    const isFlat = rows.every(({stack}) => stack.split(';').length <= 2);
+    return [
+        `Width is the share of ${of}, and ${inverted ? 'callers hang under what they call'
+            : 'callees hang under their caller'}. Click one to zoom in, and the top to zoom out.`,
+        base && ` Orange has grown since ${base.name}, and blue has shrunk. Each stack is as ` +
+            'wide as in the run that has more of it.',
+        isFlat && [' This run has no callers: record with ', h('code', {}, '-g'), '.'],
+    ];
 }
 
 /** @type {Part} */
@@ -181,35 +81,59 @@ export const flame = {
     id: 'flame',
     title: 'Flame graph',
     datasets: SOURCES.map(({dataset}) => dataset),
-    async show({run}) {
-        const choices = await choicesOf(run);
-        const graph = new Graph();
-        const found = h('span', {'aria-live': 'polite'});
-        const [source, help] = [h('span'), h('p', {class: 'quiet'})];
-        const update = () => {
-            const {root, search} = graph;
-            found.textContent = search && `${percent(root.matching(search), root.total)} match`;
-            graph.draw();
+    async show(showing) {
+        const {run, runs, asked, remember} = showing;
+        const eventsByRun = await Promise.all(runs.map(eventsOf));
+        const events = eventsByRun[run.index];
+        const view = Object.fromEntries(asked);
+        const graph = new Graph((frame) => {
+            checkpoint();
+            remember({frame: frame.path().join(';')});
+        });
+        const finder = new Finder(graph, showing);
+        const [owner, source, help] = [h('span'), h('span'), h('p', {class: 'quiet'})];
+        const difference = h('label', {}, checkBox(Boolean(view.difference),
+            (checked) => change({difference: checked ? '1' : ''})), ' Difference');
+        const update = async () => {
+            const event = events.find((other) => other.event === view.event) ?? events[0];
+            const owners = await ownersOf(event);
+            const {like, rows, id} = owners.find((other) => other.id === view.of) ?? owners[0];
+            const others = await Promise.all(eventsByRun.map((its) =>
+                its === events ? null : alike(its, event, like)));
+            const before = view.difference ? others[run.index - 1] : null;
+            graph.root = treeOf(stacksOf(event, rows, !before), before ?? new Map(),
+                Boolean(view.inverted));
+            graph.zoomed = (view.frame ?? '').split(';').reduce(
+                (frame, name) => frame.callees.get(name) ?? frame, graph.root);
+            Object.assign(graph, {text: event.text, compares: Boolean(before),
+                scale: Math.max(...others.map(totalOf))});
+            difference.hidden = !others[run.index - 1];
+            if (owner.dataset.event !== event.event) {
+                fill(owner, chooser('Of', owners.map(({name}) => name),
+                    owners.findIndex((other) => other.id === id),
+                    (index) => change({of: owners[index].id})));
+            }
+            owner.dataset.event = event.event;
+            fill(source, tableLink(event.table));
+            fill(help, helpOf(event, Boolean(view.inverted), !!before && runs[run.index - 1]));
+            finder.update();
         };
-        const choose = (/** @type {number} */ index) => {
-            const {stacks, table, of, text} = choices[index];
-            const isFlat = stacks.every(({stack}) => stack.split(';').length <= 2);
-            graph.root = graph.zoomed = treeOf(stacks);
-            graph.text = text;
-            fill(source, tableLink(table));
-            fill(help, `Width is the share of ${of}, and callees hang under their caller. ` +
-                'Click one to zoom in, and the top to zoom out.',
-            isFlat && [' This run has no callers: record with ', h('code', {}, '-g'), '.']);
+        const change = (/** @type {Record<string, string>} */ changed) => {
+            Object.assign(view, {frame: ''}, changed);
+            remember({frame: null, ...changed});
             update();
         };
-        choose(0);
+        await update();
         return card('Flame graph', [
-            found,
-            searchBox('Find a function', (text) => {
-                graph.search = text;
-                update();
-            }),
-            chooser('Show', choices.map(({event}) => event), choose),
+            finder.status,
+            finder.input,
+            chooser('Show', events.map(({event}) => event),
+                events.findIndex(({event}) => event === view.event),
+                (index) => change({event: events[index].event})),
+            owner,
+            h('label', {}, checkBox(Boolean(view.inverted),
+                (checked) => change({inverted: checked ? '1' : ''})), ' Inverted'),
+            difference,
             source,
         ], graph.element, help);
     },

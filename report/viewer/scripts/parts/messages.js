@@ -3,15 +3,16 @@
 import {bar, barTable, named, partNotice} from 'scripts/bars.js';
 import {painter, penFor} from 'scripts/canvas.js';
 import {card, chooser, fill, h, tableLink} from 'scripts/dom.js';
-import {rowsOf} from 'scripts/datasets.js';
-import {clamp, groupBy, largest} from 'scripts/sums.js';
+import {rowsOf, rowsOfAll} from 'scripts/datasets.js';
+import {clamp, groupBy, largest, sum} from 'scripts/sums.js';
 import {colours} from 'scripts/theme.js';
 import {factList, hideTooltip, showTooltip} from 'scripts/tooltip.js';
-import {bytes, duration, number} from 'scripts/units.js';
+import {bytes, duration, number, percent} from 'scripts/units.js';
 
 const MARGIN = 52;
 const MAX_CELL = 96;
 const FAINTEST = 0.12;
+const OTHER_TRAFFIC = ['collective traffic', 'one-sided traffic'];
 
 const MEASURES = [
     {name: 'bytes', column: 'bytes', text: bytes},
@@ -69,12 +70,12 @@ class Matrix {
      * @param {HTMLCanvasElement} canvas
      * @param {number} room
      * @param {typeof MEASURES[0]} measure
+     * @param {number} most
      */
-    paint(canvas, room, {column, text}) {
+    paint(canvas, room, {column, text}, most) {
         const cell = this.cell = clamp(Math.floor((room - MARGIN) / this.side), 2, MAX_CELL);
         const size = this.side * cell;
         const gap = cell > 7 ? 1 : 0;
-        const most = largest(this.pairs, (pair) => pair[column]);
         const pen = penFor(canvas, MARGIN + size + 2, MARGIN + size + 2);
         const colour = colours();
         pen.textAlign = 'center';
@@ -104,76 +105,142 @@ class Matrix {
     }
 }
 
-/** @param {Matrix} matrix @param {typeof MEASURES[0]} measure */
-function heaviestPairs(matrix, {name, column, text}) {
+/** @param {Matrix} matrix @param {typeof MEASURES[0]} measure @param {number} most */
+function heaviestPairs(matrix, {name, column, text}, most) {
     const pairs = [...matrix.pairs].sort((a, b) => b[column] - a[column]);
     return [
-        h('p', {class: 'scale'}, text(0), h('i'), text(pairs[0][column])),
+        h('p', {class: 'scale'}, text(0), h('i'), text(most)),
         matrix.step > 1 && h('p', {class: 'quiet'}, `Each cell sums ${matrix.step} senders and ` +
             `${matrix.step} receivers.`),
         barTable(pairs, [
             ['ranks', 'label', (pair) =>
                 named(`${matrix.ranks(pair.sender)} → ${matrix.ranks(pair.receiver)}`)],
-            ['', 'chart', (pair) => bar(pair[column], pairs[0][column], 'mpi')],
+            ['', 'chart', (pair) => bar(pair[column], most, 'mpi')],
             [name, 'figure', (pair) => text(pair[column])],
         ], 10),
     ];
+}
+
+/**
+ * @param {Matrix} matrix
+ * @param {HTMLCanvasElement} canvas
+ * @param {Element} said
+ * @param {() => void} repaint
+ */
+function followCursor(matrix, canvas, said, repaint) {
+    const moveTo = (/** @type {number[]} */ cell) => {
+        matrix.cursor = cell.map((at) => clamp(at, 0, matrix.side - 1));
+        fill(said, matrix.describe(matrix.cursor));
+        repaint();
+    };
+    const cellAt = (/** @type {PointerEvent} */ event) =>
+        [event.offsetY, event.offsetX].map((at) => Math.floor((at - MARGIN) / matrix.cell));
+    canvas.onpointermove = (event) => {
+        if (cellAt(event).every((at) => at >= 0 && at < matrix.side))
+            showTooltip(event.x, event.y, matrix.describe(cellAt(event)));
+        else
+            hideTooltip();
+    };
+    canvas.onpointerleave = hideTooltip;
+    canvas.onpointerdown = (event) => moveTo(cellAt(event));
+    canvas.onfocus = () => moveTo(matrix.cursor);
+    canvas.onblur = repaint;
+    canvas.onkeydown = (event) => {
+        const move = MOVES.get(event.key);
+        if (move) {
+            event.preventDefault();
+            moveTo(matrix.cursor.map((at, i) => at + move[i]));
+        }
+    };
+}
+
+/**
+ * @param {Showing} showing
+ * @param {Row[]} pairs Of one job.
+ * @param {Child} jobs Their chooser.
+ */
+async function matrixCard({run, runs, asked, remember, signal}, pairs, jobs) {
+    const matrix = new Matrix(pairs);
+    const all = await rowsOfAll(runs, 'matrix');
+    let measure = MEASURES.find(({name}) => name === asked.get('show')) ?? MEASURES[0];
+    const most = () => largest(runs.length > 1 ? all : pairs, (pair) => pair[measure.column]);
+    const canvas = h('canvas', {tabindex: 0, role: 'application',
+        'aria-label': 'Message matrix. The arrow keys move from cell to cell.'});
+    const [side, said] = [h('div'), h('div', {class: 'facts', 'aria-live': 'polite'})];
+    const body = h('div', {class: 'matrix'}, h('div', {}, canvas, said), side);
+    const repaint = painter(body, signal, () =>
+        matrix.paint(canvas, Math.min(body.clientWidth - 2, innerHeight - 260), measure, most()));
+    const update = () => {
+        fill(side, heaviestPairs(matrix, measure, most()));
+        repaint();
+    };
+    followCursor(matrix, canvas, said, repaint);
+    update();
+    return card('Messages between ranks', [
+        jobs,
+        chooser('Show', MEASURES.map(({name}) => name), MEASURES.indexOf(measure), (index) => {
+            measure = MEASURES[index];
+            asked.set('show', measure.name);
+            remember({show: measure.name});
+            update();
+        }),
+        tableLink('messages'),
+    ], body, partNotice(run, 'matrix'));
+}
+
+/**
+ * What the matrix lacks. It comes first where it is the larger part.
+ * @param {Showing} showing
+ * @param {Row[]} rows Of one job.
+ * @param {Row[]} pairs Likewise.
+ * @param {Child} jobs Their chooser.
+ */
+async function jobCards(showing, rows, pairs, jobs) {
+    const all = await Promise.all(OTHER_TRAFFIC.map((name) => rowsOfAll(showing.runs, name)));
+    const scale = largest(all.flat(), (row) => row.bytes);
+    const [elsewhere, here] = [rows, pairs].map((some) => sum(some, (row) => row.bytes));
+    const isMost = elsewhere > here;
+    const cards = [
+        pairs.length > 0 && await matrixCard(showing, pairs, !isMost && jobs),
+        rows.length > 0 && card('Collective and one-sided calls',
+            [(isMost || pairs.length === 0) && jobs, tableLink('collectives')],
+            isMost && h('p', {class: 'lead'},
+                h('b', {}, `${percent(elsewhere, elsewhere + here)} of the bytes went this way. `),
+                'The matrix has only point-to-point messages.'),
+            barTable(rows, [
+                ['function', 'label', (row) => named(row.function)],
+                ['', 'chart', (row) => bar(row.bytes, scale, 'mpi')],
+                ['bytes', 'figure', (row) => bytes(row.bytes)],
+                ['calls', 'figure', (row) => number(row.count)],
+                ['time', 'figure', (row) => duration(row.total_ns)],
+            ], 6)),
+    ];
+    return isMost ? cards.reverse() : cards;
 }
 
 /** @type {Part} */
 export const messages = {
     id: 'messages',
     title: 'Messages',
-    datasets: ['matrix'],
-    async show({run, signal}) {
-        const jobs = groupBy(await rowsOf(run, 'matrix'), (row) => row.job);
-        const matrices = [...jobs.values()].map((pairs) => new Matrix(pairs));
-        let [matrix, measure] = [matrices[0], MEASURES[0]];
-        const canvas = h('canvas', {tabindex: 0, role: 'application',
-            'aria-label': 'Message matrix. The arrow keys move from cell to cell.'});
-        const [side, said] = [h('div'), h('div', {class: 'facts', 'aria-live': 'polite'})];
-        const body = h('div', {class: 'matrix'}, h('div', {}, canvas, said), side);
-        const repaint = painter(body, signal, () =>
-            matrix.paint(canvas, Math.min(body.clientWidth - 2, innerHeight - 220), measure));
-        const update = () => {
-            fill(side, heaviestPairs(matrix, measure));
-            repaint();
+    datasets: ['matrix', ...OTHER_TRAFFIC],
+    async show(showing) {
+        const {run, asked, remember} = showing;
+        const pairs = groupBy(await rowsOf(run, 'matrix'), (row) => row.job);
+        const other = await Promise.all(OTHER_TRAFFIC.map((name) => rowsOf(run, name)));
+        const rows = groupBy(other.flat().sort((a, b) => b.bytes - a.bytes), (row) => row.job);
+        const jobs = [...new Set([...pairs.keys(), ...rows.keys()])].sort((a, b) => a - b);
+        const body = h('div', {class: 'stack'});
+        const choose = async (/** @type {number} */ index) => {
+            const choice = chooser('Job', jobs.map(String), index, async (next) => {
+                remember({job: jobs[next]});
+                await choose(next);
+                body.querySelector('select')?.focus();
+            });
+            hideTooltip();
+            fill(body, await jobCards(showing, rows.get(jobs[index]) ?? [],
+                pairs.get(jobs[index]) ?? [], choice));
         };
-        const moveTo = (/** @type {number[]} */ cell) => {
-            matrix.cursor = cell.map((at) => clamp(at, 0, matrix.side - 1));
-            fill(said, matrix.describe(matrix.cursor));
-            repaint();
-        };
-        const cellAt = (/** @type {PointerEvent} */ event) =>
-            [event.offsetY, event.offsetX].map((at) => Math.floor((at - MARGIN) / matrix.cell));
-        canvas.onpointermove = (event) => {
-            if (cellAt(event).every((at) => at >= 0 && at < matrix.side))
-                showTooltip(event.x, event.y, matrix.describe(cellAt(event)));
-            else
-                hideTooltip();
-        };
-        canvas.onpointerleave = hideTooltip;
-        canvas.onpointerdown = (event) => moveTo(cellAt(event));
-        canvas.onfocus = () => moveTo(matrix.cursor);
-        canvas.onblur = repaint;
-        canvas.onkeydown = (event) => {
-            const move = MOVES.get(event.key);
-            if (move) {
-                event.preventDefault();
-                moveTo(matrix.cursor.map((at, i) => at + move[i]));
-            }
-        };
-        update();
-        return card('Messages between ranks', [
-            chooser('Job', [...jobs.keys()].map(String), (index) => {
-                matrix = matrices[index];
-                update();
-            }),
-            chooser('Show', MEASURES.map(({name}) => name), (index) => {
-                measure = MEASURES[index];
-                update();
-            }),
-            tableLink('messages'),
-        ], body, partNotice(run, 'matrix'));
+        await choose(Math.max(0, jobs.indexOf(Number(asked.get('job')))));
+        return body;
     },
 };

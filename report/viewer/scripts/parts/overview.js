@@ -1,12 +1,16 @@
 // The answer: what ran, what to fix, and where the time went.
 
-import {bar, barTable, named, stackedBar} from 'scripts/bars.js';
+import {bar, barTable, named} from 'scripts/bars.js';
 import {card, h, link, tableLink} from 'scripts/dom.js';
 import {rowsOf, rowsOfAll} from 'scripts/datasets.js';
+import {exactly, pathLink} from 'scripts/links.js';
+import {efficiencyCards, regionsCard} from 'scripts/parts/efficiency.js';
 import {findingsCard} from 'scripts/parts/findings.js';
-import {devicesCard} from 'scripts/parts/kernels.js';
-import {groupBy, largest, sum} from 'scripts/sums.js';
-import {legend, toneOf} from 'scripts/theme.js';
+import {devicesCard, transfersCard} from 'scripts/parts/kernels.js';
+import {timeCard} from 'scripts/parts/time.js';
+import {sourceOf} from 'scripts/source.js';
+import {largest} from 'scripts/sums.js';
+import {toneOf} from 'scripts/theme.js';
 import {bytes, counted, duration, number, percent} from 'scripts/units.js';
 
 const ROWS = 6;
@@ -17,10 +21,12 @@ const NOTE_KINDS = new Map([['lost', 'Lost'], ['damage', 'Damaged'], ['partial',
 /** @param {Run} run */
 function heading(run) {
     const began = run.began > 0 && new Date(run.began).toISOString().slice(0, 19).replace('T', ' ');
+    const selected = Math.max(0, Math.min(run.wall, run.until ?? Infinity) - (run.from ?? 0));
     return h('section', {class: 'heading'},
         h('h1', {title: run.command}, run.command ?? run.name),
         h('p', {},
-            h('b', {class: 'wall'}, duration(run.wall)),
+            h('b', {class: 'wall'}, selected < run.wall && `${duration(selected)} of `,
+                duration(run.wall)),
             h('span', {class: run.status === 'exit 0' ? 'badge' : 'badge alarming'}, run.status),
             h('span', {}, run.summary.split('\n')[1]),
             began && h('span', {class: 'quiet'}, `${began} UTC`)),
@@ -38,38 +44,6 @@ function noteList(notes, kind) {
 }
 
 /**
- * The main threads' mean, and then each.
- * @param {Showing} showing
- */
-async function timeCard({run, runs}) {
-    const rows = await rowsOf(run, 'time');
-    const each = [...groupBy(rows, (row) => row.process).values()];
-    const spent = rows.filter((row) => row.time_ns);
-    const tones = [...groupBy(spent, (row) => toneOf(run, row.activity)).keys()];
-    const lineOf = (/** @type {string} */ name, /** @type {Row[][]} */ group) => {
-        const all = group.flat();
-        const wall = sum(group, (own) => own[0].wall_ns) / group.length;
-        const parts = tones.map((tone) => [tone,
-            sum(all.filter((row) => toneOf(run, row.activity) === tone), (row) => row.time_ns) /
-                group.length]);
-        const own = Math.max(0, wall - sum(parts, (part) => part[1]));
-        return {name, wall, parts: [['own', own], ...parts]};
-    };
-    const lines = each.map((own) =>
-        lineOf(own[0].rank === null ? own[0].program ?? 'process' : `rank ${own[0].rank}`, [own]));
-    if (each.length > 1)
-        lines.unshift(lineOf(`mean of ${number(each.length)}`, each));
-    const scale = largest(await rowsOfAll(runs, 'time'), (row) => row.wall_ns);
-    return tones.length > 0 && card('Where the time went',
-        run.contents.balance && link('Load balance', 'balance'),
-        barTable(lines, [
-            ['main thread', 'label', (line) => named(line.name)],
-            ['', 'chart', (line) => stackedBar(line.name, line.parts, scale)],
-            ['time', 'figure', (line) => duration(line.wall)],
-        ], 9), legend(['own', ...tones]));
-}
-
-/**
  * The largest few rows of a dataset.
  * @param {Showing} showing
  * @param {string} name
@@ -80,22 +54,29 @@ async function costCard({run, runs}, name, {title, aside, label, count, time, to
     const rows = await rowsOf(run, name);
     const scale = largest(await rowsOfAll(runs, name), (row) => row[time]);
     return rows.length > 0 && card(title, aside, barTable(rows, [
-        [label, 'label', (row) => named(link(row[label] ?? '?', 'timeline', {find: row[label]}))],
+        [label, 'label', (row) => named(link(row[label] ?? '?', 'timeline',
+            {find: exactly(row[label]), process: name === 'calls' ? 'main' : null}))],
         ['', 'chart', (row) => bar(row[time], scale, tone(row))],
         ['total', 'figure', (row) => duration(row[time])],
         [count, 'figure', (row) => number(row.count)],
     ], ROWS));
 }
 
-/** @param {Run} run */
-async function pathCard(run) {
+/** @param {Showing} showing */
+async function pathCard({run, runs}) {
     const rows = await rowsOf(run, 'path');
-    return rows.length > 0 && card('Critical path', tableLink('path'), barTable(rows, [
-        ['', 'label', (row) => named(row.text, row.owners)],
-        ['', 'chart', (row) => bar(row.path_ns, rows[0].path_ns, 'own')],
+    const scale = largest(await rowsOfAll(runs, 'path'), (row) => row.path_ns);
+    const step = (/** @type {string} */ text) =>
+        run.contents.timeline ? pathLink(text, run, null, text) : text;
+    return rows.length > 0 && card('Critical path', [
+        run.contents.timeline && link('On the timeline', 'timeline'), tableLink('path'),
+    ], barTable(rows, [
+        ['', 'label', (row) => [named(step(row.text), row.owners), sourceOf(run, row.text)]],
+        ['', 'chart', (row) => bar(row.path_ns, scale, 'own')],
         ['of the run', 'figure', (row) => percent(row.path_ns, row.wall_ns)],
         ['2x faster saves', 'figure', (row) => duration(row.saving_ns)],
-    ], ROWS));
+    ], ROWS), rows[0].is_doubtful === 1 &&
+        h('p', {class: 'quiet'}, 'Threads waited long for a CPU, so all savings are doubtful.'));
 }
 
 /** @param {Run} run */
@@ -103,7 +84,8 @@ async function functionsCard(run) {
     const rows = await rowsOf(run, 'functions');
     return rows.length > 0 && card('Hottest functions',
         [link('Flame graph', 'flame'), tableLink('functions')], barTable(rows, [
-            ['function', 'label', (row) => named(row.function, row.module)],
+            ['function', 'label', (row) =>
+                named(link(row.function, 'flame', {find: row.function}), row.module)],
             ['', 'chart', (row) => bar(row.samples, rows[0].samples, 'own')],
             ['share', 'figure', (row) => percent(row.samples, row.all_samples)],
             [rows[0].event, 'figure', (row) => counted(row.samples, 'sample')],
@@ -111,11 +93,13 @@ async function functionsCard(run) {
 }
 
 /**
- * Of a script or a build. In an MPI job, the other programs only launch it.
+ * Of a script or a build. In an MPI job, the other programs only launch it. Its CPU times are of
+ * whole lives, and so say nothing of a selected time.
  * @param {Showing} showing
  */
 async function programsCard({run, runs}) {
-    const rows = run.contents.balance ? [] : await rowsOf(run, 'programs');
+    const isWhole = run.from === null && run.until === null;
+    const rows = run.contents.balance || !isWhole ? [] : await rowsOf(run, 'programs');
     const scale = largest(await rowsOfAll(runs, 'programs'), (row) => row.cpu_ns);
     return rows.length > 1 && card('Programs', link('Process tree', 'processes'), barTable(rows, [
         ['program', 'label', (row) => named(row.program ?? '?')],
@@ -176,16 +160,19 @@ export const overview = {
             ['lost', 'damage', 'unseen'].includes(note.kind);
         const cards = await Promise.all([
             findingsCard(run),
-            pathCard(run),
+            pathCard(showing),
             pendingCard(run),
             timeCard(showing),
-            devicesCard(run),
+            efficiencyCards(run, 1),
+            regionsCard(showing, ROWS),
+            devicesCard(showing),
             programsCard(showing),
             costCard(showing, 'calls', {title: 'Costliest calls', aside: tableLink('calls'),
                 label: 'function', count: 'calls', time: 'time_ns',
                 tone: (row) => toneOf(run, row.activity)}),
             costCard(showing, 'kernels', {title: 'Kernels', aside: link('All kernels', 'kernels'),
                 label: 'kernel', count: 'launches', time: 'total_ns', tone: () => 'kernel'}),
+            transfersCard(showing),
             costCard(showing, 'regions', {title: 'Regions', aside: tableLink('regions'),
                 label: 'name', count: 'count', time: 'total_ns', tone: () => 'user'}),
             functionsCard(run),
@@ -197,7 +184,7 @@ export const overview = {
             noteList(notes.filter(isGrave), 'notice'),
             h('div', {class: 'cards'}, cards),
             noteList(notes.filter((note) => !isGrave(note)), 'notes'),
-            h('details', {open: cards.some(Boolean) ? null : ''},
+            h('details', {open: cards.flat().some(Boolean) ? null : ''},
                 h('summary', {}, 'The summary as text'), h('pre', {tabindex: 0}, run.summary)),
         ];
     },

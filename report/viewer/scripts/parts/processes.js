@@ -3,17 +3,19 @@
 import {barTable, named, partNotice} from 'scripts/bars.js';
 import {card, h, link, tableLink} from 'scripts/dom.js';
 import {rowsOf} from 'scripts/datasets.js';
-import {groupBy} from 'scripts/sums.js';
+import {focusOf, hasJobs, rankName} from 'scripts/names.js';
+import {groupBy, largest} from 'scripts/sums.js';
 import {duration} from 'scripts/units.js';
 
 const MAX_INDENT = 16;
 
 /**
  * The rows come by their start, so a parent is the last row before that has its pid. A program that
- * replaced another by exec goes under it.
+ * replaced another by exec goes under it. Those that are marked, and their parents, come first.
  * @param {Row[]} rows
+ * @param {Map<number, string>} marks
  */
-function asTree(rows) {
+function asTree(rows, marks) {
     /** @type {Map<string, Row>} */
     const latest = new Map();
     for (const row of rows) {
@@ -21,8 +23,12 @@ function asTree(rows) {
         row.replaces = earlier?.status === 'exec';
         row.parent = (row.replaces ? earlier : latest.get(`${row.host} ${row.ppid}`)) ?? null;
         row.depth = row.parent ? row.parent.depth + 1 : 0;
+        row.mark = marks.get(row.process);
+        for (let above = row.mark && row; above && !above.leads; above = above.parent)
+            above.leads = true;
         latest.set(`${row.host} ${row.pid}`, row);
     }
+    rows.sort((a, b) => Number(!a.leads) - Number(!b.leads));
     const children = groupBy(rows, (row) => row.parent);
     const waiting = children.get(null)?.reverse() ?? [];
     const ordered = [];
@@ -34,20 +40,21 @@ function asTree(rows) {
     return ordered;
 }
 
-/** @param {Run} run @param {Row} row */
-function label(run, row) {
-    const name = `${row.rank === null ? '' : `rank ${row.rank}: `}${row.program ?? '?'}`;
+/** @param {Run} run @param {Row} row @param {boolean} withJob */
+function label(run, row, withJob) {
+    const name = `${row.rank === null ? '' : `${rankName(row, withJob)}: `}${row.program ?? '?'}`;
     return h('div', {class: row.parent ? 'branch' : null, 'data-depth': row.depth,
         style: `margin-left: ${Math.min(row.depth, MAX_INDENT)}rem`},
     named([row.replaces && h('span', {class: 'quiet'}, 'exec '),
-        link(name, 'timeline', {run: run.index, process: row.process})], row.note ?? row.command));
+        link(name, 'timeline', {run: run.index, process: row.process}),
+        row.mark && h('span', {class: 'badge mark'}, row.mark)], row.note ?? row.command));
 }
 
-/** @param {Run} run @param {Row} row */
-function life(run, {start_ns: start, end_ns: end, rank}) {
-    const share = (/** @type {number} */ time) => `${100 * Math.max(0, time) / run.wall}%`;
+/** @param {Run} run @param {Row} row @param {number} scale */
+function life(run, {start_ns: start, end_ns: end, rank, mark}, scale) {
+    const share = (/** @type {number} */ time) => `${100 * Math.max(0, time) / scale}%`;
     return start !== null && h('div', {class: 'bar'}, h('span', {
-        class: `tone ${end === null ? 'idle' : rank === null ? 'own' : 'mpi'}`,
+        class: `tone ${end === null ? 'idle' : rank !== null ? 'mpi' : mark ? 'opencl' : 'own'}`,
         style: `margin-left: ${share(start)}; width: ${share((end ?? run.wall) - start)}`}));
 }
 
@@ -56,13 +63,14 @@ export const processes = {
     id: 'processes',
     title: 'Processes',
     datasets: ['table/processes'],
-    async show({run}) {
-        const rows = asTree(await rowsOf(run, 'table/processes'));
+    async show({run, runs}) {
+        const rows = asTree(await rowsOf(run, 'table/processes'), await focusOf(run));
+        const [scale, withJob] = [largest(runs, (other) => other.wall), hasJobs(rows)];
         return card('Process tree', tableLink('processes'), barTable(rows, [
-            ['program', 'label', (row) => label(run, row)],
+            ['program', 'label', (row) => label(run, row, withJob)],
             ['host', 'text', (row) => row.host],
             ['pid', 'figure', (row) => String(row.pid)],
-            [`0 to ${duration(run.wall)}`, 'chart', (row) => life(run, row)],
+            [`0 to ${duration(scale)}`, 'chart', (row) => life(run, row, scale)],
             ['time', 'figure', (row) => row.end_ns !== null && duration(row.end_ns - row.start_ns)],
             ['status', 'figure', (row) => h('span',
                 {class: /^(exit 0|exec)$/.test(row.status) ? null : 'badge alarming'}, row.status)],

@@ -2,115 +2,55 @@
 
 import {partNotice} from 'scripts/bars.js';
 import {downloadCsv} from 'scripts/csv.js';
-import {address, card, fill, h, searchBox} from 'scripts/dom.js';
-import {dataset} from 'scripts/datasets.js';
-import {bytes, counted, duration, number, seconds} from 'scripts/units.js';
+import {address, card, h} from 'scripts/dom.js';
+import {dataset, rowsOf} from 'scripts/datasets.js';
+import {Grid} from 'scripts/tables/grid.js';
+import {counted, duration, number} from 'scripts/units.js';
 
-const PAGE_ROWS = 100;
-const POINTS_IN_TIME = /^(start|end|queued|submit|time)_ns$/;
-const IDENTIFIERS =
-    /^(process|pid|ppid|rank|job|queue|line|sender|receiver|caused_by|shape|.*tid)$/;
-
-/** @param {string} column @param {Cell} cell */
-function cellText(column, cell) {
-    if (typeof cell !== 'number' || IDENTIFIERS.test(column))
-        return String(cell ?? '');
-    if (POINTS_IN_TIME.test(column))
-        return `${seconds(cell, 1000)} s`;
-    if (/_ns$|-clock$/.test(column))
-        return duration(cell);
-    return /(^|_)bytes(_|$)/.test(column) ? bytes(cell) : number(cell);
-}
+const COSTS = ['wait_ns', 'path_ns', 'total_ns', 'duration_ns'];
+const OF_WHOLE_LIVES = ['threads', 'counters', 'schedule'];
 
 /**
- * The rows that have most of what a link from a finding names.
+ * The rows that have most of what a link from a finding names, among those of its job.
+ * @param {Run} run
  * @param {Rows} table
  * @param {URLSearchParams} asked
  */
-function evidenceIn({columns, rows}, asked) {
+async function evidenceIn(run, {columns, rows}, asked) {
     const wanted = [...asked].filter(([name]) => columns.includes(name));
-    const scores = rows.map((cells) =>
-        wanted.filter(([name, value]) => String(cells[columns.indexOf(name)]) === value).length);
+    const others = new Set((await rowsOf(run, 'balance')).filter(
+        ({job}) => asked.has('job') && String(job) !== asked.get('job')).map((row) => row.process));
+    const scores = rows.map((cells) => others.has(cells[columns.indexOf('process')]) ? 0
+        : wanted.filter(([name, value]) => String(cells[columns.indexOf(name)]) === value).length);
     const best = scores.reduce((a, b) => Math.max(a, b), 1);
     return new Set(rows.filter((_, i) => scores[i] === best));
 }
 
-class Grid {
-    /** @param {Rows} table @param {Content} content @param {Set<Cell[]>} marked */
-    constructor({columns, rows}, content, marked) {
-        this.columns = columns;
-        this.marked = marked;
-        this.sorted = [...marked, ...rows.filter((cells) => !marked.has(cells))];
-        this.found = this.sorted;
-        this.search = '';
-        this.first = 0;
-        this.numeric = columns.map((_, i) => rows.some((cells) => typeof cells[i] === 'number'));
-        this.heads = columns.map((name, i) => h('th', {class: this.numeric[i] ? 'figure' : null},
-            h('button', {title: content.columnHelp?.[name]?.replaceAll('`', ''),
-                click: () => this.sortBy(i)}, name)));
-        this.body = h('tbody');
-        this.position = h('span', {'aria-live': 'polite'});
-        this.back = h('button', {click: () => this.turnTo(this.first - PAGE_ROWS)}, 'Previous');
-        this.next = h('button', {click: () => this.turnTo(this.first + PAGE_ROWS)}, 'Next');
-        this.turnTo(0);
-    }
-
-    /**
-     * Amounts start with the largest, and the unknown is always last.
-     * @param {number} i
-     */
-    sortBy(i) {
-        const [name, was] = [this.columns[i], this.heads[i].getAttribute('aria-sort')];
-        const isAmount = this.numeric[i] && !POINTS_IN_TIME.test(name) && !IDENTIFIERS.test(name);
-        const sign = (was ? was === 'ascending' : isAmount) ? -1 : 1;
-        this.heads.forEach((head) => head.removeAttribute('aria-sort'));
-        this.heads[i].setAttribute('aria-sort', sign < 0 ? 'descending' : 'ascending');
-        this.sorted.sort(({[i]: a}, {[i]: b}) => a === null || b === null
-            ? Number(a === null) - Number(b === null) : sign * (Number(a > b) - Number(a < b)));
-        this.find(this.search);
-    }
-
-    /** @param {string} text */
-    find(text) {
-        this.search = text;
-        this.found = !text ? this.sorted : this.sorted.filter((cells) =>
-            cells.some((cell) => String(cell ?? '').toLowerCase().includes(text)));
-        this.turnTo(0);
-    }
-
-    /** @param {number} first */
-    turnTo(first) {
-        const page = this.found.slice(first, first + PAGE_ROWS);
-        this.first = first;
-        fill(this.body, page.map((cells) => h('tr',
-            {class: this.marked.has(cells) ? 'marked' : null},
-            cells.map((cell, i) => h('td', {class: this.numeric[i] ? 'figure' : null, title: cell},
-                cellText(this.columns[i], cell))))));
-        const isWhole = page.length === this.found.length;
-        this.position.textContent = (isWhole ? '' :
-            `${number(first + 1)} to ${number(first + page.length)} of `) +
-            counted(this.found.length, 'row');
-        this.back.hidden = this.next.hidden = isWhole;
-        this.back.disabled = first === 0;
-        this.next.disabled = first + PAGE_ROWS >= this.found.length;
-    }
+/** @param {Grid} grid */
+function markedNote({columns, marked}) {
+    const cost = COSTS.find((name) => columns.includes(name)) ?? '';
+    const total = [...marked].reduce((all, cells) => all + Number(cells[columns.indexOf(cost)]), 0);
+    return marked.size > 0 && ` Marked: the finding's ${counted(marked.size, 'row')}` +
+        `${total > 0 ? `, with ${duration(total)} of ${cost}` : ''}.`;
 }
 
-/** @param {Run} run @param {string} name @param {URLSearchParams} asked */
-async function tableCard(run, name, asked) {
+/** @param {Showing} showing @param {string} name */
+async function tableCard(showing, name) {
+    const {run, asked} = showing;
     const content = run.contents[`table/${name}`];
     const table = await dataset(run.index, `table/${name}`);
-    const grid = new Grid(table, content, evidenceIn(table, asked));
+    const grid = new Grid(table, content, await evidenceIn(run, table, asked), showing);
+    grid.element.setAttribute('aria-label', name);
     return card(name, [
-        searchBox('Find rows', (text) => grid.find(text)),
+        grid.search,
         h('button', {click: () => downloadCsv(name, {columns: grid.columns, rows: grid.found})},
             'Download CSV'),
     ],
-    h('p', {class: 'quiet'}, `One row for each ${content.help?.replaceAll('`', '')}.`,
-        grid.marked.size > 0 && ' The rows of the finding are marked.'),
-    partNotice(run, `table/${name}`),
-    h('div', {class: 'grid', tabindex: 0, role: 'region', 'aria-label': name},
-        h('table', {}, h('thead', {}, h('tr', {}, grid.heads)), grid.body)),
+    h('p', {class: 'quiet'},
+        `One row for each ${content.help?.replace(/`|\[|\]\(.*?\)/g, '')}.`, markedNote(grid)),
+    (run.from ?? run.until) !== null && OF_WHOLE_LIVES.includes(name) && h('p', {class: 'notice'},
+        'These figures are of whole lives, and not of the selected time alone.'),
+    partNotice(run, `table/${name}`), grid.element,
     h('div', {class: 'more'}, grid.position, grid.back, grid.next));
 }
 
@@ -119,7 +59,8 @@ export const tables = {
     id: 'tables',
     title: 'Tables',
     datasets: ['about'],
-    async show({run, runs, asked}) {
+    async show(showing) {
+        const {run, runs, asked} = showing;
         const namesIn = (/** @type {Run[]} */ some) =>
             run.tables.filter((name) => some.some((other) => `table/${name}` in other.contents));
         const names = namesIn([run]);
@@ -131,7 +72,7 @@ export const tables = {
                 'aria-current': String(table === current),
                 'data-focus': table === current ? '' : null,
             }, table, h('small', {}, number(run.contents[`table/${table}`].rows))))),
-            names.includes(current) ? await tableCard(run, current, asked)
+            names.includes(current) ? await tableCard(showing, current)
                 : h('p', {class: 'empty'}, 'This run has no rows in this table.'),
         ];
     },

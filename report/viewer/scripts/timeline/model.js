@@ -1,5 +1,7 @@
 // The timeline's data: unpacked, and laid out as lines.
 
+import {hasJobs} from 'scripts/names.js';
+import {groupBy} from 'scripts/sums.js';
 import {toneOf} from 'scripts/theme.js';
 
 export const RULER_HEIGHT = 24;
@@ -8,6 +10,11 @@ const HEADING_HEIGHT = 22;
 const COUNTER_HEIGHT = 38;
 const TRACK_GAP = 3;
 const MINOR_SHARE = 0.05;
+const BRIEF_SHARE = 0.01;
+const ASPECTS = new Map([['samples', 'running'], ['waits', 'waiting for'], ['holds', 'holding'],
+    ['releases', 'holding']]);
+const PATH_TONES = new Map([['code', 'own'], ['network', 'mpi'], ['blocked', 'idle'],
+    ['cpu_wait', 'idle']]);
 
 /** @param {PackedLane} packed @param {Track} track @param {number} depth @returns {Lane} */
 function unpackLane(packed, track, depth) {
@@ -38,10 +45,11 @@ function unpackLane(packed, track, depth) {
 }
 
 /**
- * Hosts by their first rank; on each, the ranks and then the rest.
+ * Hosts by their first rank; on each, the ranks, those that drive a device, and then the rest.
  * @param {Group[]} groups
  */
 function putInOrder(groups) {
+    groups.sort((a, b) => Number(!a.mark) - Number(!b.mark));
     groups.sort(({process: a}, {process: b}) => Number(a.rank === null) - Number(b.rank === null) ||
         Number(a.job) - Number(b.job) || Number(a.rank) - Number(b.rank));
     const hosts = [...new Set(groups.map(({process}) => process.host))];
@@ -52,23 +60,38 @@ function putInOrder(groups) {
 
 /**
  * Puts queues beside the threads that feed them. Where a process has such a thread, one that only
- * idles or briefly takes locks is minor: most are a library's own.
+ * idles or briefly takes locks is minor: most are a library's own. A thread's samples, waits and
+ * holds follow it. Waits and holds that fill next to none of its life are minor too.
  * @param {Group} group
  * @param {Timeline['names']} names
  */
 function arrangeTracks(group, names) {
+    const threads = new Map(group.tracks.filter(({kind}) => kind === 'thread').map(
+        (track) => [track.tid, track]));
     const drivers = new Set(group.tracks.filter(({kind, lanes}) => kind === 'thread' &&
         lanes.some((lane) => lane.names.some((name) => !names[name].isPlumbing))));
     const orderOf = (/** @type {Track} */ track) =>
         drivers.has(track) ? 0 : 1 + ['queue', 'thread', 'counter'].indexOf(track.kind);
-    for (const track of group.tracks) {
-        const [lane] = track.lanes;
-        const busy = lane?.names.reduce((time, name, i) =>
-            time + (names[name].tone === 'idle' ? 0 : lane.busy[i]), 0) ?? 0;
-        track.isMinor = drivers.size > 0 && !drivers.has(track) && track.kind === 'thread' &&
-            track.tid !== track.owner.pid && busy < MINOR_SHARE * (track.end - track.start);
+    const busyShare = (/** @type {Track} */ {lanes: [lane], start, end}) => (lane?.names.reduce(
+        (time, name, i) => time + (names[name].tone === 'idle' ? 0 : lane.busy[i]), 0) ?? 0) /
+        (end - start || 1);
+    for (const track of threads.values()) {
+        track.isMinor = drivers.size > 0 && !drivers.has(track) && track.tid !== track.owner.pid &&
+            busyShare(track) < MINOR_SHARE;
     }
-    group.tracks.sort((a, b) => orderOf(a) - orderOf(b));
+    const aspects = [...ASPECTS.keys()].flatMap(
+        (aspect) => group.tracks.filter(({kind}) => kind === aspect));
+    for (const track of aspects) {
+        track.thread = threads.get(track.tid);
+        track.isMinor = Boolean(track.thread?.isMinor) ||
+            (track.kind !== 'samples' && busyShare(track) < BRIEF_SHARE);
+        if (track.thread && track.kind === 'samples')
+            track.thread.samples = track;
+    }
+    const beside = groupBy(aspects, (track) => track.thread);
+    group.tracks = group.tracks.filter(({kind}) => !ASPECTS.has(kind))
+        .sort((a, b) => orderOf(a) - orderOf(b))
+        .flatMap((track) => [track, ...beside.get(track) ?? []]);
 }
 
 /**
@@ -81,8 +104,9 @@ function chooseShades(names, lanes) {
     /** @type {Map<string, number>} */
     const taken = new Map();
     lanes.forEach((lane) => lane.names.forEach((name) => uses[name].count++));
-    for (const {name} of uses.sort((a, b) => b.count - a.count)) {
-        name.shade = ['idle', 'locks'].includes(name.tone) ? 0 : taken.get(name.tone) ?? 0;
+    for (const {name} of uses.filter(({count}) => count).sort((a, b) => b.count - a.count)) {
+        name.shade = ['idle', 'locks'].includes(name.tone) ? Number(Boolean(name.lock))
+            : taken.get(name.tone) ?? 0;
         taken.set(name.tone, name.shade + 1);
     }
 }
@@ -90,38 +114,71 @@ function chooseShades(names, lanes) {
 /**
  * @param {Run} run
  * @param {PackedTimeline} packed
- * @param {Set<number>} focus The processes that the summary is about.
+ * @param {Map<number, Group>} groups
+ * @returns {EventName[]}
+ */
+function unpackNames(run, packed, groups) {
+    const idle = new Set(packed.idle);
+    return packed.names.map((text) => {
+        const [category, detail, process, tid] = text.slice(0, text.indexOf(' ')).split('/');
+        const name = {name: text.slice(text.indexOf(' ') + 1), shade: 0,
+            tone: idle.has(text) ? 'idle' : toneOf(run, category),
+            isPlumbing: run.apis.some((api) => api.name === category && api.isPlumbing)};
+        if (category === 'held' || category === 'awaited')
+            return {...name, tone: 'locks', [category === 'held' ? 'lock' : 'awaits']: detail};
+        return category !== 'path' ? name : {...name, kind: detail,
+            tone: PATH_TONES.get(detail) ?? toneOf(run, detail),
+            tracks: groups.get(Number(process))?.tracks.filter((track) => tid === '0'
+                ? track.kind === 'queue' : track.kind === 'thread' && track.tid === Number(tid)) ??
+                []};
+    });
+}
+
+/** @param {PackedLane | undefined} packed @param {Track} any @returns {Line | null} */
+function unpackPath(packed, any) {
+    /** @type {Track} */
+    const track = {...any, kind: 'path', name: 'critical path', tid: null, isMinor: false};
+    track.lanes = packed ? [unpackLane(packed, track, 0)] : [];
+    return track.lanes[0]?.size
+        ? {top: 0, height: LANE_HEIGHT, label: track.name, track, lane: track.lanes[0]} : null;
+}
+
+/**
+ * @param {Run} run
+ * @param {PackedTimeline} packed
+ * @param {Map<number, string>} focus The processes that the summary is about, with their marks.
  * @returns {Timeline}
  */
 export function unpackTimeline(run, packed, focus) {
-    const idle = new Set(packed.idle);
-    const names = packed.names.map((text) => {
-        const category = text.slice(0, text.indexOf(' '));
-        return {name: text.slice(category.length + 1),
-            tone: idle.has(text) ? 'idle' : toneOf(run, category), shade: 0,
-            isPlumbing: run.apis.some((api) => api.name === category && api.isPlumbing)};
-    });
+    const withJob = hasJobs(packed.processes);
     /** @type {Map<number, Group>} */
-    const groups = new Map(packed.processes.map((process) =>
-        [process.number, {process, tracks: [], folded: false}]));
+    const groups = new Map(packed.processes.map((given) => [given.number, {
+        process: {...given, title: withJob && given.job !== null
+            ? `job ${given.job}, ${given.title}` : given.title},
+        tracks: [], folded: false, startsFolded: false, mark: focus.get(given.number) ?? '', top: 0,
+    }]));
     const tracks = packed.tracks.map((given) => {
         const group = /** @type {Group} */ (groups.get(given.process));
         /** @type {Track} */
-        const track = {...given, owner: group.process, top: NaN, isMinor: false, lanes: []};
+        const track = {...given, owner: group.process, group, top: NaN, isMinor: false, lanes: []};
         track.lanes = given.lanes.map((lane, depth) => unpackLane(lane, track, depth));
         group.tracks.push(track);
         return track;
     });
+    const names = unpackNames(run, packed, groups);
+    const path = unpackPath(packed.path[0], tracks[0]);
     chooseShades(names, tracks.flatMap((track) => track.lanes));
-    const hasRanks = packed.processes.some(({rank}) => rank !== null);
+    const hasLeaders =
+        [...groups.values()].some(({process, mark}) => mark || process.rank !== null);
     for (const group of groups.values()) {
         const hasEvents = group.tracks.some(({kind, lanes}) => kind !== 'counter' && lanes.length);
-        group.folded = !focus.has(group.process.number) && (hasRanks || !hasEvents);
+        group.startsFolded = !focus.has(group.process.number) && (hasLeaders || !hasEvents);
         arrangeTracks(group, names);
     }
     return layOut({
         packed,
         names,
+        path,
         groups: putInOrder([...groups.values()]),
         lanes: tracks.flatMap((track) => track.lanes),
         arrows: packed.arrows.map(([from, start, to, length, isMessage, bytes, tag]) => ({
@@ -153,20 +210,22 @@ export function layOut(timeline) {
         const {host, title} = group.process;
         if (timeline.groups[index - 1]?.process.host !== host)
             add({height: HEADING_HEIGHT, label: `host ${host}`});
-        add({height: HEADING_HEIGHT, label: title, group});
-        for (const track of group.tracks) {
+        group.top = timeline.height;
+        add({height: HEADING_HEIGHT, label: title + (group.mark && ` (${group.mark})`), group});
+        for (const [i, track] of group.tracks.entries()) {
             const height = track.kind === 'counter' ? COUNTER_HEIGHT : LANE_HEIGHT;
             const isHidden = group.folded || (track.isMinor && !timeline.showsMinor);
             track.top = isHidden ? NaN : timeline.height;
             if (isHidden)
                 continue;
             for (let depth = 0; depth < Math.max(1, track.lanes.length); depth++) {
-                const label = depth ? '' : trackName(track);
+                const label = depth ? '' : ASPECTS.get(track.kind) ?? trackName(track);
                 add({height, label, track, lane: track.lanes[depth]});
             }
-            timeline.height += TRACK_GAP;
+            timeline.height += group.tracks[i + 1]?.thread ? 0 : TRACK_GAP;
         }
     });
+    timeline.height += timeline.path?.height ?? 0;
     return timeline;
 }
 

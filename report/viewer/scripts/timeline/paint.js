@@ -4,15 +4,14 @@ import {FONT, penFor, write} from 'scripts/canvas.js';
 import {clamp} from 'scripts/sums.js';
 import {colours} from 'scripts/theme.js';
 import {xOf} from 'scripts/timeline/axis.js';
-import {LANE_HEIGHT, RULER_HEIGHT, arrowsOf, depthAt, firstWhere} from 'scripts/timeline/model.js';
+import {LANE_HEIGHT, RULER_HEIGHT, firstWhere} from 'scripts/timeline/model.js';
 import {paintEvents, paintValues} from 'scripts/timeline/paint_lane.js';
+import {paintArrows, paintPath} from 'scripts/timeline/paint_links.js';
 import {duration, seconds} from 'scripts/units.js';
 
 /** @typedef {import('scripts/timeline/paint_lane.js').Easel} Easel */
 
 const TICK_SPACING = 90;
-const ARROW_INK = 4; // arrows that together span the screen more often than this hide the events
-const ARROW_WIDTH = 50; // what each counts for at least, in pixels
 
 /** @param {CanvasRenderingContext2D} pen @param {string} colour */
 function hatchingOf(pen, colour) {
@@ -90,8 +89,10 @@ function paintLine(easel, line) {
             paintLife(easel, group.process, top + height / 2, 4);
         return 0;
     }
-    pen.fillStyle = colour(lane ? 'text' : 'quiet');
-    write(pen, label, 22, top + LANE_HEIGHT / 2 + 1, scene.gutter - 28);
+    const indent = track.kind === 'path' ? 8 : track.thread ? 34 : 22;
+    pen.fillStyle =
+        colour(track.kind === 'path' ? 'path' : lane && !track.thread ? 'text' : 'quiet');
+    write(pen, label, indent, top + LANE_HEIGHT / 2 + 1, scene.gutter - indent - 6);
     if (track.kind === 'thread' && label)
         paintLife(easel, track, top + height / 2, 2);
     if (!lane)
@@ -99,70 +100,28 @@ function paintLine(easel, line) {
     return (track.kind === 'counter' ? paintValues : paintEvents)(easel, lane, line);
 }
 
-/** @param {Easel} easel @param {Arrow} arrow */
-function paintArrow({pen, scene}, {from, start, to, end}) {
-    const [x0, x1] = [xOf(scene, start), xOf(scene, end)];
-    const y0 = from.top + (depthAt(from, start) + 0.5) * LANE_HEIGHT;
-    const y1 = to.top + (depthAt(to, end) + 0.5) * LANE_HEIGHT;
-    const angle = Math.atan2(y1 - y0, x1 - x0);
-    // A canvas cannot draw a line that runs on for billions of pixels.
-    const ends = [x0, x1].map((x) => clamp(x, 0, scene.width + 1));
-    pen.beginPath();
-    ends.forEach((x, i) => pen.lineTo(x, y0 + (y1 - y0) * (x1 === x0 ? i : (x - x0) / (x1 - x0))));
-    pen.stroke();
-    pen.beginPath();
-    pen.moveTo(x1, y1);
-    for (const turn of [-0.4, 0.4])
-        pen.lineTo(x1 - 7 * Math.cos(angle + turn), y1 - 7 * Math.sin(angle + turn));
-    pen.fill();
-}
-
-/**
- * A choice that does not change as the picture pans.
- * @param {Arrow} arrow
- */
-function lotOf(arrow) {
-    return (Math.imul(arrow.start % 2 ** 31, 2654435761) >>> 0) / 2 ** 32;
-}
-
-/**
- * Returns how many cross the screen, and how many of those it drew.
- * @param {Easel} easel
- */
-function paintArrows(easel) {
-    const {pen, scene, colour} = easel;
-    const isOpen = (/** @type {Arrow} */ arrow) => !isNaN(arrow.from.top + arrow.to.top);
-    const crossing = !scene.showsArrows ? [] : scene.timeline.arrows.filter((arrow) =>
-        Math.max(arrow.start, arrow.end) >= scene.from &&
-        Math.min(arrow.start, arrow.end) <= scene.until &&
-        Math.max(arrow.from.top, arrow.to.top) + LANE_HEIGHT >= scene.scroll &&
-        Math.min(arrow.from.top, arrow.to.top) <= scene.scroll + scene.height);
-    const ink = crossing.reduce((all, {start, end}) =>
-        all + clamp(xOf(scene, end) - xOf(scene, start), ARROW_WIDTH, scene.width), 0);
-    const share = 2 ** Math.ceil(Math.log2(ARROW_INK * scene.width / ink));
-    const drawn = crossing.filter((arrow) => lotOf(arrow) < share);
-    pen.strokeStyle = pen.fillStyle = colour('text');
-    pen.globalAlpha = share < 2 ? 0.35 : 0.6;
-    drawn.forEach((arrow) => paintArrow(easel, arrow));
-    pen.globalAlpha = 1;
-    pen.lineWidth = 1.5;
-    for (const spot of [scene.selected, scene.hovered]) {
-        arrowsOf(scene.timeline, spot).filter(isOpen).slice(0, 200).forEach(
-            (arrow) => paintArrow(easel, arrow));
-    }
-    return {crossing: crossing.length, drawn: drawn.length};
-}
-
 /** @param {Easel} easel @param {Spot | null} spot @param {number} thickness */
 function paintOutline({pen, scene, colour}, spot, thickness) {
     const lane = spot?.line.lane;
-    if (!spot || !lane || spot.index < 0)
+    if (!spot || !lane || spot.index < 0 || lane.ends[spot.index] < scene.from)
         return;
     const [left, right] = [lane.starts, lane.ends].map((times) =>
-        clamp(xOf(scene, times[spot.index]), 0, scene.width + 9));
+        clamp(xOf(scene, times[spot.index]), scene.gutter, scene.width + 9));
     pen.strokeStyle = colour('text');
     pen.lineWidth = thickness;
     pen.strokeRect(left - 1, spot.line.top, Math.max(1, right - left) + 1, spot.line.height);
+}
+
+/** @param {Easel} easel @param {Line} line */
+function paintPathLine(easel, line) {
+    const {pen, scene, colour} = easel;
+    pen.fillStyle = colour('card');
+    pen.fillRect(0, line.top, scene.width, line.height);
+    paintLine({...easel, scene: {...scene, matches: null}}, line);
+    pen.fillStyle = colour('path');
+    pen.fillRect(0, line.top - 1, scene.width, 1);
+    for (const spot of [scene.hovered, scene.selected])
+        paintOutline(easel, spot?.line === line ? spot : null, spot === scene.selected ? 2 : 1);
 }
 
 /**
@@ -171,7 +130,8 @@ function paintOutline({pen, scene, colour}, spot, thickness) {
  * @param {Scene} scene
  */
 export function paintScene(canvas, scene) {
-    const {timeline: {lines}, scroll, width, height, gutter, selected, band} = scene;
+    const {timeline: {lines, path}, scroll, width, height, gutter, selected} = scene;
+    const band = scene.band ?? scene.stretch;
     const pen = penFor(canvas, width, height);
     const colour = colours();
     const easel = {pen, scene, colour, hatching: hatchingOf(pen, colour('card'))};
@@ -190,19 +150,26 @@ export function paintScene(canvas, scene) {
     pen.fillStyle = colour('focus');
     if (selected)
         pen.fillRect(0, selected.line.top, 4, selected.line.height - 1);
+    pen.save();
     pen.beginPath();
     pen.rect(gutter, scroll, width, height);
     pen.clip();
     paintOutline(easel, scene.hovered, 1);
     paintOutline(easel, selected, 2);
+    if (path?.lane && scene.showsPath)
+        paintPath(easel, path.lane);
     pen.lineWidth = 1;
     const arrows = paintArrows(easel);
+    pen.restore();
+    if (path)
+        paintPathLine(easel, path);
     pen.restore();
     paintRuler(easel);
     if (band) {
         pen.globalAlpha = 0.2;
         pen.fillStyle = colour('focus');
-        pen.fillRect(xOf(scene, band[0]), 0, xOf(scene, band[1]) - xOf(scene, band[0]), height);
+        const [left, right] = band.map((time) => clamp(xOf(scene, time), gutter, width));
+        pen.fillRect(left, 0, right - left, height);
     }
     return {merged, resolution, ...arrows};
 }
