@@ -4,13 +4,15 @@ import re
 import resource
 import shutil
 from pathlib import Path
+from statistics import median
 from typing import Iterator
 
-from measuring import CALLTAP, MUTEX, ROOT, SOME, Row, Word, best, collect, run, seconds
+from measuring import (CALLTAP, MUTEX, ROOT, SOME, Row, Word, best, collect, compared, in_turn,
+                       interval, run, seconds)
 
 DEFLATE = "int deflate(void *strm, int flush)"
 MUTEX_CALLS = "int pthread_mutex_lock(void *mutex); int pthread_mutex_unlock(void *mutex)"
-BLOCKS = 100_000
+BLOCKS, REGIONS = 100_000, 30_000
 
 
 def cpu_seconds(*words: Word) -> float:
@@ -57,17 +59,19 @@ def trace_points() -> Iterator[Row]:
     for name, *flags in ("points",), ("disabled", "-DCALLTAP_DISABLE"):
         run("cc", "-O2", *flags, ROOT / "tests/bench/points.c", "-o", name)
 
-    def cost(*words: Word) -> float:
-        return float(run(*words))
-
-    disabled, untraced, timed, counted = best(
-        lambda: cost("./disabled", SOME), lambda: cost("./points", SOME),
-        lambda: cost(*collect("run", "--count", "none", "./points", SOME // 10)),
-        lambda: cost(*collect("run", "./points", SOME // 100)), rounds=5)
-    yield Row("a loop with a region, untraced", f"{untraced:.2f} ns",
-              f"compiled out {disabled:.2f} ns", None, "")
-    yield Row("  traced, with counters", f"{counted:,.0f} ns", f"--count none {timed:.0f} ns",
-              counted / timed, "")
+    disabled, untraced = in_turn(["./disabled", SOME], ["./points", SOME])
+    yield compared("a loop with a region, untraced", untraced, "compiled out", disabled,
+                   "{:.2f} ns", "")
+    timed, counted, every = in_turn(
+        collect("timed", "--count", "none", "./points", REGIONS),
+        collect("counted", "./points", REGIONS),
+        collect("every", "--count", "task-clock,page-faults,context-switches", "./points",
+                REGIONS // 20))
+    yield Row("  traced", f"{median(counted):.0f} ns", "", None, "at most 300 ns",
+              "{:.0f} to {:.0f} ns".format(*interval(counted)))
+    yield compared("  the same", counted, "--count none", timed, "{:.0f} ns", "")
+    yield compared("  with --count of the same counters", every, "by default", counted,
+                   "{:,.0f} ns", "")
 
 
 def rows() -> Iterator[Row]:
