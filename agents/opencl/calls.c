@@ -147,8 +147,7 @@ static void after_success(struct opencl_call *call)
         serialize_after_call(call);
 }
 
-/* Returns whether the call failed. */
-static bool leave(struct opencl_call *call, bool command)
+bool opencl_leave(struct opencl_call *call, bool command)
 {
     const struct opencl_function *function = call->function;
     word *passed = call->passed;
@@ -201,7 +200,7 @@ word opencl_trace(struct opencl_function *function, void *next, bool through_loa
     opencl_thread.forwarded = through_loader ? (uint16_t)(index + 1) : 0;
     call.result = call_library(&call);
     opencl_thread.forwarded = 0;
-    bool failed = leave(&call, command);
+    bool failed = opencl_leave(&call, command);
 
     opencl_after_call(&call);
     if (command && !failed)
@@ -219,11 +218,17 @@ word opencl_trace(struct opencl_function *function, void *next, bool through_loa
     return call.result;
 }
 
-word opencl_exported(enum opencl_index index, const word *arguments, struct origin origin)
+word opencl_generic(enum opencl_index index, const word *arguments, struct origin origin)
 {
     void *real = opencl_real(index);
     return LIKELY(real) ? opencl_trace(opencl_function(index), real, true, arguments, origin)
                         : answer_without_library(opencl_function(index), arguments);
+}
+
+word opencl_exported(enum opencl_index index, const word *arguments, struct origin origin)
+{
+    return index == INDEX_clEnqueueNDRangeKernel ? opencl_launch(arguments, origin)
+                                                 : opencl_generic(index, arguments, origin);
 }
 
 word opencl_layered(enum opencl_index index, const word *arguments, struct origin origin)

@@ -92,13 +92,17 @@ static void record_counters(struct command *command, cl_int status)
     __atomic_store_n(&command->counters_state, RECORDED, __ATOMIC_RELEASE);
 }
 
-/* Each time is stored as its distance from the last that is known, which takes fewer bytes. */
-static void read_times(cl_event event, uint64_t steps[TIME_COUNT])
+/* Each time is stored as its distance from the last that is known, which takes fewer bytes. `end`
+ * is 0 unless it has been asked for. */
+ALWAYS_INLINE void read_times(cl_event event, cl_ulong end, uint64_t steps[TIME_COUNT])
 {
     __typeof__(clGetEventProfilingInfo) *ask = OWN(clGetEventProfilingInfo);
     cl_ulong time, last = 0;
+#pragma GCC unroll 4
     for (cl_uint i = 0; i < TIME_COUNT; i++) {
-        if (ask(event, CL_PROFILING_COMMAND_QUEUED + i, sizeof time, &time, NULL))
+        if (end && i == TIME_COUNT - 1)
+            time = end;
+        else if (ask(event, CL_PROFILING_COMMAND_QUEUED + i, sizeof time, &time, NULL))
             continue;
         steps[i] = zigzag(time - last) + 1;
         last = time;
@@ -113,7 +117,8 @@ static int64_t duration_of(const uint64_t steps[TIME_COUNT])
 }
 
 /* Tells a kernel's thinning how long a launch took, where the device says. */
-static void note_duration(const struct launch_counting *launch, const uint64_t steps[TIME_COUNT])
+ALWAYS_INLINE void note_duration(const struct launch_counting *launch,
+                                 const uint64_t steps[TIME_COUNT])
 {
     if (launch->thinning && duration_of(steps) >= 0)
         thinning_ended(launch->thinning, (uint64_t)duration_of(steps), LONG_WORK_NS);
@@ -126,7 +131,7 @@ static void record_times(const struct command *command, cl_int status)
     uint64_t values[COMPLETED_FIELD_COUNT] = {
         [COMPLETED_COMMAND] = command->number, [COMPLETED_STATUS] = (uint64_t)(int64_t)status};
     if (status == CL_COMPLETE)
-        read_times(command->event, values + COMPLETED_TO_QUEUED);
+        read_times(command->event, 0, values + COMPLETED_TO_QUEUED);
     note_duration(&command->launch, values + COMPLETED_TO_QUEUED);
     opencl_fact(&fact, OPENCL_PROTOTYPE(COMPLETED, completed), NULL, values);
 }
@@ -206,12 +211,12 @@ static void watch_start(struct command *command, const struct enqueue *enqueue)
 /* ---- Collecting ---- */
 
 /* Only a command that has ended has this time, and asking for it flushes nothing. */
-static bool has_end_time(cl_event event)
+static cl_ulong end_time_of(cl_event event)
 {
     cl_ulong time = 0;
-    return !OWN(clGetEventProfilingInfo)(event, CL_PROFILING_COMMAND_END, sizeof time, &time,
-                                         NULL) &&
-           time != 0;
+    return OWN(clGetEventProfilingInfo)(event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL)
+               ? 0
+               : time;
 }
 
 /*
@@ -223,7 +228,7 @@ static bool collect(struct command *command, bool flushed)
     const struct device *device = &command->queue->device;
     if (__atomic_load_n(&command->state, __ATOMIC_ACQUIRE) == WAITING) {
         if ((opencl_thread.callbacks && !device->answers_in_callbacks) ||
-            (device->batches && !flushed && !has_end_time(command->event)))
+            (device->batches && !flushed && !end_time_of(command->event)))
             return false;
         cl_int status = status_of(command->event);
         if (status > CL_COMPLETE)
@@ -429,15 +434,20 @@ static bool follow(const struct enqueue *enqueue, struct queue *queue, cl_event 
  * A blocking command has ended when its call returns, as has any that runs in the calling thread.
  * One whose counters are wanted is followed all the same.
  */
-static bool read_times_if_ended(const struct opencl_call *call, const struct queue *queue,
-                                const struct launch_counting *launch, cl_event event,
-                                uint64_t steps[TIME_COUNT])
+ALWAYS_INLINE bool read_times_if_ended(const struct opencl_call *call, const struct queue *queue,
+                                       const struct launch_counting *launch, cl_event event,
+                                       uint64_t steps[TIME_COUNT])
 {
     if (launch->weight != WEIGHT_UNREAD || has_commands(queue) ||
-        (!is_blocking(call) && (queue->device.type & CL_DEVICE_TYPE_GPU)) ||
-        status_of(event) != CL_COMPLETE)
+        (!is_blocking(call) && (queue->device.type & CL_DEVICE_TYPE_GPU)))
         return false;
-    read_times(event, steps);
+    /* The drivers that are known give an end only to a command that is complete. */
+    bool by_end =
+        queue->device.answers_in_callbacks && !(cl_uint)call->given[call->function->event_at - 2];
+    cl_ulong end = by_end ? end_time_of(event) : 0;
+    if (by_end ? !end : status_of(event) != CL_COMPLETE)
+        return false;
+    read_times(event, end, steps);
     if (launch->is_counted && duration_of(steps) >= LONG_WORK_NS)
         memset(steps, 0, TIME_COUNT * sizeof *steps);
     note_duration(launch, steps);
@@ -451,6 +461,32 @@ static cl_command_queue queue_of(const struct opencl_call *call, cl_event event)
         return (cl_command_queue)call->given[0];
     OWN(clGetEventInfo)(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &handle, NULL);
     return handle;
+}
+
+/* Inside own work. */
+ALWAYS_INLINE void follow_or_release(const struct enqueue *enqueue, struct queue *queue,
+                                     cl_event event, uint64_t number, bool runs_on)
+{
+    bool followed = runs_on && follow(enqueue, queue, event, number);
+    if (runs_on && !followed)
+        calltap_count_dropped(OMITTED_FACT);
+    if (enqueue->own_event && !followed)
+        OWN(clReleaseEvent)(event);
+}
+
+void command_launched(const struct opencl_call *call, struct enqueue *enqueue)
+{
+    struct own_work work = own_work_begin(false);
+    cl_event event = *(cl_event *)call->passed[call->function->event_at];
+    uint64_t steps[TIME_COUNT] = {0};
+    bool runs_on =
+        event && !read_times_if_ended(call, enqueue->queue, &enqueue->launch, event, steps);
+    own_work_end(work);
+    uint64_t number = enqueue_record_launch(call, enqueue->queue, enqueue->kernel, steps);
+    work = own_work_begin(false);
+    work.began = runs_on ? call->call.end : 0;
+    follow_or_release(enqueue, enqueue->queue, event, number, runs_on);
+    own_work_end(work);
 }
 
 void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue)
@@ -467,11 +503,6 @@ void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue)
         event && queue && !read_times_if_ended(call, queue, &enqueue->launch, event, steps);
     /* One that has ended costs little beyond its record, which the summary allows for. */
     work.began = runs_on ? call->call.end : 0;
-    uint64_t number = enqueue_record(call, queue, steps);
-    bool followed = runs_on && follow(enqueue, queue, event, number);
-    if (runs_on && !followed)
-        calltap_count_dropped(OMITTED_FACT);
-    if (enqueue->own_event && !followed)
-        OWN(clReleaseEvent)(event);
+    follow_or_release(enqueue, queue, event, enqueue_record(call, queue, steps), runs_on);
     own_work_end(work);
 }

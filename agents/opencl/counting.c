@@ -74,16 +74,10 @@ static void pass_over(const struct opencl_call *call, struct queue *queue, struc
     }
 }
 
-void counting_before(const struct opencl_call *call, struct enqueue *enqueue)
+void counting_begin(const struct opencl_call *call, struct enqueue *enqueue)
 {
-    struct queue *queue = enqueue->queue = queue_find((cl_command_queue)call->given[0]);
+    struct queue *queue = enqueue->queue;
     struct launch_counting *launch = &enqueue->launch;
-    if (!queue_has_counters(queue))
-        return;
-    *launch = (struct launch_counting){.is_counted = true, .weight = WEIGHT_EXACT};
-    if (queue && counters_are_thinned() &&
-        (call->index == INDEX_clEnqueueNDRangeKernel || call->index == INDEX_clEnqueueTask))
-        launch->thinning = kernel_thin((cl_kernel)call->given[1], &launch->weight);
     if (queue && launch->weight == WEIGHT_UNREAD) {
         pass_over(call, queue, enqueue);
         return;
@@ -101,6 +95,19 @@ void counting_before(const struct opencl_call *call, struct enqueue *enqueue)
     if (launch->has_start)
         read_start(queue, &enqueue->readings);
     own_work_end(work);
+}
+
+void counting_before(const struct opencl_call *call, struct enqueue *enqueue)
+{
+    struct queue *queue = enqueue->queue = queue_find((cl_command_queue)call->given[0]);
+    struct launch_counting *launch = &enqueue->launch;
+    if (!queue_has_counters(queue))
+        return;
+    *launch = (struct launch_counting){.is_counted = true, .weight = WEIGHT_EXACT};
+    if (queue && counters_are_thinned() &&
+        (call->index == INDEX_clEnqueueNDRangeKernel || call->index == INDEX_clEnqueueTask))
+        launch->thinning = kernel_thin((cl_kernel)call->given[1], &launch->weight);
+    counting_begin(call, enqueue);
 }
 
 /* ---- The start ---- */

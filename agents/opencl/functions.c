@@ -124,9 +124,9 @@ static cl_int unsupported(void)
     return CL_INVALID_OPERATION;
 }
 
-void *opencl_own(enum opencl_index index)
+void *opencl_find_own(enum opencl_index index)
 {
-    void *next = opencl_below[index] ? opencl_below[index] : opencl_real(index);
+    void *next = opencl_real(index);
     return next ? next : (void *)unsupported;
 }
 

@@ -111,13 +111,37 @@ struct thinning *kernel_thin(cl_kernel handle, unsigned *weight)
     return thinning;
 }
 
+static bool is_of(const struct kernel *kept, const struct device *device)
+{
+    return kept && kept->device == device->handle && kept->epoch == calltap_recorder.epoch;
+}
+
+bool kernel_launching(cl_kernel handle, const struct queue *queue, struct enqueue *enqueue)
+{
+    struct launch_counting *launch = &enqueue->launch;
+    bool is_counted = queue_has_counters(queue), is_thinned = is_counted && counters_are_thinned();
+    *launch = (struct launch_counting){.is_counted = is_counted,
+                                       .weight = is_counted ? WEIGHT_EXACT : WEIGHT_UNREAD};
+    calltap_lock(&lock);
+    const struct kernel *kept = map_get(&kernels, (uintptr_t)handle);
+    bool known = is_of(kept, &queue->device) &&
+                 kept->resizings == __atomic_load_n(&resizings, __ATOMIC_RELAXED);
+    if (known) {
+        enqueue->kernel = kept->blobs;
+        if (is_thinned && (launch->thinning = kept->thinning))
+            launch->weight = thinning_next(launch->thinning);
+    }
+    calltap_unlock(&lock);
+    return known;
+}
+
 struct kernel_blobs kernel_describe(cl_kernel handle, const struct device *device)
 {
     struct kernel kernel;
     uint64_t now = __atomic_load_n(&resizings, __ATOMIC_RELAXED);
     calltap_lock(&lock);
     const struct kernel *kept = map_get(&kernels, (uintptr_t)handle);
-    bool known = kept && kept->device == device->handle && kept->epoch == calltap_recorder.epoch;
+    bool known = is_of(kept, device);
     if (known)
         kernel = *kept;
     calltap_unlock(&lock);

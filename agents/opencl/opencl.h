@@ -69,7 +69,16 @@ static inline struct opencl_function *opencl_function(enum opencl_index index)
 void *opencl_real(enum opencl_index index);
 
 /* Calls the library for the agent's own ends, inside own_work_begin and own_work_end. */
-void *opencl_own(enum opencl_index index);
+void *opencl_find_own(enum opencl_index index);
+extern void *opencl_below[OPENCL_FUNCTION_COUNT]; /* what the layer passes calls to */
+
+static inline void *opencl_own(enum opencl_index index)
+{
+    void *next = opencl_below[index] ? opencl_below[index]
+                                     : function_real(&opencl_functions[index].function);
+    return LIKELY(next) ? next : opencl_find_own(index);
+}
+
 #define OWN(name) ((__typeof__(&(name)))opencl_own(INDEX_##name))
 
 /* From now on, dlclose leaves the library there: a driver's thread may yet run a callback of ours.
@@ -101,6 +110,16 @@ word opencl_layered(enum opencl_index index, const word *arguments, struct origi
 word opencl_trace(struct opencl_function *function, void *next, bool through_loader,
                   const word *given, struct origin origin);
 
+/* As opencl_exported, with no short way for launches. */
+word opencl_generic(enum opencl_index index, const word *arguments, struct origin origin);
+
+/* Records the return of a call, which may be a `command`. True when it failed. */
+bool opencl_leave(struct opencl_call *call, bool command);
+
+/* ---- launches.c ---- */
+
+word opencl_launch(const word *given, struct origin origin);
+
 /* ---- hiding.c ---- */
 
 /* Once a call has been entered. What it returns goes to hiding_end. */
@@ -113,7 +132,6 @@ static inline void hiding_end(uintptr_t outer)
 
 /* ---- layer.c ---- */
 
-extern void *opencl_below[OPENCL_FUNCTION_COUNT];
 cl_int layer_join_amd(struct amd_runtime *runtime);
 void layer_leave_amd(void);
 
@@ -145,6 +163,7 @@ struct device device_describe(cl_device_id handle);
 /* ---- queues.c ---- */
 
 #define MAX_QUEUE_PROPERTIES 32
+#define KNOWN_SIZES 64
 
 /* It is never freed, and serves the next queue that gets its handle. */
 struct queue {
@@ -157,6 +176,7 @@ struct queue {
     bool profiling_added;
     int given_count; /* of `given`; -1 when the queue was made without a list */
     cl_queue_properties given[MAX_QUEUE_PROPERTIES];
+    uint64_t size_blobs[KNOWN_SIZES]; /* launches.c's, of this epoch */
     /* The rest is commands.c's and counting.c's. */
     struct command *oldest, *newest;
     unsigned unwatched; /* commands since the last sweep that have no callback */
@@ -178,6 +198,15 @@ struct queue *queues_first(void);
 /* NULL for a queue whose creation was not seen. */
 struct queue *queue_find(cl_command_queue handle);
 
+/* NULL unless queue_for_command has had it. */
+static inline struct queue *queue_if_described(cl_command_queue handle)
+{
+    struct queue *queue = queue_find(handle);
+    return queue && __atomic_load_n(&queue->epoch, __ATOMIC_ACQUIRE) == calltap_recorder.epoch
+               ? queue
+               : NULL;
+}
+
 /* With its device described. NULL when memory has run out. */
 struct queue *queue_for_command(cl_command_queue handle);
 
@@ -193,6 +222,13 @@ struct kernel_blobs {
 };
 
 struct kernel_blobs kernel_describe(cl_kernel handle, const struct device *device);
+
+/*
+ * Fills in the enqueue's `kernel` and `launch`, as kernel_describe and counting_before would.
+ * False, with nothing done, where the first would have to ask the library.
+ */
+struct enqueue;
+bool kernel_launching(cl_kernel handle, const struct queue *queue, struct enqueue *enqueue);
 
 /* `name` is a blob. */
 void kernel_created(cl_kernel handle, uint32_t name);
@@ -257,6 +293,10 @@ static inline bool is_blocking(const struct opencl_call *call)
 uint64_t enqueue_record(const struct opencl_call *call, const struct queue *queue,
                         const uint64_t steps[TIME_COUNT]);
 
+/* The same for a clEnqueueNDRangeKernel whose kernel is described, outside of own work. */
+uint64_t enqueue_record_launch(const struct opencl_call *call, const struct queue *queue,
+                               struct kernel_blobs kernel, const uint64_t steps[TIME_COUNT]);
+
 /* ---- counting.c ---- */
 
 /* Zeroed, it is that of a command which has no counters. */
@@ -271,6 +311,7 @@ struct launch_counting {
 /* A command between its enqueue and the call's return. */
 struct enqueue {
     cl_event own_event;
+    struct kernel_blobs kernel; /* only from kernel_launching */
     struct launch_counting launch;
     struct queue *queue;
     uint64_t completions;
@@ -299,6 +340,9 @@ static inline bool queue_may_skip_callbacks(const struct queue *queue)
 /* Before a dispatch. It fills in the enqueue. */
 void counting_before(const struct opencl_call *call, struct enqueue *enqueue);
 
+/* Its second half, for a launch whose `queue` is found and whose weight is drawn. */
+void counting_begin(const struct opencl_call *call, struct enqueue *enqueue);
+
 /* Around asking the library for the callback that leads to counting_started. */
 void counting_before_watch(struct launch_counting *launch, struct queue *queue,
                            const struct enqueue *enqueue);
@@ -314,6 +358,9 @@ void counting_ended(const struct launch_counting *launch, struct queue *queue, u
 
 void command_before(struct opencl_call *call, struct enqueue *enqueue);
 void command_enqueued(const struct opencl_call *call, struct enqueue *enqueue);
+
+/* The same after kernel_launching. */
+void command_launched(const struct opencl_call *call, struct enqueue *enqueue);
 
 /*
  * Records the commands that have ended and not yet said so: of a queue that the program has just

@@ -110,9 +110,10 @@ void queue_created(const struct opencl_call *call)
 
 struct queue *queue_for_command(cl_command_queue handle)
 {
-    struct queue *queue = queue_find(handle);
-    if (LIKELY(queue && __atomic_load_n(&queue->epoch, __ATOMIC_ACQUIRE) == calltap_recorder.epoch))
+    struct queue *queue = queue_if_described(handle);
+    if (LIKELY(queue))
         return queue;
+    queue = queue_find(handle);
     cl_device_id device;
     cl_command_queue_properties properties = 0;
     if (OWN(clGetCommandQueueInfo)(handle, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL) ||
@@ -121,6 +122,7 @@ struct queue *queue_for_command(cl_command_queue handle)
     OWN(clGetCommandQueueInfo)(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
     queue->device = device_describe(device);
     opencl_keep_library();
+    memset(queue->size_blobs, 0, sizeof queue->size_blobs);
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     __atomic_store_n(&queue->epoch, calltap_recorder.epoch, __ATOMIC_RELEASE);
     return queue;

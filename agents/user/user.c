@@ -137,13 +137,16 @@ static void begin_counting(struct nest *nest, struct region *region)
         calltap_counters_read(&nest->latest);
         calltap_add_overhead(began);
     }
-    region->counters = nest->latest;
+    memcpy(&region->counters, &nest->latest,
+           offsetof(struct counter_readings, counters) +
+               calltap_counters_count() * sizeof *nest->latest.counters);
     region->call.start = recorder_now();
 }
 
 static void end_counting(struct nest *nest, const struct region *region, uint64_t *values)
 {
     uint64_t duration = region->call.end - region->call.start;
+    memset(values, 0, MAX_COUNTERS * sizeof *values);
     thinning_ended(thinning_of(nest, region->name), duration, 2 * (uint32_t)stale_ticks());
     if (region->weight == WEIGHT_UNREAD && LIKELY(duration < stale_ticks()))
         return;
@@ -195,8 +198,10 @@ static void end(struct nest *nest, struct origin origin)
                   "no end");
         drop_region();
     } else if (call_is_counted(&region->call) && region->epoch == calltap_recorder.epoch) {
-        uint64_t values[RECORD_MAX_VALUES] = {region->name, region->depth};
+        uint64_t values[2 + MAX_COUNTERS];
         region->call.end = recorder_now();
+        values[0] = region->name;
+        values[1] = region->depth;
         if (calltap_counters_count() > 0)
             end_counting(nest, region, values + 2);
         calltap_end_span(&region->call, values);
