@@ -160,6 +160,26 @@ static void end_counting(struct nest *nest, const struct region *region, uint64_
     calltap_add_overhead(region->call.end);
 }
 
+/* These two do as calltap_begin_span and calltap_end_span, with the ordinary path inlined. */
+static bool begin_call(struct call *call, struct origin origin)
+{
+    const struct site *site = ordinary_site(&region_call, origin.address);
+    if (!LIKELY(site))
+        return calltap_begin_span(call, &region_call, origin);
+    uint64_t now = recorder_now();
+    *call = (struct call){&region_call, origin, calltap_thread.slot, now, now, site->id,
+                          .mode = CALL_RECORDED};
+    return true;
+}
+
+static void end_call(const struct call *call, const uint64_t *values)
+{
+    const struct site *site = ordinary_site(&region_call, call->origin.address);
+    if (!LIKELY(site && site->id == call->site && call->mode == CALL_RECORDED &&
+                span_store(site, &region_call, call->start, call->end, values)))
+        calltap_end_span(call, values);
+}
+
 static void begin(struct nest *nest, struct origin origin, const char *name, long length)
 {
     /* The entry is taken first, since a signal handler may have regions of its own. */
@@ -169,11 +189,14 @@ static void begin(struct nest *nest, struct origin origin, const char *name, lon
     if (!region)
         return;
     region->depth = depth;
-    if (!calltap_begin_span(&region->call, &region_call, origin))
+    if (!begin_call(&region->call, origin))
         return;
     region->epoch = calltap_recorder.epoch;
     region->name = name_id(name, length);
-    calltap_fact(&begun_fact, &region->call, (uint64_t[]){region->name, depth});
+    const uint64_t values[] = {region->name, depth};
+    const struct site *site = ordinary_site(&begun_fact, origin.address);
+    if (!LIKELY(site && span_store(site, &begun_fact, region->call.start, region->call.end, values)))
+        calltap_fact(&begun_fact, &region->call, values);
     if (calltap_counters_count() > 0)
         begin_counting(nest, region);
 }
@@ -204,7 +227,7 @@ static void end(struct nest *nest, struct origin origin)
         values[1] = region->depth;
         if (calltap_counters_count() > 0)
             end_counting(nest, region, values + 2);
-        calltap_end_span(&region->call, values);
+        end_call(&region->call, values);
     }
     SIGNAL_FENCE();
     nest->depth--;
