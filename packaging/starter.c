@@ -18,22 +18,6 @@
 /* As in the launcher, this keeps the runtime of a traced parent from recording it. */
 const char calltap_launcher = 1;
 
-/* The start files ask for this function by the version of glibc 2.34. The linker sends them here.
- */
-typedef int start_function(void *, long, void *, void *, void *, void *, void *);
-start_function first_version, start_main __asm__("__wrap___libc_start_main");
-#ifdef __x86_64__
-__asm__(".symver first_version, __libc_start_main@GLIBC_2.2.5");
-#else
-__asm__(".symver first_version, __libc_start_main@GLIBC_2.17");
-#endif
-
-int start_main(void *main, long count, void *words, void *init, void *fini, void *loaders_fini,
-               void *stack)
-{
-    return first_version(main, count, words, init, fini, loaders_fini, stack);
-}
-
 static void start_with_bundled_glibc(const char *tree, char *launcher, int count, char **words)
 {
     const char *users_path = getenv("LD_LIBRARY_PATH");

@@ -167,8 +167,8 @@ static bool begin_call(struct call *call, struct origin origin)
     if (!LIKELY(site))
         return calltap_begin_span(call, &region_call, origin);
     uint64_t now = recorder_now();
-    *call = (struct call){&region_call, origin, calltap_thread.slot, now, now, site->id,
-                          .mode = CALL_RECORDED};
+    *call = (struct call){&region_call, origin,   calltap_thread.slot,  now,
+                          now,          site->id, .mode = CALL_RECORDED};
     return true;
 }
 
@@ -195,7 +195,8 @@ static void begin(struct nest *nest, struct origin origin, const char *name, lon
     region->name = name_id(name, length);
     const uint64_t values[] = {region->name, depth};
     const struct site *site = ordinary_site(&begun_fact, origin.address);
-    if (!LIKELY(site && span_store(site, &begun_fact, region->call.start, region->call.end, values)))
+    if (!LIKELY(site &&
+                span_store(site, &begun_fact, region->call.start, region->call.end, values)))
         calltap_fact(&begun_fact, &region->call, values);
     if (calltap_counters_count() > 0)
         begin_counting(nest, region);

@@ -10,6 +10,7 @@ import pytest
 from harness import (BUILD, CALLTAP, ROOT, assert_calls, calltap, counts, need, need_namespaces,
                      needs_root, run)
 from old_libc import Glibc
+from opencl_drivers import NVIDIA, disguise, drivers, pocl
 
 pytestmark = pytest.mark.xdist_group("install")
 
@@ -93,6 +94,53 @@ def test_the_tarball_runs_whole_where_there_is_only_glibc_2_28(tarball, build):
     assert there("report", "run", "-t", "calls").stdout == calltap("report", "run", "-t",
                                                                    "calls").stdout
     assert "/opt/bin/calltap" in there("remote", "serve").stdout
+
+
+@pytest.fixture(scope="module")
+def gpu_check(has_opencl, tarball, tmp_path_factory):
+    """Runs the archive's script where there is no compiler and no Python."""
+    archive = ROOT / make("--old-file=dist", "gpu-check").stdout.split("Wrote ")[-1].split(";")[0]
+    assert archive.stat().st_size < 50 << 20
+    place = tmp_path_factory.mktemp("gpu check")
+    run("tar", "-C", place, "-xf", archive, "--strip-components=1")
+    (place / "tools").mkdir()
+    # PoCL links its kernels with ld.
+    for tool in "cat cut date dirname env ld ln mktemp realpath rm tail timeout tr uname".split():
+        (place / "tools" / tool).symlink_to(need(tool))
+    return lambda *words, env, **options: run(place / "gpu-check", "-o", "report", *words,
+                                              env={"PATH": place / "tools", **env}, **options)
+
+
+def verdicts():
+    return {check: verdict for verdict, check in re.findall(
+        r"(?m)^  (ok|FAILED|NOT RUN) +(\w+)", Path("report").read_text())}
+
+
+def test_the_gpu_check_passes_on_pocl(gpu_check):
+    """On a busy machine the program may come late to its waits, and then the path is its own."""
+    result = gpu_check(env=drivers(pocl()), status=None)
+    found = verdicts()
+    assert result.returncode == (found.pop("path") != "ok")
+    assert found == dict.fromkeys(
+        "results times clocks transfers occupancy agent kill cost".split(), "ok"), result.stdout
+    assert 20 < int(re.search(r"it has (\d+)% of the time", result.stdout)[1]) <= 105
+
+
+def test_the_gpu_check_tells_what_is_wrong(gpu_check, build):
+    """This GPU's compiler tells a kernel's registers at first, and then no more."""
+    gpu = disguise(build, name="A GPU", vendor=NVIDIA, capability=80, log=Path("log").absolute())
+    Path("log").write_text("ptxas info    : Compiling entry function 'mirror' for 'sm_80'\n"
+                           "ptxas info    : Used 24 registers\n")
+    assert "24 registers" in gpu_check("occupancy", env=gpu).stdout
+    Path("report").unlink()
+    Path("log").write_text("nothing\n")
+    gpu_check("occupancy", "kill", status=1, env=gpu)
+    assert verdicts() == {"occupancy": "FAILED", "kill": "ok"}
+    assert "limiter" in Path("report").read_text()
+    assert "report exists" in gpu_check(status=2, env={}).stderr
+    Path("report").unlink()
+    assert "no check 'kil'" in gpu_check("kil", status=2, env={}).stderr
+    assert "no such OpenCL device" in gpu_check("-d", 99, status=2, env={}).stdout
 
 
 def test_manual_pages_have_every_option_and_no_warning():
