@@ -33,7 +33,10 @@ static uint64_t launchers_on_host(void)
     return 1;
 }
 
-/* The kernel charges buffers to an amount that a user's processes share, and then to ulimit -l. */
+/*
+ * The kernel charges buffers to an amount that a user's processes share, and to ulimit -l only once
+ * that is used up. So a launcher that took its share and its limit would take another's share.
+ */
 uint64_t buffer_allowance(void)
 {
     char line[32];
@@ -43,8 +46,8 @@ uint64_t buffer_allowance(void)
         return fair;
     file_read_line("/proc/sys/kernel/perf_event_mlock_kb", line, sizeof line);
     uint64_t shared = (strtoull(line, NULL, 10) << 10) * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
-    uint64_t allowed =
-        own.rlim_cur + shared / (launchers > FEWEST_SHARES ? launchers : FEWEST_SHARES);
+    uint64_t share = shared / (launchers > FEWEST_SHARES ? launchers : FEWEST_SHARES);
+    uint64_t allowed = share > own.rlim_cur ? share : own.rlim_cur;
     return allowed < fair ? allowed : fair;
 }
 

@@ -372,18 +372,37 @@ static uint64_t time_namespace_offset(void)
 }
 
 /* Each event that opened is of no use without the side-band records, and without buffers. */
-static bool complete(struct rings *rings, const id_list *threads)
+static int add_side_band_and_buffers(struct rings *rings, const id_list *threads)
 {
     struct perf_event_attr attributes = attributes_of(rings, 0);
     int error = open_everywhere(rings, 0, &attributes, threads);
     struct perf_event_attr of_switches = attributes_of(rings, SWITCHES);
     rings->has_switches = !error && open_everywhere(rings, SWITCHES, &of_switches, threads) == 0;
-    if (!error && !map_largest_rings(rings))
-        error = -ENOMEM;
-    EACH (ring, rings->list)
-        if (error && is_sampled(ring->event) &&
-            (ring == rings->list.items || ring[-1].event != ring->event))
-            refuse(rings, ring->event, error, true);
+    return error || map_largest_rings(rings) ? error : -ENOMEM;
+}
+
+/* Launchers that this one knows nothing of may have left too little for every CPU. */
+static int start_again_per_thread(struct rings *rings, const id_list *threads)
+{
+    int error = 0;
+    close_rings_from(rings, 0);
+    rings->per_thread = true;
+    for (uint32_t event = 1; !error && event <= rings->plan->event_count; event++) {
+        struct perf_event_attr attributes = attributes_of(rings, event);
+        if (rings->opened >> event & 1)
+            error = open_everywhere(rings, event, &attributes, threads);
+    }
+    return error ? error : add_side_band_and_buffers(rings, threads);
+}
+
+static bool complete(struct rings *rings, const id_list *threads)
+{
+    int error = add_side_band_and_buffers(rings, threads);
+    if (error == -ENOMEM && !rings->per_thread)
+        error = start_again_per_thread(rings, threads);
+    for (uint32_t event = 1; error && event <= rings->plan->event_count; event++)
+        if (rings->opened >> event & 1)
+            refuse(rings, event, error, true);
     return !error;
 }
 

@@ -3,23 +3,24 @@
 import os
 import re
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from harness import install_at, need, needs_root, query, run, summary, table
+from harness import install_at, need, needs_root, query, run, running, summary, table
 from sampling import need_samples, self_samples
 
 
 @pytest.fixture
 def one_of_many(public):
-    """Runs a launcher as a user with little locked memory of their own."""
+    """The words before the run's name, for a launcher of a user with little locked memory of their own."""
     need_samples()
     words = [need("setpriv"), "--reuid=65532", "--regid=65532", "--clear-groups", need("prlimit"),
              "--memlock=65536", install_at(public)]
     if "in user code       yes" not in run(*words, "info").stdout:
         pytest.skip("perf events are forbidden to other users than root")
-    return lambda *more, **how: run(*words, "collect", "-o", public / "run", *more, **how)
+    return [*words, "collect", "-o"]
 
 
 def locked_kib(maps):
@@ -36,9 +37,9 @@ def share_of(kib):
 @needs_root
 def test_with_too_little_for_every_cpu_each_thread_has_buffers(one_of_many, build, public):
     timed = shutil.copy(build("timed.c"), public)
-    result = one_of_many("--sample", "sh", "-c", f"{timed} has_handlers; cat /proc/$PPID/maps",
-                         env=share_of(100))
-    assert 0 < locked_kib(result.stdout) <= 64 + 100
+    result = run(*one_of_many, public / "run", "--sample", "sh", "-c",
+                 f"{timed} has_handlers; cat /proc/$PPID/maps", env=share_of(140))
+    assert 0 < locked_kib(result.stdout) < 160
     rows = table("functions", "--group-by", "tid", source=public / "run")
     assert [row["self_samples"] > 60 for row in rows if row["function"] == "burn"] == [True, True]
     assert query("SELECT DISTINCT program FROM functions JOIN processes USING (process)"
@@ -48,7 +49,22 @@ def test_with_too_little_for_every_cpu_each_thread_has_buffers(one_of_many, buil
 
 @needs_root
 def test_threads_beyond_the_share_are_told_of(one_of_many, build, public):
-    one_of_many("--sample", "-g", shutil.copy(build("timed.c"), public), "has_handlers",
-                env=share_of(60))
+    run(*one_of_many, public / "run", "--sample", "-g", shutil.copy(build("timed.c"), public),
+        "has_handlers", env=share_of(120))
     assert self_samples(public / "run")["burn"] > 60
     assert "samples of some threads" in summary(public / "run")
+
+
+@needs_root
+def test_launchers_that_know_nothing_of_each_other_are_all_sampled(one_of_many, build, public):
+    """There are more than the four that each leaves room for."""
+    split = shutil.copy(build("split.c", "-fomit-frame-pointer"), public)
+    runs = [public / f"run{number}" for number in range(7)]
+    with ExitStack() as stack:
+        launchers = []
+        for name in runs:
+            launchers.append(stack.enter_context(
+                running(*one_of_many, name, "--sample", split, 30, "wait")))
+            assert launchers[-1].stdout.readline() == "ready\n"
+        assert [launcher.communicate("\n")[1] for launcher in launchers] == [""] * len(runs)
+    assert all(self_samples(name)["sixty"] for name in runs)
