@@ -169,8 +169,10 @@ static bool is_library_call(const struct frame *frame)
 static struct own_code named_by_library(struct symbols *symbols, const struct frame *frame)
 {
     const char *name = public_name(frame);
-    return (struct own_code){name, .site = site_text(symbols, name, frame->module->name,
-                                                     frame->module->is_managed ? frame->line : 0)};
+    return (struct own_code){name,
+                             .site = site_text(symbols, name, frame->module->name,
+                                               frame->module->is_managed ? frame->line : 0),
+                             .is_managed = frame->module->is_managed};
 }
 
 static const char *find_caller(struct symbols *symbols, const struct stack *stack,
@@ -212,7 +214,8 @@ static struct own_code find_own_code(struct symbols *symbols, const struct stack
                              callee ? public_name(callee) : NULL,
                              is_users,
                              callee && callee->module->is_managed,
-                             is_users ? find_caller(symbols, at_best, best->function) : NULL};
+                             is_users ? find_caller(symbols, at_best, best->function) : NULL,
+                             frame_is_managed(at_best->frame)};
 }
 
 struct own_code own_code_of(struct symbols *symbols, struct stack *stack)

@@ -12,6 +12,7 @@ struct own_code {
     bool is_users;      /* else the program is packaged or stripped */
     bool callee_is_managed;
     const char *caller; /* the next function of the user's further out, or NULL */
+    bool is_managed;    /* `function` is of Python or Java */
 };
 
 /*

@@ -253,15 +253,18 @@ static const struct serial_process *serial_process_of(const struct serial_search
                                  : NULL;
 }
 
-/* A call such as a join or a lock is slow for what another thread does. */
+/*
+ * A call such as a join or a lock is slow for what another thread does. No directive can share out
+ * the Python or Java around a library's regions.
+ */
 static bool is_serial(const void *context, const struct activity *activity)
 {
     const struct serial_search *search = context;
     const struct serial_process *process = serial_process_of(search, activity);
     const struct activity_key *key = &activity->key;
+    const struct label *label = &search->model->labels[activity->id];
     return process && search->model->graph.lines.items[key->line].tid == process->main_tid &&
-           !(key->region && key->region->parallel) &&
-           search->model->labels[activity->id].function &&
+           !(key->region && key->region->parallel) && label->function && !label->is_managed &&
            (key->kind == ACTIVITY_CODE || key->kind == ACTIVITY_BLOCKED);
 }
 

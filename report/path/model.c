@@ -85,7 +85,8 @@ static struct label label_between(struct path_model *model, const struct activit
     struct own_code before = own_code_at(model->report->symbols, key->previous),
                     after = own_code_at(model->report->symbols, key->site);
     const struct own_code *nearest = before.site ? &before : &after;
-    struct label label = {.site = nearest->site, .function = nearest->function};
+    struct label label = {
+        .site = nearest->site, .function = nearest->function, .is_managed = nearest->is_managed};
     if (key->kind == ACTIVITY_CODE && (before.site || after.site))
         label.name = keep(model, format("from %s to %s", before.site ? before.site : "the start",
                                         after.site ? after.site : "the end"));
@@ -101,8 +102,12 @@ static struct label label_of(struct path_model *model, const struct activity_key
         return (struct label){.name = "starting and ending the program"};
     if (key->stack) {
         struct own_code own = own_code_of(symbols, key->stack);
-        return (struct label){key->kind == ACTIVITY_CODE ? own.function : NULL, own.site,
-                              own.function, own.callee, .caller = own.caller};
+        return (struct label){key->kind == ACTIVITY_CODE ? own.function : NULL,
+                              own.site,
+                              own.function,
+                              own.callee,
+                              .caller = own.caller,
+                              .is_managed = own.is_managed};
     }
     if (!key->name)
         return label_between(model, key);
@@ -113,9 +118,12 @@ static struct label label_of(struct path_model *model, const struct activity_key
     struct own_code own = own_code_at(symbols, key->site);
     /* `Thread.sleep` says more than the call of libc's that it is made of. */
     const bool is_libcs = key->site && key->site->function->category == CATEGORY_THREADS;
-    struct label label = {key->name, own.site, own.function,
+    struct label label = {key->name,
+                          own.site,
+                          own.function,
                           own.callee_is_managed && is_libcs ? own.callee : NULL,
-                          .caller = own.caller};
+                          .caller = own.caller,
+                          .is_managed = own.is_managed};
     name_as_in_tables(model, key->process, key->site, label.call_sites);
     return label;
 }
@@ -144,7 +152,8 @@ static void find_labels(struct path_model *model)
             graph_text(graph, label.function),
             graph_text(graph, label.callee),
             graph_text(graph, label.caller),
-            .call_sites = {graph_text(graph, label.call_sites[0]), label.call_sites[1]}};
+            .call_sites = {graph_text(graph, label.call_sites[0]), label.call_sites[1]},
+            .is_managed = label.is_managed};
         name_as_in_tables(model, key->process, key->lock, model->labels[(*item)->id].lock_sites);
         if (is_crowding(model, *item))
             model->cpu_wait_ns += (*item)->path_ns;

@@ -15,6 +15,7 @@ struct label {
      */
     const char *call_sites[2];
     const char *lock_sites[2]; /* where the lock that it holds was taken, or will be released */
+    bool is_managed;           /* `function` is of Python or Java */
 };
 
 struct path_model {

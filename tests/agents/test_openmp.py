@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (assert_calls, assert_unharmed, calltap, collect, counts, line_of, query, read,
-                     summary, table)
+from harness import (PYTHON, assert_calls, assert_unharmed, calltap, collect, counts, line_of,
+                     query, read, summary, table)
 from openmp import PASSIVE, each_runtime, on_runtime, openmp_program
 from paths import whole_path
 from sampling import need_samples
@@ -166,3 +166,15 @@ def test_the_timeline_nests_tasks_in_regions(record):
     assert [len(found) for found in slices.values()] == [1, 3, 1, 189]
     for event in slices["omp_implicit_task"] + slices["omp_task"]:
         assert region["ts"] <= event["ts"] <= region["ts"] + region["dur"]
+
+
+def test_the_python_around_a_librarys_regions_is_not_told_to_use_openmp(build):
+    need_samples()
+    library = openmp_program(build, "openmp_known.c", "gcc", "-shared", "-fPIC")
+    script = ("import ctypes, time\n"
+              "while time.thread_time() < 0.3: sum(range(1000))\n"
+              f"ctypes.CDLL({str(library)!r}).main()")
+    calltap("profile", "-q", "-o", "run", PYTHON, "-c", script, env=PASSIVE)
+    assert table("parallel_regions") and "<module> (<string>:2)" in [
+        row["site"] for row in whole_path()[:4]]
+    assert not [row for row in table("findings") if "<string>" in (row["cause"] or "")]
