@@ -71,7 +71,7 @@ TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: % $(BUILD)/generated/opencl_constants.def $(wildcard .clang-tidy tests/.clang-tidy)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(BASE_FLAGS)) -Iinclude \
+	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(BASE_FLAGS),-std=gnu++20) -Iinclude \
 		$(patsubst -I%,-isystem %,$(filter -I%,$(shell mpicc.mpich -show))) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
