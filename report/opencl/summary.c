@@ -13,7 +13,7 @@ static void add_kernels(struct summary *summary)
     const struct sharing sharing = summary_sharing(summary, "devices");
     EACH_ROW (row, summary->database,
               "SELECT kernel, sum(count), sum(total_ns) / %lld, percentile(p50_ns, 50), "
-              "sum(%s%w%s) / %lld"
+              "sum(%s%w%s) / %lld, total(estimated)"
               " FROM kernels GROUP BY 1 HAVING coalesce(sum(total_ns), 0) * 100 >= (SELECT "
               "total(total_ns) FROM kernels)"
               " ORDER BY 3 DESC LIMIT %d",
@@ -33,6 +33,8 @@ static void add_kernels(struct summary *summary)
                         is_time || row_integer(row, 4) == UNKNOWN
                             ? duration_at(row, 4).text
                             : brief_count(row_integer(row, 4)).text);
+        if (row_integer(row, 4) != UNKNOWN && row_integer(row, 5) > 0)
+            summary_add(summary, " (estimated)");
         summary_add(summary, "\n");
         summary_suggest(summary, "dispatches");
     }

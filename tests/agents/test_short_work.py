@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LIBRARIES, collect, parse_csv, query, run, table
+from harness import LIBRARIES, collect, parse_csv, query, run, summary, table
 from opencl_drivers import NVIDIA, disguise
 from timing import MEASURE, measured
 
@@ -65,11 +65,13 @@ def test_kernels(kernels, device, mode):
     assert unread > COUNT and (unmarked, late, timed) == (0, 0, 4 * COUNT)
     assert query('SELECT kernel, count(*) FROM dispatches WHERE "page-faults" >= 1900'
                  ' GROUP BY 1') == [("spikes", 4), ("turns", 3)]
+    assert "(estimated)" in summary()
 
 
 def test_an_explicit_count_and_cl_agent_read_every_launch(kernels, scratch):
     collect("--count", "page-faults", kernels, "kernels", 2000)
     assert query('SELECT count("page-faults"), sum(estimated) FROM dispatches') == [(8000, 0)]
+    assert "(estimated)" not in summary()
     run(kernels, "kernels", 2000,
         env={"LD_PRELOAD": LIBRARIES / "libCLProfileAgent.so", "HOME": scratch})
     lines = Path("short_work.csv").read_text().splitlines(keepends=True)

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 from typing import Callable, Dict, Iterator, Optional, Tuple
 
-from measuring import (FLOOR, MUTEX, SOME, Row, Word, best, bytes_in, collect, record_with_uftrace,
-                       run, seconds)
+from measuring import (FLOOR, MUTEX, SOME, Row, Word, best, bytes_in, collect, compared, less,
+                       paired, record_with_uftrace, run, seconds)
 
 PEER_CALLS = 2_000_000
 LTRACE_CALLS = 10_000
@@ -78,28 +78,31 @@ def calls() -> Iterator[Row]:
         both = f"'{MUTEX}' {SOME} 1 & '{MUTEX}' {SOME} 1; wait"
         return sum(map(float, run(*collect("apart", "sh", "-c", both)).split())) / 2
 
-    bare, floor, ours, together, apart = best(
+    bare, floor, ours, together, apart = paired(
         cost(1), cost(1, preload=FLOOR), cost(1, *collect("one")), cost(2, *collect("two")),
-        cost_apart, rounds=15)
-    added, size = ours - bare, bytes_in("one", "*.trace") / SOME
-    yield Row("mutex call, added", f"{added:.1f} ns", f"floor {floor - bare:.1f} ns",
-              added / (floor - bare), "at most 1.5")
-    yield Row("  on two threads at once", f"{together - bare:.1f} ns",
-              f"two processes {apart - bare:.1f} ns", (together - bare) / (apart - bare), "1")
+        cost_apart, rounds=25)
+    added, size = less(ours, bare), bytes_in("one", "*.trace") / SOME
+    yield compared("mutex call, added", added, "floor", less(floor, bare), "{:.1f} ns",
+                   "at most 1.5")
+    yield compared("  on two threads at once", less(together, bare), "two processes",
+                   less(apart, bare), "{:.1f} ns", "1")
     yield Row("  on disk", f"{size:.2f} bytes", "", None, "at most 2 bytes")
-    yield from beside_peers(bare, added, size)
+    yield from beside_peers(min(bare), min(added), size)
 
 
 def starts() -> Iterator[Row]:
     script = ["sh", "-c", "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done"]
-    bare, floor, ours = best(lambda: seconds(*script),
-                             lambda: seconds("env", f"LD_PRELOAD={FLOOR}", *script),
-                             lambda: seconds(*collect("script", *script)))
-    yield Row("a script of 1,000 commands", f"{ours:.2f} s", f"bare {bare:.2f} s", ours / bare,
-              "at most 1.5")
-    yield Row("  added to each process", f"{(ours - bare) * 1000:.0f} us",
-              f"preloading the floor {(floor - bare) * 1000:.0f} us",
-              (ours - bare) / (floor - bare), "")
+
+    def traced() -> float:
+        shutil.rmtree("script", ignore_errors=True)
+        return seconds(*collect("script", *script))
+
+    bare, floor, ours = paired(lambda: seconds(*script),
+                               lambda: seconds("env", f"LD_PRELOAD={FLOOR}", *script), traced,
+                               rounds=20)
+    yield compared("a script of 1,000 commands", ours, "bare", bare, "{:.2f} s", "at most 1.5")
+    yield compared("  added to each process", less(ours, bare), "preloading the floor",
+                   less(floor, bare), "{:.2f} ms", "")
 
 
 def launches() -> Iterator[Row]:
