@@ -14,9 +14,14 @@ struct request {
     struct participation participation;
 };
 
+struct turn {
+    int64_t time_ns;
+    struct rank *rank;
+};
+
 struct matcher {
     VECTOR(struct rank) ranks;
-    VECTOR(struct rank *) heap; /* those that are not gone, by the time of their next fact */
+    VECTOR(struct turn) heap; /* those that are not gone, by the time of their next fact */
     VECTOR(struct group *) groups;
     VECTOR(struct member *) members;
     struct scan scan;
@@ -194,6 +199,11 @@ static bool is_wanted(const struct mpi_listener *listener, const struct process 
     return !listener->wants || listener->wants(listener->context, process);
 }
 
+static struct turn turn_of(struct rank *rank)
+{
+    return (struct turn){rank->next->call.end_ns - rank->skew_ns, rank};
+}
+
 static void add_ranks(struct matcher *matcher, const struct run *run,
                       const struct mpi_listener *listener)
 {
@@ -215,10 +225,12 @@ static void add_ranks(struct matcher *matcher, const struct run *run,
         matcher->scan.chunks += rank->process->chunks.count;
         rank->next = mpi_source_next(rank->source);
 
-        if (rank->next)
-            guess_skew(&firsts, *PUSH(matcher->heap) = rank);
-        else
+        if (rank->next) {
+            guess_skew(&firsts, rank);
+            *PUSH(matcher->heap) = turn_of(rank);
+        } else {
             retire(rank);
+        }
     }
     map_clear(&groups, NULL);
     map_clear(&firsts.by_job, NULL);
@@ -226,20 +238,22 @@ static void add_ranks(struct matcher *matcher, const struct run *run,
     dictionary_clear(&hosts, NULL);
 }
 
-static bool is_before(const struct rank *a, const struct rank *b)
+static bool is_before(struct turn a, struct turn b)
 {
-    return a->next->call.end_ns - a->skew_ns < b->next->call.end_ns - b->skew_ns;
+    return a.time_ns < b.time_ns;
 }
 
 static void take_turn(struct matcher *matcher)
 {
-    struct rank *rank = matcher->heap.items[0];
+    struct rank *rank = matcher->heap.items[0].rank;
 
     for (int i = 0; i < TURN && rank->next; i++) {
         take(rank, rank->next);
         rank->next = mpi_source_next(rank->source);
     }
-    if (!rank->next) {
+    if (rank->next) {
+        matcher->heap.items[0] = turn_of(rank);
+    } else {
         retire(rank);
         matcher->heap.items[0] = matcher->heap.items[--matcher->heap.count];
     }

@@ -4,7 +4,6 @@
 #include "support/heap.h"
 
 #define MANY_ACTORS 256
-#define CACHE_LINE 64
 
 void builder_schedule(struct builder *builder, struct actor *actor)
 {
@@ -35,14 +34,26 @@ static void take_added(struct builder *builder)
     builder->added.count = 0;
 }
 
-/* With thousands of ranks, an actor has left the CPU's caches by its next turn. */
+/*
+ * With thousands of ranks, an actor has left the CPU's caches by its next turn. It rises through
+ * the heap's top by one level a turn at most, and at each level one more of its pointers is
+ * followed.
+ */
 static void prefetch_next(const struct builder *builder)
 {
     const struct turn *heap = builder->heap.items;
-    const char *next = (const char *)heap[is_before(heap[1], heap[2]) ? 1 : 2].actor;
-    for (size_t offset = 0; offset <= offsetof(struct thread_line, reader.next);
-         offset += CACHE_LINE)
-        __builtin_prefetch(next + offset);
+    size_t rising = 0;
+    for (unsigned depth = PREFETCH_DEPTH;; depth--) {
+        rising = 2 * rising + 1;
+        rising += is_before(heap[rising + 1], heap[rising]);
+        const struct actor *actor = heap[rising].actor;
+        if (depth == 0) {
+            prefetch_bytes(actor, offsetof(struct thread_line, reader.records));
+            return;
+        }
+        if (actor->prefetch)
+            actor->prefetch(actor, depth);
+    }
 }
 
 static void take_turns(struct builder *builder)

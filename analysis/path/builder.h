@@ -20,7 +20,19 @@ struct thread_line;
 struct actor {
     int64_t due; /* see due_at */
     bool (*act)(struct builder *builder, struct actor *actor);
+    /* Optional, before a turn: fetches into the CPU's cache what is so many pointers away. */
+    void (*prefetch)(const struct actor *actor, unsigned depth);
 };
+
+#define PREFETCH_DEPTH 3
+#define CACHE_LINE 64
+
+static inline void prefetch_bytes(const void *first, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)first + offset);
+    __builtin_prefetch((const char *)first + size - 1);
+}
 
 /* At one instant, causes come before the waits that they end. */
 static inline int64_t due_at(int64_t time_ns, bool ends_wait)
@@ -298,6 +310,8 @@ void handoffs_schedule(struct builder *builder);
 
 /* A rank that has no CPU holds up those whose messages it must move. */
 void mpi_note_preemption(const struct thread_line *thread, struct window interval);
+/* As an actor's, for the last two depths. */
+void mpi_prefetch(const struct mpi_state *mpi, unsigned depth);
 void mpi_free_world(struct builder *builder);
 
 /* ---- openmp.c ---- */

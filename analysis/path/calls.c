@@ -103,11 +103,34 @@ static bool act(struct builder *builder, struct actor *actor)
     return set_due(thread);
 }
 
+static void prefetch(const struct actor *actor, unsigned depth)
+{
+    const struct thread_line *thread = (const struct thread_line *)actor;
+    const struct path_call *call = &thread->call;
+    if (!thread->has_call)
+        return;
+    if (depth == 1) {
+        prefetch_bytes(call->records.items, call->records.count * sizeof *call->records.items);
+        __builtin_prefetch(&thread->state->mpi);
+        prefetch_bytes(thread->reader.calls.items + thread->reader.next, sizeof *call);
+        for (size_t i = 0; i < RECENT_ACTIVITIES; i++)
+            if (thread->line.recent[i])
+                prefetch_bytes(thread->line.recent[i], offsetof(struct activity, sampled_ns));
+        return;
+    }
+    if (depth == 2)
+        EACH (record, call->records)
+            prefetch_bytes(record->values, CACHE_LINE);
+    if (thread->state->mpi)
+        mpi_prefetch(thread->state->mpi, depth);
+}
+
 void thread_begin_calls(struct builder *builder, struct thread_line *thread)
 {
     reader_begin(&thread->reader, &builder->scan, thread);
     thread->code_since_ns = thread->active_ns = thread->line.now_ns;
     thread->actor.act = act;
+    thread->actor.prefetch = prefetch;
     read_call(thread);
     if (set_due(thread))
         builder_schedule(builder, &thread->actor);

@@ -34,7 +34,7 @@ struct polling {
     bool tests;       /* some were tests of an API, with naps at most between them */
 };
 
-#define RECENT_ACTIVITIES 32
+#define RECENT_ACTIVITIES 16
 
 struct line {
     uint32_t id;

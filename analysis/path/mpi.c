@@ -137,6 +137,19 @@ static struct mpi_state *peer_of(struct builder *builder, const struct thread_li
                            : map_get(&builder->mpi->ranks, rank_key(thread->state->mpi->job, peer));
 }
 
+void mpi_prefetch(const struct mpi_state *mpi, unsigned depth)
+{
+    if (depth < PREFETCH_DEPTH) {
+        prefetch_bytes(mpi, sizeof *mpi);
+        return;
+    }
+    const struct map *maps[] = {&mpi->groups, &mpi->channels};
+    for (size_t i = 0; i < LENGTH(maps); i++)
+        if (maps[i]->count > 0)
+            prefetch_bytes(maps[i]->slots, 2 * (size_t)CACHE_LINE);
+    __builtin_prefetch(mpi->receiving);
+}
+
 /* ---- Ranks with no CPU ---- */
 
 void mpi_note_preemption(const struct thread_line *thread, struct window interval)

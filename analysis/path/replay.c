@@ -4,6 +4,9 @@
  */
 #include "analysis/path/steps.h"
 
+#define MANY_LINES 256
+#define STEPS_AHEAD 24
+
 /* Clocks come in groups of this many, for which the compiler uses vector instructions. */
 #define LANES 4
 #define EACH_LANE(i, replay) \
@@ -193,6 +196,36 @@ static void take(struct replay *replay, const struct step *step)
     }
 }
 
+/* With thousands of lines, their numbers are not in the CPU's caches. */
+static void prefetch(const struct replay *replay, const struct step *step)
+{
+    if (step->kind >= STEP_BALANCE)
+        return;
+    __builtin_prefetch(&replay->clocks[step->line * replay->width]);
+    __builtin_prefetch(&replay->work_scales[step->line * replay->width]);
+    if (step->kind == STEP_JOIN) {
+        __builtin_prefetch(&replay->marks[step->line * replay->width]);
+        __builtin_prefetch(&replay->waits[step->activity * replay->width]);
+        return;
+    }
+    __builtin_prefetch(&replay->scales[step->activity * replay->width]);
+    if (replay->observer) {
+        const struct activity *activity = replay->graph->activities.items[step->activity];
+        __builtin_prefetch(&activity->key.region);
+        __builtin_prefetch(&activity->id);
+    }
+}
+
+static void take_block(struct replay *replay, const struct step *steps, size_t count)
+{
+    const bool has_many_lines = replay->graph->lines.count > MANY_LINES;
+    for (size_t i = 0; i < count; i++) {
+        if (has_many_lines && i + STEPS_AHEAD < count)
+            prefetch(replay, &steps[i + STEPS_AHEAD]);
+        take(replay, &steps[i]);
+    }
+}
+
 int graph_replay(struct graph *graph, struct change *changes, size_t count)
 {
     const size_t lines = graph->lines.count, activities = graph->activities.count;
@@ -225,8 +258,7 @@ int graph_replay(struct graph *graph, struct change *changes, size_t count)
         replay.observer = changes[i].observe ? &changes[i] : replay.observer;
     find_effects(&replay);
     for (size_t block = 0; block < graph->steps.ends.count; block++)
-        for (size_t i = 0, read = steps_read(&graph->steps, block, steps); i < read; i++)
-            take(&replay, &steps[i]);
+        take_block(&replay, steps, steps_read(&graph->steps, block, steps));
     for (size_t i = 0; i < count; i++)
         changes[i].predicted_ns = (int64_t)(clocks[graph->last_line * width + i] + 0.5);
     return graph->steps.error ? graph->steps.error : graph->shares.error;

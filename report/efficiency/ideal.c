@@ -13,7 +13,7 @@ struct observed {
     bool counts; /* until MPI_Finalize */
     double ahead_ns;
     struct gain_key key;
-    double *gain_ns; /* of that key */
+    double gain_ns, *sum_ns; /* of that key; the second is brought up to date when that changes */
 };
 
 struct ideal {
@@ -30,6 +30,12 @@ static void apply(void *context, const struct activity *activity, struct effect 
     ideal->is_final[activity->id] = span_is(span_of(activity->key.name), "MPI_Finalize");
 }
 
+static void store_gain(const struct observed *line)
+{
+    if (line->sum_ns)
+        *line->sum_ns = line->gain_ns;
+}
+
 static void observe(void *context, const struct activity *activity, int64_t time_ns,
                     double replayed_ns)
 {
@@ -40,13 +46,15 @@ static void observe(void *context, const struct activity *activity, int64_t time
     if (!line->counts)
         return;
     const struct gain_key key = {
-        ideal->model->graph.lines.items[activity->key.line].process->number,
-        interval_at(ideal->model->report->translation.interval_ns, time_ns), activity->key.region};
-    if (!line->gain_ns || key.interval != line->key.interval || key.scope != line->key.scope) {
+        line->key.process, interval_at(ideal->model->report->translation.interval_ns, time_ns),
+        activity->key.region};
+    if (!line->sum_ns || key.interval != line->key.interval || key.scope != line->key.scope) {
+        store_gain(line);
         line->key = key;
-        line->gain_ns = dictionary_value(&ideal->gains, KEY_OF(key), sizeof *line->gain_ns);
+        line->sum_ns = dictionary_value(&ideal->gains, KEY_OF(key), sizeof *line->sum_ns);
+        line->gain_ns = *line->sum_ns;
     }
-    *line->gain_ns += (double)time_ns - replayed_ns - line->ahead_ns;
+    line->gain_ns += (double)time_ns - replayed_ns - line->ahead_ns;
     line->ahead_ns = (double)time_ns - replayed_ns;
 }
 
@@ -90,9 +98,13 @@ void replay_ideal_network(struct path_model *model)
     EACH_ROW (row, database, "SELECT process, main_tid FROM time_processes")
         main_tids[row_integer(row, 0)] = row_integer(row, 1);
     EACH (line, graph->lines)
-        lines[line - graph->lines.items].counts = line->process && line->process->rank != UNKNOWN &&
-                                                  line->tid == main_tids[line->process->number];
+        if (line->process && line->process->rank != UNKNOWN &&
+            line->tid == main_tids[line->process->number])
+            lines[line - graph->lines.items] =
+                (struct observed){true, .key.process = line->process->number};
     if (path_model_replay(model, &(struct change){apply, &ideal, .observe = observe}, 1) == 0) {
+        for (size_t i = 0; i < graph->lines.count; i++)
+            store_gain(&lines[i]);
         add_rows(database, &ideal.gains);
         database_run(database, "UPDATE time_processes SET is_replayed = 1"
                                " WHERE process IN (SELECT process FROM ranks)");

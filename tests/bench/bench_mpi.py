@@ -5,13 +5,14 @@ import re
 import shutil
 from pathlib import Path
 from statistics import median
-from typing import Iterator, Tuple
+from typing import Iterator, Sequence, Tuple
 
 from bench_programs import slowdown
 from measuring import CALLTAP, ROOT, ROUNDS, Row, Word, bytes_in, collect, run
 
 TRIPS = 200_000
-RANKS, STEPS, TRANSLATORS = (1024, 2048, 4096), 500, 8
+RANKS, STEPS = (2048, 4096, 8192, 16384), 100
+SHARED_RANKS, SHARED_STEPS, TRANSLATORS = 4096, 500, 8
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--mca", "btl", "self,vader", "-n", 2]
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
@@ -39,10 +40,10 @@ def hpcc() -> Iterator[Row]:
     yield from slowdown("hpcc", [*MPIRUN, "hpcc"], "under 1.03", rounds=5, size_target="")
 
 
-def translation(*prefix: Word, again: bool = True) -> Tuple[float, float]:
-    """Its CPU seconds and MiB, without the critical path, which has a part of its own."""
+def translation(name: str, *options: Word, prefix: Sequence[Word] = ()) -> Tuple[float, float]:
+    """Its CPU seconds and MiB."""
     run("/usr/bin/time", "-f", "%U %S %M", "-o", "cost", *prefix, CALLTAP, "translate", "-q",
-        "--host", "all", "--category", "mpi", *["--retranslate"] * again, "job")
+        "--host", "all", *options, name)
     user, system, kib = map(float, Path("cost").read_text().split())
     return user + system, kib / 1024
 
@@ -54,22 +55,31 @@ def build_generator() -> None:
 
 
 def scale() -> Iterator[Row]:
-    build_generator()
-    smaller = None
     for ranks in RANKS:
-        shutil.rmtree("job", ignore_errors=True)
-        run("./generator", "job", ranks, STEPS)
-        whole = min(translation() for _ in range(2))
-        for i, what, unit in (0, f"translating {ranks:,} ranks", "s"), (1, "  memory", "MiB"):
+        run("./generator", f"job-{ranks}", ranks, STEPS)
+    rounds = [[translation(f"job-{ranks}", "--retranslate") for ranks in RANKS] for _ in range(2)]
+    smaller = None
+    for ranks, whole in zip(RANKS, map(min, zip(*rounds))):
+        for i, what, unit, target in ((0, f"translating {ranks:,} ranks", "s", "at most 2.1"),
+                                      (1, "  memory", "MiB", "about 2")):
             yield Row(what, f"{whole[i]:.2f} {unit}",
                       f"half the ranks {smaller[i]:.2f} {unit}" if smaller else "",
-                      whole[i] / smaller[i] if smaller else None, "about 2" if smaller else "")
+                      whole[i] / smaller[i] if smaller else None, target if smaller else "")
         smaller = whole
+
+
+def sharing() -> Iterator[Row]:
+    run("./generator", "shared", SHARED_RANKS, SHARED_STEPS)
     task = "env", f"SLURM_STEP_NUM_TASKS={TRANSLATORS}"
-    slowest = max(translation(*task, f"SLURM_PROCID={number}") for number in range(TRANSLATORS))[0]
-    shared = slowest + translation(again=False)[0]
-    yield Row(f"  slowest of {TRANSLATORS} parts, and the merge", f"{shared:.2f} s",
-              f"alone {whole[0]:.2f} s", shared / whole[0], "")
+    for what, options in ((f"slowest of {TRANSLATORS} parts, and the merge", ()),
+                          ("  with no path", ("--category", "mpi"))):
+        alone = translation("shared", "--retranslate", *options)[0]
+        slowest = max(translation("shared", "--retranslate", *options,
+                                  prefix=[*task, f"SLURM_PROCID={number}"])[0]
+                      for number in range(TRANSLATORS))
+        merge = translation("shared", *options)[0]
+        yield Row(what, f"{slowest:.1f} + {merge:.1f} s", f"alone {alone:.1f} s",
+                  (slowest + merge) / alone, "at most 0.3")
 
 
 def rows() -> Iterator[Row]:
@@ -79,4 +89,6 @@ def rows() -> Iterator[Row]:
             yield Row(part.__name__, "", f"{missing[0]} is missing", None, "")
         else:
             yield from part()
+    build_generator()
     yield from scale()
+    yield from sharing()
