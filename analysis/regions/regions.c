@@ -152,15 +152,13 @@ static struct part *part_of(struct replay *replay, const struct open_region *reg
         region->name, region->parent,
         region->site, interval_at(replay->analysis->interval_ns, region->start_ns),
         reading,      reading == READ_AS_SAMPLE ? (uint32_t)replay->sample.weight : 0};
-    struct part *part = dictionary_get(&replay->parts, KEY_OF(key));
-    if (part)
-        return part;
-    if (replay->parts.count == MAX_PARTS)
+    if (replay->parts.count == MAX_PARTS && !dictionary_get(&replay->parts, KEY_OF(key)))
         emit_parts(replay);
-    part = dictionary_value(&replay->parts, KEY_OF(key), sizeof *part);
-    part->key = key;
-    part->min_ns = INT64_MAX;
-
+    struct part *part = dictionary_value(&replay->parts, KEY_OF(key), sizeof *part);
+    if (part->count == 0) {
+        part->key = key;
+        part->min_ns = INT64_MAX;
+    }
     return part;
 }
 

@@ -34,8 +34,9 @@ static const struct table tables[] = {
     {"regions", "process and region of `calltap.h`", regions,
      "SELECT * FROM region_parts JOIN sites USING (process, site_id)" WITH_PROCESS, "total_ns DESC",
      .counters = "region_counters", .gaps = GAP_FACTS,
-     .summed_source = "SELECT *, min_ns AS p50_ns FROM region_parts" WITH_PROCESS,
-     .is_whole = "count = 1 AND unfinished = 0 AND is_only_part(process, name)"},
+     .summed_source =
+         "SELECT *, min_ns AS p50_ns, p.rowid AS part FROM region_parts p" WITH_PROCESS,
+     .is_whole = "is_only_part(part) AND count = 1 AND unfinished = 0"},
     {"series", "call of `calltap_value`", series, .gaps = GAP_FACTS},
     {0},
 };

@@ -1,55 +1,59 @@
 /*
- * Which names have several parts in their process. Millions of names that have only one are copied
- * into `regions` far faster than they would be summed.
+ * Which parts are all that their process has of their name. Millions of those are copied into
+ * `regions` far faster than they would be summed.
  */
 #include "common/hash.h"
 #include "report/user/user.h"
 
-#define SLOTS_PER_NAME 32 /* names that share a slot pass for repeated, which only costs time */
+#define SLOTS_PER_PART 32    /* names that share a slot pass for repeated, which only costs time */
+#define MAX_PARTS (1U << 24) /* with more, all are summed */
 
-enum { SEEN = 1, REPEATED = 2, SLOT_BITS = 2, SLOTS_IN_BYTE = 4 };
-
-struct repeats {
-    size_t slot_count;
-    uint8_t slots[];
-};
-
-static size_t slot_of(const struct repeats *repeats, int64_t process, const char *name)
+static bool has_bit(const uint8_t *bits, size_t index)
 {
-    return (hash_text(name ? name : "") + (uint64_t)process) % repeats->slot_count;
+    return bits[index / 8] >> index % 8 & 1;
 }
 
-static unsigned marks_in(const struct repeats *repeats, size_t slot)
+static void set_bit(uint8_t *bits, size_t index)
 {
-    return repeats->slots[slot / SLOTS_IN_BYTE] >> slot % SLOTS_IN_BYTE * SLOT_BITS;
+    bits[index / 8] |= 1 << index % 8;
 }
 
 void repeats_add(struct repeats *repeats, int64_t process, const char *name)
 {
-    const size_t slot = slot_of(repeats, process, name);
-    repeats->slots[slot / SLOTS_IN_BYTE] |= (marks_in(repeats, slot) & SEEN ? REPEATED : SEEN)
-                                            << slot % SLOTS_IN_BYTE * SLOT_BITS;
+    if (repeats->hashes.count <= MAX_PARTS)
+        *PUSH(repeats->hashes) = (uint32_t)(hash_text(name ? name : "") + (uint64_t)process);
 }
+
+struct only_parts {
+    size_t count;
+    uint8_t bits[];
+};
 
 static void is_only_part(sqlite3_context *context, int count, sqlite3_value **values)
 {
     (void)count;
-    const struct repeats *repeats = sqlite3_user_data(context);
-    const size_t slot = slot_of(repeats, sqlite3_value_int64(values[0]),
-                                (const char *)sqlite3_value_text(values[1]));
-    sqlite3_result_int(context, !(marks_in(repeats, slot) & REPEATED));
+    const struct only_parts *only = sqlite3_user_data(context);
+    const uint64_t index = (uint64_t)sqlite3_value_int64(values[0]) - 1;
+    sqlite3_result_int(context, index < only->count && has_bit(only->bits, index));
 }
 
-struct repeats *repeats_new(struct report *report)
+void repeats_finish(struct repeats *repeats, struct database *database)
 {
-    size_t names = 1;
-    EACH_SELECTED (process, report)
-        names += (*process)->blobs.count * BLOBS_IN_PAGE;
-    struct repeats *repeats = pool_adopt(
-        &report->pool, allocate(sizeof *repeats + names * SLOTS_PER_NAME / SLOTS_IN_BYTE));
-    repeats->slot_count = names * SLOTS_PER_NAME;
-    if (report->database.connection)
-        sqlite3_create_function(report->database.connection, "is_only_part", 2, SQLITE_UTF8,
-                                repeats, is_only_part, NULL, NULL);
-    return repeats;
+    const size_t count = repeats->hashes.count <= MAX_PARTS ? repeats->hashes.count : 0,
+                 slots = count * SLOTS_PER_PART;
+    uint32_t *hashes OWNED = repeats->hashes.items;
+    uint8_t *seen OWNED = allocate(slots / 8), *repeated OWNED = allocate(slots / 8);
+    struct only_parts *only = allocate(sizeof *only + count / 8 + 1);
+    only->count = count;
+    for (size_t i = 0; i < count; i++)
+        set_bit(has_bit(seen, hashes[i] % slots) ? repeated : seen, hashes[i] % slots);
+    for (size_t i = 0; i < count; i++)
+        if (!has_bit(repeated, hashes[i] % slots))
+            set_bit(only->bits, i);
+    *repeats = (struct repeats){0};
+    if (database->connection)
+        sqlite3_create_function_v2(database->connection, "is_only_part", 1, SQLITE_UTF8, only,
+                                   is_only_part, NULL, NULL, free);
+    else
+        free(only);
 }

@@ -1,5 +1,6 @@
 /* The rows of regions and values. */
 #include "analysis/regions/regions.h"
+#include "report/database/row_writer.h"
 #include "report/user/user.h"
 
 #include <math.h>
@@ -8,9 +9,10 @@
 
 struct rows {
     struct database *database;
-    sqlite3_stmt *parts, *values, *unmatched, *unfinished;
+    struct row_writer *parts;
+    sqlite3_stmt *values, *unmatched, *unfinished;
     size_t counters;
-    struct repeats *repeats;
+    struct repeats repeats;
 };
 
 static counter_list counter_columns(struct report *report, bool *all)
@@ -75,13 +77,14 @@ static void add_part(void *context, const struct region_part *part)
     };
     for (size_t i = 0; i < rows->counters; i++)
         cells[PART_CELLS + i] = integer_cell(part->counters[i]);
-    repeats_add(rows->repeats, part->process->number, part->name);
-    database_insert(rows->database, rows->parts, cells, PART_CELLS + rows->counters);
+    repeats_add(&rows->repeats, part->process->number, part->name);
+    row_writer_add(rows->parts, cells);
 }
 
 static void add_unfinished(void *context, const struct unfinished_region *region)
 {
     struct rows *rows = context;
+    row_writer_pause(rows->parts);
     INSERT(rows->database, rows->unfinished, integer_cell(region->process->number),
            integer_cell(region->thread), integer_cell(region->site),
            integer_cell(region->name_blob), integer_cell(region->depth),
@@ -92,6 +95,7 @@ static void add_value(void *context, const struct process *process, int64_t tid,
                       int64_t time_ns, double value)
 {
     struct rows *rows = context;
+    row_writer_pause(rows->parts);
     INSERT(rows->database, rows->values, PROCESS_CELLS(process), integer_cell(tid), text_cell(name),
            integer_cell(time_ns), isfinite(value) ? real_cell(value) : text_cell(NULL));
 }
@@ -100,6 +104,7 @@ static void add_unmatched(void *context, const struct process *process, uint32_t
                           int64_t count)
 {
     struct rows *rows = context;
+    row_writer_pause(rows->parts);
     INSERT(rows->database, rows->unmatched, integer_cell(process->number), integer_cell(site),
            integer_cell(count));
 }
@@ -108,24 +113,23 @@ void regions_fill(void *state)
 {
     struct report *report = state;
     struct database *database = &report->database;
-    struct repeats *repeats = repeats_new(report);
-    if (!(report->translation.selection.categories & CATEGORY_USER))
-        return;
     counter_list counters = counter_columns(report, &(bool){true});
     struct rows rows = {database,
-                        database_inserter(database, "region_parts"),
+                        row_writer_new(database, "region_parts", PART_CELLS + counters.count,
+                                       report->translation.jobs),
                         database_inserter(database, "series"),
                         database_inserter(database, "region_unmatched"),
                         database_inserter(database, "unfinished_regions"),
-                        counters.count,
-                        repeats};
+                        .counters = counters.count};
     struct region_analysis analysis = {&report->translation.selection,
                                        report->translation.interval_ns,
                                        counters,
                                        {&rows, add_part, add_unfinished, add_value, add_unmatched}};
     EACH_SELECTED (process, report)
-        regions_analyse(&analysis, *process);
-    sqlite3_finalize(rows.parts);
+        if (report->translation.selection.categories & CATEGORY_USER)
+            regions_analyse(&analysis, *process);
+    row_writer_finish(rows.parts);
+    repeats_finish(&rows.repeats, database);
     sqlite3_finalize(rows.values);
     sqlite3_finalize(rows.unmatched);
     sqlite3_finalize(rows.unfinished);

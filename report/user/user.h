@@ -11,10 +11,16 @@ void regions_fill(void *report);
 
 /* ---- repeats.c ---- */
 
-/* It lasts as long as the report, and gives SQL is_only_part(process, name). That may err to false.
- */
-struct repeats *repeats_new(struct report *report);
+/* Zeroed, it has no parts. */
+struct repeats {
+    VECTOR(uint32_t) hashes;
+};
+
+/* For each row of region_parts, in order. */
 void repeats_add(struct repeats *repeats, int64_t process, const char *name);
+
+/* Empties it, and gives SQL is_only_part(rowid), which may be false for a few that are. */
+void repeats_finish(struct repeats *repeats, struct database *database);
 
 /* ---- findings.c ---- */
 
