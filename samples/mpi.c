@@ -1,8 +1,12 @@
-/* Heat spreads along a ring of ranks. The last has more cells, and keeps the others waiting. */
+/*
+ * Heat spreads along a ring of ranks. The last has more cells, and keeps the others waiting. With
+ * --fixed, the ranks share the same cells evenly.
+ */
 #include <mpi.h>
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define STEPS 200
 #define CELLS 100000
@@ -21,6 +25,8 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     int left = (rank + size - 1) % size, right = (rank + 1) % size;
     int count = rank == size - 1 ? 3 * CELLS : CELLS;
+    if (argc > 1 && strcmp(argv[1], "--fixed") == 0)
+        count = (size + 2) * CELLS / size;
     double *cells = malloc(((size_t)count + 2) * sizeof *cells), hottest = 0;
     if (!cells)
         return MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);

@@ -6,7 +6,7 @@ SAMPLE_FLAGS := -O2 -g -D_GNU_SOURCE $(WARNINGS)
 
 SAMPLES := $(BUILD)/samples/threads $(BUILD)/samples/transfers \
 	$(if $(filter /%,$(shell $(CC) -print-file-name=libgomp.so 2>/dev/null)),$(BUILD)/samples/openmp) \
-	$(if $(and $(HAVE_OPENCL),$(filter /%,$(shell $(CC) -print-file-name=libOpenCL.so 2>/dev/null))),$(BUILD)/samples/opencl) \
+	$(if $(and $(HAVE_OPENCL),$(filter /%,$(shell $(CC) -print-file-name=libOpenCL.so 2>/dev/null))),$(BUILD)/samples/opencl $(BUILD)/samples/frames) \
 	$(if $(and $(shell command -v $(MPICC)),$(wildcard /usr/lib/*/openmpi/include/mpi.h /usr/include/*/mpi*/mpi.h)),$(BUILD)/samples/mpi) \
 	$(if $(and $(shell command -v javac),$(wildcard $(JNA_JAR))),$(BUILD)/samples/java/run.sh)
 
@@ -21,7 +21,7 @@ $(BUILD)/samples/openmp: samples/openmp.c
 	@mkdir -p $(@D)
 	$(CC) $(SAMPLE_FLAGS) -fopenmp $< -o $@
 
-$(BUILD)/samples/opencl: samples/opencl.c
+$(BUILD)/samples/opencl $(BUILD)/samples/frames: $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	$(CC) $(SAMPLE_FLAGS) $< -o $@ -lOpenCL
 

@@ -1,7 +1,11 @@
-/* Workers count primes, and do too much of it with a shared lock held. */
+/*
+ * Workers count primes, and do too much of it with a shared lock held. With --fixed, they take the
+ * lock only to add to the total.
+ */
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 #define WORKERS 4
 #define BLOCKS 400
@@ -9,6 +13,7 @@
 
 static pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER;
 static int next_block, primes;
+static bool is_fixed;
 
 static bool is_prime(int number)
 {
@@ -30,7 +35,7 @@ static void *work(void *unused)
 {
     pthread_setname_np(pthread_self(), "worker");
     for (int block; (block = __atomic_fetch_add(&next_block, 1, __ATOMIC_RELAXED)) < BLOCKS;) {
-        int from = block * BLOCK_SIZE, middle = from + BLOCK_SIZE / 3;
+        int from = block * BLOCK_SIZE, middle = from + (is_fixed ? BLOCK_SIZE : BLOCK_SIZE / 3);
         int found = count_primes(from, middle);
         pthread_mutex_lock(&ledger);
         primes += found + count_primes(middle, from + BLOCK_SIZE);
@@ -39,8 +44,9 @@ static void *work(void *unused)
     return unused;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    is_fixed = argc > 1 && strcmp(argv[1], "--fixed") == 0;
     pthread_t workers[WORKERS];
     for (int i = 0; i < WORKERS; i++)
         pthread_create(&workers[i], NULL, work, NULL);
