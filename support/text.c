@@ -225,3 +225,13 @@ struct brief brief_count(int64_t count)
     }
     return brief;
 }
+
+void text_add_paragraphs(struct text *text, const char *lines)
+{
+    bool was_item = false;
+    for (struct span rest = span_of(lines), line; span_next(&rest, "\n", &line);) {
+        bool is_item = strncmp(line.data, "- ", 2) == 0;
+        text_printf(text, "%s%.*s\n", is_item && was_item ? "" : "\n", (int)line.size, line.data);
+        was_item = is_item;
+    }
+}

@@ -71,6 +71,9 @@ void text_add_valid(struct text *text, struct span bytes);
 /* As text_add_valid, and control characters become \n, \t, \xNN or \uNNNN. */
 void text_add_printable(struct text *text, struct span bytes);
 
+/* As Markdown: each line is a paragraph, or after `- ` an item of a list. */
+void text_add_paragraphs(struct text *text, const char *lines);
+
 /* As one word of the shell's, quoted if it needs to be. */
 void text_add_shell_word(struct text *text, struct span word);
 

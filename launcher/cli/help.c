@@ -2,11 +2,22 @@
 
 #define FORM_WIDTH 24
 
+struct span help_first_line(const char *help)
+{
+    return (struct span){help, strcspn(help, "\n")};
+}
+
+const char *help_rest(const char *help)
+{
+    const char *end = strchr(help, '\n');
+    return end ? end + 1 : "";
+}
+
 struct span command_brief(const struct command *command)
 {
-    const char *end = strstr(command->summary, ". ");
-    return end ? (struct span){command->summary, (size_t)(end - command->summary)}
-               : span_of(command->summary);
+    struct span line = help_first_line(command->summary);
+    const char *end = memmem(line.data, line.size, ". ", 2);
+    return end ? (struct span){line.data, (size_t)(end - line.data)} : line;
 }
 
 void help_overview(struct text *text)
@@ -20,7 +31,7 @@ void help_overview(struct text *text)
                    "    calltap profile --help\n");
 }
 
-static void add_usage(const struct command *command, struct text *text)
+void help_add_usage(const struct command *command, struct text *text)
 {
     text_printf(text, "calltap %s [OPTIONS]%s%s", command->name, *command->operands ? " " : "",
                 command->operands);
@@ -35,38 +46,19 @@ char *option_form(const struct option *option)
 
 void help_command(const struct command *command, struct text *text)
 {
+    struct span summary = help_first_line(command->summary);
     text_add(text, "Usage: ");
-    add_usage(command, text);
-    text_printf(text, "\n\n%s.\n\nOptions:\n", command->summary);
+    help_add_usage(command, text);
+    text_printf(text, "\n\n%.*s.\n\nOptions:\n", (int)summary.size, summary.data);
     EACH_OPTION_OF (option, command) {
+        struct span brief = help_first_line(option->help);
         char *form OWNED = option_form(option);
         if (strlen(form) > FORM_WIDTH)
             text_printf(text, "  %s\n", form);
-        text_printf(text, "  %-*s %s\n", FORM_WIDTH, strlen(form) > FORM_WIDTH ? "" : form,
-                    option->help);
+        text_printf(text, "  %-*s %.*s\n", FORM_WIDTH, strlen(form) > FORM_WIDTH ? "" : form,
+                    (int)brief.size, brief.data);
     }
-    text_printf(text, "\nExamples:\n%s", command->examples);
-}
-
-void help_reference(struct text *text)
-{
-    text_add(text, "# Commands and options\n\n`calltap info --commands` prints this page.\n");
-    EACH_COMMAND (command) {
-        text_printf(text, "\n## %s\n\n`", command->name);
-        add_usage(command, text);
-        text_printf(text, "`\n\n%s.\n\n%s", command->summary, command->examples);
-    }
-    text_add(text, "\n## Options\n\n| Option | Of | Meaning |\n|---|---|---|\n");
-    for (const struct option *option = options; option < options + OPTION_HELP; option++) {
-        char *form OWNED = option_form(option);
-        struct text users = {0};
-        EACH_COMMAND (command)
-            if (option->groups & command->groups)
-                text_printf(&users, "%s%s", users.size ? ", " : "", command->name);
-        text_add(text, "| `");
-        for (const char *letter = form; *letter; letter++)
-            text_printf(text, *letter == '|' ? "\\%c" : "%c", *letter);
-        text_printf(text, "` | %s | %s |\n", text_string(&users), option->help);
-        text_free(&users);
-    }
+    text_printf(text,
+                "\nExamples:\n%s\nFor more, see `man calltap-%s` or `calltap info --commands`.\n",
+                command->examples, command->name);
 }

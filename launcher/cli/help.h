@@ -12,15 +12,24 @@ extern const char calltap_launcher[]; /* the version */
 
 void help_overview(struct text *text);
 void help_command(const struct command *command, struct text *text);
+void help_add_usage(const struct command *command, struct text *text);
 
-/* Every command's help, in Markdown. */
-void help_reference(struct text *text);
+/*
+ * Of a command's summary or an option's help, --help shows the first line. Manual pages and the
+ * reference add the rest, which may be empty.
+ */
+struct span help_first_line(const char *help);
+const char *help_rest(const char *help);
 
 /* The first sentence of its summary. */
 struct span command_brief(const struct command *command);
 
 /* Such as `-o, --output DIR`. The caller frees it. */
 char *option_form(const struct option *option);
+
+/* ---- reference.c ---- */
+
+void help_reference(struct text *text);
 
 /* ---- manual.c ---- */
 

@@ -7,24 +7,20 @@
 
 #define WIDEST_VALUE 40
 
-static const char *const shared_names[] = {SETTINGS_FILE,
-                                           "PERF_DATA_ROOT",
-                                           "PDT_TRACE_OUTPUT",
-                                           "PDT_CONFIG_FILE",
-                                           "HOST_APP_PATH",
-                                           "HOST_APP_LD_LIBRARY_PATH",
-                                           "ACCEL_APP_PATH",
-                                           "ACCEL_APP_LD_LIBRARY_PATH",
-                                           "DACS_START_ENV_LIST",
-                                           "CALLTAP_CLOCK",
-                                           "CALLTAP_LOGDIR",
-                                           "AMDUPROF_LOGDIR",
-                                           "TMPDIR"};
+const struct variable known_variables[] = {
+#define VARIABLE(kind, name, help) {VARIABLE_##kind, name, help},
+#include "launcher/cli/variables.def"
+#undef VARIABLE
+    {0},
+};
 
-/* Those that calltap sets for itself. */
-#define INTERNAL_NAMES \
-    "CALLTAP_*_CODES,CALLTAP_ORIGIN*,CALLTAP_TMPDIR,CALLTAP_ACCEL_APP_*PATH," \
-    "CALLTAP_DACS_START_ENV_LIST,CALLTAP_TIMER_SAMPLES"
+static bool is_internal(const char *name)
+{
+    EACH_VARIABLE_OF (variable, VARIABLE_INTERNAL)
+        if (strcmp(variable->name, name) == 0)
+            return true;
+    return false;
+}
 
 static void consider_name(struct suggestion *suggestion, const char *known)
 {
@@ -35,7 +31,7 @@ static void consider_name(struct suggestion *suggestion, const char *known)
 void setting_check_name(const char *name, const char *path)
 {
     const char *rest = strchr(name, '_');
-    if (!rest || span_matches_any(span_of(name), INTERNAL_NAMES))
+    if (!rest || is_internal(name))
         return;
     struct suggestion prefix = {.typed = {name, (size_t)(rest + 1 - name)}};
     struct suggestion suggestion = {.typed = span_of(rest + 1)};
@@ -45,8 +41,8 @@ void setting_check_name(const char *name, const char *path)
         if (options[id].groups & (RECORD_OPTIONS | LAUNCH_OPTIONS))
             consider_name(&suggestion, known);
     }
-    for (size_t i = 0; i < LENGTH(shared_names); i++)
-        consider_name(&suggestion, shared_names[i]);
+    EACH_VARIABLE_OF (variable, VARIABLE_SHARED)
+        consider_name(&suggestion, variable->name);
     /* With another prefix, it is taken for a slip only when all else is right. */
     bool is_known = strcmp(suggestion.best, rest + 1) == 0;
     bool has_prefix = span_is(prefix.typed, SETTING_PREFIX);
@@ -170,8 +166,8 @@ int settings_list(const struct command *command, struct arguments *arguments)
         add_row(&listing, "runs", runs_root(arguments), runs_origin());
     else if (add_options(&listing, command, arguments))
         status = command->groups & LAUNCH_OPTIONS ? EXIT_OWN_FAILURE : EXIT_USAGE;
-    for (size_t i = 0; i < LENGTH(shared_names); i++)
-        add_variable(&listing, shared_names[i]);
+    EACH_VARIABLE_OF (variable, VARIABLE_SHARED)
+        add_variable(&listing, variable->name);
     if (setting_origin("PATH"))
         add_variable(&listing, "PATH");
     if (setting_origin("LD_LIBRARY_PATH"))

@@ -38,19 +38,36 @@ static void add_head(struct text *text, const char *name, struct span brief)
         format("%s - %c%.*s", name, tolower(*brief.data), (int)brief.size - 1, brief.data + 1));
 }
 
+static void add_sentence(struct text *text, const char *request, struct span sentence)
+{
+    add_line(text, request, format("%.*s.", (int)sentence.size, sentence.data));
+}
+
+static void add_paragraphs(struct text *text, struct span rest)
+{
+    for (struct span line; span_next(&rest, "\n", &line);) {
+        size_t marker = strncmp(line.data, "- ", 2) == 0 ? 2 : 0;
+        add_line(text, marker ? ".IP \\(bu 2\n" : ".PP\n",
+                 format("%.*s", (int)(line.size - marker), line.data + marker));
+    }
+}
+
 static void add_command_page(struct text *text, const struct command *command)
 {
     char *name OWNED = format("calltap-%s", command->name);
     add_head(text, name, command_brief(command));
     add_line(text, ".SH SYNOPSIS\n",
              format("`calltap %s` [OPTIONS] %s", command->name, command->operands));
-    add_line(text, ".SH DESCRIPTION\n", format("%s.", command->summary));
+    add_sentence(text, ".SH DESCRIPTION\n", help_first_line(command->summary));
+    add_paragraphs(text, span_of(help_rest(command->summary)));
     text_add(text, ".SH OPTIONS\n");
     EACH_OPTION_OF (option, command) {
         char *form OWNED = option_form(option);
         char *variable OWNED = option_variable((enum option_id)(option - options));
         add_line(text, ".TP\n", format("`%s`", form));
-        add_line(text, "", format("%s.", option->help));
+        add_sentence(text, "", help_first_line(option->help));
+        if (*help_rest(option->help))
+            add_sentence(text, "", span_of(help_rest(option->help)));
         if (option->groups & command->groups & (RECORD_OPTIONS | LAUNCH_OPTIONS))
             add_line(text, "", format("Its variable is `%s`.", variable));
     }
@@ -69,7 +86,7 @@ static void add_overview_page(struct text *text)
     text_add(text, ".SH COMMANDS\n");
     EACH_COMMAND (command) {
         add_line(text, ".TP\n", format("`calltap-%s`(1)", command->name));
-        add_line(text, "", format("%s.", command->summary));
+        add_sentence(text, "", help_first_line(command->summary));
     }
     add_line(text, ".SH EXIT STATUS\n",
              format("`profile` and `collect` end as the program did; their own failures are 125, "

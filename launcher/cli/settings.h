@@ -7,6 +7,20 @@
 #define SETTINGS_FILE "PERF_TOOLS_USR_ENV"
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
 
+enum variable_kind { VARIABLE_SHARED, VARIABLE_SYSTEM, VARIABLE_JOB, VARIABLE_INTERNAL };
+
+struct variable {
+    enum variable_kind kind;
+    const char *name, *help;
+};
+
+/* Those of variables.def, until one with no name. */
+extern const struct variable known_variables[];
+
+#define EACH_VARIABLE_OF(item, wanted) \
+    for (const struct variable *item = known_variables; item->name; item++) \
+        if (item->kind == (wanted))
+
 /* ---- settings.c ---- */
 
 /* Sources the user's file, and prepares the environment for the command. 0, or -1 after a message.

@@ -250,7 +250,11 @@ const struct command codexl_command = {
     "codexl",
     "[RUN]",
     "Write each process's launches as CodeXL's PROGRAM.csv and PROGRAM.occupancy. No file is "
-    "replaced",
+    "replaced\n"
+    "`PROGRAM.csv` has a row for each launch, with its sizes, `Time` in milliseconds, local "
+    "memory, registers and counters. `PROGRAM.occupancy` has the device's limits, the kernel's "
+    "needs and its occupancy. `NA` is an unknown value. If the files exist, the next are "
+    "`PROGRAM-2.csv` and so on. A process that launched no kernel leaves none.",
     "    calltap codexl run\n    calltap codexl run -o ~\n",
     RUN_OPTIONS | CODEXL_OPTIONS,
     run_codexl,

@@ -239,7 +239,10 @@ static int run_collect(struct arguments *arguments)
 const struct command collect_command = {
     "collect",
     "[--] PROGRAM [ARGS]",
-    "Record a program and its children, and no more",
+    "Record a program and its children, and no more\n"
+    "The program keeps stdin, stdout and the terminal. calltap forwards signals, waits for "
+    "every descendant, and ends with the program's status or signal. Its own failures are 125, "
+    "126 (not executable) and 127 (not found). All this holds for `profile` too.",
     "    calltap collect -o run ./program\n"
     "    calltap collect -o run --start-paused ./server\n",
     RECORD_OPTIONS | LAUNCH_OPTIONS,

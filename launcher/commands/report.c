@@ -250,7 +250,28 @@ static int run_report(struct arguments *arguments)
 const struct command report_command = {
     "report",
     "[RUN...]",
-    "Print the summary or a table. It works while the program runs, too",
+    "Print the summary or a table. It works while the program runs, too\n"
+    "The summary is about the MPI ranks, or else the processes that use OpenCL, or else those "
+    "of the busiest program. In the last case it leaves out processes with under half the usual "
+    "work or life. It leaves out rows under 1%, and shows fewer rows if it would pass 48 lines.\n"
+    "The main thread is the one with the most time in MPI or OpenCL, unless it only waits in a "
+    "receive, and otherwise the first thread. A thread goes by the name that the program gave "
+    "it, or else by its start routine, which for a `std::thread` needs samples. Its time is "
+    "divided into these parts:\n"
+    "- `in MPI` and `in OpenCL` are their calls. `MPI_Init` and `MPI_Finalize` are `MPI start "
+    "and end`.\n"
+    "- `locks, barriers` and `in locks` are lock and barrier calls that had to wait, and "
+    "OpenMP's joins and task waits.\n"
+    "- `idle` is waiting on a condition, a semaphore, a thread's end or the next parallel "
+    "region. It never ranks as a cost.\n"
+    "- `blocked` is a long sleep, read, `fsync`, wait for a child or the like.\n"
+    "- `own code` is all the rest, including any wait for a CPU. After `calltap pause` it is "
+    "`own code or paused`, since a run does not keep the times of pauses.\n"
+    "`NOT RETURNED` shows a process that is stuck. Threads that only wait for work are counted "
+    "as parked, and are listed in `pending`.\n"
+    "The cost of tracing is an estimate for the busiest thread. It is the thread's calls times "
+    "the cost of one, which each process measures as it starts, plus that process's measured "
+    "flushes and bookkeeping. It leaves out sampling and the loading of the agents.",
     "    calltap report run\n"
     "    calltap report run -t calls --group-by site --sort total_ns --limit 10\n"
     "    calltap report run --sql 'SELECT kernel, max(duration_ns) FROM dispatches GROUP BY 1'\n"

@@ -51,7 +51,12 @@ static int run_scaling(struct arguments *arguments)
 const struct command scaling_command = {
     "scaling",
     "RUN...",
-    "Show the efficiencies of runs on different numbers of ranks or threads, side by side",
+    "Show the efficiencies of runs on different numbers of ranks or threads, side by side\n"
+    "Each run is compared with the one that had the fewest threads. `computation_scaling` is "
+    "that run's useful time over this one's, and falls where work is repeated or memory is "
+    "shared. `global` is that times the parallel efficiency. Of a run with several jobs, the "
+    "one that took most of the threads' time is shown. CSV and JSON have a row for each run and "
+    "metric.",
     "    calltap scaling ranks-1 ranks-2 ranks-4\n"
     "    calltap scaling --weak small large -o scaling.csv\n",
     READ_OPTIONS | SCALING_OPTIONS | CSV_OPTIONS,

@@ -76,7 +76,18 @@ static int run_translate(struct arguments *arguments)
 const struct command translate_command = {
     "translate",
     "[RUN]",
-    "Turn a run's chunks into RUN/calltap.db. Without RUN, it is the newest run",
+    "Turn a run's chunks into RUN/calltap.db. Without RUN, it is the newest run\n"
+    "The database is a cache. It appears whole or not at all, and is built again when the run "
+    "changes or the file is damaged. `notes` lists what the run lacks, and `meta` has the "
+    "options that made it. Tables that the reference does not describe are working material, "
+    "and may change.\n"
+    "A `report` that asks for another part of the run than the database has uses a temporary "
+    "one, with the same paths and interval. For a read-only run, the database goes to "
+    "`calltap-UID` in the temporary directory.\n"
+    "Started as an MPI job, each task translates some of the processes into "
+    "`RUN/calltap.db.part-K-of-N`. Start one task on each host, all with the whole run in one "
+    "shared directory. The tasks do not wait for each other. The next `report` merges the parts "
+    "and removes them, and does the work of any that is missing, stale or damaged.",
     "    calltap translate run\n"
     "    calltap translate -i run --time-filter 2:5 --agg-interval 100 --retranslate\n"
     "    mpirun -n 16 calltap translate run\n",

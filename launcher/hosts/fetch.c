@@ -283,7 +283,12 @@ static int run_fetch(struct arguments *arguments)
 const struct command fetch_command = {
     "fetch",
     "[RUN]",
-    "Bring back what a run has left on other hosts. `profile` and `collect` do so as they end",
+    "Bring back what a run has left on other hosts. `profile` and `collect` do so as they end\n"
+    "It fetches from up to 32 hosts at a time, and may be repeated. Binaries that this host "
+    "lacks come too, into `RUN/binaries`. A host keeps its part in `$TMPDIR/calltap-UID-runs`, "
+    "and removes it only after this host's copy is on disk.\n"
+    "calltap waits 10 s for a connection, unless ssh's command line has a `ConnectTimeout`, and "
+    "60 s for an answer.",
     "    calltap fetch run\n"
     "    calltap fetch run --hosts node1,node2\n",
     RUN_OPTIONS | FETCH_OPTIONS,

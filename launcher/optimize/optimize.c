@@ -228,7 +228,17 @@ static int run_optimize(struct arguments *arguments)
 const struct command optimize_command = {
     "optimize",
     "[--] PROGRAM [ARGS]",
-    "Write a faster PROGRAM.optimized with LLVM BOLT. It runs the program many times",
+    "Write a faster PROGRAM.optimized with LLVM BOLT. It runs the program many times\n"
+    "Every run of the new program must end with the original's status, and print the same on "
+    "stdout and stderr. Lines that vary between the original's own runs are ignored and "
+    "counted. Standard input from a file or a pipe is replayed for each run.\n"
+    "The two programs run in pairs, and take turns at going first. The speed-up is the median "
+    "of the pairs' ratios, and its range is the median's 95% confidence interval by the sign "
+    "test. The program is called faster or slower only if the wall time's range excludes 1. The "
+    "file is written and the status is 0 either way.\n"
+    "After a failure, the directory `PROGRAM.optimized.work-ID` stays. It has a log of each "
+    "phase, such as `2-instrument.log`, the output of the first run and of each that differed, "
+    "the profile in `profile.fdata`, and the rewritten programs `instrumented` and `rejected`.",
     "    calltap optimize ./solver typical-input\n"
     "    calltap optimize --optimization-options '--icf --peepholes=all' ./filter <input\n",
     OPTIMIZE_OPTIONS,

@@ -114,14 +114,38 @@ static const struct table tables[] = {
     {"call_stacks", "process, function and stack, with `-g`", call_stacks, .order = "total_ns DESC",
      .gaps = GAP_EVENTS},
     {"events", "call, by process and thread and then in the order of their returns", events,
-     .streamed = true, .gaps = GAP_EVENTS},
-    {"counters", "process and event", counters, .gaps = 0},
-    {"pending", "call that has not returned", pending, .gaps = 0},
+     .streamed = true, .gaps = GAP_EVENTS,
+     .notes = "Fruitless polls in a row from one site, such as `MPI_Test` or `MPI_Iprobe`, are "
+              "one row. Their count is exact, and for percentiles each counts as their mean. "
+              "While MPI's polls come within about a microsecond of each other, and no request "
+              "over 64 KiB is open, one in 251 is timed and stands for the others.\n"
+              "A Fortran call of MPI appears under its C name. OpenMP's events appear as these "
+              "calls, and its other barriers and locks under the runtime's own names, such as "
+              "`GOMP_barrier`:\n"
+              "- `omp_parallel` is a whole region, on its primary thread. `omp_fork` is the "
+              "part before that thread starts its own share.\n"
+              "- `omp_implicit_task` is a thread's share of a region, up to the barrier that "
+              "ends it.\n"
+              "- `omp_join` is the primary thread's wait at that barrier. `omp_idle` is another "
+              "thread's wait, from there until its share of the next region.\n"
+              "- `omp_loop` marks the start of a loop or of `sections`, with the schedule, the "
+              "chunk and the iterations.\n"
+              "- `omp_task` is a task, or one part of an untied task.\n"
+              "- `omp_taskwait` is a `taskwait`, or the end of a `taskgroup` or a `taskloop`.\n"
+              "- `omp_barrier` is a barrier inside LLVM's runtime, as in a reduction."},
+    {"counters", "process and event", counters, .gaps = 0,
+     .notes = "A process that is killed has no totals."},
+    {"pending", "call that has not returned", pending, .gaps = 0,
+     .notes = "A thread has up to 8 calls inside each other here. A call that began while "
+              "recording was off is missing. One that an exception, `longjmp` or cancellation "
+              "has left stays until its thread makes a call from no deeper in the stack, or "
+              "ends, and on a fiber's stack it may stay until the process exits. A call that is "
+              "suspended on a fiber is here too."},
     {0},
 };
 
 static const struct rule rules[] = {
-    {"deadlock", .fix = FIX_ERROR},
+    {"deadlock", .fix = FIX_ERROR, .help = "Threads or ranks wait for each other in a cycle"},
     {0},
 };
 

@@ -78,15 +78,36 @@ static const struct column ratios[] = {
 static const struct table tables[] = {
     {"functions", "process, event and sampled function", functions, FUNCTIONS("function_parts"),
      "self_samples DESC, total_samples DESC", .gaps = GAP_SAMPLES,
-     .summed_source = FUNCTIONS("function_sums")},
+     .summed_source = FUNCTIONS("function_sums"),
+     .notes = "Code is named by its symbols and DWARF. A PoCL kernel has its OpenCL name, from "
+              "a copy of the compiled kernel. A binary in a container, or one that was deleted "
+              "or rebuilt during the run, is named from a copy in the run. If a library was "
+              "deleted before it could be copied, only its exports are named, and `--bin-path` "
+              "can supply the rest by build id.\n"
+              "The samples of an OpenMP runtime that spins while it waits are one function, "
+              "`[OpenMP waiting]`, here and in `stacks`. `addresses` and `lines` still have "
+              "where they fell. Python's import machinery is called `import`. A stub of the JVM "
+              "is named in brackets. Java's overloaded methods share a row, and `lines` tells "
+              "them apart."},
     {"lines", "process, event and sampled source line", lines, LINES("place_parts"),
      "self_samples DESC", .gaps = GAP_SAMPLES, .summed_source = LINES("place_sums")},
     {"addresses", "process, event and sampled instruction", addresses, PLACES("place_parts"),
      "self_samples DESC", .gaps = GAP_SAMPLES, .summed_source = PLACES("place_sums")},
     {"stacks", "process, event and sampled stack", stacks, STACKS("stack_parts"), "samples DESC",
      .gaps = GAP_SAMPLES, .summed_source = STACKS("stack_sums")},
-    {"readings", "process, counter and `--interval`", readings, .gaps = 0},
-    {"ratios", "process, ratio of counters and `--interval`", ratios, .gaps = 0},
+    {"readings", "process, counter and `--interval`", readings, .gaps = 0,
+     .notes = "CPU time, faults and switches come from CPU clocks and `/proc`, and need no "
+              "permission. Other events count from the first reading that finds a process."},
+    {"ratios", "process, ratio of counters and `--interval`", ratios, .gaps = 0,
+     .notes = "A ratio appears when both of its events were counted:\n"
+              "- `cpus_used` needs `task-clock`. With that, `faults_per_cpu_second` needs "
+              "`page-faults`, `switches_per_cpu_second` needs `context-switches`, and "
+              "`gigahertz` needs `cycles`.\n"
+              "- `instructions_per_cycle`, `cache_misses_per_1000_instructions` and "
+              "`branch_misses_per_1000_instructions` need `instructions`, and `cycles`, "
+              "`cache-misses` or `branch-misses`.\n"
+              "- `cache_miss_percent` needs `cache-misses` and `cache-references`, and "
+              "`branch_miss_percent` needs `branch-misses` and `branches`."},
     {0},
 };
 

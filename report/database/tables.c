@@ -232,6 +232,7 @@ static void describe(struct text *text, const struct table *table)
     if (optional.size > 0)
         text_printf(text, "\n`--group-by` can add %s.\n", text_string(&optional));
     text_free(&optional);
+    text_add_paragraphs(text, table->notes ? table->notes : "");
 }
 
 void tables_describe(struct text *text)
@@ -243,4 +244,5 @@ void tables_describe(struct text *text)
                    "table but `events`.\n");
     EACH_TABLE (table)
         describe(text, table);
+    rules_describe(text);
 }

@@ -44,6 +44,7 @@ struct table {
      * table as it stands. Such rows are not summed.
      */
     const char *is_whole;
+    const char *notes; /* for the reference: a paragraph or an item of a list on each line */
 };
 
 /* Whether a --group-by names the column. Takes NULL. */
@@ -79,7 +80,8 @@ void table_create(const struct table *table, struct database *database);
  */
 char *table_grouping(const struct table *table, struct database *database, const char *group_by);
 
-/* The reference, in Markdown. */
+/* The reference, in Markdown, and its last section. */
 void tables_describe(struct text *text);
+void rules_describe(struct text *text);
 
 #endif

@@ -45,6 +45,7 @@ struct rule {
     bool yields_to_libraries; /* at a site in an installed library, it is minor */
     bool blames_path;   /* the code to change is what the others waited for, and not the site */
     double least_share; /* of the run: with a smaller saving it is no finding at all */
+    const char *help;   /* for the reference: when it is reported */
 };
 
 /* The steps come in this order, but for the last. All but `tables` are optional. */

@@ -32,3 +32,16 @@ const struct table *table_after(const struct table *table)
     }
     return NULL;
 }
+
+void rules_describe(struct text *text)
+{
+    text_add(text, "\n## Rules\n\nThese are the values of `rule` in `findings`, and when each is "
+                   "reported.\n\n");
+    EACH_TOPIC (topic)
+        for (const struct rule *rule = topic->rules; rule && rule->name; rule++) {
+            text_printf(text, "- `%s`: %s.", rule->name, rule->help);
+            if (rule->least_share > 0)
+                text_printf(text, " The fix must save %.0f%% of the run.", 100 * rule->least_share);
+            text_add(text, "\n");
+        }
+}

@@ -89,7 +89,13 @@ static void add_to_summary(struct summary *summary)
 static const struct summary_part parts[] = {{10, add_to_summary}, {0}};
 
 static const struct table tables[] = {
-    {"findings", "piece of advice: errors first, and then by saving", findings, .gaps = 0},
+    {"findings", "piece of advice: errors first, and then by saving", findings, .gaps = 0,
+     .notes = "A finding that has nothing left to save once another is fixed is listed in that "
+              "one's message, as a symptom. Like findings of several processes are one. Advice "
+              "that needs every call is left out when some were not recorded, as with "
+              "`--threshold`, `--exclude` or a pause.\n"
+              "For OpenCL's rules, a cost matters if it is at least 0.2 ms, and 2% of the time "
+              "between the device's first and last commands."},
     {0},
 };
 

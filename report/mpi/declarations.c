@@ -118,21 +118,42 @@ static const struct column mpi_io[] = {
 
 static const struct table tables[] = {
     {"ranks", "rank, between `MPI_Init` and `MPI_Finalize`", ranks, .gaps = GAP_CALLS | GAP_FACTS,
-     .split_source = ranks_by_interval, .split_order = "interval"},
+     .split_source = ranks_by_interval, .split_order = "interval",
+     .notes = "All ranks are those of `MPI_COMM_WORLD`. With sessions, a rank is the process's "
+              "place in `mpi://WORLD`, and lasts from the first `MPI_Session_init` or "
+              "`MPI_Init` until all that were started have been finalized. After a delayed "
+              "start, a rank counts from its first recorded call.\n"
+              "A rank is a `master` if it is in MPI for three quarters of its time, mostly "
+              "receives from `MPI_ANY_SOURCE`, and answers. A thread is parked, and does not "
+              "count, if it waits to receive for half of the time while another thread of its "
+              "rank communicates. For the first thread, that takes nine tenths."},
     {"rank_functions", "job and sampled function", rank_functions, .gaps = GAP_SAMPLES},
     {"messages", "job, sender and receiver", messages,
      SOURCE("rank AS sender, peer AS receiver, bytes_sent AS bytes, " COMMUNICATOR,
             "kind = 'message'"),
-     NULL, .gaps = GAP_FACTS},
+     NULL, .gaps = GAP_FACTS,
+     .notes = "A message's size is its count times its type's size. A persistent or partitioned "
+              "request counts at each start. Messages to `MPI_PROC_NULL` do not count. A "
+              "`size_class` is a power of two, and has the sizes above the one before."},
     {"collectives", "rank, function and communicator", collectives,
-     SOURCE(COMMUNICATOR, "kind = 'share'"), "total_ns DESC", .gaps = GAP_FACTS},
+     SOURCE(COMMUNICATOR, "kind = 'share'"), "total_ns DESC", .gaps = GAP_FACTS,
+     .notes = "The bytes are those of the buffers, and not what the library's algorithm puts on "
+              "the wire."},
     {"waits", "rank, kind, site and cause", waits,
      "SELECT t.*, host, pid, rank, program, job, coalesce(wait_site, site) AS site,"
      " wait_stack AS stack, name AS function, peer AS caused_by, (SELECT site FROM sites s WHERE"
      "  s.process = cause AND s.site_id = cause_site_id) AS cause_site"
      " FROM traffic_parts t JOIN sites USING (process, site_id)" WITH_WAIT_SITE WITH_PROCESS
      " WHERE cause IS NOT NULL",
-     "wait_ns DESC", .gaps = GAP_FACTS},
+     "wait_ns DESC", .gaps = GAP_FACTS,
+     .notes = "A wait is the time that a call spent before another rank began its part. No time "
+              "is in two waits. In a loop of polls, the polls and the naps between them are "
+              "waiting, and the program's own work is not.\n"
+              "- `late_sender` is a receive or a probe, or the `Wait` or `Test` that completed "
+              "it, until the send began.\n"
+              "- `late_receiver` is a send that was not buffered, until the receive was posted.\n"
+              "- `collective` is a collective, or a call such as `MPI_Comm_split` or "
+              "`MPI_Win_fence`, until the last member that it needed came."},
     {"one_sided", "rank, function and target", one_sided,
      SOURCE("peer AS target", "kind = 'access'"), "total_ns DESC", .gaps = GAP_FACTS},
     {"mpi_io", "rank, file and function", mpi_io,
@@ -163,13 +184,16 @@ static void finish(void *state)
 }
 
 static const struct rule rules[] = {
-    {"unmatched", .fix = FIX_ERROR},
+    {"unmatched", .fix = FIX_ERROR,
+     .help = "A message was never received, though its receiver was recorded to the end"},
     {"late_sender", FIX_NO_WAIT, ONLY_CALLS("MPI_*"), .is_wait = true, .blames_path = true,
-     .least_share = 0.02},
+     .least_share = 0.02,
+     .help = "A receive waited for its send, and the saving remains even with the work "
+             "balanced. The finding follows a chain of waits to the rank that was computing"},
     {"late_receiver", FIX_NO_WAIT, ONLY_CALLS("MPI_*"), .is_wait = true, .blames_path = true,
-     .least_share = 0.02},
+     .least_share = 0.02, .help = "A send waited for its receive, in the same way"},
     {"late_collective", FIX_NO_WAIT, ONLY_CALLS("MPI_*"), .is_wait = true, .blames_path = true,
-     .least_share = 0.02},
+     .least_share = 0.02, .help = "A collective waited for a member, in the same way"},
     {0},
 };
 

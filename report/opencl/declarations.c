@@ -121,7 +121,27 @@ static const struct column builds[] = {
 
 static const struct table tables[] = {
     {"dispatches", "kernel launch, by process and then by start", dispatches,
-     .counters = "dispatch_counters", .gaps = GAP_FACTS},
+     .counters = "dispatch_counters", .gaps = GAP_FACTS,
+     .notes = "Durations are the device's own. Its clock is moved to the host's by two bounds: "
+              "a command is queued during its enqueue call, and ends before the end is "
+              "reported. Commands with no times come last, in the order of their enqueues.\n"
+              "A command that failed has the driver's status and no times. PoCL gives -1 for "
+              "any failure, which reads `CL_DEVICE_NOT_FOUND`. A command buffer is one "
+              "dispatch.\n"
+              "Counters are read for the whole process, at the kernel's start and end. A kernel "
+              "that starts before its enqueue call has returned is counted from that call. One "
+              "that follows another of its queue within 20 µs is counted from that one's end, "
+              "except under `--serialize`. If the OpenCL library is loaded after threads have "
+              "started, `task-clock` covers only the thread that first calls it and those that "
+              "descend from it. Where perf events are forbidden, `task-clock` is right only to "
+              "a scheduler tick.\n"
+              "A short launch whose default counters were not read has empty ones. Add them up "
+              "with `--group-by`, since SQL's `sum` sees only those that were read. For the "
+              "others, `page-faults` and `context-switches` are estimated as their number times "
+              "the sample's mean, and other counters as their time times the sample's rate, "
+              "which leaves out the cost of reading. A kernel or region that unexpectedly runs "
+              "long is counted from a reading up to about 100 µs older than it, and is "
+              "`estimated` too. Beside a GPU it may have no counters."},
     {"kernels", "process, device and kernel", kernels,
      "SELECT d.*, program, job, coalesce(max(d.start_ns, 0) / (SELECT nullif(value, 0) FROM meta "
      "WHERE "
@@ -130,7 +150,18 @@ static const struct table tables[] = {
     {"transfers", "read, write, copy, fill, map, unmap or migration, by process and then by start",
      transfers, .gaps = GAP_FACTS},
     {"devices", "process and device", devices, .gaps = GAP_FACTS},
-    {"occupancy", "kernel and launch shape", occupancy, .gaps = GAP_FACTS},
+    {"occupancy", "kernel and launch shape", occupancy, .gaps = GAP_FACTS,
+     .notes = "For NVIDIA's compute capabilities 5.0 to 12.1, occupancy is the active warps "
+              "over the most that an SM holds. The registers come from the log of a second "
+              "build with `-cl-nv-verbose`, which is made only for `-O` and "
+              "`libCLOccupancyAgent.so`.\n"
+              "For AMD's gfx6 to gfx11, with gfx950 and gfx115x, it is the active waves over "
+              "the most that a compute unit holds, or from gfx10 a work-group processor. The "
+              "registers come from the code object.\n"
+              "`limiter` is `work-group size`, `registers`, `scalar registers`, `local memory` "
+              "or `none`. Where the registers are unknown, it gives an upper bound. "
+              "`better_local_size` divides the global size, and would keep at least 5% more "
+              "lanes busy. A kernel with `reqd_work_group_size` gets none."},
     {"builds", "call that builds a program, and device", builds, .gaps = GAP_FACTS},
     {0},
 };
@@ -180,19 +211,47 @@ static void fill(void *state)
 }
 
 static const struct rule rules[] = {
-    {"failed_build", .fix = FIX_ERROR},
-    {"failed_call", FIX_ERROR, .yields_to_libraries = true},
-    {"leak", FIX_ERROR, .yields_to_libraries = true},
-    {"needless_finish", FIX_NO_WAIT, ONLY_CALLS("clFinish"), .least_share = 0.01},
-    {"needless_blocking", FIX_NO_WAIT, ONLY_CALLS("clEnqueue*"), .least_share = 0.01},
-    {"idle_device", FIX_OVERLAP, .blames_path = true, .least_share = 0.02},
-    {"tiny_transfers", FIX_REMOVE_COST, .sites = ONLY_CALLS("clEnqueue*")},
-    {"large_transfers", FIX_REMOVE_COST, ONLY_CALLS("clEnqueue*"), .least_share = 0.1},
+    {"failed_build", .fix = FIX_ERROR,
+     .help = "An OpenCL build failed. The finding quotes the log, and `builds` has the rest"},
+    {"failed_call", FIX_ERROR, .yields_to_libraries = true,
+     .help = "An OpenCL call or command failed. Asking for a device or an extension that is "
+             "absent is no failure"},
+    {"leak", FIX_ERROR, .yields_to_libraries = true,
+     .help = "The process exited without releasing an OpenCL object or allocation, other than "
+             "a kernel from `clCreateKernelsInProgram`. Or an MPI request was neither "
+             "completed nor freed before `MPI_Finalize`. Or, with `--trace os`, a site left 16 "
+             "MiB, or left 64 KiB in 16 or more blocks and freed at most a tenth of its "
+             "blocks. A process that was killed, called `exec` or still runs has no leaks of "
+             "memory"},
+    {"needless_finish", FIX_NO_WAIT, ONLY_CALLS("clFinish"), .least_share = 0.01,
+     .help = "10 or more `clFinish` came before more work on the same in-order queue, with no "
+             "data for the host to wait for, and the device's idle time after them matters"},
+    {"needless_blocking", FIX_NO_WAIT, ONLY_CALLS("clEnqueue*"), .least_share = 0.01,
+     .help = "The same holds for blocking writes, or for blocking reads that another read "
+             "follows"},
+    {"idle_device", FIX_OVERLAP, .blames_path = true, .least_share = 0.02,
+     .help = "The device had no command for 0.25 s and for half its time in use, beyond what "
+             "builds and the other rules explain"},
+    {"tiny_transfers", FIX_REMOVE_COST, .sites = ONLY_CALLS("clEnqueue*"),
+     .help = "One line made 100 or more transfers of under 4 KiB to or from the host, and "
+             "their time matters"},
+    {"large_transfers", FIX_REMOVE_COST, ONLY_CALLS("clEnqueue*"), .least_share = 0.1,
+     .help = "One line made 10 or more transfers of 1 MiB or more to or from the host"},
     {"repeated_allocation", FIX_REMOVE_COST, ONLY_CALLS("clCreate*,clSVMAlloc,clRelease*"),
-     .least_share = 0.02},
-    {"repeated_build", FIX_REMOVE_COST, .sites = ONLY_CALLS("cl*Program*")},
-    {"slow_build", FIX_REMOVE_COST, .sites = ONLY_CALLS("cl*Program*")},
-    {"work_group_size", .fix = FIX_REMOVE_COST},
+     .least_share = 0.02,
+     .help = "One line made 10 or more buffers, of which at most a quarter were alive at once"},
+    {"repeated_build", FIX_REMOVE_COST, .sites = ONLY_CALLS("cl*Program*"),
+     .help = "A source was built again with the same options and device, or one line built 4 "
+             "binaries, or its builds of 4 different sources took a quarter of the process's "
+             "life"},
+    {"slow_build", FIX_REMOVE_COST, .sites = ONLY_CALLS("cl*Program*"),
+     .help = "One line's builds took 2 s, and 10% of the process's life"},
+    {"work_group_size", .fix = FIX_REMOVE_COST,
+     .help = "A size uses at most 55% of the lanes that the best would, and the most that the "
+             "best could save matters"},
+    {"idle_gpu", .fix = FIX_UNKNOWN,
+     .help = "Kernels ran for 0.1 s on a CPU, and no process of that host used the GPU on "
+             "offer"},
     {0},
 };
 

@@ -35,7 +35,9 @@ static const struct table tables[] = {
      " LEFT JOIN (SELECT process, site_id, group_concat(schedule, ' ') AS schedule FROM"
      "  (SELECT DISTINCT process, site_id, schedule FROM parallel_stages ORDER BY 3) GROUP BY 1, 2)"
      " USING (process, site_id)" WITH_PROCESS,
-     "wall_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS},
+     "wall_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS,
+     .notes = "Calls that a thread makes in a region, MPI's included, count as work. A nested "
+              "region has a row of its own, and its time is also work of the region around it."},
     {0},
 };
 

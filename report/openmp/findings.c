@@ -18,9 +18,18 @@
 #define USES_REGIONS 0.05 /* of a process's time; with less, OpenMP is a detail of a library */
 
 const struct rule openmp_rules[] = {
-    {"uneven_region", FIX_EFFECTS, .explains_waits = true, .least_share = 0.04},
-    {"small_region", FIX_EFFECTS, .least_share = 0.04},
-    {"serial_code", FIX_EFFECTS, .least_share = 0.05},
+    {"uneven_region", FIX_EFFECTS, .explains_waits = true, .least_share = 0.04,
+     .help = "OpenMP threads wait for the slowest of their team, and not because of a lock or "
+             "a message. The saving is that of even shares up to each barrier. When ranks are "
+             "compared, a region counts as its threads' mean, so only a rank with more work is "
+             "an `imbalance`"},
+    {"small_region", FIX_EFFECTS, .least_share = 0.04,
+     .help = "Each thread of a region has under 50 µs of work, and three tenths of the time is "
+             "overhead. The saving is that of running it on one thread, or where that would be "
+             "slower, of not forking it each time"},
+    {"serial_code", FIX_EFFECTS, .least_share = 0.05,
+     .help = "A function runs between the regions, in a program that spends a twentieth of its "
+             "time in regions. The saving is that of sharing it among all the threads"},
     {0},
 };
 

@@ -56,19 +56,45 @@ static const struct column schedule[] = {
 static const struct table tables[] = {
     {"io", "process and file, with `--trace os`", io,
      "SELECT *, " STACK_OF_PART " FROM io_parts p JOIN sites USING (process, site_id)" WITH_PROCESS,
-     "total_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS},
+     "total_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS,
+     .notes = "These calls count:\n"
+              "- `read`, `write`, `recv` and `send`, with their positional, vector, message and "
+              "fortified forms.\n"
+              "- `sendfile`, `copy_file_range` and `splice`, whose bytes count for both files.\n"
+              "- `open`, `openat`, `creat`, `fopen`, `freopen`, `opendir`, `mkstemp` and its "
+              "kin, `tmpfile`, `memfd_create`, `shm_open`, `setmntent` and `open_by_handle_at`.\n"
+              "- `fsync`, `fdatasync`, `sync_file_range`, `syncfs` and `close`.\n"
+              "- `stdio_read`, `stdio_write` and `stdio_close`, where a stream's buffer meets "
+              "the kernel. Their site is the program's call that filled or emptied the buffer.\n"
+              "A file's name comes from its descriptor, so it is right after `dup2`, `chdir` "
+              "and a redirection. What MPI or OpenCL reads and writes inside a traced call "
+              "counts too, though inside polls such as `MPI_Test` that needs `--nested`."},
     {"memory", "process and allocation site, with `--trace os`", memory,
      "SELECT * FROM memory_parts" WITH_PROCESS " WHERE site_id IS NULL",
-     "peak_bytes DESC, bytes DESC", .gaps = GAP_EVENTS | GAP_FACTS},
+     "peak_bytes DESC, bytes DESC", .gaps = GAP_EVENTS | GAP_FACTS,
+     .notes = "It covers `malloc`, `calloc`, `realloc` and the aligned forms. `new` and "
+              "`strdup` count for their callers. Sites peak at different times, so `peak_bytes` "
+              "do not add up. A block counts as leaked whether or not anything still points to "
+              "it. A forked child's rows have only what it allocated itself. What MPI or OpenCL "
+              "allocates inside a traced call is left out, unless `--nested` is given.\n"
+              "With `--threshold`, or past `--max-size`, peaks and leaks are empty. Leaks are "
+              "also empty once a block was freed during a pause."},
     {"memory_stacks", "process and allocating stack, with `--trace os` and `-g`", memory_stacks,
      "SELECT *, " STACK_OF_PART " FROM memory_parts p" WITH_PROCESS " WHERE site_id IS NOT NULL",
      "peak_bytes DESC, bytes DESC", .gaps = GAP_EVENTS | GAP_FACTS},
-    {"schedule", "thread, with `--trace os`", schedule, .gaps = GAP_FACTS},
+    {"schedule", "thread, with `--trace os`", schedule, .gaps = GAP_FACTS,
+     .notes = "The figures are the kernel's own, and cover a thread's whole life whatever "
+              "`--time-filter` or a pause selects. A new thread's wait for its first CPU is in "
+              "`preempted_ns`, and makes `blocked_ns` that much too small. A kernel without "
+              "`/proc/PID/schedstat` gives only `running_ns`, and one without `/proc/PID/sched` "
+              "gives no `migrations`."},
     {0},
 };
 
 static const struct rule rules[] = {
-    {"small_io", .fix = FIX_REMOVE_COST},
+    {"small_io", .fix = FIX_REMOVE_COST,
+     .help = "A file had at least 1,000 calls, of under 512 bytes on average, which took 5% of "
+             "the process's time"},
     {0},
 };
 

@@ -17,7 +17,19 @@ static const struct column path[] = {
 
 static const struct table tables[] = {
     {"path", "process and thing on the [critical path](path.md), longest first", path,
-     .order = "path_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS | GAP_SAMPLES},
+     .order = "path_ns DESC", .gaps = GAP_EVENTS | GAP_FACTS | GAP_SAMPLES,
+     .notes = "The kinds are:\n"
+              "- `code` is your own code, or a library's function that it called. In a stripped "
+              "or packaged program, the row names the innermost function that has a name.\n"
+              "- `kernel` and `transfer` are time on an OpenCL device.\n"
+              "- `call` is a traced call that waited for nobody, such as `clBuildProgram`, or "
+              "the start of a thread, a process or a kernel. `omp_idle` is an OpenMP thread "
+              "waking up.\n"
+              "- `network` is time in MPI after the other side was ready.\n"
+              "- `blocked` is a sleep, or a wait for something outside the run, such as a disk "
+              "or a client.\n"
+              "- `cpu_wait` is time in which a thread was ready to run and had no CPU, or was "
+              "in MPI while the other side had none."},
     {0},
 };
 

@@ -12,8 +12,16 @@
 #define BY_TURNS 0.7                     /* no line has more of its time on the path */
 
 const struct rule path_rules[] = {
-    {"oversubscribed", FIX_FREE_CPUS, .explains_waits = true},
-    {"imbalance", FIX_BALANCE, .explains_waits = true, .least_share = 0.04},
+    {"oversubscribed", FIX_FREE_CPUS, .explains_waits = true,
+     .help = "Threads on the critical path waited for a CPU for a tenth of the run, or for 5% "
+             "where OpenMP's threads outnumber their CPUs. Or more ranks were confined to some "
+             "CPUs than there are of those, or a rank spent a fifth of its time waiting for a "
+             "core. The saving is that of having all the CPUs that the run began with, or "
+             "where those were busy already, one for each thread"},
+    {"imbalance", FIX_BALANCE, .explains_waits = true, .least_share = 0.04,
+     .help = "Ranks or threads have unequal work, and the finding names what the slowest does "
+             "beyond the mean. The saving is that of `predict --balanced`. A smaller saving "
+             "also counts if it is 8% of the run without the start and end of MPI"},
     {0},
 };
 

@@ -36,13 +36,18 @@ static const struct table tables[] = {
      .counters = "region_counters", .gaps = GAP_FACTS,
      .summed_source =
          "SELECT *, min_ns AS p50_ns, p.rowid AS part FROM region_parts p" WITH_PROCESS,
-     .is_whole = "is_only_part(part) AND count = 1 AND unfinished = 0"},
+     .is_whole = "is_only_part(part) AND count = 1 AND unfinished = 0",
+     .notes = "`self_ns` includes traced calls. Counters are the whole process's, and include "
+              "the regions inside. The regions of a program that was killed or still runs are "
+              "`unfinished`."},
     {"series", "call of `calltap_value`", series, .gaps = GAP_FACTS},
     {0},
 };
 
 static const struct rule rules[] = {
-    {"unbalanced_region", .fix = FIX_ERROR},
+    {"unbalanced_region", .fix = FIX_ERROR,
+     .help = "A region of `calltap.h` was never ended, or `calltap_end` was called with none "
+             "open"},
     {0},
 };
 

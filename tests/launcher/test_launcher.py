@@ -171,6 +171,7 @@ def test_version_and_info():
 @pytest.mark.parametrize("page", ["tables", "commands"])
 def test_the_reference_pages_are_current(page):
     assert (ROOT / f"docs/{page}.md").read_text() == calltap("info", f"--{page}").stdout
+    assert "(null)" not in (ROOT / f"docs/{page}.md").read_text(), "a declaration has no help"
 
 
 def test_a_moved_tree_finds_its_parts(work, scratch):

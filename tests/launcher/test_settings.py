@@ -144,7 +144,7 @@ def test_the_manual_lists_every_variable():
             names.update(re.findall(
                 r'(?:getenv\(|environment_get\([\w.>-]+, |_VARIABLE )"([A-Z]\w+)"',
                 source.read_text()))
-    page = (ROOT / "docs/settings.md").read_text()
+    page = (ROOT / "docs/commands.md").read_text()
     assert len(names) > 60 and {name for name in names if f"`{name}`" not in page} == set()
 
 

@@ -165,7 +165,9 @@ static int run_annotate(struct arguments *arguments)
 const struct command annotate_command = {
     "annotate",
     "[RUN] [FUNCTION]",
-    "Show source lines or instructions beside their CPU samples",
+    "Show source lines or instructions beside their CPU samples\n"
+    "Without a function, it shows the hottest ones. The name may be a pattern, and a C++ name "
+    "needs no scope or parameters.",
     "    calltap annotate run\n"
     "    calltap annotate run 'deflate*' --assembly\n",
     READ_OPTIONS | ANNOTATE_OPTIONS,

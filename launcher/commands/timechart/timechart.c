@@ -262,7 +262,14 @@ static int run_timechart(struct arguments *arguments)
 const struct command timechart_command = {
     "timechart",
     "[-- PROGRAM [ARGS]]",
-    "Show the machine's CPU use, memory, frequency, temperature and power over time",
+    "Show the machine's CPU use, memory, frequency, temperature and power over time\n"
+    "Each row has the machine's CPU use, memory and swap. With a program, the chart ends when "
+    "that does, and the live table goes to stderr. Further columns appear where the machine has "
+    "them:\n"
+    "- `cpu_mhz` is the mean over all CPUs, from cpufreq.\n"
+    "- `NAME_celsius` is the hottest sensor of a hwmon chip or a thermal zone.\n"
+    "- `NAME_watts` is from a hwmon power sensor or from powercap's `energy_uj`, which by "
+    "default only root may read.",
     "    calltap timechart\n"
     "    calltap timechart --interval 100ms -o chart.csv -- ./program\n",
     TIMECHART_OPTIONS | CSV_OPTIONS,
