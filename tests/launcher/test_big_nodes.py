@@ -14,7 +14,7 @@ from sampling import need_samples, self_samples
 
 @pytest.fixture
 def one_of_many(public):
-    """The words before the run's name, for a launcher of a user with little locked memory of their own."""
+    """The words before the run's name, for a user with a small `ulimit -l`."""
     need_samples()
     words = [need("setpriv"), "--reuid=65532", "--regid=65532", "--clear-groups", need("prlimit"),
              "--memlock=65536", install_at(public)]
