@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+#ifndef CL_QUEUE_PROPERTIES_ARRAY /* in headers before OpenCL 3.0 */
+#define CL_QUEUE_PROPERTIES_ARRAY 0x1098
+#endif
+
 static struct map by_handle;
 static struct queue *queues, *last_found;
 static int lock;
