@@ -1,4 +1,9 @@
-/* Pointing the references that modules have to traced functions at closures. */
+/*
+ * Pointing the references that modules have to traced functions at closures, as each module is
+ * loaded and before its constructors run. A slot that is bound lazily is still resolved by the
+ * loader, so symbol versions and scopes stay as they were. A slot under full RELRO is made writable
+ * for the one store.
+ */
 #include "agents/call/call.h"
 #include "common/injection.h"
 #include "common/pages.h"

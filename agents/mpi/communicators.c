@@ -1,4 +1,8 @@
-/* Who is in each communicator, as ranks of MPI_COMM_WORLD. Asking sends no message. */
+/*
+ * Who is in each communicator, as ranks of MPI_COMM_WORLD. Asking sends no message. Members agree
+ * on its identity without one too: that is a hash of its parent, its members, and how many such
+ * were made before.
+ */
 #include "agents/mpi/mpi.h"
 #include "common/hash.h"
 #include "common/job.h"

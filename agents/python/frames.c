@@ -1,4 +1,7 @@
-/* Finding CPython in the process, and walking the calling thread's frames. That needs no GIL. */
+/*
+ * Finding CPython in the process, and walking the calling thread's frames. That needs no GIL. A
+ * walk hashes the frames' code objects and instructions, and only a new stack has its names read.
+ */
 #include "agents/python/python.h"
 
 struct cpython python;

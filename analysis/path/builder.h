@@ -1,7 +1,29 @@
 /*
  * What the builder of the graph and its topics share. The builder reads all threads side by side,
  * and tells a call's topic when the call starts and when it ends. It does that on a thread of its
- * own, where neither symbols nor the request's callback may be used.
+ * own, where neither symbols nor the request's callback may be used. The graph goes to a temporary
+ * file, so memory grows with the threads and the distinct stacks, and not with the run's length.
+ *
+ * This wait                                depends on
+ * a receive, probe or wait for a request   the send
+ * a send that blocked                      the receive
+ * a collective                             the last member that it needs
+ * a lock that has a condition or was       the release before it
+ *   waited for much
+ * the GIL, a lock of Python or Java        the release that ended the wait
+ * a condition, semaphore or futex          the signal, post or wake
+ * a barrier, a join                        the last to come, the thread's end
+ * an OpenMP thread's start in a region     the fork
+ * a wait for an OpenMP task                the latest task that was made or ended meanwhile
+ * a device command                         its enqueue, and the command before it
+ * clFinish, clWaitForEvents, a blocking    the command that it waited for
+ *   transfer
+ * a wait for a child                       the child's end
+ * a read or a write on a pipe              the process at the other end
+ * a loop of polls, naps or timed waits     what its last turn found
+ *
+ * A thread that a timer wakes, such as a monitor, holds up others only if they were already waiting
+ * when it fired. supervisors.c has the other kind of thread that would lead the walk astray.
  */
 #ifndef CALLTAP_ANALYSIS_PATH_BUILDER_H
 #define CALLTAP_ANALYSIS_PATH_BUILDER_H

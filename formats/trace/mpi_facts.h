@@ -1,4 +1,15 @@
-/* The facts of the MPI agent, as writer and reader share them. docs/mpi.md describes them. */
+/*
+ * The facts of the MPI agent, as writer and reader share them. Each stands beside its call's
+ * record.
+ *
+ * sent, posted, received, probed  one end of a message
+ * unseen                          how many messages of a channel passed while recording was off, so
+ *                                 that later ones still pair up
+ * collective                      whom the member needs, and its place in the communicator's order
+ * requested, completed            any other request's start, and a request's outcome
+ * accessed, filed                 a one-sided call, and MPI-IO
+ * began, finished                 MPI_Init and MPI_Finalize
+ */
 #ifndef CALLTAP_TRACE_MPI_FACTS_H
 #define CALLTAP_TRACE_MPI_FACTS_H
 

@@ -1,4 +1,10 @@
-/* The facts of the OpenCL agent, as writer and reader share them. docs/opencl.md describes them. */
+/*
+ * The facts of the OpenCL agent, as writer and reader share them. Each follows the call that it is
+ * about. `enqueued` numbers a command, and `completed`, `counted` and `sampled` name it by that.
+ *
+ * A device's time is stored plus 1, with 0 for unknown. Older runs have `queued`, `submit`, `start`
+ * and `end` in place of the four differences, each the time itself plus 1.
+ */
 #ifndef CALLTAP_FORMATS_TRACE_OPENCL_FACTS_H
 #define CALLTAP_FORMATS_TRACE_OPENCL_FACTS_H
 

@@ -1,4 +1,4 @@
-/* The records of the OpenMP agent, as writer and reader share them. docs/openmp.md has more. */
+/* The records of the OpenMP agent, as writer and reader share them. */
 #ifndef CALLTAP_FORMATS_TRACE_OPENMP_FACTS_H
 #define CALLTAP_FORMATS_TRACE_OPENMP_FACTS_H
 

@@ -1,4 +1,32 @@
-/* The files that a launcher's sampler writes. docs/cpu.md has the fields of each entry. */
+/*
+ * The files that a launcher's sampler writes. HOST-PID-N.samples has the chunks and entries of
+ * docs/format.md. Copies of binaries and maps are beside it, and their names start with its own.
+ * Times are CLOCK_MONOTONIC_RAW. The entries have these fields:
+ *
+ * SOURCE       host, pid namespace, whether there are stacks, whether it attached, whether it
+ *              sampled by default
+ * SWITCHES     none; it shows that times off the CPU are recorded
+ * EVENT        id, name, period or 0, whether it is a clock, whether the kernel was forbidden
+ * COUNTER      id, name, whether it counts from the process's birth
+ * PROCESS      id, origin, pid, ppid, inner pid, inner namespace, parent's id, anchor, program,
+ *              arguments
+ * PROGRAM      process, and its program where that became known later
+ * PROCESS_END  process, whether by exec, anchor
+ * THREAD       process, tid, start, end or 0, name
+ * MODULE       id, kind, build id, path; a function of Python or Java is a module, and goes on with
+ *              its language and name
+ * COPY         module, name of a file in the run, which is empty if it changed and was not kept
+ * LOSS         cause, count
+ * UNMEASURED   event, whether it was asked for, reason
+ * FINISH       anchor; it shows that the file is whole
+ * FRAME        id, caller's id or 0, module or 0, address; Python's follow all the native ones
+ * SAMPLE       time, process, tid, event, innermost frame
+ * READING      time, process, counter, value, time enabled, time running, whether recording was on
+ *              before it
+ * OFF_CPU      time of its end, process, tid, twice its nanoseconds plus 1 if preempted
+ *
+ * The time of each of the last three is a zigzag difference from the last one in its chunk.
+ */
 #ifndef CALLTAP_TRACE_SAMPLES_FORMAT_H
 #define CALLTAP_TRACE_SAMPLES_FORMAT_H
 

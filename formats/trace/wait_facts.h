@@ -1,4 +1,4 @@
-/* The facts of the wait agent, as writer and reader share them. docs/path.md describes them. */
+/* The facts of the wait agent, as writer and reader share them. */
 #ifndef CALLTAP_FORMATS_TRACE_WAIT_FACTS_H
 #define CALLTAP_FORMATS_TRACE_WAIT_FACTS_H
 

@@ -1,4 +1,7 @@
-/* The Python frames of a thread that has just been sampled. */
+/*
+ * The Python frames of a thread that has just been sampled. They are on the heap, and not in the
+ * sample's copy of the stack, so the launcher wakes at each sample to read them from the process.
+ */
 #include "launcher/sampler/managed.h"
 
 #include "common/files.h"

@@ -1,4 +1,11 @@
-/* The sampler: a thread of the launcher that samples the process tree and reads its counters. */
+/*
+ * The sampler: a thread of the launcher that samples the process tree and reads its counters.
+ *
+ * Its perf events are opened before the program's exec, and inherited. With stacks, the kernel
+ * copies the registers and the top of the stack at each sample. The sampler unwinds them at once,
+ * by .eh_frame or .debug_frame, and by frame pointers where code has neither. Only addresses are
+ * stored, and each distinct stack once, so translating unwinds nothing.
+ */
 #ifndef CALLTAP_SAMPLER_H
 #define CALLTAP_SAMPLER_H
 

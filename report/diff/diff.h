@@ -1,4 +1,4 @@
-/* What got slower or faster between two sets of runs. docs/diff.md has the reasoning. */
+/* What got slower or faster between two sets of runs. judge.c has the reasoning. */
 #ifndef CALLTAP_REPORT_DIFF_DIFF_H
 #define CALLTAP_REPORT_DIFF_DIFF_H
 

@@ -1,4 +1,27 @@
-/* Telling a change from noise. */
+/*
+ * Telling a change from noise. The spread is the range of the base's costs plus that of the new
+ * ones. With fewer than three runs a side, and always for parts of the wall time, it is at least:
+ *
+ * - for the wall time and things on the path, a tenth of each side's time;
+ * - for waits and efficiencies, a twentieth of each side's wall time;
+ * - for anything with a median, what keeps the sides' middle thirds from overlapping;
+ * - for locks, totals, and calls or kernels that ran under five times, 75% of the lower cost;
+ * - for those locks and calls also 25% of the wall time, since a holder may lose its CPU and a
+ * first call may load libraries;
+ * - for sampled functions, a quarter of each side's time, and twice the error of counting samples.
+ *
+ * Signs of a busy machine widen it there:
+ *
+ * - One side waited longer for a CPU. 1.5 times the difference is added, and for calls, locks and
+ *   functions that much for each busy thread. Sleeps, kernels and regions are spared, and so are
+ * the functions of a program with one thread.
+ * - A job took longer to start and end. That is added for the wall time, MPI_Init and MPI_Finalize.
+ * - The fastest tenth of the calls has under a quarter of the median's change. This is not asked
+ *   where they take under half the median, and so are calls of another kind.
+ * - A region spent more time off the CPU. That is added, up to 20 ms for each context switch and
+ * ten times its CPU time. A sleep or a read that got longer passes those bounds. It needs the
+ * default counters.
+ */
 #include "report/diff/diff.h"
 
 #include <math.h>

@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from harness import BUILD, READER, ROOT, calltap, need_sample, run
+from harness import BUILD, PYTHON, READER, ROOT, calltap, need_module, need_sample, run
 
 PAGES = sorted([ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")])
 
 
-def commands_of(page):
-    return "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
+def commands_of(page, language="sh"):
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.DOTALL))
 
 
 @pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
@@ -24,6 +24,10 @@ def test_the_commands_that_a_page_shows_work(page, scratch):
         need_sample(sample)
     result = run("bash", "-ec", f"PATH={BUILD}/bin:$PATH\n{script}", env={"HOME": scratch})
     assert result.stdout + result.stderr and "warning:" not in result.stderr
+    if commands_of(page, "python"):
+        need_module("pandas")
+        result = run(PYTHON, "-c", commands_of(page, "python"), env={"HOME": scratch})
+        assert re.search(r"^smooth +100 ", result.stdout, re.M)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
