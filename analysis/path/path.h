@@ -1,7 +1,7 @@
 /*
  * A run as a graph: each thread and device queue is a line of activities, and a dependency says
  * that a point on one line could not come before a point on another. The critical path is a walk
- * back through it, and a prediction a replay of it. docs/path.md has the method.
+ * back through it, and a prediction a replay of it. builder.h has the method.
  */
 #ifndef CALLTAP_ANALYSIS_PATH_PATH_H
 #define CALLTAP_ANALYSIS_PATH_PATH_H

@@ -41,7 +41,8 @@ void rules_describe(struct text *text)
         for (const struct rule *rule = topic->rules; rule && rule->name; rule++) {
             text_printf(text, "- `%s`: %s.", rule->name, rule->help);
             if (rule->least_share > 0)
-                text_printf(text, " The fix must save %.0f%% of the run.", 100 * rule->least_share);
+                text_printf(text, " The fix must save at least %.0f%% of the run.",
+                            100 * rule->least_share);
             text_add(text, "\n");
         }
 }

@@ -1,4 +1,4 @@
-/* POP's tree of efficiencies. docs/efficiency.md has the definitions. */
+/* POP's tree of efficiencies. declarations.c has the definitions. */
 #ifndef CALLTAP_REPORT_EFFICIENCY_EFFICIENCY_H
 #define CALLTAP_REPORT_EFFICIENCY_EFFICIENCY_H
 

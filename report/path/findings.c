@@ -20,8 +20,8 @@ const struct rule path_rules[] = {
              "where those were busy already, one for each thread"},
     {"imbalance", FIX_BALANCE, .explains_waits = true, .least_share = 0.04,
      .help = "Ranks or threads have unequal work, and the finding names what the slowest does "
-             "beyond the mean. The saving is that of `predict --balanced`. A smaller saving "
-             "also counts if it is 8% of the run without the start and end of MPI"},
+             "beyond the mean. The saving is that of `predict --balanced`. In a short MPI job, the "
+             "run counts as at most twice its time without the start and end of MPI"},
     {0},
 };
 
