@@ -45,7 +45,7 @@ ALWAYS_INLINE bool refutes(void *context, const struct event *record)
     const struct lock_call *call = &guess->pass.sites[record->site_id].call;
     if (!call->action)
         return false;
-    const struct lock_event event = lock_event_of(call, record);
+    const struct lock_event event = lock_event_of(&guess->pass, guess->thread, call, record);
     return !add_alone(&guess->pass, guess->thread, call, &event);
 }
 
@@ -65,7 +65,7 @@ static bool is_quiet(struct guess *guess, struct batch *batch, struct thread_cur
     if (!batch->has_calls)
         return true;
     const struct lock_call *call = &guess->pass.sites[cursor->event.site_id].call;
-    batch->first = lock_event_of(call, &cursor->event);
+    batch->first = lock_event_of(&guess->pass, guess->thread, call, &cursor->event);
     return (call->action == LOCK_RELEASE || !refutes(guess, &cursor->event)) &&
            !cursor_visit(cursor, true, refutes, guess) && batch->sums.uses.count <= MAX_BATCH_USES;
 }
@@ -108,6 +108,10 @@ static bool add_batch(struct pass *pass, struct lock_thread *thread, const struc
     thread->held_count = batch->thread.held_count;
     thread->held[0] = batch->thread.held[0];
     thread->holds[0] = (struct hold){.from = batch->thread.holds[0].from};
+    if (batch->thread.slow_site) {
+        thread->slow_site = batch->thread.slow_site;
+        thread->slow_start = batch->thread.slow_start;
+    }
     EACH (part, batch->sums.uses) {
         struct lock_use *use = use_like(pass, thread, *part);
         use->acquisitions += (*part)->acquisitions;

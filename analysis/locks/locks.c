@@ -66,7 +66,7 @@ static void take(struct pass *pass, struct lock_thread *thread, struct taken_loc
         forget_hold(thread, 0);
         pass->analysis->too_many_held = true;
     }
-    begin_hold(thread, lock, use, now);
+    begin_hold(thread, thread->held_count, lock, use, now);
 }
 
 /* ---- The calls that are merged ---- */
@@ -179,7 +179,7 @@ ALWAYS_INLINE bool read_record(void *context, const struct event *record)
     const struct lock_call *call = &pass->sites[record->site_id].call;
     if (!call->action)
         return false;
-    struct lock_event event = lock_event_of(call, record);
+    struct lock_event event = lock_event_of(pass, thread, call, record);
     if (__builtin_expect(add_alone(pass, thread, call, &event), 1))
         return false;
     thread->contended = call->action == LOCK_CONTENDED;
@@ -190,10 +190,6 @@ ALWAYS_INLINE bool read_record(void *context, const struct event *record)
         event.site = event.start == thread->slow_start && thread->slow_site
                          ? thread->slow_site
                          : (uint32_t)record->values[1];
-    } else if (call->action == LOCK_TAKE && record->flags & RECORD_STACK) {
-        thread->slow_site = event.site =
-            (uint32_t)(event_stack_site(pass->process, record) - pass->process->sites.items);
-        thread->slow_start = event.start;
     }
     thread->next = event;
     return true;

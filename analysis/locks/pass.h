@@ -84,11 +84,23 @@ void free_readers(struct pass *pass);
 
 /* ---- The loop over a thread's records ---- */
 
-ALWAYS_INLINE struct lock_event lock_event_of(const struct lock_call *call,
+/* A lock that was slow to take counts for the site that has its stack, as does its contention. */
+ALWAYS_INLINE struct lock_event lock_event_of(const struct pass *pass, struct lock_thread *thread,
+                                              const struct lock_call *call,
                                               const struct event *record)
 {
-    return (struct lock_event){record->site_id, record->flags, lock_address(call, record->values),
-                               record->start,   record->end,   record->result};
+    struct lock_event event = {record->site_id,
+                               record->flags & ~(uint32_t)RECORD_STACK,
+                               lock_address(call, record->values),
+                               record->start,
+                               record->end,
+                               record->result};
+    if (__builtin_expect(record->flags & RECORD_STACK, 0) && call->action == LOCK_TAKE) {
+        thread->slow_site = event.site =
+            (uint32_t)(event_stack_site(pass->process, record) - pass->process->sites.items);
+        thread->slow_start = event.start;
+    }
+    return event;
 }
 
 ALWAYS_INLINE bool is_cached(const struct lock_site *cached, uint64_t address, uint64_t now)
@@ -107,11 +119,12 @@ ALWAYS_INLINE struct lock_use *use_of(struct pass *pass, struct lock_thread *thr
                : find_use(pass, thread, event->site, event->address, event->start);
 }
 
-ALWAYS_INLINE void begin_hold(struct lock_thread *thread, struct taken_lock lock,
+ALWAYS_INLINE void begin_hold(struct lock_thread *thread, size_t index, struct taken_lock lock,
                               struct lock_use *use, uint64_t now)
 {
-    thread->held[thread->held_count] = lock;
-    thread->holds[thread->held_count++] = (struct hold){now, 0, use};
+    thread->held[index] = lock;
+    thread->holds[index] = (struct hold){now, 0, use};
+    thread->held_count = index + 1;
     if (use)
         use->acquisitions++;
 }
@@ -131,7 +144,7 @@ ALWAYS_INLINE bool add_alone(struct pass *pass, struct lock_thread *thread,
                              const struct lock_call *call, const struct lock_event *event)
 {
     if (call->action == LOCK_TAKE && !event->flags && thread->held_count == 0) {
-        begin_hold(thread, (struct taken_lock){event->address, event->site, call->shared},
+        begin_hold(thread, 0, (struct taken_lock){event->address, event->site, call->shared},
                    use_of(pass, thread, event), event->end);
         return true;
     }

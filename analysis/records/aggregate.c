@@ -186,8 +186,9 @@ static void move_cell(struct worker *worker, struct cell *cell, const struct eve
         cell->width = (uint64_t)(until - cell->from_ns);
 }
 
-__attribute__((noinline)) static void add_unusual(struct worker *worker, struct event event)
+__attribute__((noinline)) static void add_unusual(struct worker *worker, const struct event *copy)
 {
+    const struct event event = *copy;
     const struct process *process = worker->process;
     struct cell *cell = &worker->cells.items[event.site_id];
     worker->sites |= site_bit(event.site_id);
@@ -229,8 +230,10 @@ static inline __attribute__((always_inline)) bool add_record(void *context,
                              !(event->flags & UNUSUAL),
                          1))
         add_duration(cell, (uint64_t)event->duration_ns);
-    else
-        add_unusual(summing->worker, *event);
+    else {
+        const struct event copy = *event;
+        add_unusual(summing->worker, &copy);
+    }
     return false;
 }
 

@@ -80,16 +80,25 @@ cursor_visit(struct thread_cursor *cursor, bool call_values,
     do {
         struct decoder decoder = cursor->decoder;
         struct event event = {0};
-        while (decoder_next(&decoder, &event, call_values)) {
-            if (visit(context, &event)) {
-                /* Converting again here lets the loop leave it out, unless `visit` needs it. */
-                event.start_ns = event.duration_ns = 0;
-                cursor->decoder = decoder;
-                cursor->event = event;
-                __asm__("" ::: "memory");
-                decode_nanoseconds(&cursor->decoder.timebase, &cursor->event);
-                return true;
+        for (;;) {
+            if (__builtin_expect(decoder_is_at_plain(&decoder), 1)) {
+                if (!decoder_next_plain(&decoder, &event, call_values))
+                    break;
+                if (!visit(context, &event))
+                    continue;
+            } else {
+                if (!decoder_next(&decoder, &event, call_values))
+                    break;
+                if (!visit(context, &event))
+                    continue;
             }
+            /* Converting again here lets the loop leave it out, unless `visit` needs it. */
+            event.start_ns = event.duration_ns = 0;
+            cursor->decoder = decoder;
+            cursor->event = event;
+            __asm__("" ::: "memory");
+            decode_nanoseconds(&cursor->decoder.timebase, &cursor->event);
+            return true;
         }
         cursor->decoder = decoder;
     } while (cursor_next_chunk(cursor));

@@ -95,13 +95,12 @@ decode_nanoseconds(const struct timebase *timebase, struct event *event)
     event->duration_ns = end_ns > event->start_ns ? end_ns - event->start_ns : 0;
 }
 
-/* False at the chunk's end. Without `call_values`, only facts have their values. */
-static inline __attribute__((always_inline)) bool
-decoder_next(struct decoder *decoder, struct event *event, bool call_values)
+/* The rest of a record, after its head. */
+static inline __attribute__((always_inline)) bool decode_record(struct decoder *decoder,
+                                                                struct event *event,
+                                                                bool call_values, uint64_t id,
+                                                                bool has_flags)
 {
-    if (decoder->body.at == decoder->body.end)
-        return false;
-    uint64_t head = varint_get(&decoder->body), id = head >> 1;
     if (id >= decoder->site_count || !decoder->sites[id].function) {
         decoder->body.overrun = true;
         return false;
@@ -111,7 +110,7 @@ decoder_next(struct decoder *decoder, struct event *event, bool call_values)
     event->site = &decoder->sites[id];
     event->flags = event->depth = 0;
     event->result = 0;
-    if (__builtin_expect(head & 1, 0))
+    if (has_flags)
         decode_flagged(decoder, event);
     if (!(event->flags & RECORD_SAME_TIME)) {
         if (decoder->times.at == decoder->times.end) {
@@ -148,6 +147,29 @@ decoder_next(struct decoder *decoder, struct event *event, bool call_values)
     event->end = decoder->end;
     decode_nanoseconds(&decoder->timebase, event);
     return decoder_succeeded(decoder);
+}
+
+/* False at the chunk's end. Without `call_values`, only facts have their values. */
+static inline __attribute__((always_inline)) bool
+decoder_next(struct decoder *decoder, struct event *event, bool call_values)
+{
+    if (decoder->body.at == decoder->body.end)
+        return false;
+    const uint64_t head = varint_get(&decoder->body);
+    return decode_record(decoder, event, call_values, head >> 1, head & 1);
+}
+
+/* Whether the next record has no flags, and a head of one byte. Most have. */
+static inline bool decoder_is_at_plain(const struct decoder *decoder)
+{
+    return decoder->body.at != decoder->body.end && !(*decoder->body.at & 0x81);
+}
+
+/* As decoder_next, for such a record. The compiler then leaves out all that flags would need. */
+static inline __attribute__((always_inline)) bool
+decoder_next_plain(struct decoder *decoder, struct event *event, bool call_values)
+{
+    return decode_record(decoder, event, call_values, *decoder->body.at++ >> 1, false);
 }
 
 /* The event's site, or for a slow call the twin of that site which has its stack. */

@@ -118,7 +118,7 @@ static void analyse(void *state, size_t worker, size_t index)
 {
     (void)worker;
     struct locks *locks = state;
-    struct lock_analysis *analysis = &locks->analyses.items[index];
+    struct lock_analysis *analysis = &locks->analyses.items[index + 1];
     const struct translation *translation = &locks->report->translation;
     /* A process that has most of the run's chunks gets most of the cores. */
     if (analysis->process)
@@ -150,7 +150,8 @@ void locks_fill(void *state)
     struct locks *locks = state;
     struct report *report = locks->report;
     progress_step("following locks");
-    in_parallel(report->translation.jobs, locks->analyses.count, analyse, locks);
+    if (locks->analyses.count > 0)
+        in_parallel(report->translation.jobs, locks->analyses.count - 1, analyse, locks);
     locks->rows.parts = database_inserter(&report->database, "lock_parts");
     locks->rows.thread_time = database_inserter(&report->database, "thread_time");
     EACH (analysis, locks->analyses) {

@@ -49,8 +49,8 @@ def rows() -> Iterator[Row]:
     run(*collect("free", MUTEX, 4 * SOME, 1))
     yield from translation("a free lock", "free")
     if shutil.which("sysbench"):
-        run(*collect("held", "sysbench", "--threads=4", "--thread-locks=1", "--time=2", "threads",
-                     "run"))
+        run(*collect("held", "sysbench", "--threads=4", "--thread-locks=1", "--time=0",
+                     "--events=500", "threads", "run"))
         yield from translation("a contended lock", "held")
         yield from map(sampling, (1, 2))
     else:
