@@ -32,7 +32,8 @@ def alter(script):
 def reference():
     """Each stored table's name, and the columns that `--group-by` can add to it."""
     sections = re.split(r"^## ", calltap("info", "--tables").stdout, flags=re.MULTILINE)[1:]
-    return {section.split()[0]: re.findall(r"`(\w+)`", section.partition("` can add")[2])
+    return {section.split()[0]: re.findall(r"`(\w+)`",
+                                           section.partition("` can add")[2].partition("\n")[0])
             for section in sections if section.split()[0] != "events"}
 
 
