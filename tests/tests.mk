@@ -58,7 +58,7 @@ $(BUILD)/tests/bench/floor.so: tests/bench/floor.c $(SHARED_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) -fPIC -shared $^ -o $@
 
-bench: all $(BUILD)/tests/bench/mutex $(BUILD)/tests/bench/floor.so ## Measure speed and memory beside a floor and a peer
+bench: all samples $(BUILD)/tests/bench/mutex $(BUILD)/tests/bench/floor.so ## Measure speed and memory beside a floor and a peer
 	@.ci/packages bench
 	@$(PYTHON) tests/bench/bench.py $(BUILD) $(ONLY)
 

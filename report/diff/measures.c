@@ -16,6 +16,17 @@ const char *const diff_tables[] = {"calls", "kernels", "regions",    "locks", "f
     " UNION SELECT host, pid FROM processes WHERE rank NOT NULL))"
 
 #define WALL "(SELECT max(0, value + 0) FROM meta WHERE key = 'wall_ns')"
+
+/*
+ * A CPU device waits for CPUs too, but the path counts that as its work. So its commands may have
+ * waited for as large a share of their time as the rest of the path did. NULL where that is little.
+ */
+#define DEVICE_CROWDING \
+    "(SELECT nullif(share * (share > 0.1), 0) FROM (SELECT total(path_ns * (kind = 'cpu_wait')) /" \
+    " total(path_ns * (kind != 'kernel')) AS share FROM path)" \
+    " WHERE EXISTS (SELECT * FROM device_time WHERE type = 'CPU'))"
+#define LONGEST_PREEMPTION "2e7"
+
 #define OFF_PATH " NULL, NULL, 0"
 #define NO_MEDIAN " NULL, NULL, NULL, NULL, 0,"
 
@@ -31,7 +42,8 @@ static const char *const queries[] = {
     " FROM call_parts JOIN sites USING (process, site_id) LEFT JOIN apis USING (api)"
     " WHERE has_regions IS NOT 1 GROUP BY 1",
 
-    "SELECT kernel, count(*), sum(duration_ns)," MIDDLE("duration_ns") " 1, NULL, 0, 0, NULL," OFF_PATH
+    "SELECT kernel, count(*), sum(duration_ns)," MIDDLE("duration_ns") " 1,"
+    " sum(duration_ns) * " DEVICE_CROWDING " + " LONGEST_PREEMPTION ", 0, 0, NULL," OFF_PATH
     " FROM dispatches WHERE duration_ns IS NOT NULL GROUP BY 1",
 
     "SELECT name, sum(count), sum(total_ns)," MIDDLE("histogram")
@@ -50,7 +62,8 @@ static const char *const queries[] = {
     " WHERE self_ns > 0) GROUP BY 1",
 
     /* The same work may take a tenth more or less, and half of that may become another's wait. */
-    "SELECT 'wall time', 1, " WALL "," NO_MEDIAN WALL " / 10, 0, 0, NULL," OFF_PATH,
+    "SELECT 'wall time', 1, " WALL "," NO_MEDIAN WALL " / 10 + coalesce(" DEVICE_CROWDING " *"
+    " (SELECT total(path_ns) FROM path WHERE kind = 'kernel'), 0), 0, 0, NULL," OFF_PATH,
 
     "SELECT function, coalesce(waited, 1), coalesce(wait_ns, 0)," NO_MEDIAN WALL " / 20, 0, 0,"
     " NULL," OFF_PATH " FROM (SELECT DISTINCT function FROM calls JOIN ranks USING (process)) LEFT JOIN"
@@ -69,8 +82,8 @@ static const char *const queries[] = {
     /* Samples divide the path among functions, so a short time is off by more than a tenth. */
     "SELECT CASE WHEN kind = 'code' THEN coalesce(name, 'own code') WHEN kind = 'kernel' THEN"
     " 'kernel ' || name ELSE coalesce(name, 'off the CPU') || coalesce(' in ' || site, '') END,"
-    " 1, path_ns," NO_MEDIAN " max(path_ns / 10, sqrt(path_ns * 1e7)), 0, 0, NULL,"
-    " site, rank,"
+    " 1, path_ns," NO_MEDIAN " max(path_ns / 10, sqrt(path_ns * 1e7)) + coalesce(path_ns *"
+    " (kind = 'kernel' OR name LIKE 'launch of %') * " DEVICE_CROWDING ", 0), 0, 0, NULL, site, rank,"
     " kind = 'blocked' AND name LIKE '%sleep' FROM path"
     " WHERE kind != 'cpu_wait' AND NOT " IS_LAUNCH " ORDER BY path_ns DESC",
 };

@@ -163,6 +163,18 @@ def test_a_region_that_only_waited_for_a_cpu_is_no_slower(request, base, new, ve
     assert verdicts("a", "b")["outer"] == verdict
 
 
+@pytest.mark.parametrize("device, waited, verdict", [
+    ("CPU", 50, "noise"), ("CPU", 1, "slower"), ("GPU", 50, "slower")])
+def test_kernels_on_a_crowded_cpu_are_in_doubt(with_kernels, device, waited, verdict):
+    for name, factor in ("a", 1), ("b", 2):
+        with_kernels(name, gemm=times(factor))
+        with closing(sqlite3.connect(f"{name}/calltap.db")) as run:
+            run.executescript(f"""
+                INSERT INTO device_time (process, type) VALUES (1, '{device}'); DELETE FROM path;
+                INSERT INTO path (kind, path_ns) VALUES ('cpu_wait', {waited}), ('code', 50)""")
+    assert verdicts("a", "b")["gemm"] == verdict
+
+
 def test_a_run_that_an_option_names_is_the_base(with_kernels):
     with_kernels("calltap-runs/a", gemm=STEADY)
     with_kernels("b", gemm=times(2))
