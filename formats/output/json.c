@@ -10,12 +10,22 @@ struct json {
     bool has_rows;
 };
 
+/* How many bytes at its start are sure to need no escape. */
+static size_t plain_start(struct span text)
+{
+    size_t size = 0;
+    while (size < text.size && (uint8_t)(text.data[size] - ' ') < 0x7F - ' ' &&
+           text.data[size] != '"' && text.data[size] != '\\')
+        size++;
+    return size;
+}
+
 static void add_string(struct text *buffer, struct span text, bool plain)
 {
+    const size_t copied = plain ? text.size : plain_start(text);
     text_add_char(buffer, '"');
-    if (plain)
-        text_add_span(buffer, text);
-    for (size_t i = 0; !plain && i < text.size; i++) {
+    text_add_span(buffer, (struct span){text.data, copied});
+    for (size_t i = copied; i < text.size; i++) {
         uint8_t byte = (uint8_t)text.data[i];
         /* JSON allows the controls from U+007F to U+009F as they are, but a terminal obeys them. */
         if (byte == 0xC2 && i + 1 < text.size && (uint8_t)text.data[i + 1] < 0xA0)

@@ -43,6 +43,7 @@ struct api {
     const char *polls;    /* that are only counted, and not timed, when they come fast */
     const char *setup;    /* that start and end it, and have a row of their own, `setup_label` */
     const char *values;   /* that tracks show as counters, and not as calls */
+    const char *runs_own_code; /* whose time is the program's work, and has that colour */
 
     const char *setup_label;
 };

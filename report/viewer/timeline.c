@@ -15,7 +15,6 @@
 #define MAX_ROWS 60000
 
 #define MAX_DEPTH 32
-#define MAX_DETAIL_WIDTH 400
 
 static bool has_room(const struct timeline *timeline)
 {
@@ -117,53 +116,10 @@ size_t timeline_name(struct timeline *timeline, const char *category, const char
     return dictionary_index(&timeline->names, span_of(text_string(&timeline->scratch)));
 }
 
-const char *timeline_site(struct timeline *timeline, const struct site *site)
+static const char *category_of(const struct slice *slice)
 {
-    const char *text = map_get(&timeline->sites, (uintptr_t)site);
-    if (!text && (text = symbols_wait_site(timeline->report->symbols, site)))
-        map_set(&timeline->sites, (uintptr_t)site, (void *)text);
-    return text;
-}
-
-char *details_of_site(const char *site)
-{
-    struct text json = {0};
-    json_add_text(&json, "{\"site\":", site);
-    text_add(&json, "}");
-    return text_take(&json);
-}
-
-static char *describe(struct timeline *timeline, const struct track *track,
-                      const struct slice *slice)
-{
-    struct details *details = &timeline->details;
-    struct text *json = &timeline->scratch;
-    details_of_slice(details, timeline->report, track, slice);
-    json->size = 0;
-    text_add(json, "{");
-    for (size_t i = 0; i < details->count; i++) {
-        if (slice->event && strcmp(details->names[i], "site") == 0)
-            details->cells[i] =
-                text_cell(timeline_site(timeline, event_stack_site(track->process, slice->event)));
-        struct cell cell = details->cells[i];
-        if (cell.type == CELL_TEXT && cell.text.size > MAX_DETAIL_WIDTH)
-            cell.text = text_fitting(cell.text, MAX_DETAIL_WIDTH);
-        text_add_json_string(json, details->names[i]);
-        text_add(json, ":");
-        text_add_json(json, &cell);
-        if (cell.type == CELL_TEXT && cell.text.size < details->cells[i].text.size) {
-            json->size--;
-            text_add(json, "...\"");
-        }
-        text_add(json, ",");
-    }
-    const struct lock_call *call =
-        slice->event ? lock_call_at(&timeline->holds, track->process, slice->event) : NULL;
-    if (call && call->action == LOCK_TAKE)
-        text_printf(json, "\"takes\":\"%u.%llx\"", track->process->number,
-                    (unsigned long long)lock_address(call, slice->event->values));
-    json_close(json, "}");
-    return must(strdup(text_string(json)));
+    const char *patterns = slice->event ? slice->api->runs_own_code : NULL;
+    return patterns && span_matches_any(span_of(slice->name), patterns) ? "own" : slice->category;
 }
 
 static void enter(void *context, const struct track *track, const struct slice *slice)
@@ -180,9 +136,9 @@ static void enter(void *context, const struct track *track, const struct slice *
                                   command->bytes, .tag = UNKNOWN},
                   command->duration_ns);
     if (piece)
-        piece->name = timeline_name(timeline, slice->category, slice->name);
+        piece->name = timeline_name(timeline, category_of(slice), slice->name);
     if (piece && piece->count == 1)
-        piece->details = describe(timeline, track, slice);
+        piece->details = describe_slice(timeline, track, slice);
     if (slice->event && shown_of(track))
         holds_follow(timeline, shown_of(track), slice);
 }
@@ -231,7 +187,7 @@ static void timeline_free(struct timeline *timeline)
     }
     free(timeline->tracks.items);
     map_clear(&timeline->threads, NULL);
-    map_clear(&timeline->sites, NULL);
+    map_clear(&timeline->sites, described_site_free);
     lanes_free(&timeline->lanes);
     dictionary_clear(&timeline->names, NULL);
     heaviest_free(&timeline->arrows);

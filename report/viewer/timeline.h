@@ -57,7 +57,7 @@ struct timeline {
     struct map threads; /* of those tracks, by process and tid */
     struct lanes lanes;
     struct dictionary names; /* each a category, a space and a name */
-    struct map sites;        /* their texts, by their pointers */
+    struct map sites;        /* as they were described, by their pointers */
     struct heaviest arrows;
     struct lane *path; /* or NULL */
     struct holds holds;
@@ -77,12 +77,19 @@ const struct shown_track *thread_of(const struct timeline *timeline, const struc
 struct lane *lane_beside(struct timeline *timeline, const struct shown_track *thread,
                          struct shown_track **shown, enum aspect aspect, unsigned depth);
 
+/* For a piece. */
+size_t timeline_name(struct timeline *timeline, const char *category, const char *name);
+
+/* ---- descriptions.c ---- */
+
 /* As the tables of waits and locks have it. NULL where it is unknown. */
 const char *timeline_site(struct timeline *timeline, const struct site *site);
 
-/* For a piece. `site` may be NULL. */
-size_t timeline_name(struct timeline *timeline, const char *category, const char *name);
+/* For a piece, which frees them. `site` may be NULL. */
 char *details_of_site(const char *site);
+char *describe_slice(struct timeline *timeline, const struct track *track,
+                     const struct slice *slice);
+void described_site_free(void *memory);
 
 /* ---- hold_lanes.c ---- */
 

@@ -122,7 +122,13 @@ class Browser:
         self.value(SETTLED)
 
     def go(self, part: str) -> None:
-        self.value(f"location.hash = {json.dumps(part)}; {SETTLED}")
+        self.value(f"""new Promise((changed) => {{
+            const old = location.hash;
+            addEventListener('hashchange', changed, {{once: true}});
+            location.hash = {json.dumps(part)};
+            if (location.hash === old)
+                changed();
+        }}).then(() => {SETTLED})""")
 
     def each(self, selector: str, expression: str = "e.innerText") -> list[Any]:
         return self.value(

@@ -18,6 +18,7 @@ KEYS = {"Enter": "\ue006", "Tab": "\ue004", "Escape": "\ue00c", "ArrowLeft": "\u
         "ArrowUp": "\ue013", "ArrowRight": "\ue014", "ArrowDown": "\ue015", "Home": "\ue011",
         "End": "\ue010", "PageUp": "\ue00e", "PageDown": "\ue00f",
         CONTROL: "\ue009", SHIFT: "\ue008"}
+MASK = 0x5A
 LISTENING = b"WebDriver BiDi listening on ws://127.0.0.1:"
 # It looks up no name, and so reaches none of its maker's services.
 PREFERENCES = 'user_pref("network.dns.disabled", true); user_pref("network.proxy.type", 0);'
@@ -58,9 +59,10 @@ class Firefox(Browser):
         return message
 
     def transmit(self, message: dict[str, Any]) -> None:
-        """As one frame of text, with a mask of zeros."""
+        """As one frame of text, masked as a client must."""
         text = json.dumps(message).encode().ljust(126)
-        self.stream.write(struct.pack("!BBH4x", 0x81, 0x80 | 126, len(text)) + text)
+        self.stream.write(struct.pack("!BBH4B", 0x81, 0x80 | 126, len(text), *[MASK] * 4) +
+                          bytes(byte ^ MASK for byte in text))
         self.stream.flush()
 
     def value(self, expression: str) -> Any:

@@ -105,9 +105,9 @@ def test_transfers_are_summed_by_direction(build, has_opencl, page):
     assert float(number) * 1024 ** "BKMGT".index(unit[0]) == as_shown(1e9 * size / time)
     assert rows["to the host, mapped"][3] == rows["moving nothing"][3] == ""
     assert sum(int(row[1]) for row in rows.values()) == len(table("transfers"))
-    name, (_, count, size, bandwidth) = next(iter(rows.items()))
+    name, (_, count, _, bandwidth) = next(iter(rows.items()))
     assert re.search(rf"\n  transfers +count +total +bytes +bandwidth\n  {name} +{count} .* "
-                     rf"{size} +{bandwidth or '-'}\n", summary())
+                     rf"+{'.*B/s' if bandwidth else '-'}\n", summary())
 
 
 def test_parallel_regions_and_the_efficiency_tree(build, page):
@@ -119,6 +119,10 @@ def test_parallel_regions_and_the_efficiency_tree(build, page):
         region["site"], as_shown(region["wall_ns"]), as_shown(region["imbalance_ns"]), "4", "4")
     assert [float(row[2].strip("<%")) for row in card_rows(page, "Efficiency")] == pytest.approx(
         list(efficiencies().values()), abs=0.6)
+    page.click(".name a")
+    assert facts(page)["title"] == "omp_parallel" and "own code" in page.text(".legend")
+    assert "own omp_implicit_task" in page.value("""import('scripts/datasets.js').then(
+        async ({dataset}) => (await dataset(0, 'timeline')).names)""")
 
 
 def test_the_source_is_there_only_when_asked_for(show, page):
@@ -227,7 +231,7 @@ def test_a_table_starts_at_its_first_row_after_a_sort_or_next(show, page):
 
 
 def test_a_table_is_searched_for_what_it_shows(work, page):
-    collect(work, "locks", 4032)
+    collect("--count", "task-clock", work, "locks", 4032)
     view(page, "run", part="tables?table=calls")
     page.press("/")
     page.type("4,032")

@@ -165,7 +165,7 @@ def test_a_device_that_idles(build, has_opencl, page, scenario, rule):
 @pytest.mark.parametrize("name, rule", [
     ("sleep_under_lock", "lock_contention"), ("python_gil", "lock_contention"),
     ("python_lock", "lock_contention"), ("too_many_threads", "oversubscribed"),
-    ("late_sender", "late_sender"), ("static_schedule", "uneven_region"),
+    ("wavefront", "late_sender"), ("static_schedule", "uneven_region"),
     ("tiny_regions", "small_region"), ("serial_on_every_rank", "serial_code"),
     ("new_buffers", "repeated_allocation"), ("large_reads", "large_transfers")])
 def test_a_case_of_the_corpus(request, build, page, name, rule):

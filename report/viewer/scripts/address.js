@@ -9,6 +9,7 @@ const OF_ALL_RUNS = ['table', 'find', 'zoom'];
 /** @type {Map<string, string | null>} */
 const unwritten = new Map();
 let pause = 0;
+let shown = location.hash; // a new address comes a little before the event that tells of it
 
 /** @returns {[string, URLSearchParams]} The part, and what is asked of it. */
 export function addressed() {
@@ -34,7 +35,7 @@ export function askedOf(run) {
 
 function write() {
     const [part, asked] = addressed();
-    if (unwritten.size === 0)
+    if (unwritten.size === 0 || location.hash !== shown)
         return;
     for (const [name, value] of unwritten) {
         const overrides = /^\d+\./.test(name) && asked.has(name.replace(/^\d+\./, ''));
@@ -45,6 +46,7 @@ function write() {
     }
     unwritten.clear();
     history.replaceState(null, '', address(part, Object.fromEntries(asked)));
+    shown = location.hash;
     window.dispatchEvent(new Event('addresschange'));
     clearTimeout(pause);
     pause = setTimeout(() => {
@@ -64,12 +66,17 @@ export function remember(view, prefix = '') {
         queueMicrotask(write);
 }
 
-/** Before a jump, so that Back undoes it. */
+/** Before a jump, so that Back undoes it. The jump is written at once. */
 export function checkpoint() {
     write();
+    clearTimeout(pause);
+    pause = 0;
     history.pushState(null, '', location.href);
 }
 
 // What is still unwritten belongs to the view that is being left.
 window.addEventListener('click', write, {capture: true});
-window.addEventListener('hashchange', () => unwritten.clear());
+window.addEventListener('hashchange', () => {
+    shown = location.hash;
+    unwritten.clear();
+});
