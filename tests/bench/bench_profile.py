@@ -3,12 +3,14 @@
 import re
 import shutil
 from pathlib import Path
-from statistics import median
-from typing import Iterator, List, Sequence
+from typing import Iterator, Sequence
 
 from bench_mpi import HPCC_INPUT, MPIRUN
-from measuring import CALLTAP, Row, Word, compared, paired, seconds
+from measuring import CALLTAP, Row, Word, compared
+from slicing import MARKED, sliced_rounds
 
+ROUNDS = 12
+PIGZ = ["pigz", "-c", "numbers"]
 MELT = """units lj
 lattice fcc 0.8442
 region box block 0 14 0 14 0 14
@@ -23,44 +25,37 @@ fix 1 all nve
 run 600
 """
 
-# A program is timed from inside the run, so that the report which follows it counts apart.
-TIMED = ["bash", "-c", 'TIMEFORMAT=%3R; { time "$@" >/dev/null 2>&1; } 2>took', "bash"]
-
-
-def took() -> float:
-    return float(Path("took").read_text().replace(",", "."))
-
 
 def slowdown(name: str, words: Sequence[Word], target: str, rounds: int) -> Iterator[Row]:
-    afterwards: List[float] = []
-
-    def profiled() -> float:
-        shutil.rmtree("run", ignore_errors=True)
-        whole = seconds(CALLTAP, "profile", "-q", "-o", "run", *TIMED, *words)
-        afterwards.append(whole - took())
-        return took()
-
-    def bare() -> float:
-        seconds(*TIMED, *words)
-        return took()
-
-    ours, plain = paired(profiled, bare, rounds=rounds)
-    yield compared(f"{name} under profile", ours, "bare", plain, "{:.3f} s", target)
-    yield Row("  then its report", f"{median(afterwards):.2f} s", "", None, "")
+    """The report that follows the program's end is not in its time."""
+    ours, bare = sliced_rounds([CALLTAP, "profile", "-q", "--force", "-o", "run", *MARKED, *words],
+                               [*MARKED, *words], rounds=rounds)
+    yield compared(f"{name} under profile", ours, "bare", bare, "{:.3f} s", target)
 
 
-def pigz(rounds: int = 40) -> Iterator[Row]:
+def noise(rounds: int = ROUNDS) -> Iterator[Row]:
+    write_numbers()
+    first, second = sliced_rounds([*MARKED, *PIGZ], [*MARKED, *PIGZ], rounds=rounds)
+    yield compared("pigz against itself", first, "again", second, "{:.3f} s", "1")
+
+
+def write_numbers() -> None:
     Path("numbers").write_text(" ".join(str(n * n) for n in range(2_000_000)))
-    yield from slowdown("pigz", ["pigz", "-c", "numbers"], "at most 1.02", rounds)
 
 
-def lmp(rounds: int = 40) -> Iterator[Row]:
+def pigz(rounds: int = ROUNDS) -> Iterator[Row]:
+    write_numbers()
+    yield from slowdown("pigz", PIGZ, "at most 1.02", rounds)
+    yield from noise(rounds)
+
+
+def lmp(rounds: int = ROUNDS) -> Iterator[Row]:
     Path("melt").write_text(MELT)
     yield from slowdown("LAMMPS", [*MPIRUN, "lmp", "-log", "none", "-in", "melt"], "at most 1.02",
                         rounds)
 
 
-def hpcc(rounds: int = 40) -> Iterator[Row]:
+def hpcc(rounds: int = ROUNDS) -> Iterator[Row]:
     text = re.sub(r"(?m)^1000 ", "2000 ", HPCC_INPUT.read_text())
     Path("hpccinf.txt").write_text(re.sub(r"(?m)^2 +Ps", "1 Ps", text))
     yield from slowdown("hpcc", [*MPIRUN, "hpcc"], "at most 1.03", rounds)
