@@ -1,20 +1,17 @@
 """What tracing costs an MPI job, and how translating grows with the ranks."""
 
-import os
 import re
 import shutil
 from pathlib import Path
 from statistics import median
 from typing import Iterator, Sequence, Tuple
 
-from bench_programs import slowdown
 from measuring import CALLTAP, ROOT, ROUNDS, Row, Word, bytes_in, collect, run
 
 TRIPS = 200_000
 RANKS, STEPS = (2048, 4096, 8192, 16384), 100
 SHARED_RANKS, SHARED_STEPS, TRANSLATORS = 4096, 500, 8
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--mca", "btl", "self,vader", "-n", 2]
-HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
 
 def added_ns(*words: Word) -> float:
@@ -32,12 +29,6 @@ def ping_pong() -> Iterator[Row]:
     size, peer_size = (bytes_in(name) / (2 * TRIPS) for name in ("run", "pingpong_trace"))
     yield Row("  on disk, a message", f"{size:.1f} bytes", f"eztrace {peer_size:.1f} bytes",
               size / peer_size, "at most 0.25")
-
-
-def hpcc() -> Iterator[Row]:
-    text = re.sub(r"(?m)^1000 ", "2000 ", HPCC_INPUT.read_text())
-    Path("hpccinf.txt").write_text(re.sub(r"(?m)^2 +Ps", "1 Ps", text))
-    yield from slowdown("hpcc", [*MPIRUN, "hpcc"], "under 1.03", rounds=5, size_target="")
 
 
 def translation(name: str, *options: Word, prefix: Sequence[Word] = ()) -> Tuple[float, float]:
@@ -83,12 +74,11 @@ def sharing() -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    for part, needs in (ping_pong, ["mpicc.openmpi", "eztrace"]), (hpcc, ["hpcc", HPCC_INPUT]):
-        missing = [name for name in needs if not (shutil.which(name) or os.path.exists(name))]
-        if missing:
-            yield Row(part.__name__, "", f"{missing[0]} is missing", None, "")
-        else:
-            yield from part()
+    missing = [name for name in ("mpicc.openmpi", "eztrace") if not shutil.which(name)]
+    if missing:
+        yield Row("ping_pong", "", f"{missing[0]} is missing", None, "")
+    else:
+        yield from ping_pong()
     build_generator()
     yield from scale()
     yield from sharing()

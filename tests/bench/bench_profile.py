@@ -5,12 +5,13 @@ import shutil
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from bench_mpi import HPCC_INPUT, MPIRUN
+from bench_mpi import MPIRUN
 from measuring import CALLTAP, Row, Word, compared
 from slicing import MARKED, sliced_rounds
 
 ROUNDS = 12
 PIGZ = ["pigz", "-c", "numbers"]
+HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 MELT = """units lj
 lattice fcc 0.8442
 region box block 0 14 0 14 0 14
