@@ -35,7 +35,7 @@ const struct table *table_after(const struct table *table)
 
 void rules_describe(struct text *text)
 {
-    text_add(text, "\n## Rules\n\nThese are the values of `rule` in `findings`, and when each is "
+    text_add(text, "\n### Rules\n\nThese are the values of `rule` in `findings`, and when each is "
                    "reported.\n\n");
     EACH_TOPIC (topic)
         for (const struct rule *rule = topic->rules; rule && rule->name; rule++) {
