@@ -5,7 +5,7 @@
 #include "analysis/path/steps.h"
 
 #define MANY_LINES 256
-#define STEPS_AHEAD 24
+#define STEPS_AHEAD 48
 
 /* Clocks come in groups of this many, for which the compiler uses vector instructions. */
 #define LANES 4
@@ -202,6 +202,10 @@ static void prefetch(const struct replay *replay, const struct step *step)
     if (step->kind >= STEP_BALANCE)
         return;
     __builtin_prefetch(&replay->clocks[step->line * replay->width]);
+    if (step->kind == STEP_POST || step->kind == STEP_JOIN)
+        __builtin_prefetch(&replay->points[step->point * replay->width]);
+    if (step->kind == STEP_POST || step->kind == STEP_MERGE)
+        return;
     __builtin_prefetch(&replay->work_scales[step->line * replay->width]);
     if (step->kind == STEP_JOIN) {
         __builtin_prefetch(&replay->marks[step->line * replay->width]);
@@ -209,19 +213,28 @@ static void prefetch(const struct replay *replay, const struct step *step)
         return;
     }
     __builtin_prefetch(&replay->scales[step->activity * replay->width]);
-    if (replay->observer) {
-        const struct activity *activity = replay->graph->activities.items[step->activity];
-        __builtin_prefetch(&activity->key.region);
-        __builtin_prefetch(&activity->id);
-    }
+    if (replay->observer)
+        __builtin_prefetch(&replay->graph->activities.items[step->activity]);
+}
+
+/* Once the pointer to it has come. */
+static void prefetch_observed(const struct replay *replay, const struct step *step)
+{
+    if (!replay->observer || (step->kind != STEP_RESUME && step->kind != STEP_REPOLL))
+        return;
+    const struct activity *activity = replay->graph->activities.items[step->activity];
+    __builtin_prefetch(&activity->key.region);
+    __builtin_prefetch(&activity->id);
 }
 
 static void take_block(struct replay *replay, const struct step *steps, size_t count)
 {
     const bool has_many_lines = replay->graph->lines.count > MANY_LINES;
     for (size_t i = 0; i < count; i++) {
-        if (has_many_lines && i + STEPS_AHEAD < count)
+        if (has_many_lines && i + STEPS_AHEAD < count) {
             prefetch(replay, &steps[i + STEPS_AHEAD]);
+            prefetch_observed(replay, &steps[i + STEPS_AHEAD / 2]);
+        }
         take(replay, &steps[i]);
     }
 }

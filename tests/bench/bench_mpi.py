@@ -31,12 +31,12 @@ def ping_pong() -> Iterator[Row]:
               size / peer_size, "at most 0.25")
 
 
-def translation(name: str, *options: Word, prefix: Sequence[Word] = ()) -> Tuple[float, float]:
-    """Its CPU seconds and MiB."""
-    run("/usr/bin/time", "-f", "%U %S %M", "-o", "cost", *prefix, CALLTAP, "translate", "-q",
+def translation(name: str, *options: Word, prefix: Sequence[Word] = ()) -> Tuple[float, ...]:
+    """Its seconds, CPU seconds and MiB."""
+    run("/usr/bin/time", "-f", "%e %U %S %M", "-o", "cost", *prefix, CALLTAP, "translate", "-q",
         "--host", "all", *options, name)
-    user, system, kib = map(float, Path("cost").read_text().split())
-    return user + system, kib / 1024
+    wall, user, system, kib = map(float, Path("cost").read_text().split())
+    return wall, user + system, kib / 1024
 
 
 def build_generator() -> None:
@@ -52,7 +52,8 @@ def scale() -> Iterator[Row]:
     smaller = None
     for ranks, whole in zip(RANKS, map(min, zip(*rounds))):
         for i, what, unit, target in ((0, f"translating {ranks:,} ranks", "s", "at most 2.1"),
-                                      (1, "  memory", "MiB", "about 2")):
+                                      (1, "  CPU time", "s", "about 2"),
+                                      (2, "  memory", "MiB", "about 2")):
             yield Row(what, f"{whole[i]:.2f} {unit}",
                       f"half the ranks {smaller[i]:.2f} {unit}" if smaller else "",
                       whole[i] / smaller[i] if smaller else None, target if smaller else "")
