@@ -50,7 +50,7 @@ fuzz: all samples ## Fuzz each parser, or those of ONLY, for FUZZ_SECONDS, with 
 	@$(MAKE) --no-print-directory fuzzers
 	@$(PYTHON) tests/fuzz/fuzz.py $(BUILD) $(FUZZ_CORPUS) $(FUZZ_SECONDS) $(ONLY)
 
-$(BUILD)/tests/bench/mutex: tests/bench/mutex.c
+$(BUILD)/tests/bench/mutex: tests/bench/mutex.c tests/bench/turns.h
 	@mkdir -p $(@D)
 	$(CC) -O2 -g $(WARNINGS) $< -o $@ -pthread
 

@@ -4,12 +4,12 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
-from typing import Callable, Dict, Iterator, Optional, Tuple
+from typing import Callable, Dict, Iterator, Tuple
 
-from measuring import (FLOOR, MUTEX, SOME, Row, Word, best, bytes_in, collect, compared, less,
-                       paired, record_with_uftrace, run, seconds)
+from measuring import (FLOOR, MUTEX, SOME, TURNS, WARM_UP, Row, best, bytes_in, collect, compared,
+                       in_turn, less, paired, record_with_uftrace, run, seconds)
 
-PEER_CALLS = 2_000_000
+TURN_CALLS, PEER_CALLS = 300_000, 2_000_000
 LTRACE_CALLS = 10_000
 
 # A peer's nanoseconds and bytes for each call.
@@ -70,22 +70,23 @@ def beside_peers(bare: float, added: float, size: float) -> Iterator[Row]:
 
 
 def calls() -> Iterator[Row]:
-    def cost(threads: int, *prefix: Word, preload: Optional[Path] = None) -> Callable[[], float]:
-        return lambda: float(run(*prefix, MUTEX, SOME, threads, preload=preload))
+    def cost_together() -> float:
+        return float(run(*collect("two", MUTEX, SOME, 2)))
 
     def cost_apart() -> float:
         """Two processes keep both cores as busy as two threads do, and share nothing."""
         both = f"'{MUTEX}' {SOME} 1 & '{MUTEX}' {SOME} 1; wait"
         return sum(map(float, run(*collect("apart", "sh", "-c", both)).split())) / 2
 
-    bare, floor, ours, together, apart = paired(
-        cost(1), cost(1, preload=FLOOR), cost(1, *collect("one")), cost(2, *collect("two")),
-        cost_apart, rounds=25)
-    added, size = less(ours, bare), bytes_in("one", "*.trace") / SOME
+    bare, floor, ours = in_turn([MUTEX, TURN_CALLS],
+                                ["env", f"LD_PRELOAD={FLOOR}", MUTEX, TURN_CALLS],
+                                collect("one", MUTEX, TURN_CALLS))
+    added, size = less(ours, bare), bytes_in("one", "*.trace") / (TURN_CALLS * (WARM_UP + TURNS))
     yield compared("mutex call, added", added, "floor", less(floor, bare), "{:.1f} ns",
                    "at most 1.5")
-    yield compared("  on two threads at once", less(together, bare), "two processes",
-                   less(apart, bare), "{:.1f} ns", "1")
+    together, apart = ([cost - min(bare) for cost in costs]
+                       for costs in paired(cost_together, cost_apart, rounds=25))
+    yield compared("  on two threads at once", together, "two processes", apart, "{:.1f} ns", "1")
     yield Row("  on disk", f"{size:.2f} bytes", "", None, "at most 2 bytes")
     yield from beside_peers(min(bare), min(added), size)
 
