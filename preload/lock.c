@@ -15,7 +15,8 @@ enum { HAS_WAITERS = 1, WAS_ASYNCHRONOUS = 2, HOLDER_SHIFT = 2 };
 /* libc knows the id without a system call, and shows it in the thread's CPU clock. */
 static int own_tid(void)
 {
-    const struct slot *slot = own_slot();
+    /* A process that records nothing is spared a fault on the recorder's page. */
+    const struct slot *slot = calltap_thread.slot ? own_slot() : NULL;
     clockid_t clock;
     if (LIKELY(slot))
         return slot->tid;

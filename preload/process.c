@@ -33,10 +33,12 @@ static void write_pipes(struct entry *entry)
                      file_status(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino : 0);
 }
 
+/* Here and for the thread's name, a function of its own would cost every process a page fault. */
 static void write_cpus(struct entry *entry)
 {
-    cpu_set_t cpus;
-    int first = 0, count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0;
+    cpu_set_t cpus = {0};
+    int first = 0;
+    int count = syscall(SYS_sched_getaffinity, 0, sizeof cpus, &cpus) > 0 ? CPU_COUNT(&cpus) : 0;
     while (count > 0 && !CPU_ISSET(first, &cpus))
         first++;
     entry_number(entry, (uint64_t)count);
@@ -142,7 +144,7 @@ static void write_main_thread(struct entry *entry)
     char name[16] = "";
     bool is_main = (uint64_t)own_thread_id() == process.birth.pid;
     if (is_main)
-        prctl(PR_GET_NAME, name);
+        syscall(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
     entry_text(entry, name);
     entry_number(entry, is_main ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0);
 }
