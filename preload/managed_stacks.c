@@ -48,7 +48,7 @@ static uint64_t cache_add(uint64_t *cache, uint64_t hash, uint64_t value)
 
 struct request {
     const struct managed_language *language;
-    struct managed_walk walk; /* as it began */
+    struct managed_walk walk;
     enum managed_reach reach;
     uint64_t entry;
 };
@@ -85,24 +85,33 @@ static void list_frame(struct listing *listing, const struct request *request,
         calltap_text(frame->function), calltap_text(frame->file), frame->line, frame->is_entry};
 }
 
-/* Returns the hash of the frames that it took, at which a later walk can stop. */
+/* A stack with callers is this long unless it ends, so shorter prefixes need not be looked up. */
+static unsigned fewest_keys(enum managed_reach reach)
+{
+    return reach == REACH_LINE ? 1 : 1 + CALLERS_KEPT;
+}
+
+/* Returns the hash of the frames that it walked, at which a later walk can stop. */
 static uint64_t list_frames(struct listing *listing, struct request *request)
 {
     struct checked_memory memory = checked_memory();
     struct managed_frame frame;
     uint64_t hash = request->reach + 1;
+    unsigned keys = 0;
+    bool is_cut = false;
     for (uint64_t key; (key = request->language->next(&request->walk));) {
         unsigned depth = 0;
         hash = mix_key(hash, key);
-        while (listing->count < listing->wanted &&
+        while (!is_cut && listing->count < listing->wanted &&
                request->language->describe(&request->walk, &memory.memory, depth, &frame)) {
             list_frame(listing, request, &frame);
             depth++;
         }
-        if (depth == 0 || listing->count == listing->wanted)
+        is_cut |= depth == 0 || listing->count == listing->wanted;
+        if (++keys >= fewest_keys(request->reach) && is_cut)
             return hash;
     }
-    listing->is_whole = request->walk.is_whole;
+    listing->is_whole = !is_cut && request->walk.is_whole;
     return mix_key(hash, ENDED);
 }
 
@@ -176,15 +185,16 @@ static void learn(void *context)
 
 /* ---- Every call ---- */
 
-static uint64_t find_known(const struct request *request)
+static uint64_t find_known(struct request *request)
 {
     const uint64_t *cache = __atomic_load_n(&process.managed_stacks, __ATOMIC_ACQUIRE);
-    struct managed_walk walk = request->walk;
     uint64_t hash = request->reach + 1, key = 0, entry = 0;
-    for (unsigned count = 0; cache && count <= MAX_FRAMES && !entry && key != ENDED; count++) {
-        key = request->language->next(&walk);
+    for (unsigned keys = 1; cache && keys <= MAX_FRAMES + 1 && !entry && key != ENDED; keys++) {
+        key = request->language->next(&request->walk);
         key = key ? key : ENDED;
-        entry = cache_find(cache, hash = mix_key(hash, key));
+        hash = mix_key(hash, key);
+        if (keys >= fewest_keys(request->reach) || key == ENDED)
+            entry = cache_find(cache, hash);
     }
     return entry;
 }
@@ -200,7 +210,8 @@ struct managed_stack managed_stack_of(struct origin origin, enum managed_reach r
         if (!request.language || !request.language->begin(&request.walk, origin))
             continue;
         request.reach = reach;
-        if (!(request.entry = find_known(&request)) && process_attach() && process_is_own())
+        if (!(request.entry = find_known(&request)) && process_attach() && process_is_own() &&
+            request.language->begin(&request.walk, origin))
             calltap_section(learn, &request);
         return (struct managed_stack){(uint16_t)request.entry, request.entry & WAITS_FOR_LOCK};
     }
