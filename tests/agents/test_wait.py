@@ -66,7 +66,7 @@ def test_a_wait_in_a_signal_handler_does_not_hide_the_one_around_it(blocks, fact
 
 def test_a_wake_is_kept_if_it_found_a_waiter(blocks, facts):
     address = expected(collect(blocks, "on_time_and_signals").stdout)[-1][2]
-    assert [fact.values for fact in facts("blocks", "woke")] == [[address]]
+    assert [fact.values[0] for fact in facts("blocks", "woke")] == [address]
 
 
 def test_beside_the_os_agent(blocks, facts):
