@@ -79,10 +79,14 @@ static const char *const queries[] = {
     "  (SELECT wall_ns FROM process_time WHERE process = e.process)) AS wall_ns FROM efficiency e)"
     " WHERE wall_ns > 0 GROUP BY 1",
 
-    /* Samples divide the path among functions, so a short time is off by more than a tenth. */
+    /*
+     * Samples divide the path among functions, so a short time is off by more than a tenth. Time off
+     * the CPU in no known call comes by chance, as when a disk is slow.
+     */
     "SELECT CASE WHEN kind = 'code' THEN coalesce(name, 'own code') WHEN kind = 'kernel' THEN"
     " 'kernel ' || name ELSE coalesce(name, 'off the CPU') || coalesce(' in ' || site, '') END,"
-    " 1, path_ns," NO_MEDIAN " max(path_ns / 10, sqrt(path_ns * 1e7)) + coalesce(path_ns *"
+    " 1, path_ns," NO_MEDIAN " max(path_ns / 10, sqrt(path_ns * 1e7),"
+    " (kind = 'blocked' AND name IS NULL) * " WALL " / 20) + coalesce(path_ns *"
     " (kind = 'kernel' OR name LIKE 'launch of %') * " DEVICE_CROWDING ", 0), 0, 0, NULL, site, rank,"
     " kind = 'blocked' AND name LIKE '%sleep' FROM path"
     " WHERE kind != 'cpu_wait' AND NOT " IS_LAUNCH " ORDER BY path_ns DESC",
