@@ -19,9 +19,19 @@ static void keep_symbols(struct mapped_file *file, const struct elf_file *elf, u
     free(symbols.items);
 }
 
+/* Much quicker than listing the symbols of every library. */
+static bool mentions_runtime(const struct elf_file *elf)
+{
+    const Elf_Data *names = elf_getdata(elf_file_section(elf, ".dynstr"), NULL);
+    return names && names->d_buf &&
+           (memmem(names->d_buf, names->d_size, CPYTHON_MARK, sizeof CPYTHON_MARK) ||
+            memmem(names->d_buf, names->d_size, HOTSPOT_MARK, sizeof HOTSPOT_MARK));
+}
+
 void managed_examine(struct mapped_file *file, const struct elf_file *elf)
 {
-    keep_symbols(file, elf, SHT_DYNSYM);
+    if (mentions_runtime(elf))
+        keep_symbols(file, elf, SHT_DYNSYM);
     /* A program that has the interpreter linked in need not export it. */
     if (!dictionary_get(&file->runtime_symbols, span_of(CPYTHON_MARK)) &&
         elf_file_section(elf, ".PyRuntime"))

@@ -12,6 +12,10 @@
 #define ENTRIES_OFFSET (1ULL << 39) /* in a file's range, of its table's entries */
 #define CACHED_ADDRESSES 16384
 
+/* A probe's registers hold their own numbers, and each word of its memory its own address. */
+#define PROBE_SHIFT 32
+#define PROBE_LOADED (1ULL << 44)
+
 /* The kernel's number of each register, by libunwind's. */
 #if defined __x86_64__
 static const uint8_t kernel_numbers[] = {
@@ -48,6 +52,17 @@ struct view {
     const struct unwinding *unwinding;
     const struct unwind_table *table;
     uint64_t base, address;
+    bool is_probe;
+};
+
+/* How a caller's registers follow from those of the frame at one return address. */
+struct rule {
+    bool is_known, is_simple, is_signal_frame;
+    struct recipe {
+        int32_t offset;
+        uint8_t from; /* a register, by the kernel's number */
+        bool is_loaded;
+    } recipes[LENGTH(kernel_numbers)];
 };
 
 uint64_t unwind_register_mask(void)
@@ -107,6 +122,10 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     const struct view *view = argument;
     const struct unwind_table *table = view->table;
     uint64_t offset = address - view->base;
+    if (view->is_probe && address < FILES_START) {
+        *word = address | PROBE_LOADED;
+        return address < PROBE_LOADED ? 0 : -UNW_EINVAL;
+    }
     if (read_stack(view->unwinding, address, word) ||
         read_word(table->contents, table->size + sizeof *word, offset - table->address, word) ||
         read_word(table->entries.items, table->entries.count * sizeof(struct unwind_entry),
@@ -178,10 +197,10 @@ static unw_addr_space_t address_space(void)
 }
 
 static enum step step_by_table(struct unwinding *unwinding, const struct mapped_file *file,
-                               uint64_t address)
+                               uint64_t address, bool is_probe)
 {
     struct view view = {unwinding, &file->table, FILES_START + ((uint64_t)file->id << FILE_SHIFT),
-                        address};
+                        address, is_probe};
     uint64_t values[LENGTH(kernel_numbers)] = {0};
     unw_cursor_t cursor;
     int result = unw_init_remote(&cursor, address_space(), &view);
@@ -196,6 +215,73 @@ static enum step step_by_table(struct unwinding *unwinding, const struct mapped_
     unwinding->interrupted = unw_is_signal_frame(&cursor) > 0;
     return STEP_TO_CALLER;
 }
+
+/* ---- Rules. Even a step that libunwind has cached takes it two system calls. ---- */
+
+static uint64_t probe_value(unsigned number, uint32_t low_bits)
+{
+    return (uint64_t)(number + 1) << PROBE_SHIFT | low_bits;
+}
+
+/* Takes one step from made-up registers, and reads the rule from where they end up. */
+static struct rule probe(const struct mapped_file *file, uint64_t address, uint32_t low_bits)
+{
+    struct unwinding made_up = {0};
+    struct rule rule = {.is_known = true};
+    for (unsigned number = 0; number < MAX_REGISTERS; number++)
+        made_up.registers[number] = probe_value(number, low_bits);
+    if (!unwind_table_function(&file->table, address, &(uint64_t){0}) ||
+        step_by_table(&made_up, file, address, true) != STEP_TO_CALLER)
+        return rule;
+    for (size_t i = 0; i < LENGTH(kernel_numbers); i++) {
+        const uint64_t value = made_up.registers[kernel_numbers[i]];
+        const uint64_t from = ((value & ~PROBE_LOADED) >> PROBE_SHIFT) - 1;
+        if (from >= MAX_REGISTERS || from == IP)
+            return rule;
+        rule.recipes[i] = (struct recipe){(int32_t)((uint32_t)value - low_bits), (uint8_t)from,
+                                          value & PROBE_LOADED};
+    }
+    rule.is_simple = true;
+    rule.is_signal_frame = made_up.interrupted;
+    return rule;
+}
+
+/* Two probes differ where the table rounds an address. */
+static const struct rule *rule_at(const struct mapped_file *file, uint64_t address)
+{
+    static struct map rules;
+    if (rules.count > CACHED_ADDRESSES)
+        map_clear(&rules, free);
+    struct rule *rule = map_value(&rules, (uint64_t)file->id << FILE_SHIFT | address, sizeof *rule);
+    if (!rule->is_known) {
+        const struct rule other = probe(file, address, 0x80000FF8);
+        *rule = probe(file, address, 0x80000000);
+        for (size_t i = 0; i < LENGTH(kernel_numbers); i++)
+            rule->is_simple &=
+                other.is_simple && rule->recipes[i].offset == other.recipes[i].offset;
+    }
+    return rule;
+}
+
+static enum step step_by_rule(struct unwinding *unwinding, const struct rule *rule)
+{
+    uint64_t values[LENGTH(kernel_numbers)];
+    for (size_t i = 0; i < LENGTH(values); i++) {
+        const struct recipe *recipe = &rule->recipes[i];
+        values[i] = unwinding->registers[recipe->from] + (uint64_t)(int64_t)recipe->offset;
+        if (recipe->is_loaded && !read_stack(unwinding, values[i], &values[i])) {
+            if (kernel_numbers[i] == IP)
+                return STEP_FAILED;
+            values[i] = 0;
+        }
+    }
+    for (size_t i = 0; i < LENGTH(values); i++)
+        unwinding->registers[kernel_numbers[i]] = values[i];
+    unwinding->interrupted = rule->is_signal_frame;
+    return unwinding->registers[IP] ? STEP_TO_CALLER : STEP_OUTERMOST;
+}
+
+/* ---- Other steps ---- */
 
 /* Go and JIT compilers describe no frames, but chain them. */
 static enum step step_by_frame_pointer(struct unwinding *unwinding)
@@ -222,7 +308,14 @@ bool unwind_from_java(struct unwinding *unwinding, const struct hotspot_cursor *
 enum step unwind_step(struct unwinding *unwinding, const struct mapped_file *file, uint64_t address)
 {
     uint64_t start;
+    /* Samples fall anywhere, but return to few addresses. */
+    const struct rule *rule =
+        file && !unwinding->interrupted && address < ENTRIES_OFFSET ? rule_at(file, address) : NULL;
+    if (rule && rule->is_simple) {
+        unwinding->described = true;
+        return step_by_rule(unwinding, rule);
+    }
     unwinding->described = file && unwind_table_function(&file->table, address, &start);
-    return unwinding->described ? step_by_table(unwinding, file, address)
+    return unwinding->described ? step_by_table(unwinding, file, address, false)
                                 : step_by_frame_pointer(unwinding);
 }
