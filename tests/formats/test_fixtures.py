@@ -8,6 +8,7 @@ import pytest
 from harness import ROOT, counts, query, read, run, summary, table
 
 RUNS = sorted(ROOT.glob("tests/fixtures/version-*.tar.xz"))
+ADDITIONS = sorted(ROOT.glob("tests/fixtures/additions-*.tar.xz"))
 # These add up to the same however sites are named, which depends on the binaries at hand.
 SUMMED = re.compile(r"count|acquisitions|contended|self_samples|reads|writes|allocations|value|"
                     r"(total|duration|wait|cpu|running)_ns|(read_|write_|leaked_)?bytes(_\w+)?")
@@ -24,7 +25,12 @@ def sums():
     return totals
 
 
-@pytest.fixture(params=RUNS, ids=lambda path: path.name.split(".")[0])
+def each_of(archives):
+    return pytest.mark.parametrize("recorded", archives, indirect=True,
+                                   ids=lambda path: path.name.split(".")[0])
+
+
+@pytest.fixture
 def recorded(request):
     run("tar", "-xf", request.param)
     return json.loads(request.param.with_suffix("").with_suffix(".json").read_text())
@@ -35,6 +41,7 @@ def test_the_current_version_has_a_run():
     assert f"version-{version}.tar.xz" in [path.name for path in RUNS]
 
 
+@each_of(RUNS + ADDITIONS)
 def test_its_tables_add_up_as_when_it_was_recorded(recorded):
     read("translate", "run", "--strict", "--host", "all")
     now = sums()
@@ -42,6 +49,7 @@ def test_its_tables_add_up_as_when_it_was_recorded(recorded):
     assert "nothing lost" in summary()
 
 
+@each_of(RUNS)
 def test_it_has_what_the_samples_did(recorded):
     assert {row["api"] for row in table("calls")} == {
         "call", "io", "memory", "mpi", "opencl", "pthread", "user"}
@@ -54,12 +62,30 @@ def test_it_has_what_the_samples_did(recorded):
     assert len(table("events")) == sum(calls.values())
 
 
+@each_of(ADDITIONS)
+def test_it_has_the_later_kinds_of_record(recorded):
+    assert set(query("SELECT kind, site, holder_site FROM locks")) >= {
+        ("python lock", "quote (quotes.py:16)", "quote (quotes.py:16)"),
+        ("java monitor", "Sites.run (Sites.java:31)", "Sites.run (Sites.java:33)"),
+        ("java lock", "Sites.run (Sites.java:34)", "Sites.run (Sites.java:39)")}
+    assert query("SELECT threads, tasks FROM parallel_regions ORDER BY 1, 2") == [
+        (2, 0), (3, 0), (3, 189)]
+    assert query("SELECT count, estimated > 0 FROM regions") == [(1500, 1)] * 4
+    assert query("SELECT sum(count) FROM events WHERE function = 'pthread_mutex_lock'"
+                 " AND site LIKE '% (work.c:%'") == [(7,)]
+    assert {"fgets", "epoll_wait", "futex"} <= {row["function"] for row in table("thread_time")}
+    assert ("blocked", "ask_server (quotes.py:11)") in query("SELECT kind, site FROM path")
+    assert "a timer took the samples" in summary()
+
+
+@each_of(RUNS)
 def test_a_run_that_is_only_a_database_answers_for_every_table(recorded):
     assert "lock_contention: ledger" in summary("deleted")
     assert counts(source="deleted")["pthread_create"] == 4
     read("report", "deleted", "-o", "all.xlsx")
 
 
+@each_of(RUNS + ADDITIONS)
 @pytest.mark.parametrize("words", [["view", "-o", "out"], *(
     ["export", "--format", name, "-o", "out"] for name in ("perfetto", "otf2", "folded"))])
 def test_it_can_be_shown(recorded, scratch, words):
