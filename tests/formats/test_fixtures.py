@@ -73,7 +73,8 @@ def test_it_has_the_later_kinds_of_record(recorded):
     assert query("SELECT count, estimated > 0 FROM regions") == [(1500, 1)] * 4
     assert query("SELECT sum(count) FROM events WHERE function = 'pthread_mutex_lock'"
                  " AND site LIKE 'lock_times (check.h:%'") == [(7,)]
-    assert {"fgets", "epoll_wait", "futex"} <= {row["function"] for row in table("thread_time")}
+    assert {("fgets",), ("epoll_wait",), ("futex",)} <= set(
+        query("SELECT function FROM thread_time"))
     assert ("blocked", "ask_server (quotes.py:11)") in query("SELECT kind, site FROM path")
     assert "a timer took the samples" in summary()
 
