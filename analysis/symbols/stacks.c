@@ -124,15 +124,16 @@ struct stack *stack_of_functions(struct symbols *symbols, struct stack *stack)
     return stack->functions = functions;
 }
 
-void text_add_stack(struct text *text, const struct stack *stack)
+static void add_labels(struct text *text, const struct stack *stack,
+                       const char *(*label_of)(struct frame *))
 {
     size_t size = 0;
     for (const struct stack *rest = stack; rest; rest = rest->caller)
-        size += strlen(frame_label(rest->frame)) + (rest->caller != NULL);
+        size += strlen(label_of(rest->frame)) + (rest->caller != NULL);
     char *at = text_room(text, size) + size;
     text->size += size;
     for (const struct stack *rest = stack; rest; rest = rest->caller) {
-        const char *label = frame_label(rest->frame);
+        const char *label = label_of(rest->frame);
         size_t length = strlen(label);
         at = memcpy(at - length, label, length);
         for (char *found = at; (found = memchr(found, ';', length - (size_t)(found - at)));)
@@ -140,4 +141,21 @@ void text_add_stack(struct text *text, const struct stack *stack)
         if (rest->caller)
             *--at = ';';
     }
+}
+
+void text_add_stack(struct text *text, const struct stack *stack)
+{
+    add_labels(text, stack, frame_label);
+}
+
+static const char *brief_label(struct frame *frame)
+{
+    const struct code_module *module = frame->module;
+    return module && module->owner == OWNER_RUNTIME && frame->symbol ? frame->function->name
+                                                                     : frame_label(frame);
+}
+
+void text_add_stack_briefly(struct text *text, const struct stack *stack)
+{
+    add_labels(text, stack, brief_label);
 }

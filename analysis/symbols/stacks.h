@@ -33,4 +33,7 @@ struct stack *stack_with(struct symbols *symbols, struct stack *caller, struct f
 /* Adds the frames' labels, outermost first, joined by `;`. A `;` in a label becomes `:`. */
 void text_add_stack(struct text *text, const struct stack *stack);
 
+/* With no lines for libc and the like, whose debug information takes long to unpack. */
+void text_add_stack_briefly(struct text *text, const struct stack *stack);
+
 #endif

@@ -19,9 +19,13 @@ void wait_site_add(struct report *report, const struct process *process, uint32_
                          "SELECT count(*) FROM wait_sites WHERE process = %u AND site_id = %u",
                          process->number, site_id) > 0)
         return;
-    char *stack OWNED = call_stack_text(report->symbols, site);
-    database_run(&report->database, "INSERT INTO wait_sites VALUES (%u, %u, %Q, %Q)",
-                 process->number, site_id, symbols_wait_site(report->symbols, site), stack);
+    struct text stack = {0};
+    if (!site->stack->is_near)
+        text_add_stack_briefly(&stack, stack_of_site(report->symbols, site));
+    database_run(&report->database, "INSERT INTO wait_sites VALUES (%u, %u, %Q, nullif(%Q, ''))",
+                 process->number, site_id, symbols_wait_site(report->symbols, site),
+                 text_string(&stack));
+    text_free(&stack);
 }
 
 static bool has_stacks(struct report *report)
