@@ -16,7 +16,8 @@
 #define SYSTEM_HEADERS \
     "/usr/include/*,/usr/local/include/*,*/sysroot/usr/include/*,*/lib/gcc/*,*/lib64/gcc/*," \
     "/usr/lib/llvm*,*/lib/clang/*,*/include/c++/*,*/include/*/c++/*,/rustc/*,/rust/deps/*," \
-    "*/lib/rustlib/src/*,*/calltap.h,*/opencl.hpp,*/cl2.hpp,*/cl.hpp,*/boost/mpi/*"
+    "/usr/src/rustc-*,*/rustc-*-src/library/*,*/lib/rustlib/src/*," \
+    "*/calltap.h,*/opencl.hpp,*/cl2.hpp,*/cl.hpp,*/boost/mpi/*"
 
 struct code_function *function_named(struct symbols *symbols, struct span name, const char *module)
 {

@@ -1,5 +1,4 @@
 //! One traced call and some work, in a generic method of a trait.
-use std::hint::black_box;
 
 extern "C" {
     fn pthread_mutex_lock(lock: *mut [u64; 8]) -> i32;
@@ -22,7 +21,7 @@ impl<T> Post for [T; 2] {
             let end = clock() + 80_000;
             while clock() < end {
                 for i in 0..200_000 {
-                    black_box(i);
+                    std::ptr::read_volatile(&i);
                 }
             }
         }
