@@ -22,7 +22,7 @@ static const struct source_file *source_of(struct listing *listing, const struct
         say("cannot read %s, so its lines have numbers only (give its directory with "
             "--source-path)",
             file);
-    else if (is_local && stat(binary, &built) == 0 && status.st_mtime > built.st_mtime)
+    else if (is_local && binary && stat(binary, &built) == 0 && status.st_mtime > built.st_mtime)
         say("%s is newer than %s, so its lines may have moved", path, binary);
     return source;
 }
