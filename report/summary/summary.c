@@ -3,6 +3,7 @@
 
 #include "report/calls/apis.h"
 
+#define COMMAND_WIDTH (SUMMARY_WIDTH - 36)
 #define COSTLY_TRACING_PERCENT 5
 
 #define LAUNCHERS \
@@ -80,6 +81,15 @@ static void add_recorded_part(struct summary *summary)
                         duration_at(row, 1).text);
 }
 
+/* Of a command that must be cut, the program and its arguments say more than its directory. */
+static const char *without_long_directory(const char *command)
+{
+    const char *slash = command && strlen(command) > COMMAND_WIDTH && command[0] != '\''
+                            ? memrchr(command, '/', strcspn(command, " "))
+                            : NULL;
+    return slash ? slash + 1 : command;
+}
+
 static void add_heading(struct summary *summary)
 {
     struct database *database = summary->database;
@@ -95,7 +105,7 @@ static void add_heading(struct summary *summary)
         database_integer(database, "SELECT count(*) FROM (SELECT DISTINCT host, device FROM "
                                    "device_time JOIN processes USING (process))");
     summary_add(summary, "calltap: ");
-    summary_field(summary, command, SUMMARY_WIDTH - 36, false);
+    summary_field(summary, without_long_directory(command), COMMAND_WIDTH, false);
     summary_add(summary, "    %s    %s\n", status ? status : "unknown",
                 brief_duration((double)wall_ns).text);
 
