@@ -57,7 +57,8 @@ def test_a_wait_in_a_shared_wrapper_names_its_caller(build, options):
     wrapper, caller = line(WRAPPER, "! reduces"), line(WRAPPER, "! waits here")
 
     def longest(*words):
-        return next(row for row in table("waits", *words) if row["function"] == "MPI_Allreduce")
+        return max((row for row in table("waits", *words) if row["function"] == "MPI_Allreduce"),
+                   key=lambda row: row["wait_ns"])
 
     inner, outer = longest()["site"].split(" from ")
     assert inner.endswith(wrapper) and outer.endswith(caller)

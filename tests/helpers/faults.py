@@ -10,12 +10,12 @@ import re
 import shutil
 import sqlite3
 import zipfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
-from harness import CALLTAP, run
+from harness import CALLTAP, run, until
 
 EVERY_FAULT = bool(os.environ.get("TEST_EVERY_FAULT"))
 FULL_FROM_THEN_ON, BROKEN_ONCE = f"{errno.ENOSPC}+", f"{errno.EIO}"
@@ -40,6 +40,15 @@ def snapshot(root):
             for path in root.rglob("*") if not re.fullmatch(r"calltap-\d+(-\w+)?", path.name)}
 
 
+def is_in_use(root):
+    """The other side of a connection may outlive a command that has failed."""
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with suppress(OSError):
+            if os.readlink(link) == str(root):
+                return True
+    return False
+
+
 class Sweep:
     """Runs a command in a new copy of `original` each time. Its TMPDIR is in there too."""
 
@@ -62,8 +71,10 @@ class Sweep:
         return self.again(self.failing, self.root, number, fault)
 
     def again(self, *prefix):
-        return run(*prefix, CALLTAP, *self.words, cwd=self.root, status=None,
-                   env={"TMPDIR": self.root / "tmp", **self.env})
+        result = run(*prefix, CALLTAP, *self.words, cwd=self.root, status=None,
+                     env={"TMPDIR": self.root / "tmp", **self.env})
+        until(lambda: not is_in_use(self.root))
+        return result
 
     def numbers(self, each=3):
         """The first, middle and last of each kind of operation in each directory."""

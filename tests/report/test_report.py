@@ -79,8 +79,9 @@ def test_a_workbook_has_the_summary_and_typed_sheets(hostile):
     read("report", "run", "-o", "run.xlsx")
     sheets = json.loads(run(PYTHON, "-c", "import json, openpyxl; print(json.dumps({sheet.title:"
                             " list(sheet.values) for sheet in openpyxl.open('run.xlsx')}))").stdout)
+    # On a busy machine, it is told that it waited for a CPU.
     assert list(sheets) == ["summary", "processes", "threads", "calls", "events", "counters",
-                            "path"]
+                            "path", *["findings"] * bool(table("findings"))]
     assert sheets["summary"][0][0].startswith("calltap: ")
     assert [dict(zip(sheets["calls"][0], row)) for row in sheets["calls"][1:]] == table("calls")
 
