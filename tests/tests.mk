@@ -23,7 +23,7 @@ aarch64: ## Cross-build for aarch64, and run the pthread tests under qemu-user
 
 # The readers again, under ASan and UBSan. The agents cannot be: they live in other programs.
 sanitized:
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)' \
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS) -O1 -g1' \
 		$(BUILD)/sanitized/bin/calltap $(if $(call has_header,cmocka.h),$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%))
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/objects/outside/%.o $(call outside,$(READER_SOURCES))

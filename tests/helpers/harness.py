@@ -74,13 +74,20 @@ def read(*words, **options):
     return result
 
 
+def read_rows(source, *words):
+    """The sanitizers take longer to start than a look at a stored table, so that is spared them."""
+    is_stored = (len(words) == 2 and "events" not in words[1] and
+                 Path(source, "calltap.db").exists())
+    return json.loads((calltap if is_stored else read)("report", source, *words,
+                                                       "--format", "json").stdout)
+
+
 def table(name, *words, source="run"):
-    return json.loads(read("report", source, "-t", name, "--format", "json", *words).stdout)
+    return read_rows(source, "-t", name, *words)
 
 
 def query(sql, source="run"):
-    rows = json.loads(read("report", source, "--sql", sql, "--format", "json").stdout)
-    return [tuple(row.values()) for row in rows]
+    return [tuple(row.values()) for row in read_rows(source, "--sql", sql)]
 
 
 def summary(source="run"):
