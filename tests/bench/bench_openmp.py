@@ -6,13 +6,13 @@ import subprocess
 import sys
 from typing import Iterator, Sequence
 
-from measuring import ROOT, Row, Word, best, bytes_in, collect, run
+from measuring import ROOT, Row, Word, bytes_in, collect, compared, paired, run
 
 sys.path.append(str(ROOT / "tests/helpers"))
 import gromacs  # noqa: E402
 
 REGIONS_IN_RUN = 150_000
-GROMACS_STEPS, GROMACS_ROUNDS = 300, 7
+GROMACS_STEPS, GROMACS_ROUNDS = 300, 12
 BOUND = ["env", "OMP_PROC_BIND=spread", "OMP_PLACES=threads"]
 
 
@@ -24,10 +24,10 @@ def constructs(compiler: str) -> Iterator[Row]:
     for kind, what in ("region", "an empty parallel region"), ("barrier", "a barrier"), (
             "task", "an empty task and its wait"):
         words = [*BOUND, "./regions", kind]
-        bare, ours = best(lambda: float(run(*words)), lambda: float(run(*collect("run", *words))),
-                          rounds=7 if kind == "region" else 3)
-        yield Row(f"{what}, {compiler}", f"{ours:.0f} ns", f"bare {bare:.0f} ns", ours / bare,
-                  "at most 1.3" if kind == "region" else "")
+        bare, ours = paired(lambda: float(run(*words)), lambda: float(run(*collect("run", *words))),
+                            rounds=15 if kind == "region" else 6)
+        yield compared(f"{what}, {compiler}", ours, "bare", bare, "{:.0f} ns",
+                       "at most 1.3" if kind == "region" else "")
         if kind == "region":
             yield Row("  on disk", f"{bytes_in('run', '*.trace') / REGIONS_IN_RUN:.1f} bytes", "",
                       None, "")
@@ -40,11 +40,9 @@ def loop_seconds(words: Sequence[Word]) -> float:
 
 
 def slowdown(what: str, words: Sequence[Word]) -> Row:
-    bare, ours, again = best(lambda: loop_seconds(words),
-                             lambda: loop_seconds(collect("run", *words)),
-                             lambda: loop_seconds(words), rounds=GROMACS_ROUNDS)
-    return Row(what, f"{ours:.3f} s", f"bare {bare:.3f} s, again {again:.3f} s",
-               ours / ((bare + again) / 2), "at most 1.02")
+    bare, ours = paired(lambda: loop_seconds(words), lambda: loop_seconds(collect("run", *words)),
+                        rounds=GROMACS_ROUNDS)
+    return compared(what, ours, "bare", bare, "{:.3f} s", "at most 1.02")
 
 
 def rows() -> Iterator[Row]:
