@@ -182,7 +182,7 @@ static void add_small(const struct region *region)
         brief_duration(region->work_ns / (double)region->count).text,
         brief_duration(region->wall_ns / (double)region->count).text, (long long)region->threads,
         pays ? "make one region of many, outside the loop that runs it"
-             : "run it on one thread, with an `if` clause, or parallelise an outer loop");
+             : "remove its directive, or move that to an outer loop. An `if` clause saves less");
     finding_add(model->report, &(struct finding){region->process, "small_region", region->site,
                                                  (int64_t)region->overhead_ns, message,
                                                  region->site, "parallel_regions", region->site});

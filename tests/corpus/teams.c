@@ -70,7 +70,12 @@ static void tiny_regions(void)
 {
     static double cells[64];
     REPEAT (step, 15000) {
-#pragma omp parallel for num_threads(2) if (!fixed)
+        if (fixed) {
+            for (int i = 0; i < 64; i++)
+                cells[i] += i;
+            continue;
+        }
+#pragma omp parallel for num_threads(2)
         for (int i = 0; i < 64; i++)
             cells[i] += i;
     }
