@@ -21,7 +21,7 @@ EVENTS = {
     "lock_contention": r"pthread_mutex_lock|pthread_cond_timedwait|sem_\w*wait",
     "unbalanced_region": "leaky", "small_io": "write", "oversubscribed": ".*waiting for a CPU.*",
     "imbalance": ".*sleep in .*", "serial_code": ".*sleep in read_input.*",
-    "uneven_region": "omp_parallel|parallel.*", "small_region": "omp_parallel|parallel.*",
+    "uneven_region": "omp_parallel", "small_region": "omp_(parallel|fork|implicit_task|idle)",
     "unmatched": "MPI_Send", "leak": r"MPI_I\w+|clCreateBuffer|clEnqueue\w+",
     "late_sender": "MPI_(Recv|Wait)", "late_receiver": "MPI_Ssend",
     "late_collective": "MPI_(Allreduce|Barrier)",
@@ -56,7 +56,8 @@ def assert_event(page, finding):
     name = event["title"] + event.get("on average", "")
     assert re.fullmatch(EVENTS[finding["rule"]], name), finding
     if finding["site"] and finding["rule"] not in ON_THE_PATH:
-        assert finding["site"] in (event["site"], event["site"].split(" from ")[0])
+        assert finding["site"] in (event["site"], event["site"].split(" from ")[0],
+                                   re.sub(r"\._omp_fn\.\d+", "", event["site"]))
     if finding["rule"] == "imbalance" and finding["rank"] is not None:
         assert event["on"].startswith(f"rank {finding['rank']}")
 

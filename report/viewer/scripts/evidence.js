@@ -58,6 +58,15 @@ async function evidenceOnPath(run, {rule, evidence: table, process, site, cause}
         rows: table === 'efficiency' ? {process, job, metric: 'openmp_serial'} : {process, site}};
 }
 
+/**
+ * A lock with no name is known by its kind, since one line may wait for the GIL as well.
+ * @param {string} subject
+ */
+function lockOf(subject) {
+    const kind = /^((?:python|java) \w+|futex) at /.exec(subject)?.[1];
+    return kind ? {kind} : {lock: subject};
+}
+
 /** @param {Run} run @param {Row} finding @returns {Promise<Evidence>} */
 async function evidenceInTable(run, finding) {
     const {rule, evidence: table, process, rank, site, subject, message} = finding;
@@ -80,7 +89,7 @@ async function evidenceInTable(run, finding) {
         const side = /no recorded send/.test(subject) ? 'receiver' : 'sender';
         return {table, rows: {job, [side]: rank}, event};
     }
-    const bySubject = {io: {path: subject}, locks: {lock: subject}, regions: {name: subject},
+    const bySubject = {io: {path: subject}, locks: lockOf(subject), regions: {name: subject},
         findings: {subject}};
     return {table, event: table !== 'memory' && event, rows: {site, function: call,
         process: message.includes('; likewise in ') ? null : process,

@@ -1,6 +1,8 @@
 // Finding events by their name, site or arguments.
 
 const QUOTED = /"(?:[^"\\]|\\["\\bfnrt]|\\u[\da-f]{4})*"/g;
+/** What GCC adds to a function's name for the body of a parallel region. */
+const OUTLINED = /\._omp_fn\.\d+/;
 
 /** @param {Lane} lane */
 function isTraced({track}) {
@@ -26,7 +28,8 @@ function termsOf({names, packed: {details}}, text) {
         all: 2 ** terms.length - 1,
         names: Uint8Array.from(names, ({name}) => bits([name])),
         details: Uint8Array.from(details, ({site, ending}) =>
-            bits([site, String(site).split(' from ')[0], ending])),
+            bits([site, String(site).split(' from ')[0], String(site).replace(OUTLINED, ''),
+                ending])),
     } : {
         isExact: false,
         all: 1,
