@@ -42,7 +42,8 @@ def test_arguments_polls_and_errors(everything):
         "MPI_SUCCESS", "MPI_ERR_RANK")
     (rows, polls, time), = query("SELECT count(*), sum(count), sum(duration_ns) FROM events"
                                  " WHERE function = 'MPI_Iprobe'")
-    assert rows < 30 and polls == 150000
+    # A long series gets a new row every few seconds.
+    assert rows < 30 + time // 5e9 and polls == 150000
     assert query("SELECT sum(total_ns) FROM calls WHERE function = 'MPI_Iprobe'") == [(time,)]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import collect, line_of, summary, table
+from harness import collect, line_of, run, summary, table
 from opencl_drivers import drivers, oclgrind, pocl, program
 
 
@@ -22,7 +22,9 @@ def assert_at(finding, marker):
 
 
 @pytest.mark.parametrize("device", ["pthread", "basic"])
-def test_a_well_written_program_gets_none(advice, device):
+def test_a_well_written_program_gets_none(advice, build, device):
+    # PoCL compiles a kernel again at its first launch, unless that is in its cache.
+    run(program(build, "advice"), "well_written", env={"POCL_DEVICES": device})
     assert advice("well_written", env={"POCL_DEVICES": device}) == []
 
 

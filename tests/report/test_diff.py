@@ -106,7 +106,8 @@ def test_the_path_fails_the_guard_only_with_the_wall_time(request, new, wall, co
 def test_waits_and_efficiency_can_fail_the_guard(request, table, name, sql):
     for run, amount in ("a", 1), ("b", 9):
         with closing(sqlite3.connect(f"{example(request, 'mpi', run)}/calltap.db")) as database:
-            database.executescript(sql.format(amount))
+            database.executescript(sql.format(amount) + "; UPDATE ranks SET preempted_ns = 0;"
+                                   " DELETE FROM path WHERE kind = 'cpu_wait'")
     assert verdicts("a", "b", "-t", table, "--fail-above", 10, status=3)[name] == "regression"
     assert verdicts("a", "b", "-t", table, "-t", "run", "--fail-above", 10)[name] == "moved"
 
