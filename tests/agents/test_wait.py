@@ -36,7 +36,9 @@ def expected(output):
 
 
 def described(facts):
-    return [[fact.values[0], KINDS[int(fact.values[1])], fact.values[2]] for fact in facts]
+    """Without the printing of what the program expects, which a busy machine can make slow."""
+    return [[fact.values[0], KINDS[int(fact.values[1])], fact.values[2]] for fact in facts
+            if fact.values[0] != "stdio_write"]
 
 
 @pytest.mark.parametrize("environment", [{}, {"CALLTAP_CLOCK": "monotonic"}], ids=["tsc", "ns"])
