@@ -37,7 +37,10 @@ def assert_warned(name):
 @pytest.mark.parametrize("harm", ["header", "payload", "hole", "insertion", "chunk removed"])
 def test_reading_goes_on_from_the_next_good_chunk(trace, harm):
     data = bytearray(trace.read_bytes())
-    start, end = chunk_offsets(data)[3:5]
+    offsets = chunk_offsets(data)
+    # A call that is slow by chance adds a small chunk, which defines its stack and has no calls.
+    start, end = next((start, end) for start, end in zip(offsets[3:], offsets[4:])
+                      if end - start > 2048)
     if harm in ("header", "payload"):
         data[start + (30 if harm == "header" else 300)] ^= 4
     elif harm == "insertion":
