@@ -95,7 +95,8 @@ struct managed_language {
     /* In a section. As hotspot_describe. */
     bool (*describe)(const struct managed_walk *walk, struct memory *memory, unsigned depth,
                      struct managed_frame *frame);
-    enum lock_verdict (*judge)(const struct managed_frame *frame, enum managed_owner owner);
+    enum lock_verdict (*judge)(const struct managed_frame *frame, enum managed_owner owner,
+                               bool is_innermost);
 
     /* False unless the call is its runtime's. The second is optional. */
     bool (*begin_lock_call)(struct handoff *handoff);

@@ -72,7 +72,7 @@ static void list_frame(struct listing *listing, const struct request *request,
     const enum managed_owner owner =
         managed_owner_of(request->language->id, frame->function, frame->file);
     if (!listing->verdict)
-        listing->verdict = request->language->judge(frame, owner);
+        listing->verdict = request->language->judge(frame, owner, listing->count == 0);
     if (owner < listing->site_owner) {
         listing->site = listing->count;
         listing->site_owner = owner;

@@ -77,9 +77,15 @@ static bool describe(const struct managed_walk *walk, struct memory *memory, uns
     return hotspot_describe(&layout, memory, &walk->java.frame, depth, frame);
 }
 
-/* A condition's wait takes its lock again without a frame of the lock's class. */
-static enum lock_verdict judge(const struct managed_frame *frame, enum managed_owner owner)
+/*
+ * The JVM may stop a thread anywhere, to collect garbage or to load a class, so only a thread that
+ * parks waits for a lock. A condition's wait takes its lock again without a frame of its class.
+ */
+static enum lock_verdict judge(const struct managed_frame *frame, enum managed_owner owner,
+                               bool is_innermost)
 {
+    if (is_innermost && !span_matches_any(span_of(frame->function), "*Unsafe.park"))
+        return VERDICT_IDLE;
     if (span_matches_any(span_of(frame->file), LOCK_FILES))
         return VERDICT_LOCK;
     return owner == MANAGED_BY_RUNTIME ? VERDICT_NONE : VERDICT_IDLE;

@@ -24,8 +24,10 @@
 
 #define IDLE_FILES "*/threading.py,*/multiprocessing/*,*/concurrent/futures/*"
 
-enum lock_verdict python_judge(const struct managed_frame *frame, enum managed_owner owner)
+enum lock_verdict python_judge(const struct managed_frame *frame, enum managed_owner owner,
+                               bool is_innermost)
 {
+    (void)is_innermost;
     if (owner != MANAGED_BY_RUNTIME || !span_matches_any(span_of(frame->file), IDLE_FILES))
         return VERDICT_LOCK;
     return strcmp(frame->function, "__enter__") == 0 ? VERDICT_NONE : VERDICT_IDLE;

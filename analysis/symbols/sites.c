@@ -48,8 +48,18 @@ static struct frame *native_frame_of_call(struct symbols *symbols, const struct 
     return own;
 }
 
+/* Whichever line of Java made the JVM compile or collect, these are none of the program's locks. */
+static bool takes_jvms_mutex(const struct site *site)
+{
+    return site->module && site->function &&
+           span_is(span_base_name(span_of(site->module->path)), "libjvm.so") &&
+           span_matches_any(span_of(site->function->name), "pthread_mutex_*");
+}
+
 struct frame *frame_of_call(struct symbols *symbols, const struct site *site)
 {
+    if (site_is_managed(symbols, site) && takes_jvms_mutex(site))
+        return frame_of_site(symbols, site);
     return site_is_managed(symbols, site) ? managed_frame_of_call(symbols, site)
                                           : native_frame_of_call(symbols, site, &(size_t){0});
 }

@@ -47,7 +47,9 @@ def test_each_version(java, version):
     command = [*java(version), "locks", 1500]
     result = calltap("profile", "-q", "-o", "run", *command)
     assert (result.stdout, result.stderr) == (run(*java(version), "work", 1500).stdout, "")
-    rows = {row["kind"]: row for row in table("locks") if row["module"] == SOURCE}
+    # Threads also meet by chance in the JDK's monitors, as they load classes, start and end.
+    rows = {row["kind"]: row for row in reversed(table("locks"))
+            if row["site"] in (at("run", "// enters the monitor"), at("run", "// takes the lock"))}
     assert [rows["java monitor"][key] for key in ("site", "holder_site", "contended")] == [
         at("run", "// enters the monitor"), at("run", "// leaves the monitor"), 1]
     assert [rows["java lock"][key] for key in ("site", "holder_site")] == [
@@ -59,6 +61,17 @@ def test_each_version(java, version):
     assert naps[0]["callee"] == "Thread.sleep"
     if may_sample("in user code"):
         assert_hot_stack()
+
+
+@pytest.mark.parametrize("version", ["debian", "8"])
+def test_what_the_jvm_waits_for_is_no_lock_of_the_programs(java, version):
+    """The collector stops the thread in a lock's constructor. With -g, every call has a line."""
+    collect("-g", *java(version, "-Xint", "-XX:+UseSerialGC", "-Xmn1m"), "litters", 0)
+    rows = table("locks")
+    assert "java lock" not in {row["kind"] for row in rows}
+    assert {row["module"] for row in rows if row["kind"] == "mutex" and row["acquisitions"]} >= {
+        "libjvm.so"}
+    assert not [row for row in rows if row["module"] == SOURCE and row["hold_ns"]]
 
 
 @pytest.mark.parametrize("version", ["debian", "8", "25"])

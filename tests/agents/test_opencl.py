@@ -173,8 +173,10 @@ def test_a_script_that_starts_java_that_starts_java(has_opencl):
     assert [row["kernel"] for row in rows] == ["seed"] + ["iterate"] * 40
     assert all(int(row["duration_ns"]) > 0 and int(row["task-clock"]) > 0 for row in rows)
     assert re.search(r"\nDEVICES.*\n.*\n  iterate +40 ", result.stderr)
-    assert "pthread_cond" not in result.stderr and result.stderr.count("\n") <= 48
-    assert not [row for row in table("findings") if "libjvm" in row["subject"]]
+    assert not re.search(r"pthread_cond_\w*wait", result.stderr)
+    assert result.stderr.count("\n") <= 48
+    assert not [row for row in table("findings") if "libjvm" in row["subject"] + row["message"]
+                and row["rule"] == "lock_contention"]
 
 
 def test_pyopencl(has_opencl):

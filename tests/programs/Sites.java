@@ -4,7 +4,10 @@ import java.util.concurrent.locks.ReentrantLock;
 public final class Sites implements Runnable {
     private static final Object MONITOR = new Object();
     private static final ReentrantLock LOCK = new ReentrantLock();
+    private static final Thread[] WORKERS = new Thread[2];
+    private static boolean wasEntered, wasLocked;
     private static long sum = 1;
+    private static volatile Object garbage;
 
     private static long mix(long value) {
         return (value * 31 + (value >> 7)) * 31 % 1000003; // mixes
@@ -26,28 +29,47 @@ public final class Sites implements Runnable {
         }
     }
 
+    /** The first to get each lock keeps it until the other waits, however late that comes. */
     @Override
     public void run() {
+        Thread other = WORKERS[WORKERS[0] == Thread.currentThread() ? 1 : 0];
         synchronized (MONITOR) { // enters the monitor
+            while (!wasEntered && other.getState() != Thread.State.BLOCKED) {
+                nap();
+            }
+            wasEntered = true;
             nap();
         } // leaves the monitor
         LOCK.lock(); // takes the lock
         try {
-            nap();
+            while (!wasLocked && !LOCK.hasQueuedThreads()) {
+                nap();
+            }
+            wasLocked = true;
             nap();
         } finally {
             LOCK.unlock(); // releases the lock
         }
     }
 
-    public static void main(String[] words) throws InterruptedException {
-        Thread[] threads = new Thread[words[0].equals("locks") ? 2 : 0];
-        for (int i = 0; i < threads.length; i++) {
-            threads[i] = new Thread(new Sites(), "a worker with a long name " + i);
-            threads[i].start();
+    private static void contend() throws InterruptedException {
+        for (int i = 0; i < WORKERS.length; i++) {
+            WORKERS[i] = new Thread(new Sites(), "a worker with a long name " + i);
         }
-        for (Thread thread : threads) {
-            thread.join();
+        for (Thread worker : WORKERS) {
+            worker.start();
+        }
+        for (Thread worker : WORKERS) {
+            worker.join();
+        }
+    }
+
+    public static void main(String[] words) throws InterruptedException {
+        if (words[0].equals("locks")) {
+            contend();
+        }
+        for (int i = 0; words[0].equals("litters") && i < 1000000; i++) {
+            garbage = new ReentrantLock();
         }
         for (long left = Long.parseLong(words[1]); left > 0; left--) {
             crunch(); // calls crunch
