@@ -21,7 +21,8 @@ static const struct fact_kind kinds[MPI_FACT_KINDS + 1] = {MPI_FACTS(KIND)};
 
 struct mpi_thread {
     struct mpi_polls polls;
-    int64_t polled_ns; /* the end of the latest poll, or 0 */
+    int64_t polled_ns;          /* the end of the latest poll, or 0 */
+    struct mpi_polls undecided; /* a single one, which was fruitless unless a fact follows it */
     struct mpi_fact fact;
     uint32_t stack_site; /* of its latest call that had a stack */
     uint64_t stack_start;
@@ -67,16 +68,30 @@ static void find_layouts(struct mpi_source *source)
     map_clear(&indexes, NULL);
 }
 
-static void add_poll(struct mpi_polls *polls, const struct thread_cursor *cursor)
+static void add_polls(struct mpi_polls *polls, struct mpi_polls more)
 {
-    const struct event *event = &cursor->event;
-    if (!(event->flags & RECORD_POLLS))
+    if (more.total_ns == 0)
         return;
     if (polls->total_ns == 0)
-        polls->start_ns = event->start_ns;
-    polls->end_ns = event->start_ns + event->duration_ns;
-    polls->total_ns = sum_known(polls->total_ns,
-                                timebase_duration(&cursor->process->timebase, event->polls.total));
+        polls->start_ns = more.start_ns;
+    polls->end_ns = more.end_ns;
+    polls->total_ns = sum_known(polls->total_ns, more.total_ns);
+}
+
+/* A poll between two naps has a record of its own, and is long where the library yields in it. */
+static void add_poll(struct mpi_thread *thread, const struct thread_cursor *cursor)
+{
+    const struct event *event = &cursor->event;
+    struct mpi_polls polls = {.start_ns = event->start_ns,
+                              .end_ns = event->start_ns + event->duration_ns,
+                              .total_ns = event->duration_ns};
+    thread->polled_ns = polls.end_ns;
+    if (event->flags & RECORD_POLLS) {
+        polls.total_ns = timebase_duration(&cursor->process->timebase, event->polls.total);
+        add_polls(&thread->polls, polls);
+    } else {
+        thread->undecided = polls;
+    }
 }
 
 /* False for any other wait. A sleep after work of the program's own is no nap. */
@@ -129,6 +144,8 @@ static bool step_to_fact(void *context, struct walk_thread *walked)
             return true;
         }
         const struct event *event = &walked->cursor.event;
+        add_polls(&thread->polls, thread->undecided);
+        thread->undecided = (struct mpi_polls){0};
         if (after_fact || !index || (index == BLOCKED_SITE && !add_sleep(thread, event))) {
             thread->polls = (struct mpi_polls){0};
             thread->polled_ns = 0;
@@ -138,10 +155,8 @@ static bool step_to_fact(void *context, struct walk_thread *walked)
                 (uint32_t)(event_stack_site(source->process, event) - source->process->sites.items);
             thread->stack_start = event->start;
         }
-        if (index == POLL_SITE) {
-            add_poll(&thread->polls, &walked->cursor);
-            thread->polled_ns = event->start_ns + event->duration_ns;
-        }
+        if (index == POLL_SITE)
+            add_poll(thread, &walked->cursor);
     }
     free(thread);
     return false;

@@ -189,9 +189,7 @@ def test_mpi_pcontrol_pauses_only_when_asked_to(build):
 def test_naps_between_polls_are_waiting(build):
     (_, (work,)), _ = record(build, "naps")
     waiting = table("ranks")[0]
-    assert waiting["mpi_ns"] > work / 2
-    # A long wait for a CPU between two polls ends their series.
-    assert waiting["mpi_ns"] >= waiting["wait_ns"] > work / 2 - waiting["preempted_ns"]
+    assert waiting["mpi_ns"] >= waiting["wait_ns"] > work / 2
     assert efficiencies()["load_balance"] < 75
     assert [(row["kind"], row["caused_by"]) for row in table("waits")] == [("late_sender", 1)]
 
