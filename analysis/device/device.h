@@ -35,6 +35,8 @@ struct device {
     struct gpu_model model;
 
     int64_t commands;
+    int64_t unawaited,
+        synchronous; /* those that did not block, and of them those that ended inside their calls */
     int64_t shift, lowest_shift, highest_shift; /* from its clock to the run's */
     struct cover builds, kernels, transfers, busy;
     int64_t first_ns, in_use_ns; /* its first start, and the time from then to its last end */
@@ -42,6 +44,12 @@ struct device {
     int64_t device_end;          /* the latest end so far, by the device's clock */
     int64_t running_alone;       /* the id of that command, while it has overlapped no other */
 };
+
+/* Such a driver runs each command on the thread that enqueues it. */
+static inline bool device_is_synchronous(const struct device *device)
+{
+    return 10 * device->synchronous > 9 * device->unawaited;
+}
 
 enum pattern {
     NEEDLESS_FINISH,

@@ -112,6 +112,9 @@ void patterns_charge(struct device_analysis *analysis, const struct command *com
     int64_t starved_ns = device->first_ns != UNKNOWN && queued_ns > free_ns
                              ? queued_ns - free_ns - builds_time_in(analysis, free_ns, queued_ns)
                              : 0;
+    const bool within_call = command->end + command->shift <= command->return_ns;
+    device->unawaited += !command->blocking;
+    device->synchronous += !command->blocking && within_call;
     device->starved_ns = sum_of(device->starved_ns, starved_ns);
     if (starved_ns > 0)
         charge(&command->call_site->costs[STARVING], command, starved_ns);
@@ -123,7 +126,6 @@ void patterns_charge(struct device_analysis *analysis, const struct command *com
         return;
     /* The part of a blocking call that went to earlier commands is theirs. */
     int64_t from_ns = command->blocking && free_ns > command->call_ns ? free_ns : command->call_ns;
-    bool within_call = command->end + command->shift <= command->return_ns;
     charge(&command->call_site->costs[TINY_TRANSFERS], command,
            command->return_ns - from_ns + (within_call ? 0 : command->end - command->start));
 }

@@ -231,7 +231,8 @@ static const struct rule rules[] = {
              "follows"},
     {"idle_device", FIX_OVERLAP, .blames_path = true, .least_share = 0.02,
      .help = "The device had no command for 0.25 s and for half its time in use, beyond what "
-             "builds and the other rules explain"},
+             "builds and the other rules explain. A driver that runs each command inside its "
+             "enqueue leaves nothing to overlap, and is never reported"},
     {"tiny_transfers", FIX_REMOVE_COST, .sites = ONLY_CALLS("clEnqueue*"),
      .help = "One line made 100 or more transfers of under 4 KiB to or from the host, and "
              "their time matters"},

@@ -308,9 +308,9 @@ void add_opencl_findings(struct opencl_process *process)
         advise_on_waits(process, entry->value);
     EACH (entry, process->analysis.call_sites)
         advise_on_memory(process, entry->value);
-    /* Commands that were not recorded would look like idle time. */
+    /* Unrecorded commands would look like idle time, and nothing overlaps a synchronous device. */
     EACH (device, process->analysis.devices)
-        if (process->analysis.has_all_commands)
+        if (process->analysis.has_all_commands && !device_is_synchronous(*device))
             advise_on_starving(process, *device);
     EACH (entry, process->analysis.call_sites)
         advise_on_leaks(process, entry->value);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import collect, line_of, query, summary, table
+from harness import collect, line_of, summary, table
 from opencl_drivers import drivers, oclgrind, pocl, program
 
 
@@ -23,12 +23,7 @@ def assert_at(finding, marker):
 
 @pytest.mark.parametrize("device", ["pthread", "basic"])
 def test_a_well_written_program_gets_none(advice, device):
-    found = advice("well_written", env={"POCL_DEVICES": device})
-    # That device runs in the host's thread, so it really is idle while that waits for a CPU.
-    (off_cpu_ns,), = query("SELECT end_ns - start_ns - (SELECT total(cpu_ns) FROM threads"
-                           " WHERE process = 1) FROM processes WHERE process = 1")
-    assert [row for row in found if not (device == "basic" and row["rule"] == "idle_device" and
-                                         row["cost_ns"] < 1.1 * off_cpu_ns)] == []
+    assert advice("well_written", env={"POCL_DEVICES": device}) == []
 
 
 def test_leaks(advice):
@@ -95,6 +90,11 @@ def test_an_idle_device(advice):
     finding, = advice("starves")
     assert finding["rule"] == "idle_device" and finding["cost_ns"] >= 1e9
     assert_at(finding, "/* step")
+
+
+def test_a_device_that_runs_in_the_hosts_thread_cannot_be_kept_busier(advice):
+    assert advice("starves", "idle_device", env={"POCL_DEVICES": "basic"}) == []
+    assert table("devices")[0]["starved_ns"] >= 1e9
 
 
 def test_a_poor_work_group_size(advice):
