@@ -8,25 +8,13 @@ import sys
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from measuring import BUILD, CALLTAP, ROOT, Row, Word, run
+from measuring import BUILD, CALLTAP, ROOT, Row, Word, lammps_melt, run
 
 RUNS = 8
 GUARD = ["--fail-above", "10"]
 REGRESSION = 3  # the exit status
 SAMPLES = BUILD / "samples"
 MPIRUN = ["mpirun", "--oversubscribe", "--mca", "mpi_yield_when_idle", "1", "-n", "2"]
-MELT = """units lj
-lattice fcc 0.8442
-region box block 0 10 0 10 0 10
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 1.44 87287
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0 2.5
-fix 1 all nve
-run {steps}
-"""
 
 
 def record(name: str, words: Sequence[Word]) -> str:
@@ -72,7 +60,7 @@ def rows() -> Iterator[Row]:
     os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     for name, scale in ("same", 2), ("more", 3):
         Path(f"{name}.txt").write_text(" ".join(str(n * n) for n in range(500_000 * scale)))
-        Path(f"{name}.lj").write_text(MELT.format(steps=300 * scale))
+        Path(f"{name}.lj").write_text(lammps_melt(cells=10, steps=300 * scale))
     yield from guard("pigz", *(["pigz", "-kf", f"{name}.txt"] for name in ("same", "more")))
     yield from guard("LAMMPS", *([*MPIRUN, "lmp", "-in", name] for name in ("same.lj", "more.lj")))
     for sample in "threads", "openmp", "opencl":

@@ -6,25 +6,12 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from bench_mpi import MPIRUN
-from measuring import CALLTAP, Row, Word, compared
+from measuring import CALLTAP, Row, Word, compared, lammps_melt
 from slicing import MARKED, sliced_rounds
 
 ROUNDS = 12
 PIGZ = ["pigz", "-c", "numbers"]
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
-MELT = """units lj
-lattice fcc 0.8442
-region box block 0 14 0 14 0 14
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 1.44 87287 loop geom
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0
-neigh_modify every 20 delay 0 check no
-fix 1 all nve
-run 600
-"""
 
 
 def slowdown(name: str, words: Sequence[Word], target: str, rounds: int) -> Iterator[Row]:
@@ -51,7 +38,7 @@ def pigz(rounds: int = ROUNDS) -> Iterator[Row]:
 
 
 def lmp(rounds: int = ROUNDS) -> Iterator[Row]:
-    Path("melt").write_text(MELT)
+    Path("melt").write_text(lammps_melt(cells=14, steps=600))
     yield from slowdown("LAMMPS", [*MPIRUN, "lmp", "-log", "none", "-in", "melt"], "at most 1.02",
                         rounds)
 

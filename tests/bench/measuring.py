@@ -126,3 +126,20 @@ def collect(name: str, *words: Word) -> Sequence[Word]:
 def record_with_uftrace(calls: int) -> str:
     shutil.rmtree("uftrace.data", ignore_errors=True)
     return run("uftrace", "record", "--force", MUTEX, calls, 1)
+
+
+def lammps_melt(cells: int, steps: int) -> str:
+    """An input that melts a cube of Lennard-Jones atoms."""
+    return f"""units lj
+lattice fcc 0.8442
+region box block 0 {cells} 0 {cells} 0 {cells}
+create_box 1 box
+create_atoms 1 box
+mass 1 1.0
+velocity all create 1.44 87287 loop geom
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0
+neigh_modify every 20 delay 0 check no
+fix 1 all nve
+run {steps}
+"""
