@@ -187,7 +187,7 @@ static void take_maps(struct sender *sender, struct tracker *tracker, const stru
     pool_free(&pool);
 }
 
-/* As the kernel would have recorded it for rings.c, with no frame of its own. */
+/* As the kernel would have recorded it for ring_events.c, with no frame of its own. */
 static void take_sample(struct timers *timers, struct tracker *tracker,
                         const struct timer_slot *slot, const uint8_t *stack)
 {

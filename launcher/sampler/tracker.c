@@ -14,7 +14,7 @@
 /* A process that has no sample is not worth its definition for less. */
 #define SHORTEST_FIRST_OFF_CPU_NS 1000000
 
-/* The kernel's records, as perf_event_open(2) describes them for what rings.c asks. */
+/* The kernel's records, as perf_event_open(2) describes them for what ring_events.c asks. */
 struct task_record {
     struct perf_event_header header;
     uint32_t pid, ppid, tid, ptid;
