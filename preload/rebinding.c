@@ -5,22 +5,13 @@
  */
 #include "common/pages.h"
 #include "preload/modules.h"
+#include "preload/relocations.h"
 #include "preload/unseen.h"
 
 #include <dlfcn.h>
 
 #define MAX_SCOPE 512
 #define MAX_NAME 100 /* of a library or a function, in a report */
-
-#ifdef __x86_64__
-enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT, POINTER = R_X86_64_64 };
-#else
-enum {
-    CALL_SLOT = R_AARCH64_JUMP_SLOT,
-    ADDRESS_SLOT = R_AARCH64_GLOB_DAT,
-    POINTER = R_AARCH64_ABS64
-};
-#endif
 
 /* The library and all that it needs, in the order in which the loader searches them. */
 struct scope {

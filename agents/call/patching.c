@@ -7,22 +7,13 @@
 #include "agents/call/call.h"
 #include "common/injection.h"
 #include "common/pages.h"
+#include "preload/relocations.h"
 #include "preload/unseen.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-
-#ifdef __x86_64__
-enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT, POINTER = R_X86_64_64 };
-#else
-enum {
-    CALL_SLOT = R_AARCH64_JUMP_SLOT,
-    ADDRESS_SLOT = R_AARCH64_GLOB_DAT,
-    POINTER = R_AARCH64_ABS64
-};
-#endif
 
 struct relocations {
     ElfW(Rela) * first;
