@@ -8,6 +8,8 @@
 
 int main(void)
 {
+    /* LLVM's runtime starts at its first call, which would count as a part of the first region. */
+    CHECK(omp_get_max_threads() > 0);
     for (int step = 0; step < 4; step++) {
         long starts[4], ends[4];
         usleep(60000);
