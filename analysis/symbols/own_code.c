@@ -13,7 +13,7 @@
 /* For a function whose file is not known. */
 #define LIBRARY_FUNCTIONS "std::*,__*,core::*,alloc::*,_start"
 
-#define IMPLEMENTATION_SUFFIXES "avx*,sse*,ssse*,evex*,erms,fma*,generic,asimd,sve,a64fx"
+#define IMPLEMENTATION_SUFFIXES "internal,avx*,sse*,ssse*,evex*,erms,fma*,generic,asimd,sve,a64fx"
 
 /* What stands outside all brackets: `ns::f` of `int ns::f<T>(U) const`. The caller frees it. */
 static char *bare_name(const char *name)
