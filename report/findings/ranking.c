@@ -83,6 +83,13 @@ static advice_list read_findings(struct report *report)
     return list;
 }
 
+/* PyOpenCL raises an exception for each error, and releases objects itself. ctypes does neither. */
+static bool is_pythons_binding(const struct site *site)
+{
+    return site->managed && site->managed->language == LANGUAGE_PYTHON &&
+           span_matches_any(span_of(site->module->path), "*/pyopencl/*");
+}
+
 /* An installed library's failed probes and unreleased objects are not the user's to mend. */
 static bool is_a_librarys(struct report *report, const struct advice *advice)
 {
@@ -97,7 +104,7 @@ static bool is_a_librarys(struct report *report, const struct advice *advice)
         found = true;
         all &= stack && site->module &&
                strstr(span_base_name(span_of(site->module->path)).data, ".so") &&
-               !own_code_of(report->symbols, stack).is_users;
+               (is_pythons_binding(site) || !own_code_of(report->symbols, stack).is_users);
     }
     return found && all;
 }

@@ -215,7 +215,8 @@ static const struct rule rules[] = {
      .help = "An OpenCL build failed. The finding quotes the log, and `builds` has the rest"},
     {"failed_call", FIX_ERROR, .yields_to_libraries = true,
      .help = "An OpenCL call or command failed. Asking for a device or an extension that is "
-             "absent is no failure"},
+             "absent is no failure. The summary leaves out one that an installed library made for "
+             "itself, or that PyOpenCL raised as an exception"},
     {"leak", FIX_ERROR, .yields_to_libraries = true,
      .help = "The process exited without releasing an OpenCL object or allocation, other than "
              "a kernel from `clCreateKernelsInProgram`. Or an MPI request was neither "

@@ -7,7 +7,7 @@ import pytest
 
 from conda import conda_prefix
 from harness import (CALLTAP, PROGRAMS, PYTHON, assert_unharmed, calltap, collect, line_of, need,
-                     need_module, query, read, running, table, until)
+                     need_module, query, read, running, summary, table, until)
 from sampling import may_sample, need_samples
 
 SCRIPT, BINDINGS = "python_sites.py", "python_bindings.py"
@@ -146,6 +146,9 @@ def test_pyopencl(has_opencl):
     assert at("opencl", "# reads", BINDINGS) in [row["site"] for row in table("transfers")]
     finding = next(row for row in table("findings") if row["rule"] == "repeated_build")
     assert finding["site"] == at("opencl", "# builds", BINDINGS)
+    assert query("SELECT site FROM findings WHERE rule = 'failed_call'") == [
+        (at("opencl", "# fails", BINDINGS),)]
+    assert "failed_call" not in summary(), "the program has handled it"
     assert "_cl.cpython" in table("dispatches", "--native-sites")[0]["site"]
 
 

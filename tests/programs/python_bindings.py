@@ -1,5 +1,6 @@
 """PyOpenCL and mpi4py, each with a fault at a line that the tests find by its comment."""
 
+import contextlib
 import sys
 import time
 
@@ -15,8 +16,10 @@ def opencl():
     values = pyopencl.array.to_device(queue, numpy.zeros(64, numpy.float32))
     for _ in range(12):
         kernel = pyopencl.Program(context, source).build(cache_dir=False).bump  # builds
-        kernel(queue, values.shape, None, values.data)  # launches
+        event = kernel(queue, values.shape, None, values.data)  # launches
     print(values.get()[0])  # reads
+    with contextlib.suppress(pyopencl.Error):
+        print(event.profile.end)  # fails, as the queue keeps no times
 
 
 def total(world, value):
