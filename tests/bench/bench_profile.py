@@ -41,6 +41,9 @@ def lmp(rounds: int = ROUNDS) -> Iterator[Row]:
     Path("melt").write_text(lammps_melt(cells=14, steps=600))
     yield from slowdown("LAMMPS", [*MPIRUN, "lmp", "-log", "none", "-in", "melt"], "at most 1.02",
                         rounds)
+    Path("melt").write_text(lammps_melt(cells=14, steps=3000))
+    yield from slowdown("  five times as long", [*MPIRUN, "lmp", "-log", "none", "-in", "melt"],
+                        "at most 1.02", rounds // 2)
 
 
 def hpcc(rounds: int = ROUNDS) -> Iterator[Row]:
