@@ -1,6 +1,7 @@
 /*
  * Jobs with known efficiencies. Work is sleep. Each rank measures how long each piece of it took,
- * as `work_RANK`, and its whole time, as `wall_RANK`.
+ * as `work_RANK`, and its whole time, as `wall_RANK`. It writes those at its end, since a write may
+ * take as long as a piece.
  */
 #include "timing.h"
 
@@ -14,12 +15,24 @@
 
 static int rank, size, value;
 
+static struct piece {
+    const char *what;
+    long took_ns;
+} pieces[64];
+static _Atomic int piece_count;
+
 static void measure(const char *what, long since_ns)
 {
-    char name[32];
-    long took_ns = now_ns(CLOCK_MONOTONIC) - since_ns;
-    snprintf(name, sizeof name, "%s_%d", what, rank);
-    measured(name, took_ns);
+    pieces[piece_count++] = (struct piece){what, now_ns(CLOCK_MONOTONIC) - since_ns};
+}
+
+static void write_pieces(void)
+{
+    for (const struct piece *piece = pieces; piece < pieces + piece_count; piece++) {
+        char name[32];
+        snprintf(name, sizeof name, "%s_%d", piece->what, rank);
+        measured(name, piece->took_ns);
+    }
 }
 
 static void work(int milliseconds)
@@ -123,16 +136,20 @@ static void farm(char **unused)
 static void listener(char **unused)
 {
     (void)unused;
+    long since_ns = now_ns(CLOCK_MONOTONIC);
 #pragma omp parallel num_threads(2)
     if (omp_get_thread_num() == 1) {
         MPI_Recv(&(int){0}, 1, MPI_INT, MPI_ANY_SOURCE, 9, WORLD, MPI_STATUS_IGNORE);
     } else {
+        measure("runtime", since_ns);
         for (int step = 0; step < STEPS; step++) {
             work(80);
             sum_up();
         }
         MPI_Send(&value, 1, MPI_INT, (rank + 1) % size, 9, WORLD);
+        since_ns = now_ns(CLOCK_MONOTONIC);
     }
+    measure("runtime", since_ns);
 }
 
 /* Half of the time is serial, and in the other half the primary thread also communicates. */
@@ -170,5 +187,7 @@ int main(int argc, char **argv)
                                      {0}},
                  argv);
     measure("wall", start_ns);
-    return MPI_Finalize();
+    CHECK(MPI_Finalize() == MPI_SUCCESS);
+    write_pieces();
+    return 0;
 }

@@ -112,11 +112,15 @@ def test_runs_side_by_side_show_the_scaling(build):
 
 # ---- Jobs ----
 
-def record(build, scenario, *options, ranks=2, library="openmpi"):
-    """Each rank's pieces of work, and the longest wall time."""
+def record_all(build, scenario, *options, ranks=2, library="openmpi"):
     launcher = job(build, library, "mpi_efficiency.c", ranks, "-fopenmp", f"-I{BUILD}/include")
     collect(*options, *launcher, scenario, env={**MEASURE, **PASSIVE})
-    times = measured()
+    return measured()
+
+
+def record(build, scenario, *options, ranks=2, library="openmpi"):
+    """Each rank's pieces of work, and the longest wall time."""
+    times = record_all(build, scenario, *options, ranks=ranks, library=library)
     return ([times.get(f"work_{rank}", []) for rank in range(ranks)],
             max(times[f"wall_{rank}"][0] for rank in range(ranks)))
 
@@ -201,10 +205,12 @@ def test_a_farms_master_is_left_out(build):
 
 
 def test_a_thread_parked_in_a_receive_is_left_out(build):
-    work, wall = record(build, "listener")
-    assert efficiencies()["parallel"] == near(100 * mean(map(sum, work)) / wall)
+    times = record_all(build, "listener")
+    work, runtime, walls = ([sum(times[f"{what}_{rank}"]) for rank in (0, 1)]
+                            for what in ("work", "runtime", "wall"))
+    assert efficiencies()["parallel"] == near(100 * mean(work) / max(walls))
     assert [row["compute_ns"] for row in table("ranks")] == pytest.approx(
-        [sum(own) for own in work], abs=POINTS / 100 * wall)
+        [sum(own) for own in zip(work, runtime)], abs=POINTS / 100 * max(walls))
 
 
 def test_a_hybrid_job_has_both_branches(build):
