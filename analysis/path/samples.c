@@ -3,7 +3,8 @@
  *
  * A long stretch of own code is cut at its samples. Short ones, between calls that come fast, have
  * few or none each. So all those between the same two sites are one activity, whose parts are the
- * samples that fell into any of them.
+ * samples that fell into any of them. That activity also has the start of a long stretch whose
+ * thread lost its CPU before the first sample, and so that sample is among its parts.
  */
 #include "analysis/path/builder.h"
 
@@ -57,6 +58,20 @@ static void keep_off_cpu(void *context, const struct off_cpu *interval)
                                     interval->end_ns, .preempted = interval->preempted});
 }
 
+/* The sample becomes a part of the unsampled code between the line's two sites. */
+static void add_to_short(struct builder *builder, struct line *line, struct stack *stack,
+                         double sampled_ns)
+{
+    struct activity *key[] = {code_activity(&builder->lines, line, ACTIVITY_CODE), NULL};
+    line->sampled = stack;
+    key[1] = code_activity(&builder->lines, line, ACTIVITY_CODE);
+    line->sampled = NULL;
+    struct short_samples *samples =
+        dictionary_value(&builder->short_samples, KEY_OF(key), sizeof *samples);
+    *samples = (struct short_samples){key[0], key[1], samples->count + 1,
+                                      samples->sampled_ns + sampled_ns};
+}
+
 static void add_sample(struct sample_source *source, struct thread_line *thread,
                        const struct sighting *sample)
 {
@@ -69,22 +84,15 @@ static void add_sample(struct sample_source *source, struct thread_line *thread,
     const bool counts =
         window_overlap(lines->graph->window, sample->end_ns - 1, sample->end_ns) > 0;
     const double period_ns = (double)source->clock->period;
-    if (until_ns - LONG_STRETCH_PERIODS * (int64_t)source->clock->period > thread->code_since_ns) {
-        line->sampled = sample->stack;
-        code_activity(lines, line, ACTIVITY_CODE)->sampled_ns += counts ? period_ns : 0;
-        line_advance(lines, line, sample->end_ns);
+    const bool is_long =
+        until_ns - LONG_STRETCH_PERIODS * (int64_t)source->clock->period > thread->code_since_ns;
+    if (counts && (!is_long || (!line->sampled && line->now_ns > thread->code_since_ns)))
+        add_to_short(source->builder, line, sample->stack, is_long ? 0 : period_ns);
+    if (!is_long)
         return;
-    }
-    if (!counts)
-        return;
-    struct activity *key[] = {code_activity(lines, line, ACTIVITY_CODE), NULL};
     line->sampled = sample->stack;
-    key[1] = code_activity(lines, line, ACTIVITY_CODE);
-    line->sampled = NULL;
-    struct short_samples *samples =
-        dictionary_value(&source->builder->short_samples, KEY_OF(key), sizeof *samples);
-    *samples =
-        (struct short_samples){key[0], key[1], samples->count + 1, samples->sampled_ns + period_ns};
+    code_activity(lines, line, ACTIVITY_CODE)->sampled_ns += counts ? period_ns : 0;
+    line_advance(lines, line, sample->end_ns);
 }
 
 static void add_off_cpu(struct lines *lines, struct thread_line *thread,

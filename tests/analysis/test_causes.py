@@ -1,6 +1,8 @@
 """Each case of tests/corpus/ is told its true cause, and a healthy one gets no advice."""
 
+import os
 import re
+import shlex
 
 import pytest
 
@@ -76,3 +78,14 @@ def test_without_samples_code_is_named_by_the_sites_around_it(profile, name, cal
 def test_the_slow_step_is_named_by_its_command(profile, name):
     profile(BY_NAME[name], "--no-sample")
     assert re.search(r"Its longest command: .* link_step 1, \d+%", summary())
+
+
+def test_short_work_keeps_its_name_where_it_often_loses_its_cpu(build):
+    """Four copies share one CPU, so most tasks are preempted before their first sample."""
+    need_samples()
+    command = shlex.join(BY_NAME["even_tasks"].command(corpus_program(build, "teams.c")))
+    calltap("profile", "-q", "-o", "run", need("taskset"), "-c", min(os.sched_getaffinity(0)),
+            "sh", "-c", " & ".join([command] * 4) + "; wait", env=PASSIVE)
+    code = [row for row in whole_path() if row["kind"] == "code"]
+    named_ns = sum(row["path_ns"] for row in code if row["name"] == "factorise")
+    assert named_ns > 0.8 * sum(row["path_ns"] for row in code)
