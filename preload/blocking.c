@@ -34,6 +34,13 @@ static double ticks_per_ns(void)
     return rate;
 }
 
+RUNS_AT_START void calltap_wait_begin(void)
+{
+    struct rusage usage;
+    if (calltap_wait_agent && getrusage(RUSAGE_THREAD, &usage) == 0)
+        known.sleeps = (uint32_t)usage.ru_nvcsw;
+}
+
 /*
  * A large copy takes long too, and so does any call of a thread that is preempted. If a signal
  * handler has looked during the call, the count no longer tells.

@@ -23,6 +23,9 @@ struct stopwatch {
 /* The agent whose facts these are. NULL while waits are not recorded. */
 extern const struct agent *calltap_wait_agent;
 
+/* As a process starts. The sleeps of its loading must not make a later call seem to have slept. */
+void calltap_wait_begin(void);
+
 /*
  * Whether a call that has just returned is worth a fact. It then has the process's files, and the
  * stopwatch has the process's clock. `sleeps` is for a call that can do nothing but wait.

@@ -47,6 +47,7 @@ static void start(const struct settings *settings)
     if (!started && agent_is_chosen(&agent, settings))
         calltap_wait_agent = &agent;
     started = true;
+    calltap_wait_begin();
 }
 
 __attribute__((constructor)) static void load(void)
