@@ -67,6 +67,14 @@ static void by_turns(char **unused)
     run_steps(1);
 }
 
+/* The ranks start together, but have no collective between the start of MPI and its end. */
+static void one_phase(char **unused)
+{
+    (void)unused;
+    MPI_Sendrecv_replace(&value, 1, MPI_INT, !rank, 0, !rank, 0, WORLD, MPI_STATUS_IGNORE);
+    work(rank == 0 ? 400 : 40);
+}
+
 static void large_messages(char **unused)
 {
     (void)unused;
@@ -177,6 +185,7 @@ int main(int argc, char **argv)
     MPI_Comm_size(WORLD, &size);
     run_scenario((struct scenario[]){SCENARIO(uneven),
                                      SCENARIO(by_turns),
+                                     SCENARIO(one_phase),
                                      SCENARIO(large_messages),
                                      SCENARIO(phases),
                                      SCENARIO(controlled),

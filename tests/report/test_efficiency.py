@@ -148,6 +148,12 @@ def test_ranks_with_known_efficiencies(build, library, scenario):
     assert scenario == "by_turns" or "some ranks have more work than others" in summary()
 
 
+def test_the_start_of_mpi_is_not_work_that_ranks_could_share(build):
+    ((most,), (least,)), _ = record(build, "one_phase")
+    (saving_ns,), = query("SELECT saving_ns FROM findings WHERE rule = 'imbalance'")
+    assert saving_ns == pytest.approx((most - least) / 2, rel=0.2)
+
+
 def test_large_messages_lose_in_transfer_and_have_a_size_class(build):
     record(build, "large_messages")
     found = efficiencies()

@@ -241,16 +241,6 @@ def test_a_wait_that_imbalance_explains_is_its_symptom(build):
                      summary())
 
 
-def test_the_start_of_mpi_is_not_work_that_ranks_could_share(build):
-    """Rank 1 has a tenth of rank 0's work, so balancing takes 45% off that."""
-    need_samples()
-    profile_case(build, "uneven_halo")
-    if "Not measured: time off the CPU" in summary():
-        pytest.skip("waits for a CPU went unrecorded")
-    (saving_ns,), = query("SELECT saving_ns FROM findings WHERE rule = 'imbalance'")
-    assert saving_ns == pytest.approx(0.45 * path_ns("name = 'forces'"), rel=0.2)
-
-
 def test_the_summary_says_how_many_findings_it_left_out(build):
     for name in "one", "two", "three":
         shutil.copy(build("points.c"), name)
