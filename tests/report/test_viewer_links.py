@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xdist_group("viewer links")
 # What each rule's link selects on the timeline.
 EVENTS = {
     "deadlock": "pthread_mutex_lock", "lock_order": "pthread_mutex_(un)?lock",
-    "lock_contention": r"pthread_mutex_lock|pthread_cond_timedwait|sem_\w*wait",
+    "lock_contention": r"pthread_mutex_lock|pthread_cond_(timed)?wait|sem_\w*wait",
     "unbalanced_region": "leaky", "small_io": "write", "oversubscribed": ".*waiting for a CPU.*",
     "imbalance": ".*sleep in .*", "serial_code": ".*sleep in read_input.*",
     "uneven_region": "omp_parallel", "small_region": "omp_(parallel|fork|implicit_task|idle)",
