@@ -141,7 +141,8 @@ static const struct table tables[] = {
               "the sample's mean, and other counters as their time times the sample's rate, "
               "which leaves out the cost of reading. A kernel or region that unexpectedly runs "
               "long is counted from a reading up to about 100 µs older than it, and is "
-              "`estimated` too. Beside a GPU it may have no counters."},
+              "`estimated` too. It may have no counters beside a GPU, or if the driver's thread "
+              "lost its CPU just then."},
     {"kernels", "process, device and kernel", kernels,
      "SELECT d.*, program, job, coalesce(max(d.start_ns, 0) / (SELECT nullif(value, 0) FROM meta "
      "WHERE "

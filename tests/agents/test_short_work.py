@@ -1,5 +1,6 @@
 """The default counters are read for a sample of short kernels and regions, and sums estimated."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from harness import LIBRARIES, collect, parse_csv, query, run, summary, table
 from opencl_drivers import NVIDIA, disguise
 from timing import MEASURE, measured
 
-COUNT, FIRST = 20000, 1000
+COUNT, FIRST, LONG_PAGES = 20000, 1000, 2000
 
 
 @pytest.fixture
@@ -17,7 +18,21 @@ def kernels(build, has_opencl):
                  optional="install ocl-icd-opencl-dev")
 
 
-def assert_good_estimates(rows):
+def long_kernels_held_up():
+    """How many of each kernel's long launches have no counters, as their thread lost its CPU.
+
+    It was then away, just before or after, for longer than the kernel ran.
+    """
+    long_ones = [*range(3 * COUNT - 2, 3 * COUNT + 1),
+                 *range(3 * COUNT + COUNT // 5 + 1, 4 * COUNT, COUNT // 4)]
+    return Counter(kernel for kernel, in query(
+        "SELECT own.kernel FROM dispatches own, dispatches earlier, dispatches later"
+        f" WHERE own.rowid IN {tuple(long_ones)} AND earlier.rowid = own.rowid - 1"
+        ' AND later.rowid = own.rowid + 1 AND own."page-faults" IS NULL'
+        " AND later.start_ns - earlier.start_ns - earlier.duration_ns > 2 * own.duration_ns"))
+
+
+def assert_good_estimates(rows, held_up=Counter()):
     """A periodic sum's standard error is 5%, and a sample that kept step would be 100% off.
 
     A driver's thread that is held up may take its reading when the next kernel has begun.
@@ -25,9 +40,10 @@ def assert_good_estimates(rows):
     own = measured()
     assert set(rows) == set(own) == {"steady", "periodic", "turns", "spikes"}
     for name, (faults, cpu_ns) in own.items():
-        row = rows[name]
+        row, faults = rows[name], faults - LONG_PAGES * held_up[name]
         assert row["count"] == COUNT and 0 < row["estimated"] <= COUNT - FIRST
-        assert row["page-faults"] == pytest.approx(faults, rel=0.4 if name == "periodic" else 0.2)
+        assert row["page-faults"] == pytest.approx(faults, rel=0.4 if name == "periodic" else 0.2,
+                                                   abs=LONG_PAGES / 10)
         assert 0 < row["task-clock"] < 1.5 * cpu_ns
     return own
 
@@ -56,15 +72,16 @@ def test_an_explicit_count_reads_every_region(build):
 def test_kernels(kernels, device, mode):
     collect(kernels, mode, COUNT, env={**MEASURE, "POCL_DEVICES": device})
     rows = {row["kernel"]: row for row in table("kernels")}
-    assert_good_estimates(rows)
+    held_up = long_kernels_held_up()
+    assert_good_estimates(rows, held_up)
     (unread, unmarked, late, timed), = query(
         'SELECT sum("task-clock" IS NULL AND "page-faults" IS NULL),'
         ' sum("task-clock" IS NULL AND NOT estimated),'
         f' sum(estimated AND rowid % {COUNT} BETWEEN 1 AND {FIRST}), count(duration_ns)'
         ' FROM dispatches')
     assert unread > COUNT and (unmarked, late, timed) == (0, 0, 4 * COUNT)
-    assert query('SELECT kernel, count(*) FROM dispatches WHERE "page-faults" >= 1900'
-                 ' GROUP BY 1') == [("spikes", 4), ("turns", 3)]
+    assert held_up + Counter(kernel for kernel, in query(
+        'SELECT kernel FROM dispatches WHERE "page-faults" >= 1900')) == {"spikes": 4, "turns": 3}
     assert "(estimated)" in summary()
 
 
