@@ -183,7 +183,7 @@ static bool may_explain(const struct weighed *cause, const struct weighed *other
     return meet || cause->advice->processes.count == 0;
 }
 
-/* Waits that would save nothing by themselves are explained by what made the threads wait. */
+/* Waits that would save too little to be findings are explained by what made the threads wait. */
 static void find_symptoms(struct weighed *cause)
 {
     struct weighing *weighing = cause->weighing;
@@ -192,12 +192,12 @@ static void find_symptoms(struct weighed *cause)
         const struct advice *advice = other->advice;
         if (!is_open(other) || !may_explain(cause, other))
             continue;
-        bool had_saving = share_of(other, advice->saving_ns) >= NOTHING_LEFT;
-        bool has_left =
-            had_saving && (double)other->left_ns >= MUCH_LEFT * (double)advice->saving_ns;
-        if (had_saving ? !has_left
-                       : cause->advice->rule->explains_waits && advice->rule->is_wait &&
-                             !advice->rule->is_lock)
+        const double share = share_of(other, advice->saving_ns);
+        const bool is_used_up =
+            share >= NOTHING_LEFT && (double)other->left_ns < MUCH_LEFT * (double)advice->saving_ns;
+        const bool stands_alone = share >= fmax(NOTHING_LEFT, advice->rule->least_share);
+        if (is_used_up || (!stands_alone && cause->advice->rule->explains_waits &&
+                           advice->rule->is_wait && !advice->rule->is_lock))
             make_symptom(cause, other);
     }
 }
