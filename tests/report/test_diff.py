@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from examples import AWKWARD, example
-from harness import assert_one_line, collect, line_of, need, parse_csv, read
+from harness import assert_one_line, collect, line_of, need, parse_csv, read, table
 
 MS = 1000000
 STEADY = [10, 10, 10, 10, 10, 10, 10, 10, 10]
@@ -63,8 +63,12 @@ def test_a_slower_region_fails_the_guard(build):
 
 def test_a_run_whose_waits_are_all_in_the_tail_fails_the_guard(build):
     program = build("halo.c", compiler="mpicc.openmpi", optional="install libopenmpi-dev")
-    for name, *naps in ("even", 110, 110), ("uneven", 300, 20):
+    for name, *naps in ("even", 110, 110), ("uneven", 1100, 20):
         collect(need("mpirun.openmpi"), "-n", 2, program, *naps, into=name)
+    # The ranks' own count of their waits for a CPU, beside the 4 s that were planted.
+    if any(rank["preempted_ns"] - rank["wait_ns"] > 500 * MS for name in ("even", "uneven")
+           for rank in table("ranks", source=name) if rank["preempted_ns"]):
+        pytest.skip("the ranks waited so long for a CPU that the runs cannot be compared")
     rows = diff("even", "uneven", "--fail-above", 10, status=3)
     nap = rows["usleep in main"]
     assert (nap["table"], nap["verdict"], nap["rank"]) == ("path", "regression", 0)
@@ -107,7 +111,8 @@ def test_waits_and_efficiency_can_fail_the_guard(request, table, name, sql):
     for run, amount in ("a", 1), ("b", 9):
         with closing(sqlite3.connect(f"{example(request, 'mpi', run)}/calltap.db")) as database:
             database.executescript(sql.format(amount) + "; UPDATE ranks SET preempted_ns = 0;"
-                                   " DELETE FROM path WHERE kind = 'cpu_wait'")
+                                   " DELETE FROM path WHERE kind = 'cpu_wait';"
+                                   f" UPDATE meta SET value = {10**10} WHERE key = 'wall_ns'")
     assert verdicts("a", "b", "-t", table, "--fail-above", 10, status=3)[name] == "regression"
     assert verdicts("a", "b", "-t", table, "-t", "run", "--fail-above", 10)[name] == "moved"
 
