@@ -7,7 +7,7 @@ import pytest
 
 from harness import (PYTHON, assert_calls, assert_unharmed, calltap, collect, counts, line_of,
                      query, read, summary, table)
-from openmp import PASSIVE, each_runtime, on_runtime, openmp_program
+from openmp import ACTIVE, PASSIVE, each_runtime, on_runtime, openmp_program
 from paths import whole_path
 from sampling import need_samples
 
@@ -142,7 +142,7 @@ def test_a_region_that_never_ends_counts_until_the_kill(build, compiler):
 def test_spinning_is_waiting_and_not_hot_code(build, compiler):
     need_samples()
     calltap("profile", "-q", "-o", "run", "--sample", "-g", openmp_program(build, SOURCE, compiler),
-            "lopsided", env={"OMP_WAIT_POLICY": "active", "GOMP_SPINCOUNT": "infinite"})
+            "lopsided", env=ACTIVE)
     (whole, waiting, runtime), = query(
         "SELECT sum(self_samples), total(iif(function = '[OpenMP waiting]', self_samples, 0)),"
         " total(iif(module LIKE 'lib%omp%', self_samples, 0)) FROM functions")

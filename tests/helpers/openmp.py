@@ -7,6 +7,8 @@ from harness import PROGRAMS, need, run, table
 
 # Spinning threads would take the CPUs of those that have work, on a busy machine.
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
+# A thread that yields as it spins would hardly run at all there.
+ACTIVE = {"OMP_WAIT_POLICY": "active", "GOMP_SPINCOUNT": "infinite", "KMP_USE_YIELD": 0}
 
 each_runtime = pytest.mark.parametrize("runtime", ["gcc", "clang", "gcc on LLVM's", "newer LLVM"])
 
