@@ -4,10 +4,11 @@ import contextlib
 import sys
 import time
 
-import numpy
+START = time.monotonic()
 
 
 def opencl():
+    import numpy
     import pyopencl
     import pyopencl.array
     context = pyopencl.create_some_context(False)
@@ -29,12 +30,14 @@ def total(world, value):
 def mpi():
     from mpi4py import MPI
     world = MPI.COMM_WORLD
+    # However slowly a busy machine starts the ranks, the fault is the larger part of the run.
+    delay = max(0.1, (time.monotonic() - START) / 4)
     for _ in range(5):
         if world.rank == 0:
-            time.sleep(0.1)  # is late
-            world.Send(numpy.zeros(4), 1)  # sends
+            time.sleep(delay)  # is late
+            world.Send(bytearray(32), 1)  # sends
         else:
-            world.Recv(numpy.zeros(4), 0)  # receives
+            world.Recv(bytearray(32), 0)  # receives
     request = world.Ibarrier()
     while not request.Test():  # polls
         pass

@@ -13,6 +13,7 @@
 #include <time.h>
 
 #define ROUNDS 10
+#define LONGEST_TURN_NS 8 /* of the hot line */
 #ifdef __clang__
 #define SEPARATE __attribute__((noinline))
 #else
@@ -30,11 +31,17 @@ static int64_t cpu_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/*
+ * It reads its clock seldom. On a busy machine a thread loses its CPU in that call, and one that
+ * always does so between the kernel's ticks gets few samples from a timer.
+ */
 INLINED void spin(int64_t duration_ns)
 {
-    for (int64_t end = cpu_ns() + duration_ns; cpu_ns() < end;) {
+    const int64_t end = cpu_ns() + duration_ns;
+    for (int64_t left_ns = duration_ns; left_ns > 0; left_ns = end - cpu_ns()) {
+        const int64_t turns = left_ns / LONGEST_TURN_NS + 20000;
         /* clang-format off */
-        for (int i = 0; i < 20000; i++) sink = sink * 3 + 1; /* the hot line */
+        for (int64_t i = 0; i < turns; i++) sink = sink * 3 + 1; /* the hot line */
         /* clang-format on */
     }
 }
