@@ -35,8 +35,8 @@ struct device {
     struct gpu_model model;
 
     int64_t commands;
-    int64_t unawaited,
-        synchronous; /* those that did not block, and of them those that ended inside their calls */
+    int64_t unawaited;   /* those that did not block */
+    int64_t synchronous; /* those of them that ended inside their calls all the same */
     int64_t shift, lowest_shift, highest_shift; /* from its clock to the run's */
     struct cover builds, kernels, transfers, busy;
     int64_t first_ns, in_use_ns; /* its first start, and the time from then to its last end */

@@ -4,10 +4,7 @@
 
 #include <unistd.h>
 
-/* A blocked thread runs within this time of its cause, also on a busy machine. */
-#define PROMPT_NS 20000000
 #define JUST_BEFORE_NS 2000000
-#define NAPS_OF_A_POLL 3
 #define ENDS_SOON_NS 100000000
 
 enum { BLOCKED = 1, WOKE };

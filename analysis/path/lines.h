@@ -22,6 +22,11 @@ struct point {
     struct point *next_free;
 };
 
+/* A blocked thread runs within this time of its cause, also on a busy machine. */
+#define PROMPT_NS 20000000
+/* Fewer naps in a row are no loop that waits for something. */
+#define NAPS_OF_A_POLL 3
+
 /* Polls, naps and timed-out waits in a row. What ends them was waited for since the first. */
 struct polling {
     size_t count; /* 0 when the line is not polling */

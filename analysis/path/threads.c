@@ -11,8 +11,6 @@
 #define MUCH_WAITED 0.002       /* of the process's life */
 #define MAX_WEIGHED_LOCKS 65536 /* further ones are ordered whatever their waits */
 #define STARTED_TOGETHER_NS 50000000
-#define NAPS_OF_A_POLL 3
-#define PROMPT_NS 20000000
 
 enum action {
     OTHER,

@@ -109,17 +109,16 @@ static bool is_a_librarys(struct report *report, const struct advice *advice)
     return found && all;
 }
 
-enum class { DEADLOCK, ERROR, SAVES_MUCH, MAY_SAVE_MUCH, MINOR };
+enum urgency { DEADLOCK, ERROR, SAVES_MUCH, MAY_SAVE_MUCH, MINOR };
 
 /* A deadlock, which has no end, comes before the other errors. No fix saves more than the cost. */
-static enum class class_of(const struct report *report, const struct advice *advice) {
+static enum urgency urgency_of(const struct report *report, const struct advice *advice)
+{
     const double much_ns = WORTH_SHOWING * (double)(report->model ? report->model->wall_ns : 0);
-    if (advice->saving_ns != UNKNOWN) return report->model && (double)advice->saving_ns >= much_ns
-        ? SAVES_MUCH
-        : MINOR;
-    if (advice->rule->fix == FIX_ERROR) return strcmp(advice->rule->name, "deadlock") == 0
-        ? DEADLOCK
-        : ERROR;
+    if (advice->saving_ns != UNKNOWN)
+        return report->model && (double)advice->saving_ns >= much_ns ? SAVES_MUCH : MINOR;
+    if (advice->rule->fix == FIX_ERROR)
+        return strcmp(advice->rule->name, "deadlock") == 0 ? DEADLOCK : ERROR;
     return advice->cost_ns == UNKNOWN || (double)advice->cost_ns >= much_ns ? MAY_SAVE_MUCH : MINOR;
 }
 
@@ -134,7 +133,7 @@ static void write_finding(struct report *report, struct advice *advice)
                  " nullif(%lld, %lld), coalesce(%Q, site), %d FROM findings WHERE rowid = %lld",
                  (long long)advice->cost_ns, (long long)UNKNOWN, text_string(&advice->message),
                  (long long)advice->saving_ns, (long long)UNKNOWN, advice->cause,
-                 class_of(report, advice), (long long)advice->rowid);
+                 urgency_of(report, advice), (long long)advice->rowid);
 }
 
 void findings_rank(struct report *report)
@@ -144,7 +143,7 @@ void findings_rank(struct report *report)
     if (report->model)
         find_savings(report->model, &list);
     database_run(database,
-                 "CREATE TEMP TABLE ranked AS SELECT *, 0 AS class FROM findings WHERE 0");
+                 "CREATE TEMP TABLE ranked AS SELECT *, 0 AS urgency FROM findings WHERE 0");
     EACH (advice, list) {
         if (advice->rule->yields_to_libraries && advice->site && is_a_librarys(report, advice))
             advice->saving_ns = 0;
@@ -154,12 +153,12 @@ void findings_rank(struct report *report)
         map_clear(&advice->processes, NULL);
         map_clear(&advice->sites, NULL);
     }
-    database_run(database,
-                 "INSERT INTO meta SELECT 'major_findings', count(*) FROM ranked WHERE class < %d",
-                 MINOR);
+    database_run(
+        database,
+        "INSERT INTO meta SELECT 'major_findings', count(*) FROM ranked WHERE urgency < %d", MINOR);
     database_run(database, "DELETE FROM findings; INSERT INTO findings SELECT process, host, pid, "
                            "rank, rule, subject, cost_ns, message,"
-                           " site, evidence, saving_ns, cause FROM ranked ORDER BY class, "
+                           " site, evidence, saving_ns, cause FROM ranked ORDER BY urgency, "
                            "saving_ns DESC, rowid; DROP TABLE ranked");
     free(list.items);
 }

@@ -6,18 +6,18 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from measuring import ROOT, Row, Word, best, collect, run
+from measuring import ROOT, Row, Word, collect, compared, paired, run
 
+ROUNDS = 9
 BENCH = ROOT / "tests/bench"
 PYTHON, JNA = "/usr/bin/python3", Path("/usr/share/java/jna.jar")
 
 
 def compare(what: str, *command: Word) -> Row:
     """Each program prints the nanoseconds of one turn of its loop, in its fastest batch."""
-    native, ours = best(lambda: float(run(*collect("run", "--native-sites", *command))),
-                        lambda: float(run(*collect("run", *command))))
-    return Row(what, f"{ours:,.0f} ns", f"native sites {native:,.0f} ns", ours / native,
-               "at most 1.1")
+    native, ours = paired(lambda: float(run(*collect("run", "--native-sites", *command))),
+                          lambda: float(run(*collect("run", *command))), rounds=ROUNDS)
+    return compared(what, ours, "native sites", native, "{:,.0f} ns", "at most 1.1")
 
 
 def has_module(name: str) -> bool:
