@@ -11,6 +11,7 @@
 #define FILE_SHIFT 40
 #define ENTRIES_OFFSET (1ULL << 39) /* in a file's range, of its table's entries */
 #define CACHED_ADDRESSES 16384
+#define HOT_SAMPLES 2
 
 /* A probe's registers hold their own numbers, and each word of its memory its own address. */
 #define PROBE_SHIFT 32
@@ -58,6 +59,7 @@ struct view {
 /* How a caller's registers follow from those of the frame at one return address. */
 struct rule {
     bool is_known, is_simple, is_signal_frame;
+    uint8_t samples; /* that fell here, until it is known */
     struct recipe {
         int32_t offset;
         uint8_t from; /* a register, by the kernel's number */
@@ -246,14 +248,18 @@ static struct rule probe(const struct mapped_file *file, uint64_t address, uint3
     return rule;
 }
 
-/* Two probes differ where the table rounds an address. */
-static const struct rule *rule_at(const struct mapped_file *file, uint64_t address)
+/*
+ * Two probes differ where the table rounds an address. Samples return to few addresses but fall
+ * anywhere, so where one was interrupted is probed only once it has proved hot.
+ */
+static const struct rule *rule_at(const struct mapped_file *file, uint64_t address,
+                                  bool interrupted)
 {
     static struct map rules;
     if (rules.count > CACHED_ADDRESSES)
         map_clear(&rules, free);
     struct rule *rule = map_value(&rules, (uint64_t)file->id << FILE_SHIFT | address, sizeof *rule);
-    if (!rule->is_known) {
+    if (!rule->is_known && (!interrupted || ++rule->samples > HOT_SAMPLES)) {
         const struct rule other = probe(file, address, 0x80000FF8);
         *rule = probe(file, address, 0x80000000);
         for (size_t i = 0; i < LENGTH(kernel_numbers); i++)
@@ -308,9 +314,8 @@ bool unwind_from_java(struct unwinding *unwinding, const struct hotspot_cursor *
 enum step unwind_step(struct unwinding *unwinding, const struct mapped_file *file, uint64_t address)
 {
     uint64_t start;
-    /* Samples fall anywhere, but return to few addresses. */
     const struct rule *rule =
-        file && !unwinding->interrupted && address < ENTRIES_OFFSET ? rule_at(file, address) : NULL;
+        file && address < ENTRIES_OFFSET ? rule_at(file, address, unwinding->interrupted) : NULL;
     if (rule && rule->is_simple) {
         unwinding->described = true;
         return step_by_rule(unwinding, rule);
