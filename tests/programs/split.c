@@ -13,7 +13,7 @@
 #include <time.h>
 
 #define ROUNDS 10
-#define LONGEST_TURN_NS 8 /* of the hot line */
+#define LONGEST_TURN_NS 8 /* of the loop in `spin` */
 #ifdef __clang__
 #define SEPARATE __attribute__((noinline))
 #else
