@@ -32,7 +32,8 @@ def split(build):
 
 @pytest.mark.parametrize("options", [(), ("--trace", "none")], ids=str)
 def test_samples_have_their_shares_stacks_and_time(sample, split, options):
-    assert sample(*options, split, 700).stderr == ""
+    """On a busy machine one sample may stand for 20 ms, so each function must run far longer."""
+    assert sample(*options, split, 3000).stderr == ""
     assert_split(self_samples(), points=10)
     assert hottest_stack().endswith(";main;rounds;sixty")
     (sampled_ns, cpu_ns), = query("SELECT sum(self_ns), (SELECT value FROM counters"

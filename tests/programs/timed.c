@@ -17,10 +17,11 @@ static long thread_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* It reads its clock seldom, for the reason that split.c gives. */
 __attribute__((noinline)) static void burn(void)
 {
     for (long end = thread_ns() + BUSY_NS; thread_ns() < end;)
-        for (volatile int i = 0; i < 100000; i++)
+        for (volatile int i = 0; i < 4000000; i++)
             continue;
 }
 
