@@ -122,4 +122,4 @@ def test_a_tool_of_the_jdk_is_named_by_its_own_methods():
     calltap("profile", "-q", "-o", "run", need("javac"), "-J-Xint", "-d", ".", PROGRAMS / SOURCE)
     code = [row for row in table("path") if row["kind"] == "code"]
     assert len([row for row in code if ".java:" in (row["site"] or "")]) > 20
-    assert not [row for row in code[:10] if row["name"].startswith("JavaCalls::")]
+    assert not [row for row in code[:10] if (row["name"] or "").startswith("JavaCalls::")]
