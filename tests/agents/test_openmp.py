@@ -10,7 +10,6 @@ from harness import (PYTHON, assert_calls, assert_unharmed, calltap, collect, co
 from openmp import ACTIVE, PASSIVE, each_runtime, on_runtime, openmp_program
 from paths import whole_path
 from sampling import need_samples
-from timing import advice
 
 SOURCE = "openmp_constructs.c"
 
@@ -177,5 +176,5 @@ def test_the_python_around_a_librarys_regions_is_not_told_to_use_openmp(build):
               f"ctypes.CDLL({str(library)!r}).main()")
     calltap("profile", "-q", "-o", "run", PYTHON, "-c", script, env=PASSIVE)
     assert table("parallel_regions") and "<module> (<string>:2)" in [
-        row["site"] for row in whole_path() if row["kind"] != "cpu_wait"][:4]
-    assert not [row for row in advice() if "<string>" in (row["cause"] or "")]
+        row["site"] for row in whole_path()[:4]]
+    assert not [row for row in table("findings") if "<string>" in (row["cause"] or "")]
