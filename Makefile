@@ -43,8 +43,9 @@ AGENT_LIBRARIES := $(patsubst %,$(LIBRARIES)/libcalltap-%.so,$(AGENTS) $(OPTIONA
 ALL_LIBRARIES := $(LIBRARIES)/libcalltap.so $(LIBRARIES)/libcalltap-core.so $(AGENT_LIBRARIES)
 READER_LIBS := -lsqlite3 -ldw -lelf -llz4 $(if $(HAVE_XLSX),-lxlsxwriter) -liberty -pthread -ldl
 
+# Vectorized, a structure that came in two registers is stored twice and loaded once, which stalls.
 INSIDE_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables \
-	-ffunction-sections -fdata-sections -U_FORTIFY_SOURCE
+	-ffunction-sections -fdata-sections -U_FORTIFY_SOURCE -fno-tree-slp-vectorize
 # Loaders before glibc 2.36 refuse packed relocations, which some distributions' flags ask for.
 UNPACKED := $(shell $(CC) -Wl,--help 2>/dev/null | grep -q nopack-relative && echo -Wl,-z,nopack-relative-relocs)
 LINK_INSIDE = $(CC) $(CFLAGS) $(LDFLAGS) $(UNPACKED) -shared -o $@ -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic \

@@ -81,6 +81,8 @@ struct site {
     uint16_t module;
 };
 
+#define DRIVER_CALLERS 3
+
 /* Zeroed by the kernel in a forked child. */
 struct recorder {
     uint32_t epoch; /* 0 until the process has its files */
@@ -88,7 +90,7 @@ struct recorder {
     const struct control *control;
     struct caller_range {
         uintptr_t start, size;
-    } driver_callers[2]; /* see is_drivers_own */
+    } driver_callers[DRIVER_CALLERS]; /* see is_drivers_own */
     struct site sites[SITE_TABLE_SIZE] __attribute__((aligned(64)));
 } __attribute__((aligned(4096)));
 
@@ -98,7 +100,7 @@ struct thread_state {
     bool on_runtime_stack;
     uintptr_t own_work;     /* the stack of the agent's outermost work, or 0 */
     uintptr_t guard;        /* the stack of the call that is changing the slot, or GUARD_RUNTIME */
-    uintptr_t driver_stack; /* of the OpenCL call that the thread is in, or 0 */
+    uintptr_t driver_stack; /* of the OpenCL or MPI call that the thread is in, or 0 */
 };
 
 #define GUARD_RUNTIME 1
@@ -166,16 +168,24 @@ ALWAYS_INLINE const struct site *ordinary_site(const struct function *function, 
     return ordinary ? site : NULL;
 }
 
+ALWAYS_INLINE bool is_known_caller(uintptr_t address)
+{
+    const struct caller_range *callers = calltap_recorder.driver_callers;
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < DRIVER_CALLERS; i++)
+        if (address - callers[i].start < callers[i].size)
+            return true;
+    return false;
+}
+
 /*
- * True for a call that an OpenCL driver makes inside a traced call, as it does dozens of times in
- * each. Such a call may go straight to the real function, once that has been resolved.
+ * True for a call that an OpenCL driver or an MPI library makes inside a traced call, as it does
+ * dozens of times in each. Such a call may go straight to the real function, once that is resolved.
  */
 ALWAYS_INLINE bool is_drivers_own(uintptr_t address)
 {
-    const struct caller_range *callers = calltap_recorder.driver_callers;
     return !LIKELY((uintptr_t)__builtin_dwarf_cfa() >= calltap_thread.driver_stack) &&
-           address - callers[0].start >= callers[0].size &&
-           address - callers[1].start >= callers[1].size;
+           !is_known_caller(address);
 }
 
 /* Shows a call as pending, and returns its start. `by_tsc` spares the choice of clock. */

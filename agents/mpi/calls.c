@@ -1,5 +1,6 @@
 /* Recording an MPI call. */
 #include "agents/mpi/polls.h"
+#include "preload/hiding.h"
 #include "preload/managed.h"
 
 /* With no `mpi` in --trace, messages and requests are not followed either. */
@@ -35,6 +36,12 @@ static word invoke_real(const struct mpi_parameters *at, void *real, const word 
                         unsigned count)
 {
     return at->kind == GIVES_DOUBLE ? invoke_for_double(real) : invoke(real, arguments, count);
+}
+
+static bool passes_messages(const struct mpi_parameters *at)
+{
+    return at->kind == SEND || at->kind == RECEIVE || at->kind == START || at->kind == WAIT ||
+           at->kind == COLLECTIVE;
 }
 
 /* ---- Before the real call ---- */
@@ -147,8 +154,7 @@ void mpi_leave(struct mpi_call *call, uint64_t *values, word returned, bool deco
     bool fruitless = at->kind == POLL && !failed && *(const int *)call->arguments[at->found] == 0;
     call->result = (int)returned;
     polling_time_next();
-    call->call.kept = at->kind == SEND || at->kind == RECEIVE || at->kind == START ||
-                      at->kind == WAIT || at->kind == COLLECTIVE;
+    call->call.kept = passes_messages(at);
     if (fruitless)
         polls_before_leave(&call->call);
     calltap_leave(&call->call, call->arguments, values, result_of(at->kind, returned),
@@ -220,7 +226,12 @@ word mpi_trace(struct mpi_function *entry, struct function *function, word *argu
     /* While nothing is recorded there is no frame to tell the library's own calls by. */
     bool hides = decoded && call.call.mode == CALL_IGNORED;
     uintptr_t outer = hides ? hide_inner_calls(origin) : 0;
+    /* A thread that the library starts, as in MPI_Init, would be hidden with it. */
+    uintptr_t outer_driver =
+        hiding_begin(call.call.origin,
+                     decoded && call.call.mode == CALL_RECORDED && passes_messages(&entry->at));
     word returned = invoke_real(&entry->at, real, arguments, function->count);
+    hiding_end(outer_driver);
     if (hides)
         calltap_thread.own_work = outer;
 

@@ -5,6 +5,7 @@
  * which takes over wherever anything is unusual.
  */
 #include "agents/mpi/mpi.h"
+#include "preload/hiding.h"
 
 /* All these functions have the same parameters, and a receive has a status too. */
 enum { BUFFER, COUNT, TYPE, PEER, TAG, COMM, STATUS };
@@ -135,7 +136,9 @@ ALWAYS_INLINE word trace(struct mpi_function *entry, struct function *function, 
                                              << WAIT_KIND_SHIFT |
                                          (uint64_t)envelope.peer;
 
+    uintptr_t outer = hiding_begin(origin, true);
     word returned = invoke(function->real, arguments, count);
+    hiding_end(outer);
 
     uint64_t end = recorder_now();
     if (LIKELY((int)returned == 0)) {

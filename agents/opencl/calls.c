@@ -1,5 +1,6 @@
 /* Recording an OpenCL call, and giving the few that need more to the files that handle them. */
 #include "agents/opencl/opencl.h"
+#include "preload/hiding.h"
 #include "preload/managed.h"
 
 #define PLATFORM_NOT_FOUND (-1001)
@@ -192,7 +193,7 @@ word opencl_trace(struct opencl_function *function, void *next, bool through_loa
                   call.values);
     if (function->callback_at >= 0)
         replace_callback(&call);
-    uintptr_t outer = hiding_begin(&call.call);
+    uintptr_t outer = hiding_begin(call.call.origin, call.call.mode == CALL_RECORDED);
     bool command = function->event_at >= 0 && call_is_counted(&call.call);
     bool alone = command && opencl_settings.serialize && serialize_begin();
     if (command)

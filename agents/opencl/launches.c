@@ -4,6 +4,7 @@
  * that push the driver's out of the processor's caches.
  */
 #include "agents/opencl/opencl.h"
+#include "preload/hiding.h"
 #include "preload/managed.h"
 
 enum { QUEUE, KERNEL, DIMENSIONS, OFFSET, GLOBAL, LOCAL, WAIT_COUNT, WAIT_LIST, EVENT, WORD_COUNT };
@@ -89,7 +90,7 @@ word opencl_launch(const word *given, struct origin origin)
     call.given = given;
     call.passed = passed;
     enter(&call, queue, site);
-    uintptr_t outer = hiding_begin(&call.call);
+    uintptr_t outer = hiding_begin(origin, true);
     enqueue.queue = queue;
     enqueue.own_event = NULL;
     if (!given[EVENT])

@@ -120,16 +120,6 @@ bool opencl_leave(struct opencl_call *call, bool command);
 
 word opencl_launch(const word *given, struct origin origin);
 
-/* ---- hiding.c ---- */
-
-/* Once a call has been entered. What it returns goes to hiding_end. */
-uintptr_t hiding_begin(const struct call *call);
-
-static inline void hiding_end(uintptr_t outer)
-{
-    calltap_thread.driver_stack = outer;
-}
-
 /* ---- layer.c ---- */
 
 cl_int layer_join_amd(struct amd_runtime *runtime);
