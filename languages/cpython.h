@@ -101,6 +101,14 @@ CPYTHON_INLINE bool cpython_read_frame(const struct cpython *python, struct memo
            python->minor < 13;
 }
 
+/* The constants keep a small or zero value from erasing the other. */
+CPYTHON_INLINE uint64_t folded_product(uint64_t first, uint64_t second)
+{
+    const __uint128_t product =
+        (__uint128_t)(first ^ 0x9E3779B97F4A7C15U) * (second ^ 0xD1B54A32D192ED03U);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 /*
  * Equal for frames that read the same. Code objects and their strings come and go at one address,
  * so it has something of each. Another process's strings would cost a system call apiece.
@@ -120,7 +128,7 @@ CPYTHON_INLINE uint64_t cpython_key(const struct cpython *python, struct memory 
     const uint64_t first_line = (uint32_t)peek_int(memory, frame->code + at->first_line);
     const uint64_t place =
         (uint64_t)frame->offset << 33 | (uint64_t)frame->is_entry << 32 | first_line;
-    return mix_key(mix_key(mix_key(frame->code, place), file), mix_key(name, lines));
+    return mix_key(folded_product(frame->code, place) + folded_product(file, lines), name);
 }
 
 #endif

@@ -5,12 +5,7 @@
 #include "preload/modules.h"
 
 unsigned calltap_languages AT_START;
-static struct managed_language *languages[LANGUAGE_COUNT] AT_START;
-
-const struct managed_language *managed_language(enum language id)
-{
-    return __atomic_load_n(&calltap_languages, __ATOMIC_ACQUIRE) >> id & 1 ? languages[id] : NULL;
-}
+struct managed_language *registered_languages[LANGUAGE_COUNT] AT_START;
 
 static uint64_t find_export(const struct exports *exports, const char *name)
 {
@@ -43,14 +38,14 @@ static void offer(struct managed_language *language, const struct link_map *map,
 void managed_module_loaded(const struct link_map *map)
 {
     for (enum language id = 0; id < LANGUAGE_COUNT; id++)
-        offer(languages[id], map, true);
+        offer(registered_languages[id], map, true);
 }
 
 RUNS_AT_START void managed_register(struct managed_language *language)
 {
     if (!process_start() || runtime.settings.native_sites)
         return;
-    languages[language->id] = language;
+    registered_languages[language->id] = language;
     const struct link_map *map = _r_debug.r_map;
     for (size_t left = lookup_startup_count(); map && left > 0; map = --left ? map->l_next : NULL)
         offer(language, map, false);
@@ -60,7 +55,7 @@ RUNS_AT_START void managed_register(struct managed_language *language)
 void managed_begin_unload(void)
 {
     for (enum language id = 0; id < LANGUAGE_COUNT; id++)
-        if (managed_language(id) && languages[id]->may_be_unloaded)
+        if (managed_language(id) && registered_languages[id]->may_be_unloaded)
             __atomic_fetch_and(&calltap_languages, ~(1U << id), __ATOMIC_SEQ_CST);
 }
 
@@ -68,7 +63,7 @@ void managed_end_unload(void)
 {
     struct module module;
     for (enum language id = 0; id < LANGUAGE_COUNT; id++) {
-        struct managed_language *language = languages[id];
+        struct managed_language *language = registered_languages[id];
         if (!language || !language->map)
             continue;
         if (module_find(language->start, &module) && module.map == language->map)

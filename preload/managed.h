@@ -81,6 +81,11 @@ struct managed_walk {
 /* What a frame says of a wait that is made inside it. The innermost that says anything decides. */
 enum lock_verdict { VERDICT_NONE, VERDICT_LOCK, VERDICT_IDLE };
 
+/* How much of a stack is stored: the user's line alone, the frames near that, or all. */
+enum managed_reach { REACH_LINE, REACH_CALLERS, REACH_ALL };
+
+#define NO_MANAGED_FRAMES 1 /* no entry of known_stacks.h is this small */
+
 struct managed_language {
     enum language id;
     bool is_ever_unloaded;
@@ -92,6 +97,9 @@ struct managed_language {
     bool (*begin)(struct managed_walk *walk, struct origin origin);
     /* Moves to the next frame, the innermost at first, and returns its key; or 0 after the last. */
     uint64_t (*next)(struct managed_walk *walk);
+    /* The entry of the thread's stack, 0 for a new one, or NO_MANAGED_FRAMES: see known_stacks.h.
+     */
+    uint64_t (*find_known)(const uint64_t *known, struct origin origin, enum managed_reach reach);
     /* In a section. As hotspot_describe. */
     bool (*describe)(const struct managed_walk *walk, struct memory *memory, unsigned depth,
                      struct managed_frame *frame);
@@ -116,8 +124,15 @@ static inline bool is_runtimes_code(const struct managed_language *language, uin
 /* From a constructor. */
 void managed_register(struct managed_language *language);
 
+extern struct managed_language *registered_languages[LANGUAGE_COUNT];
+
 /* The language of that id while its runtime is loaded, and else NULL. */
-const struct managed_language *managed_language(enum language id);
+static inline const struct managed_language *managed_language(enum language id)
+{
+    return __atomic_load_n(&calltap_languages, __ATOMIC_ACQUIRE) >> id & 1
+               ? registered_languages[id]
+               : NULL;
+}
 
 /* The symbols of a module. The program's own copy of a variable comes first, as for the loader. */
 struct module_exports {
@@ -132,9 +147,6 @@ struct checked_memory {
     uintptr_t readable[16];
 };
 struct checked_memory checked_memory(void);
-
-/* How much of a stack is stored: the user's line alone, the frames near that, or all. */
-enum managed_reach { REACH_LINE, REACH_CALLERS, REACH_ALL };
 
 struct managed_stack {
     uint16_t id; /* 0 where there is none */

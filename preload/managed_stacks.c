@@ -2,45 +2,25 @@
  * The managed stacks of traced calls. A walk only hashes its frames, and looks each prefix up until
  * it meets one that was stored. Names and lines are read when a stack is first seen.
  */
-#include "preload/managed.h"
+#include "preload/known_stacks.h"
 
 #include "common/hash.h"
 #include "preload/runtime.h"
-
-#define MAX_FRAMES 128
-#define CALLERS_KEPT 3 /* beyond the user's line, for --library */
 
 /* Each stack brings a few sites. Past the first of these numbers, it is cut to its line. */
 #define MANY_SITES (MAX_SITES / 3)
 #define TOO_MANY_SITES (2 * MANY_SITES)
 #define MAX_WHOLE_STACKS 32768
 
-/* An entry is the top of a hash, over these. */
-#define CACHE_SIZE 32768
-#define CACHE_PROBES 4
-#define WAITS_FOR_LOCK (1U << 16)
-#define ENTRY_BITS (2 * WAITS_FOR_LOCK - 1)
-#define ENDED 1 /* in place of a frame's key */
-
-static uint64_t cache_find(const uint64_t *cache, uint64_t hash)
-{
-    for (unsigned probe = 0; probe < CACHE_PROBES; probe++) {
-        uint64_t entry = __atomic_load_n(&cache[(hash + probe) % CACHE_SIZE], __ATOMIC_ACQUIRE);
-        if (!entry || (entry ^ hash) <= ENTRY_BITS)
-            return entry;
-    }
-    return 0;
-}
-
-static uint64_t cache_add(uint64_t *cache, uint64_t hash, uint64_t value)
+static uint64_t add_known(uint64_t *known, uint64_t hash, uint64_t value)
 {
     static unsigned victim;
     unsigned probe = 0;
-    while (probe < CACHE_PROBES && cache[(hash + probe) % CACHE_SIZE])
+    while (probe < KNOWN_STACK_PROBES && known[(hash + probe) % KNOWN_STACK_SLOTS])
         probe++;
-    probe = probe < CACHE_PROBES ? probe : victim++ % CACHE_PROBES;
-    const uint64_t entry = (hash & ~(uint64_t)ENTRY_BITS) | value;
-    __atomic_store_n(&cache[(hash + probe) % CACHE_SIZE], entry, __ATOMIC_RELEASE);
+    probe = probe < KNOWN_STACK_PROBES ? probe : victim++ % KNOWN_STACK_PROBES;
+    const uint64_t entry = (hash & ~(uint64_t)KNOWN_STACK_BITS) | value;
+    __atomic_store_n(&known[(hash + probe) % KNOWN_STACK_SLOTS], entry, __ATOMIC_RELEASE);
     return entry;
 }
 
@@ -57,7 +37,7 @@ struct listing {
     struct listed_frame {
         uint32_t function, file; /* blobs */
         uint32_t line, is_entry;
-    } frames[MAX_FRAMES];
+    } frames[MAX_MANAGED_FRAMES];
     unsigned count;
     unsigned wanted; /* frames in all, which the user's line may lower */
     unsigned site;   /* the index of that line; until it is found, of the best so far */
@@ -77,18 +57,12 @@ static void list_frame(struct listing *listing, const struct request *request,
         listing->site = listing->count;
         listing->site_owner = owner;
         if (owner == MANAGED_BY_USER && request->reach != REACH_ALL &&
-            listing->count + CALLERS_KEPT < MAX_FRAMES)
+            listing->count + CALLERS_KEPT < MAX_MANAGED_FRAMES)
             listing->wanted =
                 listing->count + 1 + (request->reach == REACH_LINE ? 0 : CALLERS_KEPT);
     }
     listing->frames[listing->count++] = (struct listed_frame){
         calltap_text(frame->function), calltap_text(frame->file), frame->line, frame->is_entry};
-}
-
-/* A stack with callers is this long unless it ends, so shorter prefixes need not be looked up. */
-static unsigned fewest_keys(enum managed_reach reach)
-{
-    return reach == REACH_LINE ? 1 : 1 + CALLERS_KEPT;
 }
 
 /* Returns the hash of the frames that it walked, at which a later walk can stop. */
@@ -112,7 +86,7 @@ static uint64_t list_frames(struct listing *listing, struct request *request)
             return hash;
     }
     listing->is_whole = !is_cut && request->walk.is_whole;
-    return mix_key(hash, ENDED);
+    return mix_key(hash, WALK_ENDED);
 }
 
 static bool has_room(enum managed_reach reach)
@@ -159,10 +133,10 @@ static uint16_t find_or_define(struct listing *listing, const struct request *re
     }
     const uint64_t hash = mix_key(
         hash_bytes(listing->frames, listing->count * sizeof *listing->frames), listing->is_whole);
-    const uint64_t entry = cache_find(process.managed_stacks, hash);
+    const uint64_t entry = known_stack_of_hash(process.managed_stacks, hash);
     const uint16_t id = entry ? (uint16_t)entry : define(listing, request);
     if (id && !entry)
-        cache_add(process.managed_stacks, hash, id);
+        add_known(process.managed_stacks, hash, id);
     return id;
 }
 
@@ -171,57 +145,64 @@ static void learn(void *context)
     struct request *request = context;
     calltap_lock(&process.definitions_lock);
     if (!process.managed_stacks)
-        __atomic_store_n(&process.managed_stacks, calltap_map(-1, 0, CACHE_SIZE * sizeof(uint64_t)),
+        __atomic_store_n(&process.managed_stacks,
+                         calltap_map(-1, 0, KNOWN_STACK_SLOTS * sizeof(uint64_t)),
                          __ATOMIC_RELEASE);
     calltap_unlock(&process.definitions_lock);
     if (!process.managed_stacks)
         return;
-    struct listing listing = {.wanted = MAX_FRAMES, .site_owner = MANAGED_BY_RUNTIME};
+    struct listing listing = {.wanted = MAX_MANAGED_FRAMES, .site_owner = MANAGED_BY_RUNTIME};
     const uint64_t hash = list_frames(&listing, request);
-    request->entry = cache_add(process.managed_stacks, hash,
+    request->entry = add_known(process.managed_stacks, hash,
                                find_or_define(&listing, request) |
                                    (listing.verdict == VERDICT_LOCK ? WAITS_FOR_LOCK : 0));
 }
 
 /* ---- Every call ---- */
 
-static uint64_t find_known(struct request *request)
+/* Its entry, or 0. */
+__attribute__((noinline, cold)) static uint64_t
+learn_stack(const struct managed_language *language, struct origin origin, enum managed_reach reach)
 {
-    const uint64_t *cache = __atomic_load_n(&process.managed_stacks, __ATOMIC_ACQUIRE);
-    uint64_t hash = request->reach + 1, key = 0, entry = 0;
-    for (unsigned keys = 1; cache && keys <= MAX_FRAMES + 1 && !entry && key != ENDED; keys++) {
-        key = request->language->next(&request->walk);
-        key = key ? key : ENDED;
-        hash = mix_key(hash, key);
-        if (keys >= fewest_keys(request->reach) || key == ENDED)
-            entry = cache_find(cache, hash);
+    struct request request = {language, .reach = reach};
+    if (process_attach() && process_is_own() && language->begin(&request.walk, origin))
+        calltap_section(learn, &request);
+    return request.entry;
+}
+
+/* A process that has an epoch has started, and one that is not restricted records. */
+ALWAYS_INLINE bool is_recording(void)
+{
+    return LIKELY(calltap_recorder.epoch && !calltap_recorder.control->restricted) ||
+           (process_start() && calltap_is_recording());
+}
+
+ALWAYS_INLINE uint64_t entry_of(struct origin origin, enum managed_reach reach)
+{
+    if (calltap_thread.guard || calltap_thread.own_work || !is_recording())
+        return 0;
+    for (enum language id = 0; id < LANGUAGE_COUNT; id++) {
+        const struct managed_language *language = managed_language(id);
+        const uint64_t entry =
+            language
+                ? language->find_known(__atomic_load_n(&process.managed_stacks, __ATOMIC_ACQUIRE),
+                                       origin, reach)
+                : NO_MANAGED_FRAMES;
+        if (entry != NO_MANAGED_FRAMES)
+            return LIKELY(entry) ? entry : learn_stack(language, origin, reach);
     }
-    return entry;
+    return 0;
 }
 
 struct managed_stack managed_stack_of(struct origin origin, enum managed_reach reach)
 {
-    struct request request;
-    if (calltap_thread.guard || calltap_thread.own_work || !process_start() ||
-        !calltap_is_recording())
-        return (struct managed_stack){0};
-    for (enum language id = 0; id < LANGUAGE_COUNT; id++) {
-        request.language = managed_language(id);
-        if (!request.language || !request.language->begin(&request.walk, origin))
-            continue;
-        request.reach = reach;
-        if (!(request.entry = find_known(&request)) && process_attach() && process_is_own() &&
-            request.language->begin(&request.walk, origin))
-            calltap_section(learn, &request);
-        return (struct managed_stack){(uint16_t)request.entry, request.entry & WAITS_FOR_LOCK};
-    }
-    return (struct managed_stack){0};
+    const uint64_t entry = entry_of(origin, reach);
+    return (struct managed_stack){(uint16_t)entry, entry & WAITS_FOR_LOCK};
 }
 
 struct origin calltap_managed_origin(const struct agent *agent, struct origin origin)
 {
     if (origin.address == code_address(origin.address) && agent_is_chosen(agent, &runtime.settings))
-        origin.address |= (uintptr_t)managed_stack_of(origin, REACH_CALLERS).id
-                          << CODE_ADDRESS_BITS;
+        origin.address |= (uintptr_t)(uint16_t)entry_of(origin, REACH_CALLERS) << CODE_ADDRESS_BITS;
     return origin;
 }

@@ -1,6 +1,7 @@
 /* Finding HotSpot in the process, walking the calling thread's frames, and telling its waits apart.
  */
 #include "agents/java/java.h"
+#include "preload/known_stacks.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -71,6 +72,11 @@ static uint64_t next(struct managed_walk *walk)
     return 0;
 }
 
+static uint64_t find_known(const uint64_t *known, struct origin origin, enum managed_reach reach)
+{
+    return known_stack_of_thread(known, origin, reach, begin, next);
+}
+
 static bool describe(const struct managed_walk *walk, struct memory *memory, unsigned depth,
                      struct managed_frame *frame)
 {
@@ -110,6 +116,7 @@ static struct managed_language java AT_START = {
     .adopt = adopt,
     .begin = begin,
     .next = next,
+    .find_known = find_known,
     .describe = describe,
     .judge = judge,
     .begin_lock_call = begin_lock_call,

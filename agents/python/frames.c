@@ -3,6 +3,7 @@
  * walk hashes the frames' code objects and instructions, and only a new stack has its names read.
  */
 #include "agents/python/python.h"
+#include "preload/known_stacks.h"
 
 struct cpython python;
 static void *(*this_threads_state)(void);
@@ -37,6 +38,12 @@ static uint64_t next(struct managed_walk *walk)
     return 0;
 }
 
+__attribute__((flatten)) static uint64_t find_known(const uint64_t *known, struct origin origin,
+                                                    enum managed_reach reach)
+{
+    return known_stack_of_thread(known, origin, reach, begin, next);
+}
+
 static bool describe(const struct managed_walk *walk, struct memory *memory, unsigned depth,
                      struct managed_frame *frame)
 {
@@ -49,6 +56,7 @@ struct managed_language python_language AT_START = {
     .adopt = adopt,
     .begin = begin,
     .next = next,
+    .find_known = find_known,
     .describe = describe,
     .judge = python_judge,
     .begin_lock_call = python_begin_lock_call,
