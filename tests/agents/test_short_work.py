@@ -102,4 +102,7 @@ def test_an_explicit_count_and_cl_agent_read_every_launch(kernels, scratch):
 def test_other_drivers_lose_no_launch(kernels, build, settings):
     collect(kernels, "kernels", 2000, env=disguise(build, **settings))
     assert query("SELECT count(duration_ns) FROM dispatches") == [(8000,)]
-    assert all(row["estimated"] > 0 and row["task-clock"] > 0 for row in table("kernels"))
+    rows = table("kernels")
+    assert all(row["task-clock"] > 0 for row in rows) and any(row["estimated"] for row in rows)
+    # For each 100 us of a long launch, one more is read exactly. That may be all the rest.
+    assert all(row["estimated"] > 0 or row["total_ns"] > FIRST * 100_000 for row in rows)
