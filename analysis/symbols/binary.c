@@ -210,7 +210,10 @@ bool binary_function(struct binary *binary, uint64_t address, struct symbol *fun
     if (symbol || !binary->module)
         return symbol != NULL;
     if (!binary->has_extents)
-        unwind_table_read(&binary->extents, dwfl_module_getelf(binary->module, &(GElf_Addr){0}));
+        unwind_table_read(
+            &binary->extents,
+            &(struct elf_file){.fd = -1,
+                               .elf = dwfl_module_getelf(binary->module, &(GElf_Addr){0})});
     binary->has_extents = true;
     function->size = unwind_table_function(&binary->extents, address, &function->start);
     find_sizeless(binary, address, function);

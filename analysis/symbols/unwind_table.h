@@ -2,9 +2,7 @@
 #ifndef CALLTAP_ANALYSIS_SYMBOLS_UNWIND_TABLE_H
 #define CALLTAP_ANALYSIS_SYMBOLS_UNWIND_TABLE_H
 
-#include "support/memory.h"
-
-#include <libelf.h>
+#include "analysis/symbols/elf_file.h"
 
 /* As libunwind searches them: both count from the table's `address`. */
 struct unwind_entry {
@@ -19,7 +17,8 @@ struct unwind_table {
     VECTOR(struct unwind_entry) entries; /* by function */
 };
 
-void unwind_table_read(struct unwind_table *table, Elf *elf);
+/* A file that libelf has mapped needs no descriptor. */
+void unwind_table_read(struct unwind_table *table, const struct elf_file *file);
 void unwind_table_free(struct unwind_table *table);
 
 /* The size and the start of the function that holds `address`. 0 where none is described. */

@@ -7,6 +7,7 @@
 
 #include "analysis/symbols/elf_file.h"
 #include "common/files.h"
+#include "common/injection.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -72,7 +73,8 @@ void keeper_add(struct keeper *keeper, struct writer *writer, uint32_t module, c
         return;
     }
     bool may_stay_open = mount_of(fd, "") == mount_of(AT_FDCWD, "/");
-    if (!may_stay_open || !span_matches_any(span_of(path), SYSTEM_FILES))
+    if (!may_stay_open ||
+        !span_matches_any(span_of(path), SYSTEM_FILES ",*/" LIBRARY_PREFIX "*.so"))
         file.fd = snapshot(keeper, fd, (uint64_t)file.status.st_size);
     file.is_snapshot = file.fd >= 0;
     if (!file.is_snapshot && may_stay_open)

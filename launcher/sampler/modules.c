@@ -98,7 +98,7 @@ static void consider(struct modules *modules, struct mapped_file *file, int fd,
         file->segments = elf_file_segments(&candidate);
         managed_examine(file, &candidate);
         if (modules->for_unwinding)
-            unwind_table_read(&file->table, candidate.elf);
+            unwind_table_read(&file->table, &candidate);
         keeper_add(&modules->keeper, modules->writer, file->id, file->path,
                    elf_file_release(&candidate));
     }
