@@ -83,11 +83,16 @@ static advice_list read_findings(struct report *report)
     return list;
 }
 
-/* PyOpenCL raises an exception for each error, and releases objects itself. ctypes does neither. */
-static bool is_pythons_binding(const struct site *site)
+/* These only pass a call on. PyOpenCL does more: it raises errors, and releases objects itself. */
+#define THIN_BINDINGS \
+    "libffi*,_ctypes*,_cffi*,libjnidispatch*,libJOCL*,libjocl*,liblwjgl*,libbridj*"
+
+/* Whichever line of the user's led there, that line cannot reach what the library holds. */
+static bool is_made_by_package(struct symbols *symbols, const struct site *site)
 {
-    return site->managed && site->managed->language == LANGUAGE_PYTHON &&
-           span_matches_any(span_of(site->module->path), "*/pyopencl/*");
+    const struct frame *frame = frame_of_site(symbols, site);
+    return frame && !frame_is_in_users_binary(frame) &&
+           !span_matches_any(span_base_name(span_of(site->module->path)), THIN_BINDINGS);
 }
 
 /* An installed library's failed probes and unreleased objects are not the user's to mend. */
@@ -104,7 +109,8 @@ static bool is_a_librarys(struct report *report, const struct advice *advice)
         found = true;
         all &= stack && site->module &&
                strstr(span_base_name(span_of(site->module->path)).data, ".so") &&
-               (is_pythons_binding(site) || !own_code_of(report->symbols, stack).is_users);
+               (is_made_by_package(report->symbols, site) ||
+                !own_code_of(report->symbols, stack).is_users);
     }
     return found && all;
 }

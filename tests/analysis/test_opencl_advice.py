@@ -1,5 +1,8 @@
 """Each piece of advice on OpenCL, with its cost and its line, and none where it is not due."""
 
+import shutil
+import sys
+
 import pytest
 
 from harness import collect, line_of, summary, table
@@ -44,6 +47,28 @@ def test_failed_calls(advice):
     assert finding["rule"] == "failed_call" and finding["cost_ns"] > 0
     assert "CL_INVALID_ARG_INDEX, 2 times" in finding["message"]
     assert_at(finding, "bad index")
+
+
+@pytest.mark.parametrize("scenario, rule", [("leaks", "leak"), ("fails", "failed_call")])
+@pytest.mark.parametrize("directory, is_shown", [("site-packages", False), ("mine", True)])
+def test_a_script_is_not_blamed_for_a_packages_faults(build, has_opencl, scratch, scenario, rule,
+                                                      directory, is_shown):
+    (scratch / directory).mkdir()
+    library = shutil.copy(build("opencl_advice.c", "-shared", "-fPIC", "-lOpenCL"), directory)
+    (scratch / "script.py").write_text(
+        "from ctypes import CDLL, c_char_p\n"
+        f"CDLL('{library}').main(2, (c_char_p * 3)(b'', b'{scenario}'))\n")
+    collect(sys.executable, "script.py")
+    assert rule in [row["rule"] for row in table("findings")]
+    assert (f" {rule}: " in summary()) == is_shown
+
+
+def test_a_script_is_blamed_for_what_it_calls_itself(has_opencl, scratch):
+    (scratch / "script.py").write_text(
+        "from ctypes import CDLL\n"
+        "CDLL('libOpenCL.so.1').clCreateContextFromType(None, 2, None, None, None)\n")
+    collect(sys.executable, "script.py")
+    assert "leak: 1 context never released" in summary() and "(script.py:2)" in summary()
 
 
 def test_a_failed_build_comes_with_its_log(advice):
