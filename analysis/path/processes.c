@@ -86,8 +86,8 @@ static void note_cpu_time(struct builder *builder, const struct thread_line *thr
     int64_t before_ns = is_main && process->replaced ? process->replaced->main_thread_cpu_ns : 0;
     int64_t cpu_ns = is_main ? process->main_thread_cpu_ns : known->cpu_ns;
     int64_t sleeps = is_main ? process->main_thread_sleeps : known->sleeps;
-    if (thread->state->has_switches || cpu_ns == UNKNOWN || before_ns == UNKNOWN ||
-        before_ns > cpu_ns)
+    bool has_every_switch = thread->state->has_switches && !builder->lines.graph->lacks_switches;
+    if (has_every_switch || cpu_ns == UNKNOWN || before_ns == UNKNOWN || before_ns > cpu_ns)
         return;
     VECTOR_REACH(builder->cpu_times, thread->line.id + 1);
     builder->cpu_times.items[thread->line.id] =

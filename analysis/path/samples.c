@@ -12,6 +12,7 @@
 
 #define LONG_STRETCH_PERIODS 3
 #define NOTABLY_OFF_CPU 0.1
+#define MOSTLY_OFF_CPU 0.9
 #define LONGEST_PREEMPTION_NS 1e7 /* on average: a few turns of others */
 
 /* A sample, or without a stack an interval off the CPU. */
@@ -183,16 +184,18 @@ struct cpu_shares {
 
 /*
  * With no record of switches, only a thread's whole CPU time is known. What its own code took
- * beyond that was spent off the CPU, and is divided as its switches were.
+ * beyond that was spent off the CPU, and is divided as its switches were. Where only some switches
+ * are missing, the samples say more than that, except of a thread that hardly ran.
  */
-static void divide_off_cpu(const struct cpu_time *time, struct cpu_shares *shares)
+static void divide_off_cpu(const struct graph *graph, const struct cpu_time *time,
+                           struct cpu_shares *shares)
 {
     double off =
         time->known && shares->code_ns > 0 ? 1 - (double)time->cpu_ns / shares->code_ns : 0;
     double preemptions = time->preemptions == UNKNOWN || time->unexplained_sleeps == UNKNOWN
                              ? 0
                              : (double)time->preemptions;
-    if (off < NOTABLY_OFF_CPU)
+    if (off < (graph->lacks_switches ? MOSTLY_OFF_CPU : NOTABLY_OFF_CPU))
         return;
     shares->cpu_wait =
         preemptions > 0 ? off * preemptions / (preemptions + (double)time->unexplained_sleeps) : 0;
@@ -230,7 +233,7 @@ void samples_find_parts(struct builder *builder)
     /* A thread's CPU time is that of its whole life. */
     bool is_whole = window_overlap(graph->window, 0, graph->end_ns) == graph->end_ns;
     for (size_t line = 0; is_whole && line < builder->cpu_times.count; line++)
-        divide_off_cpu(&builder->cpu_times.items[line], &shares[line]);
+        divide_off_cpu(graph, &builder->cpu_times.items[line], &shares[line]);
 
     EACH (entry, builder->short_samples)
         samples[((struct short_samples *)entry->value)->stretches->id] +=

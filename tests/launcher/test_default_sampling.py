@@ -124,6 +124,12 @@ def test_a_storm_of_switches_is_not_recorded_and_that_is_said(absent, dump):
     assert len(dump("off")) < 32000 and "time off the CPU, for" in summary()
 
 
+def test_a_thread_that_sleeps_through_a_storm_is_not_said_to_run(absent):
+    profile("-q", absent, "bystander")
+    by_kind = dict(query("SELECT kind, sum(path_ns) FROM path GROUP BY 1"))
+    assert by_kind["code"] < 0.5e9 < by_kind["blocked"]
+
+
 def test_the_users_function_stands_for_the_library_that_it_calls(absent, dump):
     collect("--sample", "-g", absent, "libraries")
     samples = dump("sample", "restock,nothing")

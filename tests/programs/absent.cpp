@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ctime>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <vector>
 
 #define SEPARATE __attribute__((noinline))
@@ -64,6 +65,22 @@ static void storm(char **)
         pthread_join(thread, nullptr);
 }
 
+static void *nap_for_ever(void *)
+{
+    for (;;)
+        usleep(1);
+}
+
+// No agent sees this sleep, so only the record of switches would.
+static void bystander(char **)
+{
+    const timespec second = {1, 0};
+    stay_on_this_cpu();
+    for (int i = 0; i < 8; i++)
+        start_thread(nap_for_ever, nullptr);
+    CHECK(syscall(SYS_nanosleep, &second, nullptr) == 0);
+}
+
 namespace shop
 {
 template <class Item> inline __attribute__((always_inline)) void restock(std::vector<Item> &items)
@@ -93,7 +110,7 @@ static void libraries(char **)
 
 int main(int, char **argv)
 {
-    static const scenario scenarios[] = {
-        SCENARIO(naps), SCENARIO(rivals), SCENARIO(storm), SCENARIO(libraries), {}};
+    static const scenario scenarios[] = {SCENARIO(naps),      SCENARIO(rivals),    SCENARIO(storm),
+                                         SCENARIO(bystander), SCENARIO(libraries), {}};
     return run_scenario(scenarios, argv);
 }
