@@ -85,7 +85,20 @@ static struct process_state *relative_of(struct builder *builder, const struct t
                : NULL;
 }
 
-/* Nothing records the call at the other end. It was made just before the wait ended. */
+/*
+ * Nothing records a quick call at the other end. It was made just before the wait ended. A slow one
+ * that is still going, such as one fread of all the input, has itself been waiting for this end.
+ */
+static struct point *other_ends_call(struct builder *builder, struct thread_line *other,
+                                     const struct thread_line *thread)
+{
+    const bool is_in_it =
+        other->blocked_on == thread->blocked_on &&
+        (other->blocking == BLOCKED_READING || other->blocking == BLOCKED_WRITING);
+    return line_post(&builder->lines, &other->line,
+                     is_in_it ? other->line.now_ns : thread->call.end_ns);
+}
+
 static void join_other_end(struct builder *builder, const struct thread_line *thread,
                            struct wait *wait)
 {
@@ -94,9 +107,8 @@ static void join_other_end(struct builder *builder, const struct thread_line *th
         other = relative_of(builder, thread);
     if (!other)
         return;
-    struct point *point =
-        other->is_alive ? line_post(&builder->lines, &acting_thread(other)->line, wait->end_ns)
-                        : point_share(other->end);
+    struct point *point = other->is_alive ? other_ends_call(builder, acting_thread(other), thread)
+                                          : point_share(other->end);
     wait_join(&builder->lines, wait, point);
     point_release(&builder->lines, point);
 }
@@ -232,7 +244,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
 {
     struct wait wait = call_wait(thread);
     const enum blocking blocking = thread->blocking;
-    if (blocking == BLOCKED_OTHER || blocking == BLOCKED_SLEEPING)
+    if (blocking == BLOCKED_SLEEPING)
         return;
     wait.ends_polls = true;
     wait.sleeps = wait.skips_timers = blocking == BLOCKED_ON_FUTEX;
@@ -245,6 +257,8 @@ static void leave(struct builder *builder, struct thread_line *thread)
         join_parent(builder, thread, &wait);
     else if ((blocking == BLOCKED_READING || blocking == BLOCKED_WRITING) && thread->blocked_on)
         join_other_end(builder, thread, &wait);
+    if (!wait.has_cause && (blocking == BLOCKED_READING || blocking == BLOCKED_OTHER))
+        threads_join_stopper(builder, thread, &wait);
     if (wait.has_cause)
         wait_end(&builder->lines, &wait);
 }

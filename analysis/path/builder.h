@@ -314,6 +314,8 @@ struct point *threads_start(struct builder *builder, struct thread_line *thread)
 void threads_end(struct builder *builder, struct thread_line *thread, int64_t time_ns);
 /* At the start of a call that only sleeps. */
 void threads_note_nap(struct thread_line *thread);
+/* For a wait with no known cause. If its thread then ends, the one that joins it has ended it. */
+void threads_join_stopper(struct builder *builder, struct thread_line *thread, struct wait *wait);
 /* Before the thread signals, posts or wakes. */
 void threads_note_waking(struct thread_line *thread);
 /* The thread's call releases a lock of handoffs.c. */

@@ -299,13 +299,42 @@ static void end_naps(struct builder *builder, struct thread_line *thread,
     wait_end(&builder->lines, &wait);
 }
 
+/* How near to the end of the line's latest waits a join must be, to be taken for their cause. */
+static int64_t leeway_ns(const struct line *line)
+{
+    int64_t tenth_ns = (line->polling.latest_end_ns - line->polling.since_ns) / 10;
+    return tenth_ns < PROMPT_NS ? tenth_ns : PROMPT_NS;
+}
+
+static bool joins(const struct thread_line *joiner, const struct thread *joined)
+{
+    const struct call_record *record = joiner->call.records.items;
+    return joiner->has_call && record->role->topic == &threads_path_topic &&
+           record->role->action == JOIN && record->values[0] == joined->handle;
+}
+
+void threads_join_stopper(struct builder *builder, struct thread_line *thread, struct wait *wait)
+{
+    const int64_t most_ns = leeway_ns(&thread->line);
+    if (!thread->thread || thread->end_ns == UNKNOWN || thread->end_ns - wait->end_ns >= most_ns)
+        return;
+    EACH (item, thread->state->threads) {
+        struct thread_line *other = *item;
+        if (!joins(other, thread->thread) || llabs(other->call.start_ns - wait->end_ns) >= most_ns)
+            continue;
+        struct point *point = line_post(&builder->lines, &other->line,
+                                        other->in_call ? other->line.now_ns : wait->end_ns);
+        wait_join(&builder->lines, wait, point);
+        point_release(&builder->lines, point);
+    }
+}
+
 static void note_last_wait(struct object *object, const struct line *line, int64_t time_ns)
 {
     const struct polling *polling = &line->polling;
-    int64_t tenth_ns = (polling->latest_end_ns - polling->since_ns) / 10;
     bool was_woken = line_is_polling(line, time_ns) && !polling->only_sleeps;
     object->woken_ns = polling->latest_end_ns;
-    object->leeway_ns = !was_woken ? 0 : tenth_ns < PROMPT_NS ? tenth_ns : PROMPT_NS;
+    object->leeway_ns = was_woken ? leeway_ns(line) : 0;
 }
 
 void threads_end(struct builder *builder, struct thread_line *thread, int64_t time_ns)

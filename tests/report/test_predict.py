@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+import sys
 
 import pytest
 
@@ -96,6 +97,19 @@ def test_work_that_nothing_waits_for_saves_nothing(build):
     profile_case(build, "hot_background")
     row = predict("--faster", "gather_statistics=10")
     assert row["predicted_ns"] == pytest.approx(row["wall_ns"], rel=0.01)
+
+
+def test_the_path_passes_a_reader_that_takes_all_its_input_in_one_call(scratch):
+    (scratch / "source.py").write_text(
+        "import os, time\ntime.sleep(0.5)\nos.write(1, b'x' * 2_000_000)\n")
+    profile("sh", "-c", f"{sys.executable} source.py | sort -S 200M >/dev/null")
+    assert path_ns("site LIKE '%(source.py:2)'") >= 0.5e9
+    assert predict("--faster", "*sleep*=100")["predicted_ns"] < wall_ns() - 0.4e9
+
+
+def test_a_listener_that_is_told_to_stop_does_not_keep_the_run_as_long(build):
+    profile(build("listener.c"))
+    assert predict("--faster", "usleep=100")["predicted_ns"] < wall_ns() - 0.4e9
 
 
 def test_an_ideal_network_saves_at_most_the_time_of_its_calls(build):
