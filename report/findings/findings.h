@@ -18,7 +18,7 @@ struct advice {
     struct map processes; /* by number; empty for the run as a whole */
     struct map sites;     /* by the pointers of the graph's texts */
     const char *calls;    /* patterns of those at the sites that it is about; NULL for all */
-    double scale;         /* of its activities' time, after FIX_REMOVE_COST */
+    double cost_share;    /* of its activities' time, which FIX_REMOVE_COST removes */
     bool is_dropped;      /* as a symptom of another, or since its fix saves nothing */
 };
 

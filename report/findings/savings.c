@@ -77,10 +77,7 @@ static void apply_fix(const struct path_model *model, const struct advice *advic
 {
     const struct activity_key *key = &activity->key;
     const bool is_host_call = key->site && key->name;
-    if (advice->rule->fix == FIX_REMOVE_COST && is_at_site(model, advice, activity)) {
-        effect->scale *= advice->scale;
-    } else if (advice->rule->fix == FIX_NO_WAIT && is_host_call &&
-               is_at_site(model, advice, activity)) {
+    if (advice->rule->fix == FIX_NO_WAIT && is_host_call && is_at_site(model, advice, activity)) {
         effect->never_waits = true;
         effect->scale *= key->kind == ACTIVITY_NETWORK;
     } else if (advice->rule->fix == FIX_OVERLAP && has_process(model, advice, key->process)) {
@@ -90,16 +87,24 @@ static void apply_fix(const struct path_model *model, const struct advice *advic
     }
 }
 
+/* Two costs at one site, such as its first build and its later ones, are of different calls. */
 static void apply(void *context, const struct activity *activity, struct effect *effect)
 {
     const struct weighed *own = context;
     const struct weighing *weighing = own->weighing;
+    double removed_share = 0;
     if (is_crowding(weighing->model, activity))
         effect->scale = 0;
     for (const struct weighed *other = weighing->items; other < weighing->items + weighing->count;
-         other++)
-        if (other == own || other->is_accepted)
+         other++) {
+        if (other != own && !other->is_accepted)
+            continue;
+        if (other->advice->rule->fix != FIX_REMOVE_COST)
             apply_fix(weighing->model, other->advice, activity, effect);
+        else if (is_at_site(weighing->model, other->advice, activity))
+            removed_share += other->advice->cost_share;
+    }
+    effect->scale *= fmax(0, 1 - removed_share);
 }
 
 static unsigned balances_of(const struct weighed *weighed)
@@ -337,7 +342,8 @@ static bool prepare(const struct path_model *model, struct advice *advice)
             total_ns += (*activity)->total_ns;
         }
     }
-    advice->scale = total_ns > (double)advice->cost_ns ? 1 - (double)advice->cost_ns / total_ns : 0;
+    advice->cost_share =
+        total_ns > (double)advice->cost_ns ? (double)advice->cost_ns / total_ns : 1;
     return found && (fix == FIX_NO_WAIT || 2 * total_ns >= (double)advice->cost_ns);
 }
 

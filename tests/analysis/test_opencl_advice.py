@@ -90,9 +90,19 @@ def test_repeated_builds(advice):
 
 def test_a_slow_build(advice):
     finding, = [row for row in advice("builds_slowly", "slow_build")
-                if "builds_slowly" in row["message"]]
+                if "build_slowly" in row["message"]]
     assert finding["cost_ns"] == table("builds")[1]["duration_ns"]
     assert_at(finding, "slow build")
+
+
+def test_two_costs_at_one_line_are_two_findings(build, has_opencl):
+    # Without the waits, the sleep in a build's callback counts as the build's own time.
+    collect("--trace", "opencl", program(build, "advice"), "rebuilds_slowly")
+    found = {row["rule"]: row for row in table("findings") if "build_slowly" in row["message"]}
+    first, repeated = found["slow_build"], found["repeated_build"]
+    assert [first["cost_ns"], repeated["cost_ns"]] == [
+        row["duration_ns"] for row in table("builds")[1:]]
+    assert "symptom" not in first["message"] and repeated["saving_ns"] > 0
 
 
 @pytest.mark.parametrize("scenario, rule, marker", [

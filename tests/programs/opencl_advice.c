@@ -82,18 +82,30 @@ static void rebuilds(char **arguments)
         build_anew(source, OPTIONS);
 }
 
-static void CL_CALLBACK dawdle(cl_program built, void *unused)
+static void CL_CALLBACK dawdle(cl_program built, void *microseconds)
 {
-    (void)built, (void)unused;
-    usleep(2100000);
+    (void)built;
+    usleep(*(useconds_t *)microseconds);
+}
+
+static __attribute__((noinline)) void build_slowly(useconds_t microseconds)
+{
+    cl_program built = MAKE(clCreateProgramWithSource, context, 1, &source, NULL, NULL);
+    DO(clBuildProgram, built, 0, NULL, "", dawdle, &microseconds); /* slow build */
+    DO(clReleaseProgram, built);
 }
 
 static void builds_slowly(char **arguments)
 {
     (void)arguments;
-    cl_program built = MAKE(clCreateProgramWithSource, context, 1, &source, NULL, NULL);
-    DO(clBuildProgram, built, 0, NULL, "", dawdle, NULL); /* slow build */
-    DO(clReleaseProgram, built);
+    build_slowly(2100000);
+}
+
+/* As with a driver that has a cache, the first build takes most of the time. */
+static void rebuilds_slowly(char **arguments)
+{
+    builds_slowly(arguments);
+    build_slowly(300000);
 }
 
 static void step(void)
@@ -187,6 +199,7 @@ int main(int argc, char **argv)
                                      SCENARIO(fails_to_build),
                                      SCENARIO(rebuilds),
                                      SCENARIO(builds_slowly),
+                                     SCENARIO(rebuilds_slowly),
                                      SCENARIO(finishes),
                                      SCENARIO(blocks),
                                      SCENARIO(dribbles),
