@@ -81,13 +81,17 @@ struct call_record {
     const uint64_t *values;
 };
 
-/* A call with its facts, or a fact alone: the records in a row that have the same times. */
+/*
+ * A call with its facts, or a fact alone: the records in a row that have the same times. The part
+ * of a call that comes before a nested one has no records and no topic.
+ */
 struct path_call {
     const struct path_topic *topic;
     const char *name;
     const struct site *site;
     int64_t start_ns, end_ns;
     uint32_t flags;
+    bool is_nested; /* a fact alone does not tell */
     struct {
         const struct call_record *items;
         size_t count;

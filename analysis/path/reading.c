@@ -6,6 +6,7 @@
 #include "analysis/records/values.h"
 
 #define CALLS_AT_ONCE 16
+#define MAX_CALLS_AT_ONCE 128 /* while they are inside a call, which is recorded after them */
 
 /* A shorter call that depends on nothing counts as its caller's own code. */
 #define LONG_CALL_NS 1000
@@ -126,12 +127,40 @@ static const char *name_in_fact(const struct process *process, const struct path
     return name ? name : function->name;
 }
 
+/*
+ * The last call is a library's, and callbacks or signal handlers made calls inside it. The time
+ * before each of those becomes a call with its name and no records, or else would be own code.
+ */
+static void add_stretches(struct call_reader *reader)
+{
+    const struct path_call outer = reader->calls.items[reader->calls.count - 1];
+    size_t first = reader->calls.count - 1;
+    while (first > 0 && reader->calls.items[first - 1].start_ns >= outer.start_ns &&
+           reader->calls.items[first - 1].end_ns <= outer.end_ns)
+        first--;
+    struct path_call stretch = {.name = outer.name, .site = outer.site, .start_ns = outer.start_ns};
+    for (size_t i = first; i < reader->calls.count - 1; i++) {
+        stretch.end_ns = reader->calls.items[i].start_ns;
+        if (stretch.end_ns > stretch.start_ns) {
+            VECTOR_RESERVE(reader->calls, 1);
+            struct path_call *inner = &reader->calls.items[i];
+            memmove(inner + 1, inner, (reader->calls.count++ - i++) * sizeof *inner);
+            *inner = stretch;
+        }
+        if (reader->calls.items[i].end_ns > stretch.start_ns)
+            stretch.start_ns = reader->calls.items[i].end_ns;
+    }
+}
+
 static void add_call(struct call_reader *reader)
 {
     const struct event *event = &reader->cursor.event;
+    const struct function *function = event->site->function;
+    VECTOR_RESERVE(reader->calls, 1);
     struct path_call *call = &reader->calls.items[reader->calls.count++];
     *call = (struct path_call){.start_ns = event->start_ns,
-                               .end_ns = event->start_ns + event->duration_ns};
+                               .end_ns = event->start_ns + event->duration_ns,
+                               .is_nested = event->depth > 0};
     const bool spans_code = reader->state->roles[event->site_id]->spans_code;
     do {
         add_record(reader, call);
@@ -141,6 +170,18 @@ static void add_call(struct call_reader *reader)
              event->start_ns + event->duration_ns == call->end_ns);
     if (spans_code)
         call->start_ns = call->end_ns;
+    if (reader->calls.count > 1 && call[-1].start_ns > call->start_ns && !function->fact &&
+        !(call->flags & RECORD_POLLS) && function->category & (CATEGORY_MPI | CATEGORY_GPU_TRACE))
+        add_stretches(reader);
+}
+
+static bool wants_more(const struct call_reader *reader)
+{
+    if (!reader->has_next_record || reader->calls.count < CALLS_AT_ONCE)
+        return reader->has_next_record;
+    const struct path_call *last = &reader->calls.items[reader->calls.count - 1];
+    return reader->calls.count < MAX_CALLS_AT_ONCE &&
+           (last->is_nested || reader->cursor.event.start_ns < last->start_ns);
 }
 
 /* Once the vectors have stopped moving. Each record's values follow their count. */
@@ -179,7 +220,7 @@ const struct path_call *reader_next(struct call_reader *reader)
             return NULL;
         reader->next = reader->calls.count = reader->records.count = reader->values.count = 0;
         VECTOR_RESERVE(reader->calls, CALLS_AT_ONCE);
-        while (reader->has_next_record && reader->calls.count < CALLS_AT_ONCE)
+        while (wants_more(reader))
             add_call(reader);
         link_calls(reader);
     }

@@ -309,7 +309,7 @@ static int64_t leeway_ns(const struct line *line)
 static bool joins(const struct thread_line *joiner, const struct thread *joined)
 {
     const struct call_record *record = joiner->call.records.items;
-    return joiner->has_call && record->role->topic == &threads_path_topic &&
+    return joiner->has_call && joiner->call.topic && record->role->topic == &threads_path_topic &&
            record->role->action == JOIN && record->values[0] == joined->handle;
 }
 

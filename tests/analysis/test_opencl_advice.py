@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import collect, line_of, summary, table
+from harness import collect, line_of, query, summary, table
 from opencl_drivers import drivers, oclgrind, pocl, program
 
 
@@ -93,6 +93,15 @@ def test_a_slow_build(advice):
                 if "build_slowly" in row["message"]]
     assert finding["cost_ns"] == table("builds")[1]["duration_ns"]
     assert_at(finding, "slow build")
+
+
+def test_a_build_keeps_its_time_when_its_callback_makes_a_call(advice):
+    advice("rebuilds_slowly")
+    site = f"build_slowly (opencl_advice.c:{line_of('opencl_advice.c', 'slow build')})"
+    (on_path_ns,), = query(f"SELECT sum(path_ns) FROM path WHERE name = 'usleep' OR "
+                           f"name = 'clBuildProgram' AND site = '{site}'")
+    built_ns = sum(row["duration_ns"] for row in table("builds") if row["site"] == site)
+    assert on_path_ns == pytest.approx(built_ns, abs=100)
 
 
 def test_two_costs_at_one_line_are_two_findings(build, has_opencl):
