@@ -10,38 +10,17 @@
 
 #define POLL_US 50000
 
-/* What the last launcher out finds in the journals. */
-struct attendance {
-    size_t launches;
-    bool has_successor; /* one has come since, and will find itself the last */
-};
-
-static struct attendance take_attendance(const char *directory, uint64_t left_ns)
-{
-    char host[HOST_NAME_SIZE];
-    struct run run = {.directory = directory};
-    host_name(host);
-    journals_load(&run);
-    struct attendance attendance = {run.launches.count, false};
-    EACH (launch, run.launches)
-        attendance.has_successor |=
-            strcmp(launch->host, host) == 0 && launch->start.realtime_ns > left_ns;
-    run_close(&run);
-    return attendance;
-}
-
-/* Leaves the roster, and says whether this launcher is the last out. */
+/* Leaves the roster, and says whether this launcher is the last out of those that it counts. */
 static bool is_last_out(const char *run, size_t *launches)
 {
     if (!roster_leave_host(run))
         return false;
-    uint64_t left_ns = clock_ns(CLOCK_REALTIME);
     run_flush(run);
     if (!roster_close(run))
         return false;
-    struct attendance attendance = take_attendance(run, left_ns);
-    *launches = attendance.launches;
-    return !attendance.has_successor;
+    *launches = run_count_launches(run);
+    /* One that has come since, and is still there, will find itself the last. */
+    return !roster_exists(run);
 }
 
 /* Back on the roster, until another comes. */
@@ -92,10 +71,10 @@ static bool reports_for_job(const struct arguments *arguments, const char *run,
     size_t launches, before = 0;
     while (is_last_out(run, &launches)) {
         if (size && launches >= (size_t)size)
-            return true;
+            return roster_take_report(run);
         /* MPI_Init and MPI_Finalize have waited for every rank already. */
         if (launches == before || has_used_mpi(run))
-            return speaks_for_part(arguments, run, &hold->member);
+            return roster_take_report(run) && speaks_for_part(arguments, run, &hold->member);
         await_latecomer(run, hold->control, before = launches);
     }
     return false;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define ROSTER ".launchers"
+#define REPORT_DUE ".report-due"
 #define MAX_ATTEMPTS 100
 
 /* Containers on one host may have one name, and not see each other's pids. */
@@ -37,6 +38,18 @@ bool roster_enter(const char *run)
         }
     }
     return false;
+}
+
+bool roster_join(const char *run)
+{
+    char *due OWNED = format("%s/" REPORT_DUE, run);
+    return roster_enter(run) && (mkdir(due, 0700) == 0 || errno == EEXIST);
+}
+
+bool roster_take_report(const char *run)
+{
+    char *due OWNED = format("%s/" REPORT_DUE, run);
+    return rmdir(due) == 0;
 }
 
 static DIR *open_listing(int parent, const char *path)
@@ -97,4 +110,5 @@ void roster_remove(const char *run)
 {
     char *roster OWNED = format("%s/" ROSTER, run);
     remove_directories(AT_FDCWD, roster, 2);
+    roster_take_report(run);
 }

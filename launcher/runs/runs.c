@@ -330,7 +330,7 @@ static int create(const struct arguments *arguments, const char *run,
     int result = (!joins && run_exists(run) && replace_earlier(arguments, run)) ||
                  take_hold(run, settings, joins, hold);
     if (!result && hold->member.job && !arguments->values[OPTION_JOIN])
-        hold->is_on_roster = roster_enter(run);
+        hold->is_on_roster = roster_join(run);
     turn_end(&turn);
     if (!result && hold->member.job && hold->member.position.rank == 0)
         note_first_rank(run);

@@ -38,6 +38,25 @@ def test_launchers_that_race_agree_on_one_run(network, hosts, work, where):
         assert litter(".") == []
 
 
+@needs_root
+@pytest.mark.parametrize("ends_first", [False, True])
+def test_a_rank_that_comes_as_the_last_one_leaves_gives_no_second_summary(build, ends_first):
+    need_namespaces("--uts")
+    words = CALLTAP, "profile", "--no-sample", "-o", "run"
+    stall = {"LD_PRELOAD": build("stalled_rmdir.c", "-shared", "-fPIC"), **open_mpi(1, 0, 2)}
+    with running(*words, "true", env=environment(stall)) as early:
+        until(Path("stalled").exists)
+        with running(*on_host("far"), *words, "sh", "-c", "echo; read go",
+                     env=environment(open_mpi(1, 1, 2))) as late:
+            late.stdout.readline()
+            errors = late.communicate("\n")[1] if ends_first else ""
+            Path("go").touch()
+            errors += early.communicate()[1]
+            errors += "" if ends_first else late.communicate("\n")[1]
+    assert errors.count("2 processes") == errors.count("Files: ") == 1, errors
+    assert litter(".") == []
+
+
 def test_a_run_is_translated_and_deleted(network, work):
     calltap("collect", "-o", "run", "--sample", work, "locks", 5, env=network)
     assert litter("run") == []
