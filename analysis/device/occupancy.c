@@ -163,8 +163,11 @@ struct occupancy occupancy_of(const struct launch_needs *needs)
         double offered = (double)groups * (double)result.group_waves /
                          ((double)units * (double)result.max_waves);
         result.efficiency = (offered < result.share ? offered : result.share);
+        /* Idle units help only those waves that now take turns on a SIMD. */
+        const int64_t simds = needs->model->simds;
         if (groups < units)
-            result.efficiency = result.efficiency * (double)groups / (double)units;
+            result.efficiency *= (double)(groups * least(result.group_waves, simds)) /
+                                 (double)least(groups * result.group_waves, units * simds);
     } else {
         result.efficiency = result.share = (double)groups / (double)round_up(groups, units);
     }

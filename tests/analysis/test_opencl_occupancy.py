@@ -102,6 +102,13 @@ def test_nvidias_registers_come_from_a_build_of_our_own(commands, build):
         (None, None, 64, None, "registers unknown: at most 50% (-O finds them)", "128")]
 
 
+@pytest.mark.parametrize("group, better", [(128, None), (256, "128")])
+def test_one_group_is_split_only_if_its_waves_take_turns(commands, build, group, better):
+    collect(commands, "shaped", "add", group, group,
+            env=disguise(build, name="A100", vendor=NVIDIA, capability=80))
+    assert query("SELECT better_local_size FROM occupancy") == [(better,)]
+
+
 def test_a_cpus_is_the_share_of_its_compute_units(commands):
     collect(commands, "shaped", "add", 320, 64, env={"POCL_MAX_PTHREAD_COUNT": 4})
     assert query(ROW) == [
