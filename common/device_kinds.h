@@ -18,4 +18,16 @@ static inline const char *device_type_name(uint64_t type)
                                      : NULL;
 }
 
+#define DEVICE_UUID_SIZE 16
+#define DEVICE_UUID_TEXT_SIZE (2 * DEVICE_UUID_SIZE + 1)
+
+/* OpenCL and CUDA give one GPU the same bytes. */
+static inline void device_uuid_text(const uint8_t uuid[DEVICE_UUID_SIZE],
+                                    char text[DEVICE_UUID_TEXT_SIZE])
+{
+    for (size_t i = 0; i < DEVICE_UUID_TEXT_SIZE - 1; i++)
+        text[i] = "0123456789abcdef"[uuid[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    text[DEVICE_UUID_TEXT_SIZE - 1] = '\0';
+}
+
 #endif

@@ -7,6 +7,7 @@
 
 #define NAME_SIZE 256
 #define MAX_PLATFORMS 16
+#define UUID_KHR 0x106A
 #define GFXIP_MAJOR_AMD 0x404A
 #define ANSWERING_PLATFORMS "Portable Computing Language,NVIDIA CUDA,Intel(R) OpenCL,Oclgrind"
 
@@ -51,6 +52,17 @@ __attribute__((noinline)) static uint32_t find_gpu(void)
     return 0;
 }
 
+/* A blob, or 0. */
+__attribute__((noinline)) static uint32_t find_uuid(cl_device_id handle)
+{
+    uint8_t uuid[DEVICE_UUID_SIZE];
+    char text[DEVICE_UUID_TEXT_SIZE];
+    if (OWN(clGetDeviceInfo)(handle, UUID_KHR, sizeof uuid, uuid, NULL))
+        return 0;
+    device_uuid_text(uuid, text);
+    return calltap_text(text);
+}
+
 __attribute__((noinline)) static void record(const struct device *device)
 {
     static struct function fact;
@@ -69,6 +81,7 @@ __attribute__((noinline)) static void record(const struct device *device)
     if (nvidia) {
         values[DEVICE_MAJOR] = ask(handle, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, sizeof(cl_uint));
         values[DEVICE_MINOR] = ask(handle, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, sizeof(cl_uint));
+        values[DEVICE_UUID] = find_uuid(handle);
     } else if (amd) {
         values[DEVICE_MAJOR] = ask(handle, GFXIP_MAJOR_AMD, sizeof(cl_uint));
     }

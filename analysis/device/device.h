@@ -29,6 +29,7 @@ struct cover {
 struct device {
     const char *name, *type; /* the first is empty and the second NULL when unknown */
     const char *idle_gpu;    /* that was on offer beside this CPU */
+    const char *uuid;        /* of one of NVIDIA's GPUs, or NULL */
     int64_t units, local_memory;
     bool is_thinned; /* the counters of some of its launches were passed over */
     bool has_model;

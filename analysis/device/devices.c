@@ -37,6 +37,7 @@ void device_describe(struct device_analysis *analysis, const struct fact *fact)
     int64_t major = amount(fact, DEVICE_MAJOR);
     device->type = device_type_name(type);
     device->idle_gpu = blob_text(fact->process, fact_field(fact, DEVICE_GPU));
+    device->uuid = blob_text(fact->process, fact_field(fact, DEVICE_UUID));
     device->units = amount(fact, DEVICE_UNITS);
     device->local_memory = amount(fact, DEVICE_LOCAL_MEMORY);
     device->has_model = gpu_model_find(&(struct gpu_identity){type, (int64_t)vendor, device->name,

@@ -80,7 +80,8 @@
     NEXT(DEVICE, MAJOR, out uint, major) \
     NEXT(DEVICE, MINOR, out uint, minor) \
     NEXT(DEVICE, GPU, text, gpu) /* that was on offer beside this CPU */ \
-    NEXT(DEVICE, OCCUPANCY, uint, occupancy) /* whether -O was given */
+    NEXT(DEVICE, OCCUPANCY, uint, occupancy) /* whether -O was given */ \
+    NEXT(DEVICE, UUID, text, uuid) /* of one of NVIDIA's GPUs, in hexadecimal */
 
 #define OPENCL_BUILT_FIELDS(FIRST, NEXT) \
     FIRST(BUILT, FUNCTION, text, function) \

@@ -184,7 +184,8 @@ struct process {
     struct anchor last_anchor;
     uint64_t last_record_end;
     struct timebase timebase;
-    double call_cost; /* raw time */
+    struct timebase monotonic; /* the same for CLOCK_MONOTONIC_RAW; zeroed where it has no events */
+    double call_cost;          /* raw time */
 
     VECTOR(struct function *) functions; /* these three by id */
     VECTOR(struct module *) modules;
@@ -213,6 +214,7 @@ struct launch {
 struct unmeasured {
     const char *event, *reason;
     bool requested;
+    const char *gpu; /* the UUID of the one whose counters these are, or NULL */
 };
 
 struct run {
@@ -221,7 +223,7 @@ struct run {
     VECTOR(struct process *) processes; /* by their start */
     size_t discarded;                   /* rows beyond those, that turned out to be no process */
     VECTOR(struct launch) launches;
-    VECTOR(struct sample_file *) sample_files;
+    VECTOR(struct sample_file *) sample_files, gpu_files;
     VECTOR(struct unmeasured) unmeasured;
     VECTOR(const char *) losses; /* that the launcher saw */
     VECTOR(const char *) notes;  /* of readers, on what they could not name */
@@ -274,6 +276,17 @@ static inline int64_t timebase_duration(const struct timebase *timebase, int64_t
 static inline int64_t timebase_ns(const struct timebase *timebase, uint64_t raw)
 {
     return timebase->origin_ns + timebase_duration(timebase, (int64_t)(raw - timebase->origin));
+}
+
+/* An instant of the run by the process's CLOCK_MONOTONIC_RAW, or UNKNOWN. */
+static inline int64_t process_monotonic_ns(const struct process *process, int64_t time_ns)
+{
+    const struct timebase *line = &process->monotonic;
+    return line->scale > 0 && line->origin < (uint64_t)MAX_TIME_NS
+               ? timebase_ns(&(struct timebase){(uint64_t)line->origin_ns, (int64_t)line->origin,
+                                                1 / line->scale},
+                             (uint64_t)time_ns)
+               : UNKNOWN;
 }
 
 static inline const struct thread *process_thread(const struct process *process, uint32_t number)

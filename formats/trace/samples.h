@@ -1,4 +1,4 @@
-/* The .samples files of a run, as readers see them: CPU samples, and readings of counters. */
+/* The .samples files of a run, as readers see them: samples of CPUs and GPUs, and readings. */
 #ifndef CALLTAP_TRACE_SAMPLES_H
 #define CALLTAP_TRACE_SAMPLES_H
 
@@ -37,6 +37,11 @@ struct sampled_process {
     struct process *row;
 };
 
+struct sampled_gpu {
+    const char *uuid, *name;        /* NULL in a file that is no GPU's */
+    uint64_t peak_bytes_per_second; /* or 0 */
+};
+
 struct sample_file {
     const char *path, *host;
     uint64_t pid_namespace;
@@ -48,6 +53,7 @@ struct sample_file {
     uint64_t last_seen_ns;                           /* when it last looked, in CLOCK_REALTIME */
     struct map events, counters, modules, processes; /* by id */
     VECTOR(struct sampled_process *) process_list;
+    struct sampled_gpu gpu;
     uint64_t losses[LOSS_COUNT];
     chunk_vector chunks; /* of samples and readings */
 };
@@ -89,6 +95,7 @@ struct sample_visitor {
     void (*sample)(void *context, const struct sample *sample);
     void (*reading)(void *context, const struct counter_reading *reading);
     void (*off_cpu)(void *context, const struct off_cpu *off_cpu);
+    void (*gpu_sample)(void *context, const struct gpu_sample *sample);
     void *context;
 };
 

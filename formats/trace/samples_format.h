@@ -18,17 +18,22 @@
  * COPY         module, name of a file in the run, which is empty if it changed and was not kept
  * LOSS         cause, count
  * UNMEASURED   event, whether it was asked for, reason
+ * GPU          UUID, name, the most bytes that its memory moves in a second or 0; its file is of
+ *              this GPU alone, and has no SOURCE. The first two are empty where none was found
  * FINISH       anchor; it shows that the file is whole
  * FRAME        id, caller's id or 0, module or 0, address; Python's follow all the native ones
  * SAMPLE       time, process, tid, event, innermost frame
  * READING      time, process, counter, value, time enabled, time running, whether recording was on
  *              before it
  * OFF_CPU      time of its end, process, tid, twice its nanoseconds plus 1 if preempted
+ * GPU_SAMPLE   time of its end, and the other fields of a struct gpu_sample
  *
- * The time of each of the last three is a zigzag difference from the last one in its chunk.
+ * The time of each of the last four is a zigzag difference from the last one in its chunk.
  */
 #ifndef CALLTAP_TRACE_SAMPLES_FORMAT_H
 #define CALLTAP_TRACE_SAMPLES_FORMAT_H
+
+#include <stdint.h>
 
 #define SAMPLES_SUFFIX ".samples"
 #define BINARY_COPY_SUFFIX ".binary"
@@ -57,12 +62,21 @@ enum sampled_kind {
     SAMPLED_THREAD,
     SAMPLED_PROGRAM,
     SAMPLED_SWITCHES,
+    SAMPLED_GPU,
 
     /* In stream 0. */
     SAMPLED_FRAME = 160,
     SAMPLED_SAMPLE,
     SAMPLED_READING,
     SAMPLED_OFF_CPU,
+    SAMPLED_GPU_SAMPLE,
+};
+
+/* What a whole GPU did in a stretch of time. Successive stretches with no activity are merged. */
+struct gpu_sample {
+    uint64_t end_ns, duration_ns;
+    uint64_t active_ns; /* the mean over its SMs of the time in which one had work */
+    uint64_t read_bytes, written_bytes; /* of its DRAM */
 };
 
 /* How the sampler came to know a process. */

@@ -149,12 +149,20 @@ static void read_loss(struct sample_file *file, struct cursor *fields)
         file->losses[why] += varint_get(fields);
 }
 
-static void read_unmeasured(struct run *run, struct cursor *fields)
+static void read_unmeasured(struct run *run, const struct sample_file *file, struct cursor *fields)
 {
     struct unmeasured *missing = PUSH(run->unmeasured);
     missing->event = get_name(run, fields);
     missing->requested = varint_get(fields);
     missing->reason = get_name(run, fields);
+    missing->gpu = file->gpu.uuid;
+}
+
+static void read_gpu(struct run *run, struct sample_file *file, struct cursor *fields)
+{
+    file->gpu.uuid = get_name(run, fields);
+    file->gpu.name = get_name(run, fields);
+    file->gpu.peak_bytes_per_second = varint_get(fields);
 }
 
 static void read_definition(struct run *run, struct sample_file *file, unsigned kind,
@@ -192,10 +200,13 @@ static void read_definition(struct run *run, struct sample_file *file, unsigned 
         read_loss(file, fields);
         break;
     case SAMPLED_UNMEASURED:
-        read_unmeasured(run, fields);
+        read_unmeasured(run, file, fields);
         break;
     case SAMPLED_SWITCHES:
         file->has_switches = true;
+        break;
+    case SAMPLED_GPU:
+        read_gpu(run, file, fields);
         break;
     case SAMPLED_FINISH:
         file->end = entry_get_anchor(fields);
@@ -239,10 +250,13 @@ static int load_file(struct run *run, const char *name)
         run_add_damage(run, "%s: %s", file->path, strerror(-fd));
         return 0;
     }
-    *PUSH(run->sample_files) = file;
     enum lock_state lock = file_lock_state(file->path);
     chunks_scan(&list, fd, NULL, size);
     uint64_t missing = list.newer_version ? 0 : take_chunks(run, file, fd, &list.chunks);
+    if (file->gpu.uuid)
+        *PUSH(run->gpu_files) = file;
+    else
+        *PUSH(run->sample_files) = file;
     file->has_writer =
         lock == FILE_LOCKED || (lock == FILE_LOCK_UNKNOWN && !file->end.realtime_ns &&
                                 run_find_launchers(run) != LAUNCHERS_GONE);
@@ -260,7 +274,7 @@ static int load_file(struct run *run, const char *name)
         run_add_damage(run,
                        "%s: cut short, or its launcher was killed, so later samples are missing",
                        file->path);
-    if (file->host)
+    if (file->host && !file->gpu.uuid)
         samples_find_rows(run, file);
     return 0;
 }
@@ -268,6 +282,23 @@ static int load_file(struct run *run, const char *name)
 static int is_samples(const struct dirent *file)
 {
     return span_matches_any(span_of(file->d_name), "*-*" SAMPLES_SUFFIX);
+}
+
+/* A GPU has one reader, so it refuses a host's other launchers. That is no loss. */
+static void forget_refusals(struct run *run)
+{
+    size_t kept = 0;
+    EACH (missing, run->unmeasured) {
+        bool was_refused = false, was_read = false;
+        EACH (file, run->gpu_files)
+            if (missing->gpu && strcmp((*file)->gpu.uuid, missing->gpu) == 0) {
+                was_refused |= (*file)->gpu.uuid == missing->gpu && (*file)->chunks.count == 0;
+                was_read |= (*file)->chunks.count > 0;
+            }
+        if (!was_refused || !was_read)
+            run->unmeasured.items[kept++] = *missing;
+    }
+    run->unmeasured.count = kept;
 }
 
 int samples_load(struct run *run)
@@ -281,6 +312,7 @@ int samples_load(struct run *run)
     }
     if (count >= 0)
         free(files);
+    forget_refusals(run);
     return result;
 }
 
@@ -292,20 +324,26 @@ bool run_is_sampled_by_default(const struct run *run)
     return run->sample_files.count > 0;
 }
 
+static void close_file(struct sample_file *file)
+{
+    map_clear(&file->events, NULL);
+    map_clear(&file->counters, NULL);
+    map_clear(&file->modules, NULL);
+    map_clear(&file->processes, NULL);
+    EACH (process, file->process_list)
+        free((*process)->threads.items);
+    free(file->process_list.items);
+    free(file->chunks.items);
+}
+
 void samples_close(struct run *run)
 {
-    EACH (item, run->sample_files) {
-        struct sample_file *file = *item;
-        map_clear(&file->events, NULL);
-        map_clear(&file->counters, NULL);
-        map_clear(&file->modules, NULL);
-        map_clear(&file->processes, NULL);
-        EACH (process, file->process_list)
-            free((*process)->threads.items);
-        free(file->process_list.items);
-        free(file->chunks.items);
-    }
+    EACH (file, run->sample_files)
+        close_file(*file);
+    EACH (file, run->gpu_files)
+        close_file(*file);
     free(run->sample_files.items);
+    free(run->gpu_files.items);
 }
 
 /* ---- Samples and readings ---- */
@@ -386,6 +424,18 @@ static void read_off_cpu(struct sample_walk *walk, struct cursor *fields)
         walk->visitor->off_cpu(walk->visitor->context, &off_cpu);
 }
 
+static void read_gpu_sample(struct sample_walk *walk, struct cursor *fields)
+{
+    struct gpu_sample sample = {.end_ns = walk->time_ns += unzigzag(varint_get(fields))};
+    sample.duration_ns = varint_get(fields);
+    sample.active_ns = varint_get(fields);
+    sample.read_bytes = varint_get(fields);
+    sample.written_bytes = varint_get(fields);
+    if (sample.end_ns < (uint64_t)MAX_TIME_NS && sample.duration_ns <= sample.end_ns &&
+        walk->visitor->gpu_sample)
+        walk->visitor->gpu_sample(walk->visitor->context, &sample);
+}
+
 struct sample_walk *samples_begin(const struct sample_file *file)
 {
     struct sample_walk *walk = allocate(sizeof *walk);
@@ -414,6 +464,8 @@ bool samples_step(struct sample_walk *walk, const struct sample_visitor *visitor
             read_reading(walk, &fields);
         else if (kind == SAMPLED_OFF_CPU)
             read_off_cpu(walk, &fields);
+        else if (kind == SAMPLED_GPU_SAMPLE)
+            read_gpu_sample(walk, &fields);
     }
     return true;
 }

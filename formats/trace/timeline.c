@@ -210,7 +210,7 @@ static void set_timebase(const struct run *run, struct process *process,
         return;
     const struct anchor *first = &domain->first, *last = &domain->last;
     struct timebase monotonic = monotonic_line(run, domain);
-    process->timebase = monotonic;
+    process->timebase = process->monotonic = monotonic;
     if (process->clock == TRACE_CLOCK_TSC) {
         process->timebase.origin = first->ticks;
         process->timebase.scale *= last->ticks > first->ticks
@@ -347,11 +347,13 @@ static void correct_time(int64_t *time_ns, const struct correction *correction)
 static void correct_process(struct process *process, const struct correction *correction)
 {
     correct_time(&process->timebase.origin_ns, correction);
+    correct_time(&process->monotonic.origin_ns, correction);
     correct_time(&process->start_ns, correction);
     correct_time(&process->end_ns, correction);
     correct_time(&process->reaped_ns, correction);
     correct_time(&process->last_known_ns, correction);
     process->timebase.scale *= 1 + correction->drift;
+    process->monotonic.scale *= 1 + correction->drift;
 }
 
 static void correct_clock(struct run *run, struct host_clock *clock,

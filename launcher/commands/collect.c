@@ -5,6 +5,7 @@
 #include "common/files.h"
 #include "formats/trace/flush.h"
 #include "formats/trace/loading.h"
+#include "launcher/gpu/gpu_sampler.h"
 #include "launcher/hosts/hosts.h"
 #include "launcher/record/cl_agents.h"
 #include "launcher/record/recording.h"
@@ -24,6 +25,7 @@ struct collector {
     struct control *control;
     struct plan plan;
     struct sampler *sampler;
+    struct gpu_samplers *gpu_samplers;
     struct journal_subject launch;
     struct entry entry;
     uint8_t memory[20000];
@@ -55,6 +57,9 @@ static void write_launch(struct collector *collector)
 static void on_start(void *context, pid_t pid)
 {
     struct collector *collector = context;
+    if (collector->plan.has_gpu_counters)
+        collector->gpu_samplers =
+            gpu_samplers_start(collector->run, collector->control, collector->plan.max_size);
     /* A machine's first perf event takes milliseconds to open, which are not the program's. */
     collector->sampler = sampler_start(&collector->plan, collector->run, collector->control, pid);
     collector->launch =
@@ -185,6 +190,7 @@ int collect(struct arguments *arguments, struct collected *collected)
     status = collector.plan.pid ? attach(&supervision, collector.plan.pid, &collector.sampler)
                                 : supervise(&supervision);
     sampler_stop(collector.sampler);
+    gpu_samplers_stop(collector.gpu_samplers);
     if (status)
         return EXIT_OWN_FAILURE;
     if (supervision.exec_error)

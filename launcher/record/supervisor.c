@@ -240,12 +240,13 @@ int supervise(struct supervision *supervision)
     }
     close(sockets[1]);
     start_witness(&supervisor);
+    /* Before any library that `started` loads can open a file of its own. */
+    let_go_of_files();
     supervision->started(supervision->context, supervisor.program);
     send(sockets[0], "", 1, MSG_NOSIGNAL);
     if (read(sockets[0], &supervision->exec_error, sizeof(int)) != sizeof(int))
         supervision->exec_error = 0;
     close(sockets[0]);
-    let_go_of_files();
     wait_for_all(&supervisor);
 
     file_close(supervisor.witness_socket);

@@ -184,6 +184,10 @@ int plan_read(struct plan *plan, const struct arguments *arguments)
     if (pid > INT32_MAX)
         return fail("cannot sample pid %s: there is no such process", values[OPTION_PID]);
     plan->pid = (pid_t)pid;
+    plan->has_gpu_counters = values[OPTION_GPU_COUNTERS];
+    if (plan->has_gpu_counters && pid)
+        return fail("--gpu-counters needs the program's launches, which --pid does not record "
+                    "(start the program under calltap)");
 
     struct span list = span_of(values[OPTION_EVENT]        ? values[OPTION_EVENT]
                                : asked || plan->by_default ? "cpu-clock"

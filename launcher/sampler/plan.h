@@ -24,8 +24,9 @@ struct plan {
     uint64_t interval_ns; /* 0 for no readings */
     const char *counters; /* as --count gives them, or NULL for the defaults */
     uint64_t max_size;
-    pid_t pid;             /* to attach to, or 0 */
-    bool by_default;       /* nobody asked, so the samples must cost little and change nothing */
+    pid_t pid;       /* to attach to, or 0 */
+    bool by_default; /* nobody asked, so the samples must cost little and change nothing */
+    bool has_gpu_counters;
     struct timers *timers; /* which stand in for perf events, or NULL */
 };
 

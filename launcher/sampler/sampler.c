@@ -320,7 +320,7 @@ void sampler_stop(struct sampler *sampler)
 int sampler_refuse(const struct arguments *arguments)
 {
     static const enum option_id own[] = {OPTION_SAMPLE, OPTION_FREQUENCY, OPTION_EVENT,
-                                         OPTION_INTERVAL};
+                                         OPTION_INTERVAL, OPTION_GPU_COUNTERS};
     for (size_t i = 0; i < LENGTH(own); i++)
         if (arguments->values[own[i]])
             return fail("--%s needs the launcher (use `calltap collect`, with --pid for a program "

@@ -258,6 +258,13 @@ void writer_reading(struct writer *writer, uint32_t process, uint32_t counter, u
                     state->enabled_ns, state->running_ns, counts);
 }
 
+void writer_gpu_sample(struct writer *writer, const struct gpu_sample *sample)
+{
+    if (!is_full(writer))
+        ADD_NUMBERS(begin_timed(writer, SAMPLED_GPU_SAMPLE, sample->end_ns), sample->duration_ns,
+                    sample->active_ns, sample->read_bytes, sample->written_bytes);
+}
+
 void writer_lose(struct writer *writer, enum sample_loss why, uint64_t count)
 {
     writer->losses[why] += count;

@@ -59,6 +59,8 @@ struct counter_state {
 void writer_reading(struct writer *writer, uint32_t process, uint32_t counter, uint64_t time_ns,
                     const struct counter_state *state, bool counts);
 
+void writer_gpu_sample(struct writer *writer, const struct gpu_sample *sample);
+
 void writer_lose(struct writer *writer, enum sample_loss why, uint64_t count);
 
 /* Copies a file into the run, for a module's symbols. */

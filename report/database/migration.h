@@ -7,7 +7,7 @@
 
 #include "report/database/database.h"
 
-#define DATABASE_SCHEMA 5 /* raised whenever an older database would answer differently */
+#define DATABASE_SCHEMA 6 /* raised whenever an older database would answer differently */
 #define OLDEST_SCHEMA 4   /* the first release's */
 
 /*

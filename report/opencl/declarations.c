@@ -51,6 +51,29 @@ static const struct column kernels[] = {
     {0},
 };
 
+#define MEAN_BY_TIME(name) "round(sum(" name " * duration_ns) / sum(duration_ns), 1)"
+
+static const struct column gpu_counters[] = {
+    PROCESS_COLUMNS,
+    TEXT("device", DETAIL, "As in `dispatches`"),
+    TEXT("kernel", DETAIL, "Its name"),
+    TEXT("site", DETAIL, "Where it was enqueued"),
+    MERGED("start_ns", "min(start_ns)", "As in `dispatches`"),
+    INTEGER("duration_ns", MEASURE, "As in `dispatches`"),
+    REAL("sm_active_percent", MEAN_BY_TIME("sm_active_percent"),
+         "The share of its time in which an SM had work, as the mean of all SMs"),
+    INTEGER("dram_read_bytes", MEASURE,
+            "From the GPU's memory. What its caches supply is not counted"),
+    INTEGER("dram_write_bytes", MEASURE,
+            "To that memory. What stays in a cache is counted when it leaves"),
+    REAL("dram_peak_percent", MEAN_BY_TIME("dram_peak_percent"),
+         "Those bytes, as a share of the most that the memory can move in its time"),
+    REAL("shared_percent", MEAN_BY_TIME("shared_percent"),
+         "The share of its time in samples that another kernel, another shape or a transfer ran in "
+         "too. The higher it is, the more of their counts are mixed in"),
+    {0},
+};
+
 static const struct column transfers[] = {
     PROCESS_COLUMNS,
     INTEGER("tid", DETAIL, "The thread that enqueued it"),
@@ -148,6 +171,16 @@ static const struct table tables[] = {
      "WHERE "
      "key = 'interval_ns'), 0) AS interval FROM dispatches d JOIN processes USING (process)",
      "total_ns DESC", .counters = "dispatch_counters", .gaps = GAP_FACTS},
+    {"gpu_counters", "kernel launch on one of NVIDIA's GPUs, with `--gpu-counters`", gpu_counters,
+     .gaps = GAP_FACTS,
+     .notes =
+         "The whole GPU is sampled about every 100 µs. A sample's counts go to the commands "
+         "that ran in it, divided by their times there and by each kernel's rates in the samples "
+         "that it had alone. So launches that follow each other "
+         "closely and are shorter than a sample get the mean of several. A launch that the "
+         "samples do not wholly cover has no row, and a note counts those. Work of other programs, "
+         "and of "
+         "processes that are not selected, is counted with the launch that runs beside it."},
     {"transfers", "read, write, copy, fill, map, unmap or migration, by process and then by start",
      transfers, .gaps = GAP_FACTS},
     {"devices", "process and device", devices, .gaps = GAP_FACTS},
@@ -200,8 +233,10 @@ static void fill(void *state)
     const struct report *report = opencl->report;
     progress_step("following device commands");
     if (report->translation.selection.categories & (CATEGORY_GPU_TRACE | CATEGORY_GPU_PROFILE)) {
+        gpu_counters_begin(opencl);
         EACH_SELECTED (process, report)
             opencl_add_process(opencl, *process);
+        gpu_counters_fill(opencl);
     }
     if (report->translation.selection.categories & CATEGORY_GPU_TRACE)
         advise_on_idle_gpus(opencl);

@@ -14,6 +14,7 @@ struct opencl {
     VECTOR(char *) counters;
     bool lacks_counters; /* there were too many */
     int64_t shape_count;
+    sqlite3_stmt *gpu_commands; /* NULL in a run without the counters of a GPU */
 };
 
 struct opencl_process {
@@ -42,6 +43,17 @@ void counters_find(struct opencl *opencl);
 
 /* The counter's column among them, or their count. */
 size_t counter_column(const struct opencl *opencl, struct span name);
+
+/* ---- gpu_counters.c ---- */
+
+void gpu_counters_begin(struct opencl *opencl);
+
+/* `dispatch` is its rowid, or 0 for a transfer. */
+void gpu_counters_add_command(const struct opencl_process *process, const struct command *command,
+                              int64_t dispatch);
+
+/* Once every process has been added, since they may share a GPU. */
+void gpu_counters_fill(struct opencl *opencl);
 
 /* ---- occupancy.c ---- */
 

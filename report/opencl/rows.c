@@ -139,13 +139,15 @@ static void add_devices(struct opencl_process *process)
 static int64_t add_command(void *context, const struct command *command, int64_t overlapped)
 {
     struct rows *rows = context;
+    int64_t rowid = 0;
     if (command->shape) {
         add_dispatch(rows, command, overlapped);
-        return sqlite3_last_insert_rowid(rows->process->database->connection);
-    }
-    if (rows->process->analysis.selection->categories & CATEGORY_GPU_TRACE)
+        rowid = sqlite3_last_insert_rowid(rows->process->database->connection);
+    } else if (rows->process->analysis.selection->categories & CATEGORY_GPU_TRACE) {
         add_transfer(rows, command);
-    return 0;
+    }
+    gpu_counters_add_command(rows->process, command, rowid);
+    return rowid;
 }
 
 static void mark_overlap(void *context, int64_t rowid)

@@ -2,6 +2,8 @@
 #include "report/summary/summary.h"
 #include "report/opencl/opencl.h"
 
+#define NOTABLY_SHARED_PERCENT 20
+
 static void add_kernels(struct summary *summary)
 {
     char *counter OWNED =
@@ -9,6 +11,11 @@ static void add_kernels(struct summary *summary)
     bool is_time = counter && span_matches_any(span_of(counter), "*-clock");
     bool on_host = database_integer(summary->database,
                                     "SELECT count(*) FROM device_time WHERE type != 'CPU'") > 0;
+    /* Beside a GPU that is the driver's spinning, and queued launches each count all of it. */
+    if (on_host && is_time) {
+        free(counter);
+        counter = NULL;
+    }
     int64_t shown = 0;
     const struct sharing sharing = summary_sharing(summary, "devices");
     EACH_ROW (row, summary->database,
@@ -105,6 +112,33 @@ static void add_occupancy(struct summary *summary)
     }
 }
 
+static void add_gpu_counters(struct summary *summary)
+{
+    int rows = 0;
+    EACH_ROW (row, summary->database,
+              "SELECT kernel, total(sm_active_percent * duration_ns) / total(duration_ns),"
+              " total(dram_read_bytes) / count(*), total(dram_write_bytes) / count(*),"
+              " sum(dram_peak_percent * duration_ns) / total(duration_ns),"
+              " total(shared_percent * duration_ns) / total(duration_ns) FROM gpu_counters"
+              " GROUP BY 1 ORDER BY total(duration_ns) DESC LIMIT %d",
+              summary->rows + 1) {
+        if (rows++ == 0)
+            summary_add(summary, "\n%-32s %10s %10s %10s %12s\n", "GPU COUNTERS, for a launch",
+                        "SMs active", "DRAM read", "written", "of its peak");
+        summary_add(summary, "  ");
+        summary_field(summary, row_text(row, 0), 30, true);
+        summary_add(summary, " %9.0f%% %10s %10s", sqlite3_column_double(row, 1),
+                    brief_bytes(sqlite3_column_double(row, 2)).text,
+                    brief_bytes(sqlite3_column_double(row, 3)).text);
+        summary_add(summary, row_text(row, 4) ? " %11.0f%%" : "            -",
+                    sqlite3_column_double(row, 4));
+        summary_add(summary, sqlite3_column_double(row, 5) > NOTABLY_SHARED_PERCENT
+                                 ? "  mixed with others\n"
+                                 : "\n");
+        summary_suggest(summary, "gpu_counters");
+    }
+}
+
 static void summary_devices(struct summary *summary)
 {
     EACH_ROW (
@@ -126,6 +160,7 @@ static void summary_devices(struct summary *summary)
                     duration_at(row, 4).text);
         add_kernels(summary);
         add_transfers(summary);
+        add_gpu_counters(summary);
         if (database_integer(summary->database, "SELECT count(*) FROM occupancy_wanted") > 0)
             add_occupancy(summary);
     }

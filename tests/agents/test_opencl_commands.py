@@ -130,7 +130,9 @@ def test_serialize_does_not_hang_on_a_user_event(commands):
 def test_counters_beside_a_gpu_are_called_the_hosts(commands, build):
     collect(commands, "reordered", env=disguise(build, name="A GPU"))
     assert query("SELECT DISTINCT counters_of FROM dispatches") == [("host",)]
-    assert "the host's task-clock" in summary()
+    assert "task-clock" not in summary()
+    collect("--count", "page-faults", commands, "reordered", env=disguise(build, name="A GPU"))
+    assert "the host's page-faults" in summary()
 
 
 def test_a_loader_that_ignores_layers(build, has_opencl):

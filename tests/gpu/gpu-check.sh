@@ -3,7 +3,7 @@
 # packs it with calltap and workload.c. It needs only sh, coreutils and an OpenCL driver.
 # shellcheck disable=SC2317 # the checks are called by name
 set -u
-all_checks='results times clocks transfers occupancy agent kill path cost'
+all_checks='results times clocks transfers occupancy counters agent kill path cost'
 seconds=280 longest_command=40
 
 usage() {
@@ -31,6 +31,11 @@ say() {
 
 failed() {
     found=$1
+    return 1
+}
+
+skipped() {
+    found=$1 verdict=skipped
     return 1
 }
 
@@ -150,6 +155,28 @@ check_occupancy() {
         found=$output
 }
 
+# Only the launches with pauses between them have samples to themselves.
+check_counters() {
+    [ "$kind" = NVIDIA-GPU ] || skipped "calltap reads only NVIDIA's" || return
+    traced counters --gpu-counters &&
+        ask "SELECT coalesce(max(text), '') FROM notes WHERE text GLOB 'the*GPU*(*)'
+            AND NOT EXISTS (SELECT * FROM gpu_counters) AND text NOT GLOB '*gaps*'" || return
+    [ -z "$output" ] || skipped "cannot read $output" || return
+    expect 60 "launches have counters" "SELECT count(*) FROM gpu_counters" &&
+        expect 10 "copies read and wrote their bytes, within a tenth" "
+            WITH own (bytes, units) AS (VALUES $own) SELECT count(*) FROM own, gpu_counters g
+            WHERE g.rowid <= 30 AND kernel = 'copy' AND abs(dram_read_bytes - bytes) < bytes / 10
+            AND abs(dram_write_bytes - bytes) < bytes / 10" &&
+        expect 40 "launches kept as many SMs busy as they had groups" "
+            WITH own (bytes, units) AS (VALUES $own) SELECT count(*)
+            FROM own, gpu_counters g JOIN dispatches USING (kernel, start_ns) WHERE kernel = 'stir'
+            AND abs(sm_active_percent - 100.0 * global_size / local_size / units) < 8" &&
+        ask "SELECT printf('a copy of 512 MiB read %.0f and wrote %.0f MiB, at %.0f%% of the peak;'
+            || ' each launch had its share of the SMs', avg(dram_read_bytes) / 1048576,
+            avg(dram_write_bytes) / 1048576, avg(dram_peak_percent))
+            FROM gpu_counters WHERE rowid <= 30 AND kernel = 'copy'" && found=$output
+}
+
 # leaves_files HOW [WORD...]: the words come before the program.
 leaves_files() {
     how=$1
@@ -214,20 +241,24 @@ check_cost() {
 # ---- Running them ----
 
 run_check() {
-    found="" name=$1
+    found="" verdict="" name=$1
     if [ "$(date +%s)" -ge "$deadline" ]; then
         verdict='NOT RUN' found="the time ran out; try gpu-check -d $device $name"
     elif rm -rf run && "check_$name" 2>"$work/log"; then
         verdict=ok
-    else
+    elif [ "$verdict" != skipped ]; then
         verdict=FAILED
         {
             printf '\n---- What "%s" did on device %s\n' "$name" "$device"
             tail -n 60 "$work/log" | cut -c 1-2000
-            timeout 5 "$calltap" report run -t dispatches,transfers,occupancy,path,processes --limit 8
+            timeout 5 "$calltap" report run -t dispatches,gpu_counters,transfers,occupancy,path,processes --limit 8
         } >>"$work/details" 2>&1 </dev/null
     fi
-    [ "$verdict" = ok ] && passes=$((passes + 1)) || failures=$((failures + 1))
+    case $verdict in
+    ok) passes=$((passes + 1)) ;;
+    skipped) ;;
+    *) failures=$((failures + 1)) ;;
+    esac
     say "$(printf '  %-8s%-11s%s' "$verdict" "$name" "$found")"
 }
 

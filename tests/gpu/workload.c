@@ -21,6 +21,7 @@
 #define BYTES (ITEMS * sizeof(cl_uint))
 #define SHORT_LAUNCHES 1500 /* more than have the default counters read */
 #define BATCH 100
+#define COPIED_BYTES (512 << 20) /* far more than any cache holds */
 #define NO_EVENTS 0, NULL, NULL
 
 #define CL(call) must((call), #call)
@@ -32,6 +33,9 @@ static const char *source =
     "    uint value = x[get_global_id(0)];\n"
     "    for (uint i = 0; i < rounds; i++) value = (value ^ value >> 7) * 69069 + i;\n"
     "    x[get_global_id(0)] = value;\n"
+    "}\n"
+    "kernel void copy(global uint4 *to, global uint4 *from) {\n"
+    "    to[get_global_id(0)] = from[get_global_id(0)];\n"
     "}\n"
     "kernel void mirror(global uint *x, local uint *shared) {\n"
     "    shared[get_local_id(0)] = x[get_global_id(0)];\n"
@@ -298,6 +302,43 @@ static void occupancy(void)
     }
 }
 
+static void launch_items(cl_kernel kernel, size_t items)
+{
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &(size_t){GROUP}, NO_EVENTS));
+}
+
+/*
+ * Copies a known number of bytes, and keeps a half and then all of the compute units busy: first
+ * with pauses, and then back to back. Prints the bytes and the units.
+ */
+static void counters(void)
+{
+    const size_t units = device_number(CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint));
+    cl_mem to = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, COPIED_BYTES, NULL);
+    cl_mem from = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, COPIED_BYTES, NULL);
+    cl_kernel copy = kernel_named("copy");
+    CL(clEnqueueFillBuffer(queue, from, &numbers[77], 4, 0, COPIED_BYTES, NO_EVENTS));
+    CL(clSetKernelArg(copy, 0, sizeof(cl_mem), &to));
+    CL(clSetKernelArg(copy, 1, sizeof(cl_mem), &from));
+    CL(clSetKernelArg(stir, 0, sizeof(cl_mem), &to));
+    set_rounds(300000);
+    for (int i = 0; i < 60; i++) {
+        if (i % 3 == 0)
+            launch_items(copy, COPIED_BYTES / sizeof(cl_uint4));
+        else
+            launch_items(stir, (i % 3 == 1 ? units / 2 : units) * GROUP);
+        if (i >= 30)
+            continue;
+        CL(clFinish(queue));
+        usleep(20000);
+    }
+    CL(clFinish(queue));
+    CL(clReleaseKernel(copy));
+    CL(clReleaseMemObject(to));
+    CL(clReleaseMemObject(from));
+    printf("(%d, %zu)\n", COPIED_BYTES, units);
+}
+
 static void killed(void)
 {
     for (int i = 0; i < BATCH; i++)
@@ -360,10 +401,15 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"results", results},     {"times", times},
-        {"transfers", transfers}, {"occupancy", occupancy},
-        {"killed", killed},       {"path", path},
-        {"launches", launches},   {"launches_with_events", launches_with_events},
+        {"results", results},
+        {"times", times},
+        {"transfers", transfers},
+        {"occupancy", occupancy},
+        {"counters", counters},
+        {"killed", killed},
+        {"path", path},
+        {"launches", launches},
+        {"launches_with_events", launches_with_events},
     };
     cl_device_id devices[MOST];
     cl_uint count = find_devices(devices);

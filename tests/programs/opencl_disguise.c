@@ -69,6 +69,8 @@ static cl_int device_info(cl_device_id device, cl_uint name, size_t room, void *
         return ANSWER(cl_uint, setting("GPU_CAPABILITY") / 10);
     case CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV:
         return ANSWER(cl_uint, setting("GPU_CAPABILITY") % 10);
+    case CL_DEVICE_UUID_KHR:
+        return answer("sixteen bytes...", CL_UUID_SIZE_KHR, room, value, size_ret);
     case CL_DEVICE_NAME:
         return answer(model, strlen(model) + 1, room, value, size_ret);
     default:

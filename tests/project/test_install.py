@@ -113,7 +113,7 @@ def gpu_check(has_opencl, tarball, tmp_path_factory):
 
 def verdicts():
     return {check: verdict for verdict, check in re.findall(
-        r"(?m)^  (ok|FAILED|NOT RUN) +(\w+)", Path("report").read_text())}
+        r"(?m)^  (ok|FAILED|NOT RUN|skipped) +(\w+)", Path("report").read_text())}
 
 
 def test_the_gpu_check_passes_on_pocl(gpu_check):
@@ -121,6 +121,7 @@ def test_the_gpu_check_passes_on_pocl(gpu_check):
     result = gpu_check(env=drivers(pocl()), status=None)
     found = verdicts()
     assert result.returncode == (found.pop("path") != "ok")
+    assert found.pop("counters") == "skipped"
     assert found == dict.fromkeys(
         "results times clocks transfers occupancy agent kill cost".split(), "ok"), result.stdout
     assert 20 < int(re.search(r"it has (\d+)% of the time", result.stdout)[1]) <= 105
