@@ -323,9 +323,10 @@ int sampler_refuse(const struct arguments *arguments)
                                          OPTION_INTERVAL, OPTION_GPU_COUNTERS};
     for (size_t i = 0; i < LENGTH(own); i++)
         if (arguments->values[own[i]])
-            return fail("--%s needs the launcher (use `calltap collect`, with --pid for a program "
-                        "that runs already)",
-                        options[own[i]].name);
+            return fail("--%s needs the launcher (use `calltap collect`%s)", options[own[i]].name,
+                        own[i] == OPTION_GPU_COUNTERS
+                            ? ""
+                            : ", with --pid for a program that runs already");
     return 0;
 }
 

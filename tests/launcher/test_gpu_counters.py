@@ -56,6 +56,10 @@ def test_a_process_that_runs_already_is_refused():
     assert_one_line(calltap("collect", "--gpu-counters", "--pid", 1, status=125), "--pid")
 
 
+def test_env_points_to_the_launcher_alone():
+    assert_one_line(calltap("env", "--gpu-counters", status=2), "(use `calltap collect`)")
+
+
 def test_one_launcher_reads_the_gpu_for_all_of_its_hosts_ranks(gpu):
     variables, command = gpu
     variables["CUPTI_LOCK"] = Path("reader").absolute()
