@@ -188,6 +188,7 @@ struct process_state {
     struct thread_line *main_thread;
 
     struct address_set ordered;        /* the locks and conditions whose order is kept */
+    struct address_set with_condition; /* those of the locks that guard a condition */
     struct map objects, futexes;       /* by address */
     VECTOR(struct creation) creations; /* whose threads have not started */
     struct map teams;                  /* of OpenMP, by address */

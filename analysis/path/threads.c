@@ -2,7 +2,9 @@
  * The dependencies between threads: locks, conditions, semaphores, barriers, and starts and joins.
  *
  * A replay takes a lock in the recorded order. That would tie threads together which only share a
- * counter, so it is done for just the locks that have a condition or were waited for much.
+ * counter, so it is done for just the locks that have a condition or were waited for much. One
+ * preempted holder is enough for the latter, so a lock that is brief and mostly free orders only
+ * the calls that did wait.
  */
 #include "analysis/path/builder.h"
 
@@ -10,6 +12,9 @@
 
 #define MUCH_WAITED 0.002       /* of the process's life */
 #define MAX_WEIGHED_LOCKS 65536 /* further ones are ordered whatever their waits */
+#define BRIEF_HOLD_NS 100000
+#define CHANCE_WAITS 16 /* for one lock, and another for each TAKES_PER_CHANCE_WAIT */
+#define TAKES_PER_CHANCE_WAIT 100
 #define STARTED_TOGETHER_NS 50000000
 
 enum action {
@@ -39,6 +44,8 @@ struct barrier_round {
 struct object {
     struct point *released, *written; /* by anybody, and by one who held it alone */
     bool is_held_alone;
+    int64_t taken_ns, held_ns; /* of the latest hold */
+    uint64_t takes, waits;
     struct barrier_round *round; /* which nobody has left yet */
     struct point_queue posts;
     uint64_t credit; /* what is left of a semaphore's first value */
@@ -117,6 +124,7 @@ static void order_condition(struct weighing *weighing, bool is_handoff)
     if (weighing->condition && !is_handoff) {
         address_set_add(&weighing->state->ordered, weighing->condition);
         address_set_add(&weighing->state->ordered, weighing->mutex);
+        address_set_add(&weighing->state->with_condition, weighing->mutex);
     }
     weighing->condition = 0;
 }
@@ -377,6 +385,7 @@ void threads_free_process(struct builder *builder, struct process_state *state)
 
     free(state->creations.items);
     free(state->ordered.bits);
+    free(state->with_condition.bits);
 }
 
 void threads_free(struct builder *builder)
@@ -401,6 +410,7 @@ static void release(struct builder *builder, struct thread_line *thread, struct 
     if (lock->is_held_alone)
         point_replace(&builder->lines, &lock->written, point_share(lock->released));
     lock->is_held_alone = false;
+    lock->held_ns = thread->line.now_ns - lock->taken_ns;
 }
 
 static void enter_barrier(struct builder *builder, struct thread_line *thread,
@@ -521,12 +531,26 @@ static void enter(struct builder *builder, struct thread_line *thread)
                       line_post(lines, line, line->now_ns));
 }
 
-static void take(struct lines *lines, struct wait *wait, struct object *lock, bool shared)
+static bool is_mostly_free(const struct object *lock)
 {
+    return lock->held_ns < BRIEF_HOLD_NS &&
+           lock->waits <= CHANCE_WAITS + lock->takes / TAKES_PER_CHANCE_WAIT;
+}
+
+static void take(struct lines *lines, struct thread_line *thread, struct wait *wait,
+                 uint64_t address, bool shared)
+{
+    struct object *lock = object_at(thread, address);
     const struct point *point = shared ? lock->written : lock->released;
-    if (point && point->line != wait->line->id)
+    const bool has_waited = wait_covers(wait, point);
+    if (point && point->line != wait->line->id &&
+        (has_waited || !is_mostly_free(lock) ||
+         address_set_has(&thread->state->with_condition, address)))
         wait_join(lines, wait, point);
     lock->is_held_alone = !shared;
+    lock->taken_ns = wait->end_ns;
+    lock->takes++;
+    lock->waits += has_waited;
 }
 
 static void take_semaphore(struct lines *lines, struct wait *wait, struct object *semaphore)
@@ -569,7 +593,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
         thread->sleeps += thread->waits_for_threads;
         return;
     } else if (action >= TAKE && action <= TAKE_SPINNING) {
-        take(lines, &wait, object_at(thread, address_of(record)), action == TAKE_SHARED);
+        take(lines, thread, &wait, address_of(record), action == TAKE_SHARED);
         if (!thread->line.lock) {
             thread->line.lock = thread->call.site;
             thread->line.lock_address = address_of(record);
@@ -577,7 +601,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
     } else if (action == CONDITION) {
         if (wait_covers(&wait, object_at(thread, record->values[0])->released))
             wait_join(lines, &wait, object_at(thread, record->values[0])->released);
-        take(lines, &wait, object_at(thread, address_of(record)), false);
+        take(lines, thread, &wait, address_of(record), false);
     } else if (action == SEM_WAIT) {
         take_semaphore(lines, &wait, semaphore_at(builder, thread, record->values[0]));
     } else if (action == JOIN) {

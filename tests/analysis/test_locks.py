@@ -48,6 +48,13 @@ def test_a_wait_is_told_with_its_holder(contention, kind):
     assert finding["saving_ns"] > 0 and re.search(r"\n\d lock_contention: ledger", summary())
 
 
+def test_one_wait_for_a_brief_lock_does_not_hide_what_another_lock_costs(contention):
+    """Without the ledger, three of its four holds leave the path."""
+    collect(contention, "one_chance_wait")
+    finding = advice()[0]
+    assert finding["subject"] == "ledger" and finding["saving_ns"] > 3 * HOLD_NS
+
+
 def test_a_lock_that_nobody_else_holds_is_never_contended(work):
     collect(work, "locks", 100000, 4)
     assert query("SELECT sum(acquisitions), sum(contended), sum(wait_ns) FROM locks") == [

@@ -234,6 +234,34 @@ static void order(char **plans)
         pthread_join(threads[i], NULL);
 }
 
+static void pass_gate(void)
+{
+    pthread_mutex_lock(&gate);
+    pthread_mutex_unlock(&gate);
+}
+
+static void *sleep_with_ledger(void *unused)
+{
+    pthread_mutex_lock(&ledger);
+    pass_gate();
+    usleep(2 * HOLD_US);
+    pass_gate();
+    pthread_mutex_unlock(&ledger);
+    return unused;
+}
+
+/* Four threads queue for the ledger. The gate was waited for once, before they started. */
+static void one_chance_wait(char **unused)
+{
+    pthread_t threads[4];
+    (void)unused;
+    contend(&gate);
+    for (int i = 0; i < 4; i++)
+        threads[i] = start_thread(sleep_with_ledger, NULL);
+    for (int i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -243,6 +271,7 @@ int main(int argc, char **argv)
                                             SCENARIO(kinds),
                                             SCENARIO(idle),
                                             SCENARIO(order),
+                                            SCENARIO(one_chance_wait),
                                             {0}},
                         argv);
 }
