@@ -144,13 +144,20 @@ ALWAYS_INLINE void record(struct function *fact, const char *prototype,
                  values);
 }
 
-void calltap_blocked(const struct stopwatch *watch, struct origin origin, const char *function,
-                     enum blocking kind, uint64_t object)
+ALWAYS_INLINE void record_blocked(const struct stopwatch *watch, struct origin origin,
+                                  const char *function, enum blocking kind, uint64_t object,
+                                  int waker)
 {
     static struct function blocked;
     if (!span_matches_any(span_of(function), runtime.settings.exclude))
         record(&blocked, BLOCKED_PROTOTYPE, watch, origin,
-               (uint64_t[]){calltap_text(function), kind, object}, false);
+               (uint64_t[]){calltap_text(function), kind, object, (uint64_t)waker}, false);
+}
+
+void calltap_blocked(const struct stopwatch *watch, struct origin origin, const char *function,
+                     enum blocking kind, uint64_t object)
+{
+    record_blocked(watch, origin, function, kind, object, 0);
 }
 
 /* fstat would have a network file system flush and ask. */
@@ -177,6 +184,9 @@ __attribute__((noinline)) static long wake_futex(void *real, struct origin origi
     static struct function woke;
     struct handoff handoff = {.object = arguments[0]};
     const bool has_waiters = handoff_find_waiters(&handoff);
+    const int waker = has_waiters && own_slot() ? own_slot()->tid : 0;
+    if (waker)
+        handoff_begin_wake(&handoff, waker);
     struct stopwatch watch = stopwatch_start();
     const long result = call_futex(real, arguments);
     watch.end = stopwatch_now(&watch);
@@ -184,6 +194,8 @@ __attribute__((noinline)) static long wake_futex(void *real, struct origin origi
         has_waiters && watch.start > handoff.held_since ? watch.start - handoff.held_since : 0;
     if (result > 0 && own_slot() && watch.by_tsc == calltap_recorder.uses_tsc && is_watched(origin))
         record(&woke, WOKE_PROTOTYPE, &watch, origin, (uint64_t[]){arguments[0], held}, true);
+    if (waker)
+        handoff_end_wake(&handoff, waker);
     return result;
 }
 
@@ -198,13 +210,15 @@ word blocking_futex(void *real, struct origin origin, const word *arguments)
         handoff_wait(&handoff, HANDOFF_FUTEX);
     struct stopwatch watch = stopwatch_start();
     const long result = call_futex(real, arguments);
+    const int waker = handoff.is_counted && result == 0 ? handoff_waker(&handoff) : 0;
     if (handoff.is_counted)
         handoff_end_wait(&handoff, recorder_now(), result == 0);
     if (stopwatch_counts(&watch, origin, false)) {
         enum blocking kind = result < 0 && errno == ETIMEDOUT ? BLOCKED_SLEEPING
                              : result < 0 && errno == EINTR   ? BLOCKED_ON_SIGNAL
                                                               : BLOCKED_ON_FUTEX;
-        calltap_blocked(&watch, origin, "futex", kind, kind == BLOCKED_ON_FUTEX ? arguments[0] : 0);
+        record_blocked(&watch, origin, "futex", kind, kind == BLOCKED_ON_FUTEX ? arguments[0] : 0,
+                       waker);
     }
     return (word)result;
 }

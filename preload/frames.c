@@ -210,11 +210,19 @@ bool frames_close(struct slot *slot, const struct call *call)
     return search.found;
 }
 
+const struct live_frame *frames_find_own(const struct slot *slot, const struct function *function,
+                                         uintptr_t stack)
+{
+    const struct search search = {.function = function, .stack = stack};
+    return slot && slot->live.depth > 0 && is_sought(&search, slot->live.frames) ? slot->live.frames
+                                                                                 : NULL;
+}
+
 bool frames_close_by_stack(struct slot *slot, const struct function *function, uintptr_t stack,
                            struct live_frame *frame)
 {
     struct search search = {.function = function, .stack = stack, .copy = frame};
-    if (LIKELY(slot && slot->live.depth > 0 && is_sought(&search, slot->live.frames))) {
+    if (LIKELY(frames_find_own(slot, function, stack))) {
         *frame = slot->live.frames[0];
         close_own(slot, 0, stack);
         return true;

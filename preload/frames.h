@@ -32,7 +32,12 @@ void frames_before_call(struct slot *slot, uintptr_t stack);
  */
 bool frames_close(struct slot *slot, const struct call *call);
 
-/* The same for a call of which no more is known than this. Its frame is copied to `frame`. */
+/* The thread's outermost frame if that is this call's, and else NULL. `slot` may be NULL. */
+const struct live_frame *frames_find_own(const struct slot *slot, const struct function *function,
+                                         uintptr_t stack);
+
+/* As frames_close, for a call of which no more is known than this. Its frame is copied to `frame`.
+ */
 bool frames_close_by_stack(struct slot *slot, const struct function *function, uintptr_t stack,
                            struct live_frame *frame);
 

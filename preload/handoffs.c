@@ -18,6 +18,7 @@ static struct waiters {
     uint64_t since, timed_out;
     unsigned count;
     enum handoff_kind kind;
+    int waker; /* the tid of a thread that is in a wake of this futex, or 0 */
 } buckets[1 << BUCKET_BITS];
 
 unsigned calltap_lock_waiters;
@@ -44,6 +45,8 @@ void handoff_wait(struct handoff *handoff, enum handoff_kind kind)
     if (waiters->object != handoff->object ||
         (waiters->count == 0 && now - waiters->timed_out > RESUMED_TICKS))
         waiters->since = now;
+    if (waiters->object != handoff->object)
+        waiters->waker = 0;
     waiters->object = handoff->object;
     waiters->kind = handoff->kind = kind;
     handoff->is_counted = true;
@@ -74,6 +77,24 @@ bool handoff_find_waiters(struct handoff *handoff)
                               : acquired;
     waiters->since = recorder_now();
     return true;
+}
+
+void handoff_begin_wake(const struct handoff *handoff, int tid)
+{
+    __atomic_store_n(&waiters_of(handoff->object)->waker, tid, __ATOMIC_RELAXED);
+}
+
+void handoff_end_wake(const struct handoff *handoff, int tid)
+{
+    __atomic_compare_exchange_n(&waiters_of(handoff->object)->waker, &tid, 0, false,
+                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+int handoff_waker(const struct handoff *handoff)
+{
+    const struct waiters *waiters = waiters_of(handoff->object);
+    return waiters->object == handoff->object ? __atomic_load_n(&waiters->waker, __ATOMIC_RELAXED)
+                                              : 0;
 }
 
 void calltap_handoff_begin(struct handoff *handoff)

@@ -164,6 +164,11 @@ void handoff_wait(struct handoff *handoff, enum handoff_kind kind);
 /* For a call that is about to wake. True, with `kind` and `held_since` set, if anybody waits. */
 bool handoff_find_waiters(struct handoff *handoff);
 
+/* These go around the wake of a futex and its record. Meanwhile, the third gives that tid. */
+void handoff_begin_wake(const struct handoff *handoff, int tid);
+void handoff_end_wake(const struct handoff *handoff, int tid);
+int handoff_waker(const struct handoff *handoff);
+
 /* After handoff_wait, once the call has returned. */
 void handoff_end_wait(const struct handoff *handoff, uint64_t end, bool woken);
 

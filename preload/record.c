@@ -352,26 +352,38 @@ void calltap_leave(struct call *call, const word *arguments, uint64_t *values, u
     leave_unusual(call, values, result, flags);
 }
 
+static void fill_from_frame(struct record *record, struct function *function,
+                            const struct live_frame *frame)
+{
+    record->site = frame->site;
+    record->start = frame->start;
+    if (RETURN_ADDRESS_IS_ON_STACK && may_need_stack(record))
+        record->stack_site = slow_stack_site(
+            function, (struct origin){((const uintptr_t *)frame->stack)[-1], frame->stack}, record,
+            0);
+}
+
 void calltap_leave_frame(struct function *function, uintptr_t stack, uint64_t end, uint64_t result,
                          uint32_t flags, uint64_t last_value)
 {
     struct live_frame frame;
     if (!calltap_recorder.epoch)
         return;
+    struct record record = {.flags = flags,
+                            .end = end,
+                            .result = result,
+                            .values = frame.values,
+                            .count = function->count};
     guard_set(stack);
+    /* The call stays pending while its stack is taken, since the process may end meanwhile. */
+    const struct live_frame *own = frames_find_own(own_slot(), function, stack);
+    if (own)
+        fill_from_frame(&record, function, own);
     if (frames_close_by_stack(own_slot(), function, stack, &frame)) {
         if (last_value)
             frame.values[function->count - 1] = last_value;
-        struct record record = {.site = frame.site,
-                                .flags = flags,
-                                .start = frame.start,
-                                .end = end,
-                                .result = result,
-                                .values = frame.values,
-                                .count = function->count};
-        if (RETURN_ADDRESS_IS_ON_STACK && may_need_stack(&record))
-            record.stack_site = slow_stack_site(
-                function, (struct origin){((const uintptr_t *)stack)[-1], stack}, &record, 0);
+        if (!own)
+            fill_from_frame(&record, function, &frame);
         store_returned(function, &record, false);
     }
     guard_set(0);

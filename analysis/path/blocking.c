@@ -8,10 +8,10 @@
 #define ENDS_SOON_NS 100000000
 
 enum { BLOCKED = 1, WOKE };
-enum { FIELD_KIND, FIELD_OBJECT };
+enum { FIELD_KIND, FIELD_OBJECT, FIELD_WAKER };
 
 static const struct fact_kind kinds[] = {
-    [BLOCKED] = {WAIT_API, "blocked", {"kind", "object"}},
+    [BLOCKED] = {WAIT_API, "blocked", {"kind", "object", "waker"}},
     [WOKE] = {WAIT_API, "woke", {NULL, "futex"}},
     {0},
 };
@@ -213,6 +213,37 @@ static void join_parent(struct builder *builder, const struct thread_line *threa
     point_release(&builder->lines, point);
 }
 
+/* ---- Futexes ---- */
+
+static void wake(struct lines *lines, struct thread_line *thread, uint64_t futex)
+{
+    threads_note_waking(thread);
+    point_release(lines, map_take(&thread->state->futexes, futex));
+    map_set(&thread->state->futexes, futex, line_post(lines, &thread->line, thread->line.now_ns));
+}
+
+/* The thread whose wake ended this wait, if the process ended before that could record it. */
+static struct thread_line *cut_off_waker(const struct thread_line *thread)
+{
+    struct thread_line *waker = NULL;
+    EACH (record, thread->call.records)
+        if (record->role->topic == &blocking_path_topic && record_field(record, FIELD_WAKER))
+            waker = map_get(&thread->state->threads_by_tid, record_field(record, FIELD_WAKER));
+    return waker && !waker->has_call && waker->end_ns == UNKNOWN ? waker : NULL;
+}
+
+static void join_waker(struct lines *lines, const struct thread_line *thread, struct wait *wait)
+{
+    struct thread_line *waker = cut_off_waker(thread);
+    if (waker) {
+        line_advance(lines, &waker->line, wait->end_ns);
+        wake(lines, waker, thread->blocked_on);
+    }
+    const struct point *woken = map_get(&thread->state->futexes, thread->blocked_on);
+    if (wait_covers(wait, woken))
+        wait_join(lines, wait, woken);
+}
+
 /* ---- Calls ---- */
 
 static void enter(struct builder *builder, struct thread_line *thread)
@@ -223,10 +254,7 @@ static void enter(struct builder *builder, struct thread_line *thread)
             continue;
         uint64_t object = record_field(record, FIELD_OBJECT);
         if (record->role->action == WOKE) {
-            threads_note_waking(thread);
-            point_release(lines, map_take(&thread->state->futexes, object));
-            map_set(&thread->state->futexes, object,
-                    line_post(lines, &thread->line, thread->line.now_ns));
+            wake(lines, thread, object);
             continue;
         }
         thread->blocking = (enum blocking)record_field(record, FIELD_KIND);
@@ -248,9 +276,8 @@ static void leave(struct builder *builder, struct thread_line *thread)
         return;
     wait.ends_polls = true;
     wait.sleeps = wait.skips_timers = blocking == BLOCKED_ON_FUTEX;
-    if (blocking == BLOCKED_ON_FUTEX &&
-        wait_covers(&wait, map_get(&thread->state->futexes, thread->blocked_on)))
-        wait_join(&builder->lines, &wait, map_get(&thread->state->futexes, thread->blocked_on));
+    if (blocking == BLOCKED_ON_FUTEX)
+        join_waker(&builder->lines, thread, &wait);
     else if (blocking == BLOCKED_ON_CHILD)
         join_children(builder, thread, &wait);
     else if (blocking == BLOCKED_ON_SIGNAL)

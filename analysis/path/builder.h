@@ -91,7 +91,8 @@ struct path_call {
     const struct site *site;
     int64_t start_ns, end_ns;
     uint32_t flags;
-    bool is_nested; /* a fact alone does not tell */
+    bool is_nested;  /* a fact alone does not tell */
+    bool is_pending; /* it ends as it starts, and is never left */
     struct {
         const struct call_record *items;
         size_t count;
@@ -109,6 +110,7 @@ struct call_reader {
     VECTOR(uint64_t) values;
     const struct process_state *state;
     bool has_next_record; /* the cursor is at the first that is in none of the calls */
+    const struct pending_call *pending; /* that comes after all the records, or NULL */
     struct thread_cursor cursor;
 };
 

@@ -58,6 +58,13 @@ static void leave(struct builder *builder, struct thread_line *thread)
     read_call(thread);
 }
 
+/* The thread stays in the call, but what is known of that time comes from its samples. */
+static void stay(struct thread_line *thread)
+{
+    thread->line.current = thread->between_calls;
+    thread->in_call = thread->has_call = false;
+}
+
 /* A call is recorded after those inside it, so its start may have passed. False if nothing is left.
  */
 static bool set_due(struct thread_line *thread)
@@ -96,7 +103,9 @@ static bool act(struct builder *builder, struct actor *actor)
     }
     if (thread->in_call && is_put_off(builder, thread))
         return true;
-    if (thread->in_call)
+    if (thread->in_call && thread->call.is_pending)
+        stay(thread);
+    else if (thread->in_call)
         leave(builder, thread);
     else
         enter(builder, thread);

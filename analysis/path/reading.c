@@ -201,6 +201,41 @@ static void link_calls(struct call_reader *reader)
     }
 }
 
+/*
+ * A call that never returned may still have woken another thread: a wait on a condition lets its
+ * mutex go, and the thread that a post wakes may end the process before the post is back.
+ */
+static const struct pending_call *find_pending(const struct thread_line *thread)
+{
+    const struct process_state *state = thread->state;
+    const struct pending_call *innermost = NULL;
+    EACH (call, state->process->pending)
+        if (thread->thread && !thread->thread->end && call->thread == thread->thread->number)
+            innermost = call;
+    if (!innermost)
+        return NULL;
+    const struct event event = {.site_id =
+                                    (uint32_t)(innermost->site - state->process->sites.items),
+                                .values = innermost->values};
+    return state->roles[event.site_id]->topic == &threads_path_topic &&
+                   is_relevant((void *)state, &event)
+               ? innermost
+               : NULL;
+}
+
+static void add_pending(struct call_reader *reader)
+{
+    const struct process *process = reader->state->process;
+    const struct pending_call *pending = reader->pending;
+    const struct role *role = reader->state->roles[pending->site - process->sites.items];
+    const int64_t start_ns = timebase_ns(&process->timebase, pending->start);
+    *PUSH(reader->records) = (struct call_record){role, pending->values};
+    *PUSH(reader->calls) = (struct path_call){
+        role->topic,        pending->site->function->name,        pending->site, start_ns, start_ns,
+        .is_pending = true, .records = {reader->records.items, 1}};
+    reader->pending = NULL;
+}
+
 void reader_begin(struct call_reader *reader, struct scan *scan, const struct thread_line *thread)
 {
     const struct process *process = thread->state->process;
@@ -211,18 +246,21 @@ void reader_begin(struct call_reader *reader, struct scan *scan, const struct th
     reader->cursor.interleaved = true;
     reader->cursor.dull_sites = thread->state->dull_sites;
     reader->has_next_record = find_record(reader);
+    reader->pending = find_pending(thread);
 }
 
 const struct path_call *reader_next(struct call_reader *reader)
 {
     if (reader->next == reader->calls.count) {
-        if (!reader->has_next_record)
+        if (!reader->has_next_record && !reader->pending)
             return NULL;
         reader->next = reader->calls.count = reader->records.count = reader->values.count = 0;
         VECTOR_RESERVE(reader->calls, CALLS_AT_ONCE);
         while (wants_more(reader))
             add_call(reader);
         link_calls(reader);
+        if (reader->calls.count == 0)
+            add_pending(reader);
     }
     return &reader->calls.items[reader->next++];
 }

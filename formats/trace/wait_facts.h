@@ -6,9 +6,11 @@
 
 /*
  * A call that blocked for long, with its site, start and end. `function` is its name, and `kind` an
- * enum blocking, which says what `object` is. It is 0 where there is none.
+ * enum blocking, which says what `object` is. It is 0 where there is none. `waker` is the tid of a
+ * thread that has woken this one and has not recorded `woke` yet, or 0. If the process ends now, it
+ * never will.
  */
-#define BLOCKED_PROTOTYPE "void blocked(text function, uint kind, size object)"
+#define BLOCKED_PROTOTYPE "void blocked(text function, uint kind, size object, uint waker)"
 
 /* A call that woke a waiter of a futex, however short it was. `held` is as in handoff_facts.h. */
 #define WOKE_PROTOTYPE "void woke(ptr futex, size held)"

@@ -89,3 +89,12 @@ def test_short_work_keeps_its_name_where_it_often_loses_its_cpu(build):
     code = [row for row in whole_path() if row["kind"] == "code"]
     named_ns = sum(row["path_ns"] for row in code if row["name"] == "factorise")
     assert named_ns > 0.8 * sum(row["path_ns"] for row in code)
+
+
+@pytest.mark.parametrize("wake", ["futex", "semaphore", "condition", "barrier", "lock",
+                                  "idle_worker"])
+def test_a_wake_that_never_returns_still_leads_to_the_cause(build, wake):
+    calltap("profile", "-q", "-o", "run", build("last_wake.c"), wake)
+    on_fetch = [row for row in whole_path()
+                if row["kind"] == "blocked" and (row["site"] or "").startswith("fetch ")]
+    assert sum(row["path_ns"] for row in on_fetch) > 299e6
