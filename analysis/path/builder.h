@@ -156,10 +156,11 @@ struct thread_line {
 
     int64_t code_since_ns, active_ns; /* the end of its last call, and its latest sign of running */
     int64_t sleeps;                   /* the times that it is known to have blocked */
-    bool naps;                        /* its timer is a plain sleep */
-    bool produces;                    /* it wakes others after its naps, which are then its work */
-    bool waits_for_threads;           /* in its current call */
-    enum blocking blocking;           /* of its current call, if that is a `blocked` fact */
+    int64_t resumed_ns;     /* when it last got a CPU after it had blocked, by the samples */
+    bool naps;              /* its timer is a plain sleep */
+    bool produces;          /* it wakes others after its naps, which are then its work */
+    bool waits_for_threads; /* in its current call */
+    enum blocking blocking; /* of its current call, if that is a `blocked` fact */
     uint64_t blocked_on;
 
     struct siblings *siblings,
@@ -180,6 +181,7 @@ struct process_state {
     const struct process *process;
     bool is_selected, is_alive, has_ended, is_joined;
     bool has_switches, has_blocked_facts;
+    int64_t crowded_until_ns; /* other work has lately kept one of its threads from a CPU */
     struct process_state *parent, *successor; /* the second is by exec */
 
     const struct role **roles; /* by site */

@@ -142,6 +142,20 @@ static const struct point *awaited(const struct thread_line *thread)
                : NULL;
 }
 
+/*
+ * After a command, a driver's thread wakes the caller, and both need a CPU. No switch says when
+ * they were ready for one, so that time counts as a wait for a CPU only in a crowded process.
+ */
+static struct window time_to_resume(const struct thread_line *thread, const struct wait *wait)
+{
+    const int64_t from_ns = wait->cause_ns + WAKE_UP_NS;
+    return wait->has_cause && wait->cause_ns < thread->state->crowded_until_ns &&
+                   from_ns < thread->resumed_ns
+               ? window_narrowed((struct window){from_ns, thread->resumed_ns},
+                                 thread->resumed_ns - PROMPT_NS, thread->resumed_ns)
+               : (struct window){0};
+}
+
 static void leave(struct builder *builder, struct thread_line *thread)
 {
     const struct point *point =
@@ -150,6 +164,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
     if (!point)
         return;
     wait_join(&builder->lines, &wait, point);
+    wait.peer_preempted = time_to_resume(thread, &wait);
     wait_end(&builder->lines, &wait);
     thread->sleeps += wait.has_cause;
 }

@@ -1,8 +1,5 @@
 #include "analysis/path/lines.h"
 
-/* What waking a thread takes where a CPU is free. */
-#define WAKE_UP_NS 200000
-
 /* What a timer starts takes a small part of its period. */
 #define NAPS_PER_CHORE 5
 

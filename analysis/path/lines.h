@@ -22,6 +22,8 @@ struct point {
     struct point *next_free;
 };
 
+/* What waking a thread takes where a CPU is free. */
+#define WAKE_UP_NS 200000
 /* A blocked thread runs within this time of its cause, also on a busy machine. */
 #define PROMPT_NS 20000000
 /* Fewer naps in a row are no loop that waits for something. */

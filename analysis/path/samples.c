@@ -13,6 +13,8 @@
 #define LONG_STRETCH_PERIODS 3
 #define NOTABLY_OFF_CPU 0.1
 #define MOSTLY_OFF_CPU 0.9
+#define CROWDING_PREEMPTION_NS 1000000
+#define STAYS_CROWDED_NS 100000000
 #define LONGEST_PREEMPTION_NS 1e7 /* on average: a few turns of others */
 
 /* A sample, or without a stack an interval off the CPU. */
@@ -100,6 +102,10 @@ static void add_off_cpu(struct lines *lines, struct thread_line *thread,
                         const struct sighting *interval)
 {
     struct line *line = &thread->line;
+    if (!interval->preempted)
+        thread->resumed_ns = interval->end_ns;
+    else if (interval->end_ns - interval->start_ns > CROWDING_PREEMPTION_NS)
+        thread->state->crowded_until_ns = interval->end_ns + STAYS_CROWDED_NS;
     if (interval->preempted)
         mpi_note_preemption(thread, (struct window){interval->start_ns, interval->end_ns});
     if (line->current && interval->preempted) {

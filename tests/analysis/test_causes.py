@@ -80,13 +80,27 @@ def test_the_slow_step_is_named_by_its_command(profile, name):
     assert re.search(r"Its longest command: .* link_step 1, \d+%", summary())
 
 
-def test_short_work_keeps_its_name_where_it_often_loses_its_cpu(build):
-    """Four copies share one CPU, so most tasks are preempted before their first sample."""
+def crowded_path(build, case, copies):
+    """Of so many copies of the case, which share one CPU."""
     need_samples()
-    command = shlex.join(BY_NAME["even_tasks"].command(corpus_program(build, "teams.c")))
+    command = shlex.join(case.command(corpus_program(build, case.source)))
     calltap("profile", "-q", "-o", "run", need("taskset"), "-c", min(os.sched_getaffinity(0)),
-            "sh", "-c", " & ".join([command] * 4) + "; wait", env=PASSIVE)
-    code = [row for row in whole_path() if row["kind"] == "code"]
+            "sh", "-c", " & ".join([command] * copies) + "; wait", env=PASSIVE)
+    return whole_path()
+
+
+def test_a_late_return_from_a_device_is_a_wait_for_a_cpu(build, compiled_kernels):
+    path = crowded_path(build, BY_NAME["large_reads"], 3)
+    if "Not measured: time off the CPU" in summary():
+        pytest.skip("the switches were not all recorded")
+    in_call_ns = sum(row["path_ns"] for row in path
+                     if (row["kind"], row["name"]) == ("call", "clEnqueueReadBuffer"))
+    assert 0 < in_call_ns < 0.2 * sum(row["path_ns"] for row in path if row["kind"] == "cpu_wait")
+
+
+def test_short_work_keeps_its_name_where_it_often_loses_its_cpu(build):
+    """Most tasks are preempted before their first sample."""
+    code = [row for row in crowded_path(build, BY_NAME["even_tasks"], 4) if row["kind"] == "code"]
     named_ns = sum(row["path_ns"] for row in code if row["name"] == "factorise")
     assert named_ns > 0.8 * sum(row["path_ns"] for row in code)
 

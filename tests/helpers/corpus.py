@@ -199,14 +199,5 @@ def is_chance_or_start_up(case, row):
             "open_device" in (row["site"] or ""))
 
 
-def is_late_return(case, row, path):
-    """On a crowded machine a driver's thread may lose its CPU between a command and its caller."""
-    crowded = 20 * sum(other["path_ns"] for other in path if other["kind"] == "cpu_wait") > sum(
-        other["path_ns"] for other in path)
-    return (crowded and case.kind in ("kernel", "transfer") and row["kind"] == "call" and
-            row["name"] in ("clEnqueueReadBuffer", "clFinish", "clWaitForEvents"))
-
-
 def first_row(case, path):
-    return next(row for row in path
-                if not is_chance_or_start_up(case, row) and not is_late_return(case, row, path))
+    return next(row for row in path if not is_chance_or_start_up(case, row))
