@@ -214,13 +214,10 @@ static const struct pending_call *find_pending(const struct thread_line *thread)
             innermost = call;
     if (!innermost)
         return NULL;
-    const struct event event = {.site_id =
-                                    (uint32_t)(innermost->site - state->process->sites.items),
-                                .values = innermost->values};
-    return state->roles[event.site_id]->topic == &threads_path_topic &&
-                   is_relevant((void *)state, &event)
-               ? innermost
-               : NULL;
+    const uint32_t site = (uint32_t)(innermost->site - state->process->sites.items);
+    const struct event event = {.site_id = site, .values = innermost->values};
+    const bool orders_threads = state->roles[site]->topic == &threads_path_topic;
+    return orders_threads && is_relevant((void *)state, &event) ? innermost : NULL;
 }
 
 static void add_pending(struct call_reader *reader)
@@ -230,9 +227,13 @@ static void add_pending(struct call_reader *reader)
     const struct role *role = reader->state->roles[pending->site - process->sites.items];
     const int64_t start_ns = timebase_ns(&process->timebase, pending->start);
     *PUSH(reader->records) = (struct call_record){role, pending->values};
-    *PUSH(reader->calls) = (struct path_call){
-        role->topic,        pending->site->function->name,        pending->site, start_ns, start_ns,
-        .is_pending = true, .records = {reader->records.items, 1}};
+    *PUSH(reader->calls) = (struct path_call){.topic = role->topic,
+                                              .name = pending->site->function->name,
+                                              .site = pending->site,
+                                              .start_ns = start_ns,
+                                              .end_ns = start_ns,
+                                              .is_pending = true,
+                                              .records = {reader->records.items, 1}};
     reader->pending = NULL;
 }
 
