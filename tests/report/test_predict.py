@@ -79,9 +79,10 @@ def test_changes_are_made_together(paced, words):
 
 
 def test_a_call_and_its_caller_can_be_named(build):
+    """A sample in the wrapper of usleep is shown as its caller's code, and is inside both."""
     profile_case(build, "retries")
     for name in "usleep", "back_off":
-        assert_saves(0.5, path_ns("name = 'usleep'"), "--faster", f"{name}=2")
+        assert_saves(0.5, path_ns("name IN ('usleep', 'back_off')"), "--faster", f"{name}=2")
 
 
 def test_a_function_includes_what_it_calls(build):
