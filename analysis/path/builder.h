@@ -181,7 +181,7 @@ struct process_state {
     const struct process *process;
     bool is_selected, is_alive, has_ended, is_joined;
     bool has_switches, has_blocked_facts;
-    int64_t crowded_until_ns; /* other work has lately kept one of its threads from a CPU */
+    int64_t preempted_ns, crowded_until_ns;   /* recent time preempted, and when that lapses */
     struct process_state *parent, *successor; /* the second is by exec */
 
     const struct role **roles; /* by site */

@@ -144,16 +144,18 @@ static const struct point *awaited(const struct thread_line *thread)
 
 /*
  * After a command, a driver's thread wakes the caller, and both need a CPU. No switch says when
- * they were ready for one, so that time counts as a wait for a CPU only in a crowded process.
+ * they were ready for one, and the call may have waited for more, such as a user event. So only as
+ * much of that time counts as a wait for a CPU as the process has lately been seen to lose.
  */
-static struct window time_to_resume(const struct thread_line *thread, const struct wait *wait)
+static struct window take_time_to_resume(const struct thread_line *thread, const struct wait *wait)
 {
-    const int64_t from_ns = wait->cause_ns + WAKE_UP_NS;
-    return wait->has_cause && wait->cause_ns < thread->state->crowded_until_ns &&
-                   from_ns < thread->resumed_ns
-               ? window_narrowed((struct window){from_ns, thread->resumed_ns},
-                                 thread->resumed_ns - PROMPT_NS, thread->resumed_ns)
-               : (struct window){0};
+    struct process_state *state = thread->state;
+    int64_t late_ns = thread->resumed_ns - wait->cause_ns - WAKE_UP_NS;
+    late_ns = late_ns < state->preempted_ns ? late_ns : state->preempted_ns;
+    if (!wait->has_cause || wait->cause_ns > state->crowded_until_ns || late_ns <= 0)
+        return (struct window){0};
+    state->preempted_ns -= late_ns;
+    return (struct window){thread->resumed_ns - late_ns, thread->resumed_ns};
 }
 
 static void leave(struct builder *builder, struct thread_line *thread)
@@ -164,7 +166,7 @@ static void leave(struct builder *builder, struct thread_line *thread)
     if (!point)
         return;
     wait_join(&builder->lines, &wait, point);
-    wait.peer_preempted = time_to_resume(thread, &wait);
+    wait.peer_preempted = take_time_to_resume(thread, &wait);
     wait_end(&builder->lines, &wait);
     thread->sleeps += wait.has_cause;
 }

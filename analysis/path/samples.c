@@ -8,12 +8,12 @@
  */
 #include "analysis/path/builder.h"
 
+#include "analysis/mpi/traffic.h"
 #include "formats/trace/samples.h"
 
 #define LONG_STRETCH_PERIODS 3
 #define NOTABLY_OFF_CPU 0.1
 #define MOSTLY_OFF_CPU 0.9
-#define CROWDING_PREEMPTION_NS 1000000
 #define STAYS_CROWDED_NS 100000000
 #define LONGEST_PREEMPTION_NS 1e7 /* on average: a few turns of others */
 
@@ -98,16 +98,24 @@ static void add_sample(struct sample_source *source, struct thread_line *thread,
     line_advance(lines, line, sample->end_ns);
 }
 
+static void note_preemption(const struct thread_line *thread, struct window interval)
+{
+    struct process_state *state = thread->state;
+    if (interval.from_ns > state->crowded_until_ns)
+        state->preempted_ns = 0;
+    state->preempted_ns = sum_known(state->preempted_ns, interval.until_ns - interval.from_ns);
+    state->crowded_until_ns = interval.until_ns + STAYS_CROWDED_NS;
+    mpi_note_preemption(thread, interval);
+}
+
 static void add_off_cpu(struct lines *lines, struct thread_line *thread,
                         const struct sighting *interval)
 {
     struct line *line = &thread->line;
-    if (!interval->preempted)
-        thread->resumed_ns = interval->end_ns;
-    else if (interval->end_ns - interval->start_ns > CROWDING_PREEMPTION_NS)
-        thread->state->crowded_until_ns = interval->end_ns + STAYS_CROWDED_NS;
     if (interval->preempted)
-        mpi_note_preemption(thread, (struct window){interval->start_ns, interval->end_ns});
+        note_preemption(thread, (struct window){interval->start_ns, interval->end_ns});
+    else
+        thread->resumed_ns = interval->end_ns;
     if (line->current && interval->preempted) {
         /* Several intervals in one call count as one that ends with the last. */
         int64_t earlier_ns = line->preempted_until_ns - line->preempted_from_ns;
