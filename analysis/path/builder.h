@@ -313,10 +313,12 @@ struct process_state *connection_to(const struct builder *builder, const char *h
 void supervisors_add(struct builder *builder, struct process_state *state);
 void supervisors_remove(struct builder *builder, struct process_state *state, struct line *line);
 
-/* ---- threads.c ---- */
+/* ---- ordered_locks.c ---- */
 
 /* Fills `ordered`. It may run for several processes at once. */
 void find_ordered_locks(struct process_state *state);
+
+/* ---- threads.c ---- */
 
 /* The point at which the thread was created, which the caller releases; or NULL. */
 struct point *threads_start(struct builder *builder, struct thread_line *thread);

@@ -209,8 +209,10 @@ static const struct pending_call *find_pending(const struct thread_line *thread)
 {
     const struct process_state *state = thread->state;
     const struct pending_call *innermost = NULL;
+    if (!thread->thread || thread->thread->end)
+        return NULL;
     EACH (call, state->process->pending)
-        if (thread->thread && !thread->thread->end && call->thread == thread->thread->number)
+        if (call->thread == thread->thread->number)
             innermost = call;
     if (!innermost)
         return NULL;
