@@ -164,6 +164,13 @@ def running(*words, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+def stop(process):
+    """Returns once all its threads have stopped, which takes a while on a busy machine."""
+    process.send_signal(signal.SIGSTOP)
+    change = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    assert change.si_code == os.CLD_STOPPED
+
+
 def install_at(directory):
     for part in "bin", "lib":
         shutil.copytree(BUILD / part, directory / part)

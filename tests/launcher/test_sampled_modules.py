@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CALLTAP, install_at, need, query, run, running, summary, until
+from harness import CALLTAP, install_at, need, query, run, running, stop, summary, until
 from sampling import need_samples, self_samples
 
 NOBODY = 65534
@@ -88,7 +88,7 @@ def test_unpacked_libraries_that_are_gone_before_the_sampler_looks(sampler, buil
                     for name in ("first", "other"))
     with running(*sampler.command(f"wait {steps} wait", "pthread")) as launcher:
         launcher.stdout.readline()
-        launcher.send_signal(signal.SIGSTOP)
+        stop(launcher)
         print(file=launcher.stdin, flush=True)
         launcher.stdout.readline()
         launcher.send_signal(signal.SIGCONT)

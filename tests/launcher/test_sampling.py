@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import (CALLTAP, assert_one_line, assert_unharmed, calltap, collect, install_at,
-                     line_of, need, need_namespaces, needs_root, query, read, run, running,
+                     line_of, need, need_namespaces, needs_root, query, read, run, running, stop,
                      summary, table, until)
 from sampling import assert_split, hottest_stack, need_samples, self_samples
 from sampling import split_program  # noqa: F401
@@ -166,7 +166,7 @@ def test_lost_samples_are_counted(split):
     with running(CALLTAP, "collect", "-o", "run", "--sample", "-g", "--stack-size", "63K", split,
                  700, "wait") as launcher:
         launcher.stdout.readline()
-        launcher.send_signal(signal.SIGSTOP)
+        stop(launcher)
         work_once(launcher)
         launcher.send_signal(signal.SIGCONT)
         launcher.communicate()
@@ -334,7 +334,7 @@ def test_a_binary_that_went_before_it_was_read_is_found_by_its_build_id(split):
     with running(CALLTAP, "collect", "-o", "run", "--sample", "sh", "-c",
                  "echo; read line; ./program 100; rm program; echo done") as launcher:
         launcher.stdout.readline()
-        launcher.send_signal(signal.SIGSTOP)
+        stop(launcher)
         work_once(launcher)
         launcher.send_signal(signal.SIGCONT)
         launcher.communicate()
